@@ -1,0 +1,132 @@
+"""The `plsa` command: finds a subcommand, and turns every failure into a line and an exit status."""
+
+import importlib
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from plsa_cli import __version__
+
+# Listed here so that `plsa --help` imports none of them.
+COMMANDS = {
+    "train": "Fit a model to a corpus and save it.",
+    "topics": "Show each topic's share and top words.",
+    "similar": "Rank documents, users or words by how alike they are.",
+    "search": "Rank documents for a query.",
+    "cluster": "Group documents or users.",
+    "recommend": "Rank items for users.",
+    "predict": "Predict ratings for user-item pairs.",
+    "infer": "Give new documents their topic vectors.",
+    "report": "Write one offline page to explore the model.",
+    "info": "Say what the model is and how it was trained.",
+    "export": "Write the main model as a NumPy archive.",
+    "evaluate": "Measure a model's quality.",
+    "split": "Hold out part of each document or user.",
+    "sweep": "Compare numbers of topics.",
+    "convert": "Write any corpus in the Java format.",
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"plsa_cli.cli.commands.{cmd_name}"), cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            import difflib
+
+            close = difflib.get_close_matches(args[0], COMMANDS, 1)
+            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="plsa")
+def plsa() -> None:
+    """Probabilistic latent semantic analysis: topics, search, clustering and recommendation.
+
+    \b
+    Example:
+      plsa train sample_data/corpus.txt 4
+      plsa topics
+    """
+
+
+def main() -> NoReturn:
+    # Whatever the locale: rows are UTF-8, and a log shows each line as it is written.
+    for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors=errors)
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
+    sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    try:
+        status = _run()
+        sys.stdout.flush()
+    except BaseException as failure:
+        status = _report(failure)
+        # What stdout could not take must not fail again when Python exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)
+
+
+def _run() -> int:
+    if "_PLSA_COMPLETE" in os.environ:
+        plsa.main(prog_name="plsa")
+    # An argument is UTF-8 under any locale.
+    arguments = [os.fsencode(argument).decode(errors="surrogateescape") for argument in sys.argv[1:]]
+    try:
+        with plsa.make_context("plsa", arguments) as context:
+            plsa.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    return 0
+
+
+def _report(failure: BaseException) -> int:
+    from plsa_cli.errors import PlsaError, Stopped
+
+    match failure:
+        case BrokenPipeError():
+            return 128 + signal.SIGPIPE
+        case KeyboardInterrupt():
+            return 128 + signal.SIGINT
+        case click.exceptions.NoArgsIsHelpError():
+            failure.show()
+            return failure.exit_code
+        case click.UsageError():
+            command = failure.ctx.command_path if failure.ctx else "plsa"
+            message, status = f"{failure.format_message()} See `{command} --help`.", failure.exit_code
+        case PlsaError() | Stopped():
+            message, status = str(failure), failure.status
+        case MemoryError():
+            message, status = (
+                "out of memory; ask for fewer topics, or set a lower --memory to use the disk",
+                1,
+            )
+        case OSError():
+            place = f"{failure.filename}: " if failure.filename else ""
+            message, status = f"{place}{failure.strerror or failure}; check the path, permissions and disk", 1
+        case _:
+            raise failure
+    try:
+        print(f"plsa: {message}", file=sys.stderr, flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+    return status

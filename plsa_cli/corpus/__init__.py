@@ -1,0 +1,1 @@
+"""Batches of parsed cells in, sharded and indexed counts out."""

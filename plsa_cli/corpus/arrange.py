@@ -1,0 +1,142 @@
+"""From cells in the order read to rows in their final order, a bounded piece at a time."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from plsa_cli.arrays import Array, blocks, cut_evenly, spans, starts_of
+from plsa_cli.corpus.intake import LARGEST_WEIGHT, Rules
+from plsa_cli.corpus.inverted import sort_by_key
+from plsa_cli.corpus.sparse import Sparse
+from plsa_cli.corpus.weighting import WEIGHTINGS
+from plsa_cli.errors import PlsaError
+from plsa_cli.native.loader import kernels
+from plsa_cli.workspace import Workspace
+
+_PIECE_CELLS = 1 << 18
+# A sum this small beside its terms is what rounding left of purchases that were all returned.
+_CANCELLED = 1e-6
+
+
+@dataclass
+class Table:
+    """Rows of cells. `fields` has an array for each: words, weights and, perhaps, times."""
+
+    starts: Array
+    fields: list[Array]
+
+    def as_sparse(self, n_words: int) -> Sparse:
+        return Sparse(self.starts, self.fields[0], self.fields[1], n_words)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What merging counted. A cell is live if it carries weight, or is a rating."""
+
+    frequencies: Array  # live cells of each word
+    present: Array  # whether a word has any cell
+    n_weightless: int
+
+
+def group_by_document(
+    documents: Array, n_numbers: int, fields: list[Array], workspace: Workspace
+) -> tuple[Table, Array]:
+    """Rows in order of first appearance, each in the order read, and the number that each row had."""
+    lengths, first_seen = np.zeros(n_numbers, np.int64), np.full(n_numbers, len(documents))
+    for part in blocks(len(documents), size=max(_PIECE_CELLS, n_numbers)):
+        lengths += np.bincount(documents[part], minlength=n_numbers)
+        np.minimum.at(first_seen, documents[part], np.arange(part.start, part.stop))
+    numbers = np.argsort(first_seen, kind="stable")[: np.count_nonzero(lengths)]
+    starts = starts_of(lengths[numbers])
+    if np.array_equal(first_seen[numbers], starts[:-1]) and _runs(documents) == len(numbers):
+        return Table(starts, fields), numbers
+
+    next_place = np.zeros(n_numbers, np.int64)
+    next_place[numbers] = starts[:-1]
+    grouped = [workspace.zeros(len(field), field.dtype) for field in fields]
+    for part in blocks(len(documents), size=max(4 * _PIECE_CELLS, n_numbers)):
+        order, part_starts = sort_by_key(documents[part], n_numbers)
+        places = spans(next_place, np.diff(part_starts))
+        next_place += np.diff(part_starts)
+        for target, field in zip(grouped, fields, strict=True):
+            target[places] = field[part].take(order)
+    return Table(starts, grouped), numbers
+
+
+def merge_repeats(table: Table, n_words: int, rules: Rules) -> Tally:
+    """Leave one cell for each document and word, in place. Only a log keeps cells of no weight."""
+    frequencies, present = np.zeros(n_words, np.int64), np.zeros(n_words, bool)
+    lengths, done = np.zeros(len(table.starts) - 1, np.int64), 0
+    for first, end in pairwise(cut_evenly(table.starts, max(_PIECE_CELLS, n_words))):
+        cells = slice(table.starts[first], table.starts[end])
+        starts = table.starts[first : end + 1] - cells.start
+        piece = _merged(Table(starts, [field[cells] for field in table.fields]), n_words, rules)
+        words, weights = piece.fields[:2]
+        frequencies += np.bincount(words if rules.ratings else words[weights > 0], minlength=n_words)
+        present[words] = True
+        lengths[first:end] = np.diff(piece.starts)
+        for target, field in zip(table.fields, piece.fields, strict=True):
+            target[done : done + len(words)] = field
+        done += len(words)
+    table.starts, table.fields = starts_of(lengths), [field[:done] for field in table.fields]
+    return Tally(frequencies, present, done - int(frequencies.sum()))
+
+
+def renumbered(table: Table, documents: Array, word_ids: Array, workspace: Workspace) -> Table:
+    """The rows `documents`, with words numbered by `word_ids` and in order within each row."""
+    lengths = np.diff(table.starts)[documents]
+    result = Table(starts_of(lengths), [workspace.zeros(int(lengths.sum()), f.dtype) for f in table.fields])
+
+    def fill(bounds: tuple[int, int]) -> None:
+        first, end = bounds
+        cells = spans(table.starts[documents[first:end]], lengths[first:end])
+        words = word_ids.take(table.fields[0].take(cells))
+        by_word = sort_by_key(words, len(word_ids))[0]
+        rows = np.repeat(np.arange(end - first, dtype=np.int32), lengths[first:end])
+        order = by_word.take(sort_by_key(rows.take(by_word), end - first)[0])
+        target, cells = slice(result.starts[first], result.starts[end]), cells.take(order)
+        result.fields[0][target] = words.take(order)
+        for into, field in zip(result.fields[1:], table.fields[1:], strict=True):
+            into[target] = field.take(cells)
+
+    list(workspace.threads.map(fill, pairwise(cut_evenly(result.starts, max(_PIECE_CELLS, len(word_ids))))))
+    return result
+
+
+def _runs(documents: Array) -> int:
+    changes = (np.diff(documents[part.start : part.stop + 1]) for part in blocks(len(documents)))
+    return 1 + sum(int(np.count_nonzero(change)) for change in changes)
+
+
+def _merged(piece: Table, n_words: int, rules: Rules) -> Table:
+    words, weights, *times = piece.fields
+    numbers, starts = np.empty(len(words), np.int32), np.zeros_like(piece.starts)
+    latest = np.full(n_words, -1, np.int32)
+    kernels().number_distinct(piece.starts, len(starts) - 1, words, latest, numbers, starts[1:])
+    if (n_cells := starts[-1]) < len(words):
+        last = np.zeros(n_cells, np.int64)
+        np.maximum.at(last, numbers, np.arange(len(words)))
+        words = words[last]
+        weights = weights[last] if rules.ratings else _summed(numbers, weights)
+        for i, written in enumerate(times):
+            times[i] = written[last]
+            np.fmax.at(times[i], numbers, written)
+    if rules.ratings:
+        return Table(starts, [words, weights, *times])
+    fields = [words, WEIGHTINGS[rules.weighting](np.maximum(weights, 0)), *times]
+    if rules.kind == "log" or fields[1].all():
+        return Table(starts, fields)
+    live = fields[1] > 0
+    return Table(starts_of(live)[starts], [field[live] for field in fields])
+
+
+def _summed(numbers: Array, weights: Array) -> Array:
+    sums = np.bincount(numbers, weights)
+    if sums.max() > 100 * LARGEST_WEIGHT:
+        raise PlsaError(
+            f"the repeats of one word add up to {sums.max():g}, which is too large; scale the weights"
+        )
+    if weights.min() < 0:
+        sums[sums < _CANCELLED * np.bincount(numbers, np.abs(weights))] = 0
+    return sums.astype(np.float32)

@@ -1,0 +1,1 @@
+"""The EM step, its starting points and the loop around it."""

@@ -1,0 +1,158 @@
+"""Opening what users give us, and writing files that appear whole or not at all."""
+
+import bz2
+import codecs
+import gzip
+import io
+import lzma
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from plsa_cli.errors import PlsaError
+
+CHUNK_CHARACTERS = 2 << 20
+MAX_LINE_CHARACTERS = 256 << 20
+_DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
+    (b"\x1f\x8b",): gzip.open,
+    tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
+    (b"\xfd7zXZ\0",): lzma.open,
+}
+
+
+class UndecodableError(PlsaError):
+    """A file's bytes are not text in the encoding asked for."""
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Whole lines of a file, each ended by one line feed, and the number of the first, from 1."""
+
+    text: str
+    first_line: int
+
+    def lines(self) -> Iterator[tuple[int, str]]:
+        return enumerate(self.text.split("\n")[:-1], self.first_line)
+
+
+@contextmanager
+def open_input(path: str | Path) -> Iterator[IO[bytes]]:
+    """The bytes of a file, a pipe or `-`, unpacked if they are gzip, bzip2 or xz."""
+    with ExitStack() as stack:
+        try:
+            if str(path) == "-" and sys.stdin is None:
+                raise PlsaError("-: there is no standard input; name a file")
+            raw: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
+            head = raw.peek(10)
+        except OSError as error:
+            raise PlsaError(f"{path}: cannot be read ({error.strerror}); check the path") from error
+        unpack = next((unpack for magic, unpack in _DECOMPRESSORS.items() if head.startswith(magic)), None)
+        yield stack.enter_context(unpack(raw)) if unpack else raw
+
+
+def read_chunks(path: str | Path, encoding: str | None = None) -> Iterator[Chunk]:
+    """A text file in pieces, with no byte-order mark and with any kind of line end as a line feed."""
+    encoding = encoding or "utf-8"
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    line, unended, n_unended = 1, list[str](), 0
+    with open_input(path) as stream:
+        while True:
+            try:
+                data = stream.read(CHUNK_CHARACTERS)
+                text = decoder.decode(data, final=not data)
+            except UnicodeError as error:
+                raise _undecodable(path, line, encoding, error) from error
+            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+                raise PlsaError(
+                    f"{path}:{line}: the file is truncated or damaged at or after this line ({error}); "
+                    "fetch or pack it again"
+                ) from error
+            if not data and (n_unended or text) and not text.endswith("\n"):
+                text += "\n"
+            end = text.rfind("\n") + 1
+            if end:
+                whole = "".join([*unended, text[:end]])
+                yield Chunk(whole.removeprefix("\ufeff") if line == 1 else whole, line)
+                line += whole.count("\n")
+                unended, n_unended = [], 0
+            unended.append(text[end:])
+            n_unended += len(text) - end
+            if n_unended > MAX_LINE_CHARACTERS:
+                raise PlsaError(
+                    f"{path}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters; "
+                    "check that this is the right file, or break the line"
+                )
+            if not data:
+                return
+
+
+def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
+    """The numbered lines of a text file that are not blank."""
+    return (pair for chunk in read_chunks(path, encoding) for pair in chunk.lines() if pair[1].strip())
+
+
+def _undecodable(path: str | Path, line: int, encoding: str, error: UnicodeError) -> UndecodableError:
+    if isinstance(error, UnicodeDecodeError):
+        line += error.object.count(b"\n", 0, error.start)
+    return UndecodableError(
+        f"{path}:{line}: the bytes are not {encoding.upper()}; "
+        "name the file's encoding with --encoding (such as gb18030, utf-16 or cp1252)"
+    )
+
+
+@contextmanager
+def write_durably(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that is on the disk when the block ends. A failure names the file."""
+    with naming_write_errors(path), open(path, "wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that replaces `path` only once it is whole. A device or a pipe is written as it is."""
+    if path.exists() and not path.is_file():
+        with naming_write_errors(path), open(path, "wb") as file:
+            yield file
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
+    try:
+        with naming_write_errors(path), open(partial, "wb") as file:
+            if target.exists():
+                os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            os.replace(partial, target)
+    finally:
+        if partial.exists():
+            partial.unlink()
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the renames and new names in `folder` outlast a power cut."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def naming_write_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise PlsaError(
+            f"{path}: cannot be written ({error.strerror or error}); "
+            "check that the folder exists, its permissions and the free disk space"
+        ) from error

@@ -1,0 +1,1 @@
+"""Numba kernels, compiled once to machine code and loaded without numba."""

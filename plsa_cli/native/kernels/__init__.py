@@ -1,0 +1,1 @@
+"""Kernel sources. Only the compiler imports these; everything else calls `loader.kernels()`."""

@@ -1,0 +1,1 @@
+"""Questions to a stored model. Importing these loads numpy and nothing heavier."""

@@ -1,0 +1,1 @@
+"""Places other than this process where the shards of a step can run."""

@@ -1,0 +1,1 @@
+"""What lives in the model folder, and how it gets there whole."""

@@ -1,0 +1,1 @@
+"""A training run: checkpoints, snapshots, signals and the commit."""

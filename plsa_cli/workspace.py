@@ -1,0 +1,152 @@
+"""Large arrays within a memory budget: in memory while they fit, else in mapped scratch files."""
+
+import math
+import mmap
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plsa_cli.arrays import Array, blocks
+from plsa_cli.errors import PlsaError
+from plsa_cli.resources import size_text, usable_cores, usable_memory
+from plsa_cli.threads import Threads
+
+# The interpreter, the libraries and the chunk being parsed.
+OVERHEAD = 200 << 20
+_BULK_SHARE = 0.3
+_HOT_SHARE = 0.8
+_SMALL = 1 << 20
+_CACHE_LINE = 64
+
+
+class Workspace:
+    """The memory, scratch folder and threads that a command works with.
+
+    Scratch files have no name, so the system removes them however the process ends.
+    """
+
+    def __init__(self, memory: int | None = None, scratch: Path | None = None, threads: int | None = None):
+        self.memory = memory or usable_memory()
+        self.scratch = scratch or Path(tempfile.gettempdir())
+        self.threads = Threads(threads or usable_cores())
+        self.spilled = False
+        self._held = 0
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:
+        """An array aligned to a cache line. A `hot` one is read at random, and is the last to go to disk."""
+        n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
+            require_disk(self.scratch, n_bytes, "the scratch files")
+            with self._scratch_errors(), self.scratch_file() as file:
+                _reserve(file, n_bytes)
+                return _mapped(file, dtype).reshape(shape)
+        raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+        self._held += n_bytes
+        weakref.finalize(raw, self._release, n_bytes)
+        first = -raw.ctypes.data % _CACHE_LINE
+        return raw[first : first + n_bytes].view(dtype).reshape(shape)
+
+    def copy(self, source: Array, *, hot: bool = False) -> Array:
+        target = self.zeros(source.shape, source.dtype, hot=hot)
+        for rows in blocks(len(source), math.prod(source.shape[1:])):
+            target[rows] = source[rows]
+        return target
+
+    def has_room(self, n_bytes: int, *, hot: bool = False) -> bool:
+        return self._held + n_bytes <= (self.memory - OVERHEAD) * (_HOT_SHARE if hot else _BULK_SHARE)
+
+    def require(self, n_bytes: int, what: str, remedy: str) -> None:
+        """Refuse a job whose `n_bytes` must be in memory and cannot be."""
+        need = OVERHEAD + n_bytes / _HOT_SHARE
+        if need > self.memory:
+            raise PlsaError(
+                f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used; "
+                f"{remedy}, or allow more with --memory"
+            )
+
+    def scratch_file(self) -> IO[bytes]:
+        self.spilled = True
+        return tempfile.TemporaryFile(dir=self.scratch)
+
+    @contextmanager
+    def _scratch_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise PlsaError(
+                f"{self.scratch}: cannot write scratch files ({error.strerror}); "
+                "free some space, or name another folder with --scratch"
+            ) from error
+
+    def _release(self, n_bytes: int) -> None:
+        self._held -= n_bytes
+
+
+class Spool:
+    """A one-dimensional array that is written piece by piece before its length is known."""
+
+    def __init__(self, workspace: Workspace, dtype: DTypeLike) -> None:
+        self._workspace = workspace
+        self._dtype = np.dtype(dtype)
+        self._pieces: list[Array] = []
+        self._file: IO[bytes] | None = None
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, values: Array) -> None:
+        values = np.ascontiguousarray(values, self._dtype)
+        self._length += len(values)
+        # Joining the pieces takes as much room again.
+        if self._file is None and self._workspace.has_room(self._length * self._dtype.itemsize):
+            self._pieces.append(self._workspace.copy(values, hot=True))
+            return
+        with self._workspace._scratch_errors():
+            self._file = self._file or self._workspace.scratch_file()
+            for piece in (*self._pieces, values):
+                self._file.write(piece.data)
+            self._file.flush()
+        self._pieces.clear()
+
+    def finish(self) -> Array:
+        """All that was appended, as one writable array. The spool is spent."""
+        if self._file is not None and self._length:
+            with self._file as file:
+                return _mapped(file, self._dtype)
+        whole = self._workspace.zeros(self._length, self._dtype)
+        end = self._length
+        while self._pieces:
+            piece = self._pieces.pop()
+            whole[end - len(piece) : end] = piece
+            end -= len(piece)
+        return whole
+
+
+def require_disk(folder: Path, n_bytes: int, what: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if n_bytes > free:
+        raise PlsaError(
+            f"{folder}: {what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free; "
+            "free some space, or choose another folder"
+        )
+
+
+def _reserve(file: IO[bytes], n_bytes: int) -> None:
+    """Claim the disk now: a mapped page that finds the disk full kills the process."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, n_bytes)
+    else:
+        file.truncate(n_bytes)
+
+
+def _mapped(file: IO[bytes], dtype: DTypeLike) -> Array:
+    return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)

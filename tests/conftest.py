@@ -1,0 +1,20 @@
+import pytest
+
+from plsa_cli.native.loader import kernels
+from plsa_cli.workspace import Workspace
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_kernels():
+    """Compile before any test, so that none sees the note of a first run."""
+    kernels()
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(scratch=tmp_path, threads=2)
