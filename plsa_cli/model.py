@@ -75,12 +75,14 @@ class Model:
     corpus: Corpus
     members: list[Member]
     settings: Settings
-    # Where the corpus was, when the run ended, how it started, and the version that ran it.
+    # Where the corpus was, how the run started, and the version that ran it.
     provenance: dict[str, str]
     # What `--auto` chose and why, in words for `info`.
     choices: dict[str, str] = field(default_factory=dict)
     # What queries need beside the members, such as a blend's weights: JSON values, arrays, and Sparse.
     scoring: dict[str, Any] = field(default_factory=dict)
+    # The results of `--auto`'s trials, which a warm start uses again.
+    findings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def main(self) -> Member:

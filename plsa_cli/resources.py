@@ -26,9 +26,8 @@ def usable_memory() -> int:
 
 
 def bound_library_threads(threads: int) -> None:
-    """Size the pools of polars, BLAS and OpenMP. Each reads its variable when it is first imported."""
-    for name in ("POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[name] = str(threads)
+    """Size the pools of polars and OpenMP. Each reads its variable when it is first imported."""
+    os.environ.update(POLARS_MAX_THREADS=str(threads), OMP_NUM_THREADS=str(threads))
 
 
 def size_text(n_bytes: float) -> str:

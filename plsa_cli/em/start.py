@@ -1,0 +1,75 @@
+"""Where a fit starts: at random, where another left off, or from a model of an earlier corpus."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plsa_cli.arrays import Array, Rows, blocks
+from plsa_cli.corpus.corpus import Counts
+from plsa_cli.em.matrices import FLOOR, scale_columns, width_for
+from plsa_cli.workspace import Workspace
+
+# EM cannot lift a probability from near zero in a few steps, so a warm start is first mixed with an
+# even one. These are the even one's shares.
+_DOCUMENT_THAW, _WORD_THAW = 0.2, 0.1
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """The arrays of an earlier fit, as `Engine.arrays` gave them.
+
+    If the corpus has changed, `documents` and `words` hold the earlier id of each present one, or -1.
+    """
+
+    arrays: dict[str, Rows]
+    documents: Array | None = None
+    words: Array | None = None
+
+
+def random_documents(n_documents: int, n_topics: int, seed: int, workspace: Workspace) -> Array:
+    matrix = _uniform(n_documents, n_topics, [seed, 0], workspace, hot=False)
+    for rows in blocks(*matrix.shape):
+        matrix[rows] /= matrix[rows].sum(axis=1, keepdims=True)
+    return matrix
+
+
+def random_words(n_words: int, n_topics: int, seed: int, workspace: Workspace) -> Array:
+    return _normalised(_uniform(n_words, n_topics, [seed, 1], workspace, hot=True), n_topics, workspace)
+
+
+def carried_documents(p_z_given_d: Rows, ids: Array, workspace: Workspace) -> Array:
+    """Known documents keep most of their mix, and new ones start even."""
+    n_topics = p_z_given_d.shape[1]
+    matrix = workspace.zeros((len(ids), width_for(n_topics)), np.float32)
+    for rows in blocks(len(ids), n_topics):
+        known = np.where(ids[rows, None] >= 0, p_z_given_d[np.maximum(ids[rows], 0)], 1 / n_topics)
+        matrix[rows, :n_topics] = (1 - _DOCUMENT_THAW) * known + _DOCUMENT_THAW / n_topics
+    return matrix
+
+
+def carried_words(p_w_given_z: Rows, ids: Array, counts: Counts, seed: int, workspace: Workspace) -> Array:
+    """Known words keep most of their topics, and new ones start at about their share of the corpus."""
+    n_topics = p_w_given_z.shape[1]
+    shares = counts.rows.column_totals()
+    shares /= shares.sum()
+    # Were the even part exactly even, a corpus of only new words could never tell its topics apart.
+    matrix = _uniform(len(ids), n_topics, [seed, 1], workspace, hot=True)
+    for rows in blocks(len(ids), n_topics):
+        even = (0.5 + matrix[rows, :n_topics]) * shares[rows, None]
+        known = np.where(ids[rows, None] >= 0, p_w_given_z[np.maximum(ids[rows], 0)], even)
+        matrix[rows, :n_topics] = np.maximum((1 - _WORD_THAW) * known + _WORD_THAW * even, FLOOR)
+    return _normalised(matrix, n_topics, workspace)
+
+
+def _uniform(n_rows: int, n_topics: int, seed: list[int], workspace: Workspace, *, hot: bool) -> Array:
+    """Values above 0 and up to 1, from one stream, so that they do not depend on any sharding."""
+    matrix = workspace.zeros((n_rows, width_for(n_topics)), np.float32, hot=hot)
+    generator = np.random.default_rng(seed)
+    for rows in blocks(n_rows, n_topics, 1 << 18):
+        matrix[rows, :n_topics] = 1 - generator.random((rows.stop - rows.start, n_topics), np.float32)
+    return matrix
+
+
+def _normalised(words: Array, n_topics: int, workspace: Workspace) -> Array:
+    scale_columns(words, 1 / words.sum(axis=0, dtype=np.float64)[:n_topics], 0, workspace.threads)
+    return words
