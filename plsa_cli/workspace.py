@@ -63,10 +63,14 @@ class Workspace:
     def has_room(self, n_bytes: int, *, hot: bool = False) -> bool:
         return self._held + n_bytes <= (self.memory - OVERHEAD) * (_HOT_SHARE if hot else _BULK_SHARE)
 
+    def can_hold(self, n_bytes: int) -> bool:
+        """Whether `n_bytes` would fit if nothing else were held."""
+        return OVERHEAD + n_bytes / _HOT_SHARE <= self.memory
+
     def require(self, n_bytes: int, what: str, remedy: str) -> None:
         """Refuse a job whose `n_bytes` must be in memory and cannot be."""
-        need = OVERHEAD + n_bytes / _HOT_SHARE
-        if need > self.memory:
+        if not self.can_hold(n_bytes):
+            need = OVERHEAD + n_bytes / _HOT_SHARE
             raise PlsaError(
                 f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used; "
                 f"{remedy}, or allow more with --memory"

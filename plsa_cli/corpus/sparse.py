@@ -68,6 +68,13 @@ class Sparse:
         rows = np.repeat(np.arange(len(self), dtype=np.int32), self.lengths())
         return rows, self.columns[cells], self.weights[cells]
 
+    def where(self, kept: Array) -> "Sparse":
+        """The same rows with only the cells `kept`."""
+        _, columns, weights = self.cells()
+        return Sparse(
+            starts_of(kept)[self.starts[:] - self.starts[0]], columns[kept], weights[kept], self.n_columns
+        )
+
     def row_totals(self) -> Array:
         totals = np.zeros(len(self))
         for where, part in self.parts():

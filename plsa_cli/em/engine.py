@@ -22,7 +22,7 @@ _DOCUMENT_ARRAYS = "p_z_given_d", "previous_p_z_given_d"
 _WORD_ARRAYS = "p_w_given_z", "previous_p_w_given_z"
 # Steps on p(z|d) alone before a warm start, so that new documents do not blur the topics.
 _SETTLING_STEPS = 3
-_LARGEST_MOMENTUM = 0.85
+_LARGEST_MOMENTUM = 0.92
 
 
 class Engine(Protocol):
@@ -106,13 +106,17 @@ def topic_shares(p_z_given_d: Array, lengths: Array) -> Array:
     return shares / shares.sum()
 
 
-def require_word_matrices(n_words: int, plan: Plan, workspace: Workspace) -> None:
+def word_matrix_bytes(n_words: int, plan: Plan) -> int:
     """Everything else can go to disk, but every step reads these at random."""
-    n_bytes = (2 + plan.rule.accelerated) * n_words * width_for(plan.n_topics) * 4
-    # The kernels' scratch rows and the column totals.
-    n_bytes += plan.n_topics * 64 * workspace.threads.count
+    scratch_rows = 64
+    return ((2 + plan.rule.accelerated) * n_words + scratch_rows) * width_for(plan.n_topics) * 4
+
+
+def require_word_matrices(n_words: int, plan: Plan, workspace: Workspace) -> None:
     what = f"{counted(n_words, 'word')} in {counted(plan.n_topics, 'topic')}"
-    workspace.require(n_bytes, what, "ask for fewer topics, keep fewer words with --max-words")
+    workspace.require(
+        word_matrix_bytes(n_words, plan), what, "ask for fewer topics, keep fewer words with --max-words"
+    )
 
 
 def _starting_matrices(
