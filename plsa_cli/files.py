@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -36,6 +37,10 @@ class Chunk:
     text: str
     first_line: int
 
+    @cached_property
+    def n_lines(self) -> int:
+        return self.text.count("\n")
+
     def lines(self) -> Iterator[tuple[int, str]]:
         return enumerate(self.text.split("\n")[:-1], self.first_line)
 
@@ -57,38 +62,51 @@ def open_input(path: str | Path) -> Iterator[IO[bytes]]:
 
 def read_chunks(path: str | Path, encoding: str | None = None) -> Iterator[Chunk]:
     """A text file in pieces, with no byte-order mark and with any kind of line end as a line feed."""
+    with open_input(path) as stream:
+        yield from decoded_chunks(stream, path, encoding)
+
+
+def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) -> Iterator[Chunk]:
     encoding = encoding or "utf-8"
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     line, unended, n_unended = 1, list[str](), 0
-    with open_input(path) as stream:
-        while True:
-            try:
+    while True:
+        try:
+            with naming_damage(f"{path}:{line}"):
                 data = stream.read(CHUNK_CHARACTERS)
-                text = decoder.decode(data, final=not data)
-            except UnicodeError as error:
-                raise _undecodable(path, line, encoding, error) from error
-            except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
-                raise PlsaError(
-                    f"{path}:{line}: the file is truncated or damaged at or after this line ({error}); "
-                    "fetch or pack it again"
-                ) from error
-            if not data and (n_unended or text) and not text.endswith("\n"):
-                text += "\n"
-            end = text.rfind("\n") + 1
-            if end:
-                whole = "".join([*unended, text[:end]])
-                yield Chunk(whole.removeprefix("\ufeff") if line == 1 else whole, line)
-                line += whole.count("\n")
-                unended, n_unended = [], 0
-            unended.append(text[end:])
-            n_unended += len(text) - end
-            if n_unended > MAX_LINE_CHARACTERS:
-                raise PlsaError(
-                    f"{path}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters; "
-                    "check that this is the right file, or break the line"
-                )
-            if not data:
-                return
+            # A short read is the last, and a small file is then one chunk however it ends.
+            last = len(data) < CHUNK_CHARACTERS
+            text = decoder.decode(data, final=last)
+        except UnicodeError as error:
+            raise _undecodable(path, line, encoding, error) from error
+        if last and (n_unended or text) and not text.endswith("\n"):
+            text += "\n"
+        end = text.rfind("\n") + 1
+        if end:
+            whole = "".join([*unended, text[:end]])
+            chunk = Chunk(whole.removeprefix("\ufeff") if line == 1 else whole, line)
+            yield chunk
+            line += chunk.n_lines
+            unended, n_unended = [], 0
+        unended.append(text[end:])
+        n_unended += len(text) - end
+        if n_unended > MAX_LINE_CHARACTERS:
+            raise PlsaError(
+                f"{path}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters; "
+                "check that this is the right file, or break the line"
+            )
+        if last:
+            return
+
+
+@contextmanager
+def naming_damage(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, zlib.error, lzma.LZMAError) as error:
+        raise PlsaError(
+            f"{place}: the file is truncated or damaged here or further on ({error}); fetch or pack it again"
+        ) from error
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:

@@ -64,23 +64,50 @@ def group_by_document(
     return Table(starts, grouped), numbers
 
 
-def merge_repeats(table: Table, n_words: int, rules: Rules) -> Tally:
+def merge_repeats(table: Table, n_words: int, rules: Rules, workspace: Workspace) -> Tally:
     """Leave one cell for each document and word, in place. Only a log keeps cells of no weight."""
+
+    def merge(bounds: tuple[int, int]) -> tuple[Table, Array]:
+        starts = table.starts[bounds[0] : bounds[1] + 1]
+        piece = Table(starts - starts[0], [field[starts[0] : starts[-1]] for field in table.fields])
+        piece = _weighted(merged(piece, n_words, rules.ratings), rules)
+        words, weights = piece.fields[:2]
+        return piece, np.bincount(words if rules.ratings else words[weights > 0], minlength=n_words)
+
     frequencies, present = np.zeros(n_words, np.int64), np.zeros(n_words, bool)
     lengths, done = np.zeros(len(table.starts) - 1, np.int64), 0
-    for first, end in pairwise(cut_evenly(table.starts, max(_PIECE_CELLS, n_words))):
-        cells = slice(table.starts[first], table.starts[end])
-        starts = table.starts[first : end + 1] - cells.start
-        piece = _merged(Table(starts, [field[cells] for field in table.fields]), n_words, rules)
-        words, weights = piece.fields[:2]
-        frequencies += np.bincount(words if rules.ratings else words[weights > 0], minlength=n_words)
-        present[words] = True
+    cuts = list(pairwise(cut_evenly(table.starts, max(_PIECE_CELLS, n_words))))
+    for (first, end), (piece, live) in zip(cuts, workspace.threads.map(merge, cuts), strict=True):
+        words = piece.fields[0]
+        frequencies += live
+        if live.sum() < len(words):
+            present[words] = True
         lengths[first:end] = np.diff(piece.starts)
         for target, field in zip(table.fields, piece.fields, strict=True):
             target[done : done + len(words)] = field
         done += len(words)
     table.starts, table.fields = starts_of(lengths), [field[:done] for field in table.fields]
-    return Tally(frequencies, present, done - int(frequencies.sum()))
+    return Tally(frequencies, present | (frequencies > 0), done - int(frequencies.sum()))
+
+
+def merged(piece: Table, n_words: int, ratings: bool = False) -> Table:
+    """One cell for each row and word: weights add, the later rating stands, and so does the latest time."""
+    words, weights, *times = piece.fields
+    numbers, starts = np.empty(len(words), np.int32), np.zeros_like(piece.starts)
+    latest = np.full(n_words, -1, np.int32)
+    kernels().number_distinct(piece.starts, len(starts) - 1, words, latest, numbers, starts[1:])
+    if (n_cells := starts[-1]) == len(words):
+        return piece
+    places = numbers.astype(np.intp)
+    distinct = np.empty(n_cells, np.int32)
+    distinct[places] = words
+    if ratings:
+        last = np.zeros(n_cells, np.intp)
+        np.maximum.at(last, places, np.arange(len(words)))
+    for i, written in enumerate(times):
+        times[i] = np.full(n_cells, np.nan)
+        np.fmax.at(times[i], places, written)
+    return Table(starts, [distinct, weights[last] if ratings else _summed(places, weights), *times])
 
 
 def renumbered(table: Table, documents: Array, word_ids: Array, workspace: Workspace) -> Table:
@@ -109,26 +136,15 @@ def _runs(documents: Array) -> int:
     return 1 + sum(int(np.count_nonzero(change)) for change in changes)
 
 
-def _merged(piece: Table, n_words: int, rules: Rules) -> Table:
-    words, weights, *times = piece.fields
-    numbers, starts = np.empty(len(words), np.int32), np.zeros_like(piece.starts)
-    latest = np.full(n_words, -1, np.int32)
-    kernels().number_distinct(piece.starts, len(starts) - 1, words, latest, numbers, starts[1:])
-    if (n_cells := starts[-1]) < len(words):
-        last = np.zeros(n_cells, np.int64)
-        np.maximum.at(last, numbers, np.arange(len(words)))
-        words = words[last]
-        weights = weights[last] if rules.ratings else _summed(numbers, weights)
-        for i, written in enumerate(times):
-            times[i] = written[last]
-            np.fmax.at(times[i], numbers, written)
+def _weighted(piece: Table, rules: Rules) -> Table:
     if rules.ratings:
-        return Table(starts, [words, weights, *times])
+        return piece
+    words, weights, *times = piece.fields
     fields = [words, WEIGHTINGS[rules.weighting](np.maximum(weights, 0)), *times]
     if rules.kind == "log" or fields[1].all():
-        return Table(starts, fields)
+        return Table(piece.starts, fields)
     live = fields[1] > 0
-    return Table(starts_of(live)[starts], [field[live] for field in fields])
+    return Table(starts_of(live)[piece.starts], [field[live] for field in fields])
 
 
 def _summed(numbers: Array, weights: Array) -> Array:

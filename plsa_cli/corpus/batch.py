@@ -1,5 +1,6 @@
 """What a reader hands to the builder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,8 +13,8 @@ class Batch:
     """Some cells of a corpus, as written in the file.
 
     With `lengths`, document i is the next lengths[i] cells, and `names`, `lines` and `files` have an
-    entry for each document. Without, as in a log, they have one for each cell, and cells with the same
-    name belong to one document wherever they stand.
+    entry for each document; a null name stands for the document's position. Without, as in a log, they
+    have one for each cell, and cells with the same name belong to one document wherever they stand.
     """
 
     names: pl.Series
@@ -25,5 +26,13 @@ class Batch:
     lines: Array
     lengths: Array | None = None
     cell_lines: Array | None = None
-    # Seconds, for each cell.
+    # For each cell: seconds, and its word's title.
     times: Array | None = None
+    labels: pl.Series | None = None
+    # For each document.
+    titles: pl.Series | None = None
+    excerpts: pl.Series | None = None
+
+
+# Parses one piece of the input, on any thread.
+Job = Callable[[], Batch]

@@ -1,51 +1,47 @@
 """The Java program's two corpus forms: a file of `name word:weight ...`, or a folder of `word weight`."""
 
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+import re
+from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 from plsa_cli.corpus.batch import Batch
-from plsa_cli.files import Chunk, read_lines
+from plsa_cli.files import Chunk
+from plsa_cli.readers.folder import Document
+from plsa_cli.readers.request import Cells, Request
+from plsa_cli.readers.source import NUMBER, Source, fields_of, filled_lines
 
+# In a name that a tab ends, this is an entry, so the name ended earlier.
+ENTRY_IN_NAME = r" [^ ]*[^ ]:[-+]?\.?[0-9][0-9.eE+-]*( |$)"
 _NUMBER_CHARACTERS = "0123456789.eE+-"
-_ENTRY = r"[^ \t]:[-+]?\.?[0-9][0-9.eE+-]*( |$)"
-_FOLDER_BATCH_LINES = 1 << 17
+_ENTRY = re.compile(rf".+:{NUMBER}")
+_BROKEN_ENTRY = re.compile(r"[^:]+:[^:/]*")
+_DATE_AND_TIME = re.compile(r"(?<![0-9])[0-9]{1,4}[-/.]\w{1,3}[-/.][0-9]{1,4}[ T][0-9]{1,2}:[0-9][0-9:.+-]*")
+_WORD_AND_WEIGHT = re.compile(rf"\S++[ \t]++{NUMBER}")
 
 
-def read_file(chunks: Iterable[Chunk], file: str) -> Iterator[Batch]:
-    for chunk in chunks:
-        lines = pl.Series([chunk.text.replace("\0", " ")]).str.split("\n").explode().str.strip_chars(" \t")
-        numbers = np.flatnonzero((lines != "").to_numpy())
-        if len(numbers):
-            names, rests = _names_and_rests(lines.gather(numbers))
-            entries, lengths = fields_of(rests)
-            words, weights = split_entries(entries)
-            yield Batch(names, words, weights, file, numbers + chunk.first_line, lengths)
+def is_file(sample: list[str]) -> bool:
+    """Whether most lines are mostly entries, so that a broken line is an error and not a sign of text."""
+    rows = [fields for line in sample[:200] if (fields := _after_name(_DATE_AND_TIME.sub("date", line)))]
+    return bool(rows) and 2 * sum(map(_mostly_entries, rows)) >= len(rows)
 
 
-def read_folder(files: Iterable[Path], encoding: str | None) -> Iterator[Batch]:
-    group: list[tuple[Path, list[tuple[int, str]]]] = []
-    size = 0
-    for file in files:
-        group.append((file, list(read_lines(file, encoding))))
-        size += len(group[-1][1]) + 1
-        if size >= _FOLDER_BATCH_LINES:
-            yield _folder_batch(group)
-            group, size = [], 0
-    if group:
-        yield _folder_batch(group)
+def is_folder(documents: list[Document]) -> bool:
+    lines = [line for d in documents for text in d.text[:2000].split("\n")[:50] if (line := text.strip())]
+    others = [line for line in lines if not _WORD_AND_WEIGHT.fullmatch(line)]
+    short = sum(len(line) <= 40 and len(line.split()) <= 3 for line in others)
+    # A few words may be a broken entry, while a sentence counts strongly for text.
+    return len(lines) - len(others) >= max(1, short + 3 * (len(others) - short))
 
 
-def fields_of(lines: pl.Series) -> tuple[pl.Series, np.ndarray]:
-    """The fields of all `lines`, split on any tabs or spaces, and how many each line has."""
-    split = lines.str.replace_all("\t", " ", literal=True).str.split(" ")
-    fields, lengths = split.explode(), split.list.len().to_numpy().astype(np.int64)
-    blank = (fields == "").to_numpy()
-    if not blank.any():
-        return fields, lengths
-    return fields.filter(~blank), lengths - np.add.reduceat(blank, np.cumsum(lengths) - lengths, dtype=int)
+def read_file(source: Source, request: Request) -> Cells:
+    return Cells("in the Java format", (partial(_file_batch, c, request.path) for c in source.chunks()))
+
+
+def read_folder(groups: Iterable[list[Document]]) -> Cells:
+    return Cells("as a folder in the Java format", (partial(_folder_batch, group) for group in groups))
 
 
 def split_entries(entries: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -57,30 +53,50 @@ def split_entries(entries: pl.Series) -> tuple[pl.Series, pl.Series]:
     return parts["1"].fill_null(entries), parts["2"]
 
 
+def _after_name(line: str) -> list[str]:
+    name, tab, rest = line.partition("\t")
+    return rest.split() if tab and not re.search(ENTRY_IN_NAME, name[:200]) else line.split()[1:]
+
+
+def _mostly_entries(fields: list[str]) -> bool:
+    entries = [field for field in fields if _ENTRY.fullmatch(field)]
+    if len(entries) == len(fields) or all(map(_BROKEN_ENTRY.fullmatch, fields)):
+        return True
+    # Beside plain words, 10:30 and 3:1 are more likely prose than entries.
+    worded = sum(not re.fullmatch(r"[0-9]{1,2}(:[0-9]{1,2})+", entry) for entry in entries)
+    return 2 * worded >= len(fields) or 3 * len(entries) >= 2 * len(fields)
+
+
+def _file_batch(chunk: Chunk, file: str) -> Batch:
+    lines, numbers = filled_lines(chunk)
+    names, rests = _names_and_rests(lines.str.strip_chars_start(" \t"))
+    entries, lengths = fields_of(rests)
+    return Batch(names, *split_entries(entries), file, numbers, lengths)
+
+
 def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
     """A name ends at the first tab, or at the first space if no tab follows or an entry comes first."""
-    at_tab = lines.str.splitn("\t", 2).struct.unnest()
-    heads, tails = at_tab.to_series(0), at_tab.to_series(1)
-    after_space = heads.str.splitn(" ", 2).struct.unnest().to_series(1)
-    by_space = (after_space.is_not_null() & (tails.is_null() | after_space.str.contains(_ENTRY))).fill_null(
-        False
-    )
-    if not by_space.any():
-        return heads.str.strip_chars_end(" "), tails.fill_null("")
-    at_space = lines.str.splitn(" ", 2).struct.unnest()
-    names = at_space.to_series(0).zip_with(by_space, heads.str.strip_chars_end(" "))
-    return names, at_space.to_series(1).zip_with(by_space, tails).fill_null("")
+    heads, tails = lines.str.splitn("\t", 2).struct.unnest()
+    by_tab = tails.is_not_null() & ~heads.str.contains(ENTRY_IN_NAME)
+    names = heads.str.strip_chars_end(" ")
+    if by_tab.all():
+        return names, tails
+    firsts, rests = lines.str.splitn(" ", 2).struct.unnest()
+    return names.zip_with(by_tab, firsts), tails.zip_with(by_tab, rests).fill_null("")
 
 
-def _folder_batch(group: list[tuple[Path, list[tuple[int, str]]]]) -> Batch:
-    lines = pl.Series([line for _, numbered in group for _, line in numbered], dtype=pl.String)
-    parts = lines.str.replace_all("[\t\0]", " ").str.strip_chars(" ").str.splitn(" ", 2).struct.unnest()
+def _folder_batch(group: list[Document]) -> Batch:
+    texts = pl.Series([document.text for document in group]).str.replace_all("[\t\0]", " ")
+    frame = pl.DataFrame({"line": texts.str.split("\n")}).with_row_index("owner").explode("line")
+    frame = frame.with_columns(number=pl.int_range(1, pl.len() + 1).over("owner"))
+    frame = frame.filter(pl.col("line").str.contains(r"\S"))
+    words, weights = frame["line"].str.strip_chars(" ").str.splitn(" ", 2).struct.unnest()
     return Batch(
-        names=pl.Series([file.name for file, _ in group]),
-        words=parts.to_series(0),
-        weights=parts.to_series(1).str.strip_chars_start(" "),
-        files=[str(file) for file, _ in group],
+        names=pl.Series([document.name for document in group]),
+        words=words,
+        weights=weights.str.strip_chars_start(" "),
+        files=[document.path for document in group],
         lines=np.ones(len(group), np.int64),
-        lengths=np.array([len(numbered) for _, numbered in group]),
-        cell_lines=np.array([number for _, numbered in group for number, _ in numbered]),
+        lengths=np.bincount(frame["owner"].to_numpy(), minlength=len(group)),
+        cell_lines=frame["number"].to_numpy(),
     )

@@ -1,53 +1,104 @@
 """From a path to a corpus: the one way in for every command."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
+import polars as pl
+
+from plsa_cli.corpus.batch import Job
 from plsa_cli.corpus.build import Omissions, build
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.faults import Faults
 from plsa_cli.corpus.intake import Rules
-from plsa_cli.errors import PlsaError, counted, listed, notes
-from plsa_cli.files import read_chunks
-from plsa_cli.readers import java
-from plsa_cli.readers.options import ReadOptions
+from plsa_cli.corpus.numbering import Vocabulary
+from plsa_cli.corpus.packing import as_plain
+from plsa_cli.corpus.pruning import Pruning
+from plsa_cli.errors import PlsaError, UsageError
+from plsa_cli.readers import documents, labels, log, summary
+from plsa_cli.readers.columns import Columns
+from plsa_cli.readers.detect import Input, opened
+from plsa_cli.readers.lexicon import Lexicon
+from plsa_cli.readers.options import CUTTING, ReadOptions
+from plsa_cli.readers.request import Cells, Prose, Request
+from plsa_cli.readers.settings import reading_of
+from plsa_cli.readers.sheet import Sheet
 from plsa_cli.workspace import Workspace
 
 
 def load_corpus(path: str, options: ReadOptions, workspace: Workspace, *, ratings: bool = False) -> Corpus:
     """Read a corpus to train on, and say how it was read."""
-    corpus, omissions = _read(path, options, Rules(ratings=ratings), workspace)
+    request = Request(path, options, Faults(bool(options.skip_invalid)), ratings)
+    catalogue = None if options.item_labels is None else labels.read_labels(options.item_labels, request)
+    corpus, omissions, how = _read(request, workspace, keep_empty=False)
     if not corpus.n_documents:
-        raise PlsaError(f"{path}: the corpus is empty, or no word in it has a weight; check the file")
-    _describe(path, corpus, omissions)
-    return corpus
+        raise summary.nothing_to_train_on(request, how, corpus.kind, omissions)
+    summary.describe(request, how, corpus, omissions)
+    summary.describe_documents(corpus, omissions)
+    summary.warn_of_idle_options(options, how, corpus.kind)
+    if catalogue is None:
+        return corpus
+    return labels.labelled(corpus, catalogue, str(options.item_labels), workspace)
 
 
 def load_like(
     path: str, options: ReadOptions, trained: Corpus, workspace: Workspace, *, ratings: bool = False
 ) -> Corpus:
     """Read new documents as `trained` was cut and weighted. None is dropped and no word is pruned."""
-    return _read(path, options, Rules(ratings=ratings, keep_empty=True), workspace)[0]
+    options = replace(options, **{name: trained.reading.get(name) for name in (*CUTTING, "weights")})
+    if trained.kind != "text":
+        # Its words are as someone else wrote them, so a stem would match few.
+        options = replace(options, stemmer="none")
+    request = Request(
+        path, options, Faults(bool(options.skip_invalid)), ratings, trained.kind, trained.reading
+    )
+    corpus, omissions, how = _read(request, workspace, keep_empty=True)
+    summary.describe(request, how, corpus, omissions)
+    return corpus
 
 
-def _read(path: str, options: ReadOptions, rules: Rules, workspace: Workspace) -> tuple[Corpus, Omissions]:
-    if Path(path).is_dir():
-        files = sorted(file for file in Path(path).iterdir() if not file.name.startswith("."))
-        batches = java.read_folder(files, options.encoding)
-    else:
-        batches = java.read_file(read_chunks(path, options.encoding), path)
-    corpus, omissions = build(batches, replace(rules, skip_invalid=bool(options.skip_invalid)), workspace)
-    return replace(corpus, reading=options.given()), omissions
+def read_pairs(path: str, options: ReadOptions) -> Iterator[tuple[pl.Series, pl.Series]]:
+    """The users and items of a log, some rows at a time, in the file's order and with its repeats."""
+    request = Request(path, options, Faults(bool(options.skip_invalid)), kind="log")
+    with opened(request) as found:
+        if not isinstance(found, Sheet):
+            if found.jobs == []:
+                return
+            raise PlsaError(
+                f"{path}: read {found.how}, it has no user-item rows; check it, or pass --format log"
+            )
+        for job in found.frames(Columns(found, request).for_log(pairs_only=True)):
+            frame = job()
+            yield as_plain(frame["user"]), as_plain(frame["item"])
 
 
-def _describe(path: str, corpus: Corpus, omissions: Omissions) -> None:
-    sizes = counted(corpus.n_documents, corpus.document_noun), counted(corpus.n_words, corpus.word_noun)
-    notes.info(f"read {path} in the Java format: {', '.join(sizes)}")
-    if omissions.n_invalid:
-        notes.warning(f"left out {counted(omissions.n_invalid, 'invalid entry', 'invalid entries')}")
-    if omissions.n_skipped:
-        skipped = counted(omissions.n_skipped, corpus.document_noun)
-        names = listed(omissions.skipped, omissions.n_skipped)
-        notes.warning(f"skipped {skipped} with no {corpus.word_noun}s: {names}")
-    if omissions.n_repeated:
-        names = listed(omissions.repeated, omissions.n_repeated)
-        notes.warning(f"a repeated name stands for separate documents, and --to means the first: {names}")
+def _read(request: Request, workspace: Workspace, *, keep_empty: bool) -> tuple[Corpus, Omissions, str]:
+    options = request.options
+    if request.ratings and options.weights not in (None, "raw"):
+        raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
+    with opened(request, workspace.scratch) as found:
+        content = _content(found, request)
+        reading = reading_of(options, content.kind)
+        vocabulary, jobs = _cells(content, reading, request)
+        pruning = Pruning(options.min_df, options.max_df, options.max_words)
+        rules = Rules(content.kind, request.ratings, options.weights or "raw", keep_empty, pruning)
+        corpus, omissions = build(jobs, rules, workspace, request.faults, vocabulary)
+    return replace(corpus, reading=reading), omissions, content.how
+
+
+def _content(found: Input, request: Request) -> Cells | Prose:
+    if not isinstance(found, Sheet):
+        return found
+    columns = Columns(found, request)
+    return (log.read if columns.kind() == "log" else documents.read_sheet)(found, columns, request)
+
+
+def _cells(content: Cells | Prose, reading: dict, request: Request) -> tuple[Vocabulary, Iterable[Job]]:
+    if isinstance(content, Cells):
+        return Vocabulary(), content.jobs
+    if request.ratings:
+        raise UsageError(
+            f"{request.path}: read {content.how}, it has no ratings; leave out --ratings, or pass --format log"
+        )
+    lexicon = Lexicon(reading, request.faults)
+    return lexicon, (partial(lexicon.batch, job) for job in content.jobs)

@@ -1,0 +1,199 @@
+"""Decide whether a sheet holds documents or a log, and which column plays which role."""
+
+import re
+import statistics
+
+from plsa_cli.errors import PlsaError, UsageError, listed, notes, quoted
+from plsa_cli.readers import times
+from plsa_cli.readers.column_names import likeliest, simplified
+from plsa_cli.readers.options import LOG_COLUMNS, TEXT_COLUMNS
+from plsa_cli.readers.request import Request
+from plsa_cli.readers.sheet import Roles, Sheet
+from plsa_cli.readers.source import is_number
+from plsa_cli.text.chinese import has_han
+
+_FIRST_GENERIC_RANK = {"user": 4, "item": 6, "text": 3}
+_NEVER_A_WEIGHT = re.compile("price|cost|amount|total|revenue|id$|no$|code$|year|age$|zip")
+
+
+class Columns:
+    """Roles go to the columns that options name, then by the header's names, then by position."""
+
+    def __init__(self, sheet: Sheet, request: Request) -> None:
+        self._sheet, self._request = sheet, request
+        self._roles: Roles = {}
+        # Roles that the user turned off with "none".
+        self._unplayed: set[str] = set()
+
+    def kind(self) -> str:
+        """ "text" or "log"."""
+        options = self._request.options
+        as_text = options.any_of(TEXT_COLUMNS) or options.format == "mallet"
+        as_log = options.any_of(LOG_COLUMNS) or options.format == "log" or self._request.ratings
+        if as_text and as_log:
+            raise UsageError(
+                "some options are for documents and some for a user-item log; give one kind only"
+            )
+        if as_text or as_log:
+            return "text" if as_text else "log"
+        if self._request.kind in ("text", "log"):
+            return self._request.kind
+        kind = (
+            self._kind_by_cells() if self._sheet.header is None else self._kind_by_names(self._sheet.header)
+        )
+        if kind is None:
+            raise self._unclear(
+                "it could hold documents or a user-item log",
+                "name the text with --text-column, or the pair with --user-column and --item-column",
+            )
+        return kind
+
+    def for_text(self) -> Roles:
+        self._take_given(TEXT_COLUMNS)
+        if self._sheet.header is None:
+            self._take("text", self._sheet.width - 1)
+            if self._sheet.width > 1 and (self._sheet.width == 3 or self._is_unique(0)):
+                self._take("id", 0)
+        else:
+            self._take_named("text", "title", "id")
+            self._take_only("text", [c for c in self._free() if self._is_prose(c)])
+            if "text" not in self._roles and "title" in self._roles:
+                self._roles["text"] = self._roles.pop("title")
+            ids = [c for c in self._free() if re.search(r"(?:[\W_]id|I[dD])$", self._sheet.header[c])]
+            self._take_only("id", [column for column in ids if self._is_unique(column)])
+        if "text" not in self._roles:
+            raise self._unclear("no column is plainly the text", "name it with --text-column")
+        return self._roles
+
+    def for_log(self, *, pairs_only: bool = False) -> Roles:
+        self._take_given(LOG_COLUMNS[:2] if pairs_only else LOG_COLUMNS)
+        if self._sheet.header is None:
+            self._take("user", 0)
+            self._take("item", 1)
+        else:
+            self._take_named("user", "item")
+        if missing := [role for role in ("user", "item") if role not in self._roles]:
+            options = " and ".join(f"--{role}-column" for role in missing)
+            raise self._unclear(f"no column is plainly the {' or the '.join(missing)}", f"give {options}")
+        if not pairs_only:
+            self._take_values()
+        return self._roles
+
+    def described(self) -> str:
+        header = self._sheet.header
+        roles = sorted(self._roles.items(), key=lambda pair: pair[1])
+        if header is None:
+            return "no header; " + ", ".join(f"{role} in column {column + 1}" for role, column in roles)
+        return ", ".join(f"{role} {quoted(header[column])}" for role, column in roles)
+
+    def _kind_by_names(self, header: list[str]) -> str | None:
+        found = {role: likeliest(role, header, set()) for role in _FIRST_GENERIC_RANK}
+        plain = {role for role, (rank, _) in found.items() if rank < _FIRST_GENERIC_RANK[role]}
+        paired = bool(found["user"][1] and found["item"][1])
+        if "text" in plain:
+            return None if plain >= {"user", "item"} else "text"
+        if paired and plain & {"user", "item"}:
+            return "log"
+        prose = any(map(self._is_prose, range(len(header))))
+        return "text" if found["text"][1] or (prose and not paired) else "log" if plain or paired else None
+
+    def _kind_by_cells(self) -> str | None:
+        last = self._sheet.width - 1
+        if not self._is_prose(last):
+            # `1 sports goal`: MALLET's three columns, however short the texts.
+            worded = last == 2 and self._is_unique(0) and not self._is_numeric(2) and not self._is_time(2)
+            return "text" if last == 0 or (worded and self._sheet.separator == "\t") else "log"
+        return "text" if last in (0, 2) or (last == 1 and self._is_unique(0)) else None
+
+    def _take_values(self) -> None:
+        header = self._sheet.header
+        if header is not None:
+            self._take_named("time", "label")
+            self._take_named("weight")
+            numeric = [c for c in self._free() if self._is_numeric(c) and not self._is_time(c)]
+            unused = [header[c] for c in numeric if not _NEVER_A_WEIGHT.search(simplified(header[c]))]
+            if unused and self._is_open("weight") and not self._request.ratings:
+                notes.warning(f"every row counts 1; if {listed(unused)} is a weight, pass --weight-column")
+        elif not {"user_column", "item_column"} & set(self._request.options.given()):
+            if self._sheet.width > 4 and self._is_open("weight"):
+                raise self._unclear(
+                    "a log has at most 4", "give --user-column, --item-column and --weight-column"
+                )
+            for column in self._free():
+                self._take("time" if self._is_time(column) or column == 3 else "weight", column)
+        weight = self._roles.get("weight")
+        if (
+            weight is not None
+            and self._sheet.cells(weight)
+            and not re.search("[0-9]", "".join(self._sheet.cells(weight)))
+        ):
+            raise self._unclear(
+                f"column {weight + 1} holds no numbers", "pass --weight-column none or another column"
+            )
+        if weight is None and self._request.ratings:
+            raise self._unclear("no column is plainly the rating", "name it with --weight-column")
+
+    def _take_given(self, options: tuple[str, ...]) -> None:
+        names = [simplified(name) for name in self._sheet.header or []]
+        for option in options:
+            role, given = option.removesuffix("_column"), getattr(self._request.options, option)
+            name = self._request.earlier.get(option) if given is None else given
+            if name is None:
+                continue
+            if simplified(name) in names:
+                exact = self._sheet.header and name in self._sheet.header and [self._sheet.header.index(name)]
+                self._roles[role] = exact[0] if exact else names.index(simplified(name))
+            elif name.lower() == "none":
+                self._unplayed.add(role)
+            elif given and name.isascii() and name.isdigit() and 1 <= int(name[:9]) <= self._sheet.width:
+                self._roles[role] = int(name[:9]) - 1
+            elif given is not None:
+                raise self._unclear(
+                    f"none is {quoted(name)}", f"give --{role}-column a name or a number from 1"
+                )
+        if len(set(self._roles.values())) < len(self._roles):
+            raise UsageError("two options name the same column; give each its own")
+
+    def _take_named(self, *roles: str) -> None:
+        for role in filter(self._is_open, roles):
+            header = self._sheet.header or []
+            found = likeliest(role, header, set(self._roles.values()))[1]
+            if len(found) > 1 and role in ("user", "item", "weight", "text"):
+                names = " or ".join(quoted(header[column]) for column in found)
+                raise self._unclear(f"the {role} could be {names}", f"choose with --{role}-column")
+            self._take_only(role, found[:1])
+
+    def _take_only(self, role: str, columns: list[int]) -> None:
+        if len(columns) == 1:
+            self._take(role, columns[0])
+
+    def _take(self, role: str, column: int) -> None:
+        if self._is_open(role) and column in self._free():
+            self._roles[role] = column
+
+    def _is_open(self, role: str) -> bool:
+        return role not in self._roles and role not in self._unplayed
+
+    def _free(self) -> list[int]:
+        return [column for column in range(self._sheet.width) if column not in self._roles.values()]
+
+    def _is_unique(self, column: int) -> bool:
+        cells = self._sheet.cells(column)
+        return len(set(cells)) >= 0.9 * len(cells)
+
+    def _is_numeric(self, column: int) -> bool:
+        cells = self._sheet.cells(column)[:100]
+        return 2 * sum(map(is_number, cells)) > len(cells)
+
+    def _is_time(self, column: int) -> bool:
+        return times.look_like_times(self._sheet.cells(column)[:100])
+
+    def _is_prose(self, column: int) -> bool:
+        cells = [cell[:200] for cell in self._sheet.cells(column)[:100]]
+        words = [len(cell) / 2 if has_han(cell) else len(cell.split()) for cell in cells]
+        return bool(words) and statistics.mean(words) >= 2.5 and not self._is_time(column)
+
+    def _unclear(self, cause: str, remedy: str) -> PlsaError:
+        header, width = self._sheet.header, self._sheet.width
+        columns = f"no header and {width} columns" if header is None else f"the columns {listed(header)}"
+        return PlsaError(f"{self._request.path}: the file has {columns}, and {cause}; {remedy}")

@@ -1,0 +1,116 @@
+"""Rows split by commas, tabs and the like. Polars parses a regular chunk, and `csv` any other."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plsa_cli.errors import PlsaError, counted
+from plsa_cli.files import MAX_LINE_CHARACTERS, Chunk
+from plsa_cli.readers.dialect import SEPARATORS, Dialect, records
+from plsa_cli.readers.request import Request
+from plsa_cli.readers.sheet import FrameJob, Roles, Sheet
+from plsa_cli.readers.source import Source
+
+
+def open_sheet(source: Source, dialect: Dialect, request: Request) -> Sheet:
+    def frames(roles: Roles) -> Iterator[FrameJob]:
+        chunks = source.chunks(dialect.first_line)
+        whole = _whole_records(chunks, dialect.separator, request) if dialect.quoting else chunks
+        return (partial(_frame, chunk, dialect, roles, request) for chunk in whole)
+
+    width = dialect.width
+    sample = [(row + [""] * width)[:width] for row in dialect.rows]
+    return Sheet(SEPARATORS[dialect.separator], dialect.header, width, sample, frames, dialect.separator)
+
+
+def _whole_records(chunks: Iterable[Chunk], separator: str, request: Request) -> Iterator[Chunk]:
+    """The same text, cut only at line breaks that are outside quotes."""
+    plain = rf"[^{separator}\n]*+"
+    field = rf' *+(?:"(?:[^"]++|"")*+"|(?!")){plain}'
+    whole = re.compile(rf"(?:{field}(?:[{separator}]{field})*+\n)*+")
+    rest = Chunk("", 0)
+    for chunk in chunks:
+        has_quotes = '"' in chunk.text
+        if not rest.text and (not has_quotes or _is_regular(chunk.text, separator)):
+            yield chunk
+            continue
+        rest = Chunk(rest.text + chunk.text, rest.first_line) if rest.text else chunk
+        if has_quotes and (found := whole.match(rest.text)) and found.end():
+            done = Chunk(found[0], rest.first_line)
+            rest = Chunk(rest.text[found.end() :], done.first_line + done.n_lines)
+            yield done
+        if len(rest.text) > MAX_LINE_CHARACTERS:
+            break
+    if rest.text:
+        raise PlsaError(
+            f"{request.path}:{rest.first_line}: a quotation mark opens a field that never closes; "
+            "close it, or check that the file is whole"
+        )
+
+
+def _is_regular(text: str, separator: str) -> bool:
+    """Whether quotes stand only around whole fields, with no line break between them."""
+    field = rf'(?:"(?:[^"\n]|"")*"|[^"{separator}\n]*)'
+    return bool(pl.Series([text]).str.contains(rf"\A(?:{field}[{separator}\n])*\z").item())
+
+
+def _frame(chunk: Chunk, dialect: Dialect, roles: Roles, request: Request) -> pl.DataFrame:
+    frame = _parsed_in_bulk(chunk, dialect, roles)
+    return _parsed_by_row(chunk, dialect, roles, request) if frame is None else frame
+
+
+def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    """None unless every line is one row with all the columns that are wanted."""
+    text, separator = chunk.text, dialect.separator
+    if separator == "::":
+        text, separator = text.replace("\t", " ").replace("::", "\t"), "\t"
+    elif separator == " " and ("\t" in text or "  " in text or " \n" in text or "\n " in "\n" + text):
+        spaced = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
+        text = spaced.str.replace_all(r"(?m)^ | $", "").item()
+    if '"' in text and not _is_regular(text, separator):
+        return None
+    schema = {str(column): pl.String for column in range(dialect.width)}
+    # Polars takes a start such as "x^" for compressed data, so a header goes first.
+    data = (separator.join(schema) + "\n" + text).encode()
+    with suppress(pl.exceptions.PolarsError):
+        rows = pl.read_csv(data, separator=separator, schema=schema)
+        last = rows.to_series(max(roles.values()))
+        if len(rows) == chunk.n_lines and (not last.has_nulls() or _all_full(text, separator, rows)):
+            columns = {role: rows.to_series(column).fill_null("") for role, column in roles.items()}
+            if separator != " " and " " in text:
+                columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
+            frame = pl.DataFrame(columns | {"line": np.arange(len(rows)) + chunk.first_line})
+            if not any((cells == "").any() for cells in columns.values()):
+                return frame
+            return frame.filter(rows.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series())
+    return None
+
+
+def _all_full(text: str, separator: str, rows: pl.DataFrame) -> bool:
+    """Polars gives null alike for an empty field and a missing one."""
+    quoted = (
+        sum(cells.str.count_matches(separator, literal=True).sum() for cells in rows) if '"' in text else 0
+    )
+    return text.count(separator) - quoted == len(rows) * (rows.width - 1)
+
+
+def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, request: Request) -> pl.DataFrame:
+    width, kept = dialect.width, []
+    needed = 1 + max((column for role, column in roles.items() if role not in ("time", "label")), default=0)
+    ends_in_text = dialect.separator == "\t" and roles.get("text") == width - 1
+    for number, row in records(chunk, dialect.separator, dialect.quoting):
+        if ends_in_text and len(row) > width:
+            row[width - 1 :] = [" ".join(row[width - 1 :])]
+        if len(row) < needed or any(row[width:]):
+            cause = f"the row has {counted(len(row), 'field')}, expected {width}"
+            request.faults.reject(f"{request.path}:{number}", cause)
+        else:
+            kept.append((number, row + [""] * (width - len(row))))
+    columns = {
+        role: pl.Series([row[column] for _, row in kept], dtype=pl.String) for role, column in roles.items()
+    }
+    return pl.DataFrame(columns | {"line": pl.Series([number for number, _ in kept], dtype=pl.Int64)})

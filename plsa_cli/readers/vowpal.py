@@ -1,0 +1,70 @@
+"""Vowpal Wabbit: `name word word:weight |namespace word ...`, as BigARTM and VW itself write it."""
+
+import re
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from plsa_cli.corpus.batch import Batch
+from plsa_cli.files import Chunk
+from plsa_cli.readers.java import split_entries
+from plsa_cli.readers.request import Cells, Request
+from plsa_cli.readers.source import NUMBER, Source, fields_of, filled_lines
+
+# VW's own start of a line: a label, an importance and a tag, which is quoted or touches the bar.
+_LABELLED = r"^[ \t]*(?:[-+]?[0-9.][0-9.eE+-]*[ \t]+){0,3}(?:'([^ \t|]*)[ \t]*|([^ \t|]*))\|"
+_SIGNS = re.compile(
+    rf"(?:^|\s)\|[@\w]\S*+\s|^(?:{NUMBER}\s++)?(?:{NUMBER}\s++)?(?:'\S++\s++)?\|\s|^\S++\s\|\s\S+:[0-9]"
+)
+
+
+def is_vowpal(sample: list[str]) -> bool:
+    lines = sample[:200]
+    return sum(bool(_SIGNS.search(line)) for line in lines) > 0.7 * len(lines)
+
+
+def read(source: Source, request: Request) -> Cells:
+    return Cells("as Vowpal Wabbit", (partial(_batch, chunk, request.path) for chunk in source.chunks()))
+
+
+def _batch(chunk: Chunk, path: str) -> Batch:
+    lines, numbers = filled_lines(chunk)
+    names, rests = _names_and_rests(lines)
+    fields, lengths = fields_of(rests.str.replace_all("|", " |", literal=True))
+    words, weights = split_entries(fields)
+    cells = pl.DataFrame(
+        {"owner": np.repeat(np.arange(len(lines)), lengths), "word": words, "weight": weights}
+    )
+    cells = _in_namespaces(cells.with_columns(pl.col("weight").fill_null("1")))
+    lengths = np.bincount(cells["owner"].to_numpy(), minlength=len(lines))
+    return Batch(names, cells["word"], cells["weight"], path, numbers, lengths)
+
+
+def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Each rest starts with a bar. A lone number before the bar is a label, which names nothing."""
+    labelled = lines.str.contains(_LABELLED)
+    quoted, touching = lines.str.extract_groups(_LABELLED).struct.unnest()
+    firsts, others = lines.str.extract_groups(r"^[ \t]*([^ \t|]*)(.*)").struct.unnest()
+    names = quoted.fill_null(touching).zip_with(labelled, firsts).replace("", None)
+    return names, lines.str.replace(_LABELLED, "|").zip_with(labelled, "| " + others)
+
+
+def _in_namespaces(cells: pl.DataFrame) -> pl.DataFrame:
+    """A word outside the default namespace is `namespace^word`, and `|namespace:2` doubles its weights."""
+    word, weight = pl.col("word"), pl.col("weight")
+    is_bar = word.str.starts_with("|")
+    cells = cells.with_columns(
+        space=pl.when(is_bar).then(word.str.slice(1)).forward_fill(),
+        scale=pl.when(is_bar).then(weight).forward_fill(),
+    ).filter(~is_bar)
+    scaled = (weight.cast(pl.Float64, strict=False) * pl.col("scale").cast(pl.Float64, strict=False)).cast(
+        pl.String
+    )
+    is_default = pl.col("space").is_in(["", "@default_class"]) | (word == "")
+    return cells.with_columns(
+        word=pl.when(is_default).then(word).otherwise(pl.col("space") + "^" + word),
+        weight=pl.when(pl.col("scale") == "1")
+        .then(weight)
+        .otherwise(scaled.fill_null(weight + "*" + pl.col("scale"))),
+    )
