@@ -17,7 +17,7 @@ from typing import IO, Any
 
 from plsa_cli.errors import PlsaError
 
-CHUNK_CHARACTERS = 2 << 20
+CHUNK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 256 << 20
 _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     (b"\x1f\x8b",): gzip.open,

@@ -1,6 +1,5 @@
 """The options that say how a corpus is read, for every command that reads one."""
 
-import codecs
 import functools
 from collections.abc import Callable
 from dataclasses import fields
@@ -8,20 +7,8 @@ from typing import Any
 
 import click
 
-from plsa_cli.cli.options import POSITIVE, Decorator, Number, combined
+from plsa_cli.cli.options import POSITIVE, Decorator, Number, combined, encoding_option
 from plsa_cli.readers.options import FORMATS, ReadOptions
-
-
-def _known_encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
-    try:
-        return name and "".encode(name)[:0].decode() + codecs.lookup(name).name
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding; try utf-8, gb18030 or cp1252.") from None
-
-
-encoding_option = click.option(
-    "--encoding", callback=_known_encoding, metavar="NAME", help="The input's encoding.  [default: utf-8]"
-)
 
 
 def _option(name: str, metavar: str | None, text: str, type: Any = None) -> Decorator:

@@ -42,25 +42,31 @@ class Tally:
 def group_by_document(
     documents: Array, n_numbers: int, fields: list[Array], workspace: Workspace
 ) -> tuple[Table, Array]:
-    """Rows in order of first appearance, each in the order read, and the number that each row had."""
-    lengths, first_seen = np.zeros(n_numbers, np.int64), np.full(n_numbers, len(documents))
-    for part in blocks(len(documents), size=max(_PIECE_CELLS, n_numbers)):
-        lengths += np.bincount(documents[part], minlength=n_numbers)
-        np.minimum.at(first_seen, documents[part], np.arange(part.start, part.stop))
-    numbers = np.argsort(first_seen, kind="stable")[: np.count_nonzero(lengths)]
-    starts = starts_of(lengths[numbers])
-    if np.array_equal(first_seen[numbers], starts[:-1]) and _runs(documents) == len(numbers):
+    """Rows in order of first appearance, each in the order read, and the number that each row had.
+
+    `documents` is overwritten.
+    """
+    ranks, n_rows = np.full(n_numbers, -1, np.int32), np.zeros(1, np.int64)
+    kernels().number_distinct(np.array([0, len(documents)]), 1, documents, ranks, documents, n_rows)
+    numbers = np.argsort(ranks)[n_numbers - n_rows[0] :]
+    parts = list(blocks(len(documents), size=max(2 * _PIECE_CELLS, n_numbers)))
+    counts = workspace.threads.map(lambda part: np.bincount(documents[part], minlength=len(numbers)), parts)
+    starts = starts_of(sum(counts, np.zeros(len(numbers), np.int64)))
+    if all((np.diff(documents[part.start : part.stop + 1]) >= 0).all() for part in parts):
         return Table(starts, fields), numbers
 
-    next_place = np.zeros(n_numbers, np.int64)
-    next_place[numbers] = starts[:-1]
+    next_place = starts[:-1].copy()
     grouped = [workspace.zeros(len(field), field.dtype) for field in fields]
-    for part in blocks(len(documents), size=max(4 * _PIECE_CELLS, n_numbers)):
-        order, part_starts = sort_by_key(documents[part], n_numbers)
-        places = spans(next_place, np.diff(part_starts))
-        next_place += np.diff(part_starts)
-        for target, field in zip(grouped, fields, strict=True):
-            target[places] = field[part].take(order)
+
+    def sort(part: slice) -> tuple[Array, list[Array]]:
+        order, part_starts = sort_by_key(documents[part], len(numbers))
+        return np.diff(part_starts), [field[part].take(order) for field in fields]
+
+    for lengths, pieces in workspace.threads.map(sort, parts):
+        places = spans(next_place, lengths)
+        next_place += lengths
+        for target, piece in zip(grouped, pieces, strict=True):
+            target[places] = piece
     return Table(starts, grouped), numbers
 
 
@@ -129,11 +135,6 @@ def renumbered(table: Table, documents: Array, word_ids: Array, workspace: Works
 
     list(workspace.threads.map(fill, pairwise(cut_evenly(result.starts, max(_PIECE_CELLS, len(word_ids))))))
     return result
-
-
-def _runs(documents: Array) -> int:
-    changes = (np.diff(documents[part.start : part.stop + 1]) for part in blocks(len(documents)))
-    return 1 + sum(int(np.count_nonzero(change)) for change in changes)
 
 
 def _weighted(piece: Table, rules: Rules) -> Table:

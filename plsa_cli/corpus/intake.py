@@ -144,7 +144,7 @@ def _place(batch: Batch, cell: int) -> str:
 
 
 def _cause(batch: Batch, cell: int, weight: float, noun: str) -> str:
-    word = batch.words[cell] or ""
+    word = batch.words.slice(cell, 1).cast(pl.String).fill_null("").item()
     written = None if batch.weights is None else batch.weights[cell]
     if len(word.encode()) > MAX_WORD_BYTES:
         return too_long(word)

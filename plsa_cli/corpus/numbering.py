@@ -8,6 +8,8 @@ import polars as pl
 
 from plsa_cli.arrays import Array
 
+_TABLE_LIMIT = 1 << 23
+
 
 class Numbering:
     """Gives each distinct string a number. The numbers depend on thread timing, so never show them."""
@@ -17,13 +19,16 @@ class Numbering:
         self._empty = pl.Series([], dtype=pl.Categorical(pl.Categories.random()))
         self._count = 0
         self._lock = threading.Lock()
+        # The number of each small integer, plus one: a table is ten times quicker than hashing.
+        self._of_integer = np.zeros(0, np.int32)
 
     def __len__(self) -> int:
         return self._count
 
     def number(self, strings: pl.Series) -> Array:
+        """An integer stands for its plain spelling."""
         if strings.dtype.is_integer():
-            strings = strings.cast(pl.String)
+            return self._number_integers(strings.to_numpy())
         numbers = strings.cast(self._empty.dtype).to_physical().to_numpy().view(np.int32)
         count = int(numbers.max(initial=-1)) + 1
         with self._lock:
@@ -36,6 +41,21 @@ class Numbering:
 
     def strings(self) -> pl.Series:
         return self.coded(np.arange(len(self))).cast(pl.String)
+
+    def _number_integers(self, values: Array) -> Array:
+        largest = int(values.max(initial=0))
+        if values.min(initial=0) < 0 or largest >= _TABLE_LIMIT:
+            return self.number(pl.Series(values).cast(pl.String))
+        with self._lock:
+            if largest >= len(self._of_integer):
+                grown = np.zeros(min(2 * largest + 1, _TABLE_LIMIT), np.int32)
+                grown[: len(self._of_integer)] = self._of_integer
+                self._of_integer = grown
+            table = self._of_integer
+        numbers = table.take(values)
+        if len(new := np.flatnonzero(numbers == 0)):
+            numbers[new] = table[values[new]] = self.number(pl.Series(values[new]).cast(pl.String)) + 1
+        return numbers - 1
 
 
 @dataclass(frozen=True)

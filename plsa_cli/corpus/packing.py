@@ -11,7 +11,8 @@ _BLOCK = 1 << 16
 
 
 def as_plain(strings: pl.Series) -> pl.Series:
-    return strings.cast(pl.String).fill_null("").str.replace_all(CONTROL, " ")
+    strings = strings.cast(pl.String).fill_null("")
+    return strings.str.replace_all(CONTROL, " ") if strings.str.contains(CONTROL).any() else strings
 
 
 class StringSpool:

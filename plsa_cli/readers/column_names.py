@@ -9,10 +9,10 @@ def _names(words: str, endings: tuple[str, ...] = ("",)) -> frozenset[str]:
 
 _ID = ("id", "ids", "idx", "no", "number", "code", "key", "sku", "uuid", "编号", "编码")
 _NAME = ("name", "title", "description", "名", "名称")
-_USERS = "customer cust client member visitor buyer shopper reviewer reader listener viewer player person 客户 会员"
+_USERS = "customer cust client member visitor buyer shopper reviewer reader listener viewer player 客户 会员"
 _ITEMS = (
-    "product prod movie film track song book article stock goods business venue place location poi game video "
-    "anime recipe course news content page post app 商品 产品 电影"
+    "product prod movie film track song book article stock goods business venue place location poi game "
+    "video anime recipe course news content page post app 商品 产品 电影"
 )
 _BROADER_ITEMS = "artist album show brand"
 _VISITS = "session account basket cart order invoice transaction playlist"

@@ -134,15 +134,15 @@ class Columns:
             raise self._unclear("no column is plainly the rating", "name it with --weight-column")
 
     def _take_given(self, options: tuple[str, ...]) -> None:
-        names = [simplified(name) for name in self._sheet.header or []]
+        header = self._sheet.header or []
+        names = list(map(simplified, header))
         for option in options:
             role, given = option.removesuffix("_column"), getattr(self._request.options, option)
             name = self._request.earlier.get(option) if given is None else given
             if name is None:
                 continue
-            if simplified(name) in names:
-                exact = self._sheet.header and name in self._sheet.header and [self._sheet.header.index(name)]
-                self._roles[role] = exact[0] if exact else names.index(simplified(name))
+            if name in header or simplified(name) in names:
+                self._roles[role] = header.index(name) if name in header else names.index(simplified(name))
             elif name.lower() == "none":
                 self._unplayed.add(role)
             elif given and name.isascii() and name.isdigit() and 1 <= int(name[:9]) <= self._sheet.width:

@@ -74,17 +74,14 @@ def _bad_header(source: Source, request: Request, expected: str) -> PlsaError:
 
 def _read(how: str, source: Source, header: _Header, request: Request) -> Cells:
     ids = WordIds(request)
-    if ids.words is not None and len(ids.words) == header.n_documents != header.n_words:
-        transposed = len(ids.words) < header.n_words
-        if transposed:
-            raise PlsaError(
-                f"{request.path}:{header.line}: {ids.path} has a word for each row, not each column; "
-                "write the matrix with documents as rows, or name another --vocab"
-            )
-    if ids.words is not None and len(ids.words) != header.n_words:
-        notes.warning(
-            f"{ids.path} has {len(ids.words):,} words, and {request.path} declares {header.n_words:,}"
+    n_words = header.n_words if ids.words is None else len(ids.words)
+    if n_words == header.n_documents != header.n_words:
+        raise PlsaError(
+            f"{request.path}:{header.line}: {ids.path} has a word for each row, not each column; "
+            "write the matrix with documents as rows, or name another --vocab"
         )
+    if n_words != header.n_words:
+        notes.warning(f"{ids.path} has {n_words:,} words, and {request.path} declares {header.n_words:,}")
     return Cells(how + ids.described(), _jobs(source, header, ids, request))
 
 
@@ -112,10 +109,10 @@ def _batch(lines: pl.Series, numbers: np.ndarray, header: _Header, ids: WordIds,
         return fields.gather(np.minimum(firsts + offset, len(fields) - 1))
 
     documents, words = whole_numbers(column(0)), whole_numbers(column(1))
+    n_documents = header.n_documents
     checks = {
         f"the line does not have {header.width} fields": lengths == header.width,
-        f"the document is not one from 1 to {header.n_documents}": (documents >= 1)
-        & (documents <= header.n_documents),
+        f"the document is not one from 1 to {n_documents}": (documents >= 1) & (documents <= n_documents),
         f"the word is not one from 1 to {header.n_words}": (words >= 1) & (words <= header.n_words),
         f"the word is not {ids.range_text(1)}": ids.within(words, 1),
     }

@@ -73,29 +73,61 @@ def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFram
         text = spaced.str.replace_all(r"(?m)^ | $", "").item()
     if '"' in text and not _is_regular(text, separator):
         return None
-    schema = {str(column): pl.String for column in range(dialect.width)}
     # Polars takes a start such as "x^" for compressed data, so a header goes first.
-    data = (separator.join(schema) + "\n" + text).encode()
+    data = (separator.join(map(str, range(dialect.width))) + "\n" + text).encode()
+    frame = _integers(data, separator, dialect, roles)
+    if frame is None:
+        frame = _strings(data, separator, dialect, roles)
+    if frame is None or len(frame) != chunk.n_lines:
+        return None
+    frame = frame.hstack([pl.Series("line", np.arange(chunk.first_line, chunk.first_line + len(frame)))])
+    return frame.filter("filled").drop("filled") if "filled" in frame else frame
+
+
+def _read(data: bytes, separator: str, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError):
-        rows = pl.read_csv(data, separator=separator, schema=schema)
-        last = rows.to_series(max(roles.values()))
-        if len(rows) == chunk.n_lines and (not last.has_nulls() or _all_full(text, separator, rows)):
-            columns = {role: rows.to_series(column).fill_null("") for role, column in roles.items()}
-            if separator != " " and " " in text:
-                columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
-            frame = pl.DataFrame(columns | {"line": np.arange(len(rows)) + chunk.first_line})
-            if not any((cells == "").any() for cells in columns.values()):
-                return frame
-            return frame.filter(rows.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series())
+        return pl.read_csv(data, separator=separator, schema={str(i): kind for i, kind in enumerate(types)})
     return None
 
 
-def _all_full(text: str, separator: str, rows: pl.DataFrame) -> bool:
-    """Polars gives null alike for an empty field and a missing one."""
-    quoted = (
-        sum(cells.str.count_matches(separator, literal=True).sum() for cells in rows) if '"' in text else 0
+def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    """A log's columns as numbers, if the chunk has only numbers and none is spelled like 007."""
+    if "user" not in roles or "label" in roles or data[-100:].translate(None, b"0123456789.,;| \t\n"):
+        return None
+    utf8 = np.frombuffer(data, np.uint8)
+    is_digit, is_point = utf8 - ord("0") < 10, utf8 == ord(".")
+    if ((utf8[1:-1] == ord("0")) & is_digit[2:] & ~(is_digit | is_point)[:-2]).any():
+        return None
+    n_points, ids = np.count_nonzero(is_point), (roles["user"], roles["item"])
+    rows = _read(
+        data, separator, [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
     )
-    return text.count(separator) - quoted == len(rows) * (rows.width - 1)
+    if rows is None or any(cells.has_nulls() for cells in rows):
+        return None
+    # Each field is ended by one character, so any more are signs, spaces or quotes.
+    if len(utf8) - np.count_nonzero(is_digit) - n_points != (len(rows) + 1) * rows.width:
+        return None
+    return pl.DataFrame({role: rows.to_series(column) for role, column in roles.items()})
+
+
+def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    rows = _read(data, separator, [pl.String] * dialect.width)
+    if rows is None or (
+        rows.to_series(max(roles.values())).has_nulls() and not _all_full(data, separator, rows)
+    ):
+        return None
+    columns = {role: rows.to_series(column).fill_null("") for role, column in roles.items()}
+    if separator != " " and b" " in data:
+        columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
+    if not next(iter(columns.values())).str.len_bytes().min():
+        columns["filled"] = rows.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
+    return pl.DataFrame(columns)
+
+
+def _all_full(data: bytes, separator: str, rows: pl.DataFrame) -> bool:
+    """Polars gives null alike for an empty field and a missing one."""
+    quoted = sum(cells.str.count_matches(separator, literal=True).sum() for cells in rows if b'"' in data)
+    return data.count(separator.encode()) - quoted == (len(rows) + 1) * (rows.width - 1)
 
 
 def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, request: Request) -> pl.DataFrame:

@@ -1,5 +1,6 @@
 """Choose a reader: by --format, then by a suffix that names one format, then by content."""
 
+import io
 import re
 import shutil
 import tempfile
@@ -58,9 +59,10 @@ def opened(request: Request, scratch: Path | None = None) -> Iterator[Input]:
 
 
 def _seekable(stream: Any, path: str, scratch: Path | None, stack: ExitStack) -> IO[bytes]:
-    if getattr(stream, "name", None) == path and hasattr(stream, "raw") and Path(path).is_file():
-        return stack.enter_context(open(path, "rb"))
-    copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))
+    if isinstance(stream, io.BufferedReader) and path != "-" and Path(path).is_file():
+        # Polars reads by the descriptor, which looking at the start has moved.
+        return stack.enter_context(Path(path).open("rb"))
+    copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
     with naming_damage(path):
         shutil.copyfileobj(stream, copy)
     copy.seek(0)

@@ -1,4 +1,4 @@
-"""Cut documents in bulk: polars splits and numbers the pieces, and Python sees each distinct one once."""
+"""Cut documents in bulk: the pieces are numbered, and Python sees each distinct one once."""
 
 import threading
 from collections.abc import Callable
@@ -12,7 +12,8 @@ from plsa_cli.corpus.arrange import Table, merged
 from plsa_cli.corpus.batch import Batch
 from plsa_cli.corpus.faults import Faults
 from plsa_cli.corpus.intake import MAX_WORD_BYTES, too_long
-from plsa_cli.corpus.numbering import Numbering, Spellings, Vocabulary
+from plsa_cli.corpus.numbering import Spellings, Vocabulary
+from plsa_cli.readers.pieces import Pieces
 from plsa_cli.readers.request import Texts
 from plsa_cli.text.cutter import Cutter
 from plsa_cli.text.markup import without_markup
@@ -28,7 +29,7 @@ class Lexicon(Vocabulary):
     def __init__(self, reading: dict[str, Any], faults: Faults) -> None:
         super().__init__()
         self._reading, self._faults = reading, faults
-        self._cutter, self._pieces = Cutter(reading), Numbering()
+        self._cutter, self._pieces = Cutter(reading), Pieces()
         # For each piece: its stem's number, its spelling and how often it was met.
         self._stems = np.zeros(0, np.int32)
         self._spellings: list[pl.Series] = []
@@ -69,16 +70,15 @@ class Lexicon(Vocabulary):
 
     def _cut(self, rows: list[str], texts: Texts) -> tuple[Array, Array]:
         """Where each row starts, and the stem of each of its words."""
-        spaced = pl.Series(list(map(self._cutter.pieces, rows)), dtype=pl.Binary).cast(pl.String)
-        split = spaced.str.split(" ")
-        starts, pieces = starts_of(split.list.len().to_numpy()), split.explode(empty_as_null=False)
-        numbers = self._pieces.number(pieces).astype(np.intp)
+        spaced = list(map(self._cutter.pieces, rows))
+        firsts, numbers = self._pieces.split(b" ".join(spaced))
+        starts = np.searchsorted(firsts, starts_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
         stems = self._learned(np.bincount(numbers)).take(numbers)
         if len(stems) and stems.min() == _TOO_LONG:
             faulty = np.flatnonzero(stems == _TOO_LONG)
             owner = (np.searchsorted(starts, faulty[0], "right") - 1) // 2
             file = texts.files if isinstance(texts.files, str) else texts.files[owner]
-            cause = too_long(pieces[int(faulty[0])])
+            cause = too_long(self._pieces.coded(numbers[faulty[:1]]).item())
             self._faults.reject(f"{file}:{texts.lines[owner]}", cause, len(faulty), kind="entry")
         kept = np.flatnonzero(stems >= 0)
         return np.searchsorted(kept, starts), stems.take(kept)
@@ -104,5 +104,6 @@ class Lexicon(Vocabulary):
 
 
 def _shortened(texts: list[str], limit: int) -> pl.Series:
-    starts = [" ".join(text.lstrip()[: 2 * limit].split()) for text in texts]
-    return pl.Series([s if len(s) <= limit else s[: limit - 1] + "…" for s in starts], dtype=pl.String)
+    starts = (text.lstrip()[: 2 * limit] for text in texts)
+    tidy = (" ".join(start.split()) if "  " in start or "\n" in start else start.rstrip() for start in starts)
+    return pl.Series([s if len(s) <= limit else s[: limit - 1] + "…" for s in tidy], dtype=pl.String)

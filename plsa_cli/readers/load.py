@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -93,12 +94,14 @@ def _content(found: Input, request: Request) -> Cells | Prose:
     return (log.read if columns.kind() == "log" else documents.read_sheet)(found, columns, request)
 
 
-def _cells(content: Cells | Prose, reading: dict, request: Request) -> tuple[Vocabulary, Iterable[Job]]:
+def _cells(
+    content: Cells | Prose, reading: dict[str, Any], request: Request
+) -> tuple[Vocabulary, Iterable[Job]]:
     if isinstance(content, Cells):
         return Vocabulary(), content.jobs
     if request.ratings:
         raise UsageError(
-            f"{request.path}: read {content.how}, it has no ratings; leave out --ratings, or pass --format log"
+            f"{request.path}: read {content.how}, it has no ratings; drop --ratings or pass --format log"
         )
     lexicon = Lexicon(reading, request.faults)
     return lexicon, (partial(lexicon.batch, job) for job in content.jobs)

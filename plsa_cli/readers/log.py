@@ -28,12 +28,12 @@ def _jobs(frames: Iterator[FrameJob], sheet: Sheet, request: Request) -> Iterato
         return
     first = job()
     order = _date_order(first["time"], request) if "time" in first else None
-    for job in chain([lambda: first], frames):  # noqa: B020
+    for job in chain([lambda: first], frames):
         yield partial(_batch, job, sheet.separator, order, request)
 
 
 def _date_order(cells: pl.Series, request: Request) -> str | None:
-    order = request.options.date_order or times.date_order(cells)
+    order = request.options.date_order or times.date_order(cells.cast(pl.String))
     if order == "unclear" and not (order := request.earlier.get("date_order")):
         notes.warning(
             f"{request.path}: its dates could be day/month or month/day, so they are not used; "
@@ -45,12 +45,12 @@ def _date_order(cells: pl.Series, request: Request) -> str | None:
 
 def _batch(job: FrameJob, separator: str | None, order: str | None, request: Request) -> Batch:
     frame = job()
-    if (anonymous := frame["user"].is_in(_NOBODY)).any():
+    if frame["user"].dtype == pl.String and (anonymous := frame["user"].is_in(_NOBODY)).any():
         request.faults.count("anonymous", int(anonymous.sum()))
         frame = frame.filter(~anonymous)
     seconds = times.seconds(frame["time"], order) if "time" in frame else None
     if seconds is not None and order != "unclear" and (unread := np.isnan(seconds)).any():
-        request.faults.count("time", int((frame["time"].filter(unread) != "").sum()))
+        request.faults.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
     return Batch(
         names=frame["user"],
         words=frame["item"],
@@ -63,11 +63,11 @@ def _batch(job: FrameJob, separator: str | None, order: str | None, request: Req
 
 
 def _weights(cells: pl.Series, separator: str | None) -> pl.Series:
-    """Numbers if all are, else text, in which what is not plainly a number is left for the builder to name."""
+    """Numbers if all are, else text, in which the builder will name what is not a number."""
     numbers = cells.cast(pl.Float64, strict=False)
     if not numbers.has_nulls():
         return numbers if numbers.is_finite().all() else cells
-    # 1,234 may be a thousand or a little over one, except between semicolons, which go with decimal commas.
+    # 1,234 may be over a thousand or about one, except between semicolons, which go with decimal commas.
     thousands = cells.str.contains(r"^[-+]?[1-9][0-9]{0,2},[0-9]{3}$") & (separator != ";")
     decimal = cells.str.contains(r"^[-+]?[0-9]*,[0-9]+([eE][-+]?[0-9]+)?$") & ~thousands
     return cells.str.replace(",", ".", literal=True).zip_with(decimal, cells)

@@ -14,7 +14,7 @@ TITLE_WEIGHT = 1.5
 
 
 def reading_of(options: ReadOptions, kind: str) -> dict[str, Any]:
-    reading = {
+    reading: dict[str, Any] = {
         name: value for name, value in options.given().items() if name not in ("stopwords", "user_dict")
     }
     if kind != "text":

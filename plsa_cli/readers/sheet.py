@@ -7,7 +7,8 @@ import polars as pl
 
 # For each role, such as "user" or "text", the column that plays it, from 0.
 Roles = dict[str, int]
-# Parses some rows, on any thread: a column for each role, and "line".
+# Parses some rows, on any thread: a column for each role, and "line". Cells are strings that are never
+# null, except that a log's may be numbers, which stand for their plain spelling.
 FrameJob = Callable[[], pl.DataFrame]
 
 

@@ -11,7 +11,8 @@ _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DAY_AND_MONTH = r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/](?:[0-9]{4}|[0-9]{2})\b"
 _CLOCK = (
-    r"(?:[t ,]+(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))? ?(?P<half>[ap]m)?"
+    r"(?:[t ,]+(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2}(?:\.[0-9]+)?))?"
+    r" ?(?P<half>[ap]m)?"
     r" ?(?:z|utc|gmt|(?P<sign>[-+])(?P<zone_hour>[0-9]{2}):?(?P<zone_minute>[0-9]{2})?)?)?$"
 )
 _D, _M, _Y = "(?P<day>[0-9]{1,2})", "(?P<month>[0-9]{1,2})", "(?P<year>[0-9]{4}|[0-9]{2})"
@@ -51,7 +52,7 @@ def seconds(cells: pl.Series, order: str | None) -> Array:
         numbers[np.abs(numbers) > 1e11] /= 1000
     numbers[np.abs(numbers) > 1e11] = np.nan
     if len(worded):
-        written = cells.gather(worded)
+        written = cells.gather(worded).cast(pl.String).str.strip_suffix(".0")
         distinct = written.unique()
         dates = written.replace_strict(distinct, _dates(distinct, order), return_dtype=pl.Float64).to_numpy()
         numbers[worded] = np.where(np.isnan(dates), numbers[worded], dates)

@@ -15,6 +15,11 @@ def _pattern(source: str) -> re.Pattern[str]:
     return re.compile(source.replace("HAN", _HAN))
 
 
+def unusual_runs() -> re.Pattern[str]:
+    """What is neither ASCII nor everyday Han, and so may need folding."""
+    return _pattern("[^\0-\x7f\u4e00-\u9fff]{1,200}")
+
+
 def has_han(text: str) -> bool:
     return not text.isascii() and _pattern("[HAN]").search(text) is not None
 
@@ -34,9 +39,11 @@ class Segmenter:
 
     def spaced(self, text: str) -> str:
         """`text` is folded and has no punctuation. Letters beside Han go with it, for words like a股."""
-        cut = self._loaded().cut
-        runs = _pattern(r"(?:(?<!\S)[a-z0-9]++)?[HAN](?:[HAN]{1,200}+|[a-z0-9]++(?![^\sHAN])){0,200}+")
-        return runs.sub(lambda run: f" {' '.join(cut(run[0]))} ", text)
+        runs = r"((?:(?<!\S)[a-z0-9]++)?[HAN](?:[HAN]{1,200}+|[a-z0-9]++(?![^\sHAN])){0,200}+)"
+        parts = _pattern(runs).split(text)
+        # One call for all the runs, since each call lets go of the interpreter and waits to get it back.
+        parts[1::2] = " ".join(self._loaded().cut("\n".join(parts[1::2]))).split("\n")
+        return " ".join(parts)
 
     def _loaded(self) -> Any:
         with self._loading:

@@ -7,13 +7,14 @@ from typing import Any
 
 import Stemmer
 
-from plsa_cli.text.chinese import Segmenter, has_han, unwrapped
+from plsa_cli.text.chinese import Segmenter, has_han, unusual_runs, unwrapped
 from plsa_cli.text.markup import without_markup
 
 _LONGEST_TOPICAL = 40
 _ASCII_WORDS = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "'" else 32 for c in range(256)).lower()
 _ASCII_TOKENS = bytes(32 if c < 32 or c == 127 else c for c in range(256))
-_WIDE_NON_LETTERS = re.compile(r"[^\x00-\x7f\w]+")
+# NFKC would glue "tm" to the word before it, and make a space and an accent of what stands for an apostrophe.
+_FOLDING_BADLY = str.maketrans("™℠´", "  '")
 _WIDE_SPACES = re.compile(r"[\x80-\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]")
 _CLITICS = re.compile(r"^(?:[cdjlmnst]|qu)'(?=\w\w)|'(?:s|d|m|ll|re|ve)$")
 
@@ -49,11 +50,10 @@ class Cutter:
             return _WIDE_SPACES.sub(" ", text).encode(errors="replace").translate(_ASCII_TOKENS)
         if text.isascii():
             return text.encode().translate(_ASCII_WORDS)
-        text = folded(text)
-        if chinese := has_han(text):
-            text = unwrapped(text)
-        pieces = _WIDE_NON_LETTERS.sub(lambda run: _marks(run[0]), text).encode().translate(_ASCII_WORDS)
-        return self._segmenter.spaced(pieces.decode()).encode() if chinese else pieces
+        text = unicodedata.normalize("NFC", unusual_runs().sub(lambda run: _letters(run[0]), text))
+        if not has_han(text):
+            return text.encode().translate(_ASCII_WORDS)
+        return self._segmenter.spaced(unwrapped(text).encode().translate(_ASCII_WORDS).decode()).encode()
 
     def term(self, piece: str) -> tuple[str, str] | None:
         """The stem and spelling of a piece, or None for a stop word or punctuation."""
@@ -77,14 +77,15 @@ class Cutter:
         return len(spelling) <= _LONGEST_TOPICAL and not spelling.isdigit()
 
 
-@lru_cache(maxsize=1 << 12)
-def _marks(run: str) -> str:
-    """What is left of characters that are not letters: accents and vowel signs stay in their word."""
-    return "".join(map(_mark, run))
+@lru_cache(maxsize=1 << 16)
+def _letters(run: str) -> str:
+    return "".join(map(_letter, folded(run.translate(_FOLDING_BADLY))))
 
 
-def _mark(character: str) -> str:
+@lru_cache(maxsize=1 << 16)
+def _letter(character: str) -> str:
+    """Accents and vowel signs stay in their word, invisible characters vanish, and the rest end it."""
     category = unicodedata.category(character)
     if (category == "Cf" and character != "\u200b") or "\ufe00" <= character <= "\ufe0f":
         return ""
-    return character if category in ("Mn", "Mc") else " "
+    return character if character.isalnum() or character == "'" or category in ("Mn", "Mc") else " "
