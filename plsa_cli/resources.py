@@ -26,8 +26,8 @@ def usable_memory() -> int:
 
 
 def bound_library_threads(threads: int) -> None:
-    """Size the pools of polars and OpenMP. Each reads its variable when it is first imported."""
-    os.environ.update(POLARS_MAX_THREADS=str(threads), OMP_NUM_THREADS=str(threads))
+    """Size the pool of polars, which reads this when it is first imported."""
+    os.environ["POLARS_MAX_THREADS"] = str(threads)
 
 
 def size_text(n_bytes: float) -> str:

@@ -71,7 +71,8 @@ def plsa() -> None:
 
 def main() -> NoReturn:
     # Products run in blocks on our own pool, so their rounding does not depend on the number of threads.
-    os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", VECLIB_MAXIMUM_THREADS="1")
+    pools = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
+    os.environ.update(dict.fromkeys(pools, "1"))
     # Whatever the locale: rows are UTF-8, and a log shows each line as it is written.
     for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):

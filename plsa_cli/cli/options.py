@@ -1,5 +1,6 @@
 """Options and argument types that mean the same in every command."""
 
+import codecs
 import logging
 import math
 import re
@@ -123,3 +124,15 @@ def top_option(shown_default: str) -> Decorator:
     return click.option(
         "--top", type=POSITIVE, metavar="N", help=f"Length of a ranking.  [default: {shown_default}]"
     )
+
+
+def _known_encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and "".encode(name)[:0].decode() + codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not an encoding; try utf-8, gb18030 or cp1252.") from None
+
+
+encoding_option = click.option(
+    "--encoding", callback=_known_encoding, metavar="NAME", help="The input's encoding.  [default: utf-8]"
+)

@@ -75,6 +75,18 @@ class Sparse:
             starts_of(kept)[self.starts[:] - self.starts[0]], columns[kept], weights[kept], self.n_columns
         )
 
+    def narrowed(self) -> tuple[Array, "Sparse"]:
+        """The columns that are used, and the same rows over only those."""
+        _, columns, weights = self.cells()
+        used, places = np.unique(columns, return_inverse=True)
+        return used, Sparse(self.starts[:] - self.starts[0], places.astype(np.int32), weights, len(used))
+
+    def dense(self) -> Array:
+        rows, columns, weights = self.cells()
+        matrix = np.zeros((len(self), self.n_columns), np.float32)
+        np.add.at(matrix, (rows, columns), weights)
+        return matrix
+
     def row_totals(self) -> Array:
         totals = np.zeros(len(self))
         for where, part in self.parts():

@@ -8,22 +8,25 @@ from plsa_cli.arrays import Array
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.inverted import indexed
 from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.step import log_likelihood
+from plsa_cli.em.step import cell_dots
 from plsa_cli.evaluate.split import split_tokens
-from plsa_cli.threads import Threads
 from plsa_cli.workspace import Workspace
 
 
-def perplexity(held_out: Sparse, p_z_given_d: Array, p_w_given_z: Array, threads: Threads) -> float:
-    """exp(-mean log p(w|d)) over the tokens of `held_out`, from padded matrices."""
-    return 10 ** (-log_likelihood(held_out, p_z_given_d, p_w_given_z, threads) / held_out.row_totals().sum())
+def perplexity_of(probabilities: Array, weights: Array) -> float:
+    """exp(-mean log p), each probability counted by its weight."""
+    return math.exp(-np.average(np.log(probabilities, dtype=np.float64), weights=weights))
+
+
+def perplexity(held_out: Sparse, p_z_given_d: Array, p_w_given_z: Array) -> float:
+    """Of p(w|d) over the tokens of `held_out`, from padded matrices."""
+    return perplexity_of(cell_dots(held_out, p_z_given_d, p_w_given_z), held_out.cells()[2])
 
 
 def unigram_perplexity(held_out: Sparse, trained_totals: Array) -> float:
     """The same for a model that gives every document the word frequencies of the whole corpus."""
-    totals = held_out.column_totals()
-    used = totals > 0
-    return math.exp(-(totals[used] @ np.log(trained_totals[used] / trained_totals.sum())) / totals.sum())
+    _, words, weights = held_out.cells()
+    return perplexity_of(trained_totals[words] / trained_totals.sum(), weights)
 
 
 def token_size(rows: Sparse) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.model import Model
-from plsa_cli.query.topics import top_words
+from plsa_cli.query.topics import senses, top_words
 from plsa_cli.query.words import idf
 from plsa_cli.ranking import top_of
 
@@ -15,10 +15,19 @@ class Explainer:
     """Names the topics of the main model, and the words, that two things share."""
 
     def __init__(self, model: Model) -> None:
-        self._corpus = model.corpus
+        self._corpus, self._main = model.corpus, model.main
         self._topic_names = [
             " ".join(model.corpus.shown_words(ids)) for ids in top_words(model.main, _TOPIC_WORDS)
         ]
+
+    def matched(self, query_words: Array, document: int) -> str:
+        modelled = query_words[query_words < self._corpus.n_words]
+        mix = senses(self._main, modelled).sum(axis=0) / max(len(modelled), 1)
+        return self.with_document(mix, query_words, document)
+
+    def with_document(self, mix: Array, words: Array, document: int) -> str:
+        own = self._main.p_z_given_d[document] if document < self._corpus.n_documents else 0 * mix
+        return self.shared(mix, own, words, self._corpus.counts.rows.row(document)[0])
 
     def shared(self, mix: Array, other_mix: Array, words: Array, other_words: Array) -> str:
         overlap = mix * other_mix

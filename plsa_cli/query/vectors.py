@@ -24,24 +24,18 @@ class Vectors:
         return cls(len(p_z_given_d), [p_z_given_d.__getitem__], rooted=False)
 
     @classmethod
-    def of_documents(cls, model: Model) -> "Vectors":
-        """On a plain model, the Java program's cosine."""
+    def of_documents(cls, model: Model, rooted: bool = False) -> "Vectors":
+        """On a plain model, unless `rooted`, the Java program's cosine."""
         mixes = [member.p_z_given_d.__getitem__ for member in model.members]
-        return cls(model.corpus.n_documents, mixes, rooted=model.settings.auto)
+        return cls(model.corpus.n_documents, mixes, rooted or model.settings.auto)
 
     @classmethod
     def of_words(cls, model: Model) -> "Vectors":
         mixes = [lambda words, member=member: senses(member, words) for member in model.members]
         return cls(model.corpus.n_words, mixes, rooted=True)
 
-    def take(self, rows: Array | slice, dtype: type = np.float32) -> Array:
-        parts = []
-        for mix in self._mixes:
-            part = np.sqrt(mix(rows), dtype=dtype) if self._rooted else mix(rows).astype(dtype)
-            norms = np.sqrt(np.einsum("ij,ij->i", part, part) * len(self._mixes))
-            part /= np.where(norms > 0, norms, 1)[:, None]
-            parts.append(part)
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+    def take(self, rows: Array | slice) -> Array:
+        return np.hstack([self._unit(mix(rows)) for mix in self._mixes])
 
     def whole(self, out: Array | None = None) -> Array:
         out = np.empty((self.n_rows, self.width), np.float32) if out is None else out
@@ -49,16 +43,23 @@ class Vectors:
             out[rows] = self.take(rows)
         return out
 
-    def cosines(self, row: int) -> Array:
-        """Of one row with every row. Worked in float64 and rounded, so that equal rows tie exactly."""
-        cosines = np.zeros(self.n_rows)
-        for mix in self._mixes:
-            query = self._raw(mix(slice(row, row + 1)))[0]
-            query /= np.linalg.norm(query) or 1
-            for rows in blocks(self.n_rows, len(query), 1 << 16):
-                part = self._raw(mix(rows))
-                cosines[rows] += part @ query / np.maximum(np.sqrt(np.einsum("ij,ij->i", part, part)), 1e-300)
-        return (cosines / len(self._mixes)).astype(np.float32)
+    def dots(self, vectors: Array) -> Array:
+        """Of each of `vectors`, made by `take`, with every row.
 
-    def _raw(self, mixes: Array) -> Array:
-        return (np.sqrt(mixes) if self._rooted else mixes).astype(np.float64)
+        One vector is worked in float64 and rounded, so that equal rows tie exactly wherever they stand.
+        """
+        vectors = vectors.astype(np.float64) if len(vectors) == 1 else vectors
+        dots, first = np.zeros((len(vectors), self.n_rows), vectors.dtype), 0
+        for mix in self._mixes:
+            width = mix(slice(0, 1)).shape[1]
+            for rows in blocks(self.n_rows, width, 1 << 16):
+                dots[:, rows] += vectors[:, first : first + width] @ self._unit(mix(rows)).T
+            first += width
+        return dots.astype(np.float32, copy=False)
+
+    def _unit(self, mixes: Array) -> Array:
+        """A member's part of the vectors. The roots of a distribution already have length 1."""
+        if self._rooted:
+            return np.sqrt(mixes * np.float32(1 / len(self._mixes)), dtype=np.float32)
+        norms = np.sqrt(np.einsum("ij,ij->i", mixes, mixes, dtype=np.float64) * len(self._mixes))
+        return (mixes / np.where(norms > 0, norms, 1)[:, None]).astype(np.float32)

@@ -19,6 +19,7 @@ from plsa_cli.errors import PlsaError, UsageError
 from plsa_cli.readers import documents, labels, log, summary
 from plsa_cli.readers.columns import Columns
 from plsa_cli.readers.detect import Input, opened
+from plsa_cli.readers.events import Events
 from plsa_cli.readers.lexicon import Lexicon
 from plsa_cli.readers.options import CUTTING, ReadOptions
 from plsa_cli.readers.request import Cells, Prose, Request
@@ -27,11 +28,18 @@ from plsa_cli.readers.sheet import Sheet
 from plsa_cli.workspace import Workspace
 
 
-def load_corpus(path: str, options: ReadOptions, workspace: Workspace, *, ratings: bool = False) -> Corpus:
-    """Read a corpus to train on, and say how it was read."""
+def load_corpus(
+    path: str,
+    options: ReadOptions,
+    workspace: Workspace,
+    *,
+    ratings: bool = False,
+    events: Events | None = None,
+) -> Corpus:
+    """Read a corpus to train on, and say how it was read. `events` is given the rows of a log."""
     request = Request(path, options, Faults(bool(options.skip_invalid)), ratings)
     catalogue = None if options.item_labels is None else labels.read_labels(options.item_labels, request)
-    corpus, omissions, how = _read(request, workspace, keep_empty=False)
+    corpus, omissions, how = _read(request, workspace, keep_empty=False, events=events)
     if not corpus.n_documents:
         raise summary.nothing_to_train_on(request, how, corpus.kind, omissions)
     summary.describe(request, how, corpus, omissions)
@@ -73,7 +81,9 @@ def read_pairs(path: str, options: ReadOptions) -> Iterator[tuple[pl.Series, pl.
             yield as_plain(frame["user"]), as_plain(frame["item"])
 
 
-def _read(request: Request, workspace: Workspace, *, keep_empty: bool) -> tuple[Corpus, Omissions, str]:
+def _read(
+    request: Request, workspace: Workspace, *, keep_empty: bool, events: Events | None = None
+) -> tuple[Corpus, Omissions, str]:
     options = request.options
     if request.ratings and options.weights not in (None, "raw"):
         raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
@@ -81,6 +91,8 @@ def _read(request: Request, workspace: Workspace, *, keep_empty: bool) -> tuple[
         content = _content(found, request)
         reading = reading_of(options, content.kind)
         vocabulary, jobs = _cells(content, reading, request)
+        if events is not None and content.kind == "log":
+            jobs = events.recording(jobs)
         pruning = Pruning(options.min_df, options.max_df, options.max_words)
         rules = Rules(content.kind, request.ratings, options.weights or "raw", keep_empty, pruning)
         corpus, omissions = build(jobs, rules, workspace, request.faults, vocabulary)

@@ -1,6 +1,7 @@
-"""Arranging cells into rows."""
+"""Arranging and adding the rows of sparse matrices."""
 
-from plsa_cli.native.jit import I32, I64, kernel
+from plsa_cli.native.jit import F32, I32, I64, kernel
+from plsa_cli.native.simd import at
 
 
 @kernel
@@ -27,3 +28,14 @@ def number_distinct(starts: I64, n_rows: int, columns: I32, latest: I32, numbers
                 count += 1
             numbers[p] = latest[columns[p]]
         ends[i] = count
+
+
+@kernel
+def add_weighted_rows(
+    n_picks: int, targets: I64, picks: I32, factors: F32, starts: I64, columns: I32, weights: F32, out: F32
+) -> None:
+    """For each pick p, add factors[p] times sparse row picks[p] to the dense row at out[targets[p]]."""
+    for p in range(n_picks):
+        row, factor = at(out, targets[p]), factors[p]
+        for q in range(starts[picks[p]], starts[picks[p] + 1]):
+            row[columns[q]] += factor * weights[q]
