@@ -4,6 +4,7 @@ from functools import partial
 
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.em.engine import MultinomialEngine, Runner
+from plsa_cli.em.step import LocalSide
 from plsa_cli.model import DEFAULT_TOPICS, Plan, Rule, Settings
 from plsa_cli.training.auto import train_auto
 from plsa_cli.training.outcome import Outcome
@@ -11,6 +12,15 @@ from plsa_cli.training.run import MAIN, Run
 
 
 def follow(run: Run, counts: Counts, runner: Runner) -> Outcome:
+    # These two load scipy, which a plain run has no use for.
+    if run.settings.ratings:
+        from plsa_cli.training.auto_ratings import train_ratings
+
+        return train_ratings(run, counts, is_on_cluster=runner is not LocalSide)
+    if run.settings.auto and run.corpus.kind == "log":
+        from plsa_cli.training.auto_log import train_auto_log
+
+        return train_auto_log(run, counts, runner)
     if run.settings.auto:
         return train_auto(run, counts, runner)
     make_engine = partial(MultinomialEngine, runner=runner)
