@@ -1,9 +1,18 @@
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 
-from plsa_cli.cli.options import POSITIVE, common_options, output_options, seed_option, workspace_options
+from plsa_cli.cli.commands.report import page_path
+from plsa_cli.cli.options import (
+    FILE,
+    POSITIVE,
+    common_options,
+    output_options,
+    seed_option,
+    workspace_options,
+)
 from plsa_cli.cli.reading import reading_options
 from plsa_cli.readers.options import ReadOptions
 
@@ -29,6 +38,13 @@ def _sizes(_ctx: click.Context, _param: click.Parameter, text: str) -> list[int]
 @click.option(
     "-n", "--iterations", type=POSITIVE, default=100, metavar="N", help="At most this many.  [default: 100]"
 )
+@click.option(
+    "--report",
+    type=FILE,
+    callback=page_path,
+    metavar="FILE.html",
+    help="Also plot the rows, in one offline page.",
+)
 @seed_option()
 @reading_options
 @output_options
@@ -38,6 +54,7 @@ def sweep(
     corpus: str,
     sizes: list[int],
     iterations: int,
+    report: Path | None,
     seed: int,
     reading: ReadOptions,
     as_json: bool,
@@ -53,9 +70,11 @@ def sweep(
 
     \b
     Example:
-      plsa sweep sample_data/corpus.txt -k 2,4,8
+      plsa sweep sample_data/corpus.txt -k 2,4,8 --report sweep.html
     """
-    from plsa_cli.cli.output import open_rows
+    if report and report.resolve() == (output or Path("-")).resolve():
+        raise click.UsageError("--report and the rows would go to the same place; give each its own file.")
+    from plsa_cli.cli.output import Columns, open_rows
     from plsa_cli.cli.workspaces import open_workspace
     from plsa_cli.corpus.inverted import modelled
     from plsa_cli.em.engine import require_word_matrices
@@ -64,17 +83,21 @@ def sweep(
     from plsa_cli.training import sweep as sweeping
 
     workspace = open_workspace(folder.parent, threads, memory, scratch)
-    with open_rows(output, as_json) as rows:
+    with open_rows(output, as_json) as rows, open_rows(report, False) if report else nullcontext() as page:
         counts = modelled(load_corpus(corpus, reading, workspace), workspace)
         require_word_matrices(counts.n_words, Plan(sizes[-1], 1), workspace)
         candidates = sweeping.sweep(counts, sizes, Settings(iterations=iterations, seed=seed), workspace)
-        marks = [size == sweeping.recommended(candidates) for size in sizes]
-        rows.write(
-            {
-                "topics": sizes,
-                "perplexity": [candidate.perplexity for candidate in candidates],
-                "npmi": [candidate.npmi for candidate in candidates],
-                "seconds": [candidate.seconds for candidate in candidates],
-                "recommended": marks if as_json else ["recommended" if mark else "-" for mark in marks],
-            }
-        )
+        best = sweeping.recommended(candidates)
+        marks = [size == best for size in sizes]
+        columns: Columns = {
+            "topics": sizes,
+            "perplexity": [candidate.perplexity for candidate in candidates],
+            "npmi": [candidate.npmi for candidate in candidates],
+            "seconds": [candidate.seconds for candidate in candidates],
+            "recommended": marks if as_json else ["recommended" if mark else "-" for mark in marks],
+        }
+        rows.write(columns)
+        if page:
+            from plsa_cli.report.sweep_page import sweep_page
+
+            page.write_bytes(sweep_page(corpus, columns, best, sweeping.WORTHWHILE))

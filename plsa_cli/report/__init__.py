@@ -1,0 +1,1 @@
+"""Self-contained HTML pages: one for a model, and one for a sweep."""

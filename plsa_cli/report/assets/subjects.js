@@ -1,0 +1,45 @@
+// A word, a document, and what a link names that this page does not hold.
+
+function wordReach(w) {
+  const reach = counted(words.frequencies[w], nouns.document);
+  return nouns.document === "user" ? reach : `in ${reach}`;
+}
+
+function wordView(w) {
+  const id = wordLabel(w) === words.names[w] ? "" : `${words.names[w]} · `;
+  const title = nouns.word === "word" ? "Senses" : "Topics";
+  return [
+    heading(capitalised(nouns.word), wordLabel(w), note(id, id ? wordReach(w) : capitalised(wordReach(w)))),
+    section(title, `each topic’s share of the ${nouns.word}`, mixOf(unpacked(words.senses[w]))),
+  ];
+}
+
+function documentView(d) {
+  const name = documents.titles?.[d] && corpusText("p", "note", documents.names[d]);
+  const neighbours = unpacked(documents.neighbours[d]).map(([other, cosine]) => documentRow(other, decimal(cosine, 3)));
+  const measure = isSampled ? "cosine, among this page’s sample" : "cosine of their topics";
+  return [
+    heading(capitalised(nouns.document), documentLabel(d), name, quotation(d)),
+    section("Mix of topics", "", mixOf(unpacked(documents.mixes[d]))),
+    neighbours.length && section(`Nearest ${nouns.document}s`, measure, list(neighbours)),
+  ];
+}
+
+function quotation(d) {
+  if (documents.excerpts?.[d]) return corpusText("p", "quotation", documents.excerpts[d]);
+  const links = (documents.heaviest?.[d] ?? []).flatMap((id, i) => [
+    i && lettering.separator,
+    element("a", { href: linkTo({ kind: "word", id }) }, wordLabel(id)),
+  ]);
+  return links.length && corpusText("p", "quotation", note(data.rated ? "Rated highest: " : `Top ${nouns.word}s: `), links);
+}
+
+function missingView({ kind, name }) {
+  return [heading("Not on this page", name, note(absence(nouns[kind] ?? kind, kind)))];
+}
+
+function absence(noun, kind) {
+  const [held, total] = [NAMED[kind]?.length, data.totals[`${kind}s`]];
+  const part = held < total ? ` The page holds ${held.toLocaleString("en")} of the model’s ${counted(total, noun)}.` : "";
+  return `No ${noun} here has that name.${part}`;
+}
