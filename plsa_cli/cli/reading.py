@@ -30,6 +30,12 @@ _FILE_OPTIONS = combined(
     encoding_option,
     _switch("--skip-invalid", "Drop and count bad entries, lines and files instead of stopping."),
     _option("--vocab", "FILE", "The words of a corpus that numbers them.  [default: found beside it]"),
+    _option(
+        "--index-base",
+        "0|1",
+        "SVMlight's first word number.  [default: 1, or 0 if it occurs]",
+        click.IntRange(0, 1),
+    ),
     _option("--id-column", "COLUMN", "Documents' names. A column is a name, or a number from 1."),
     _option("--title-column", "COLUMN", "Documents' titles, or none."),
     _option("--text-column", "COLUMN", "Documents' text."),

@@ -89,8 +89,9 @@ def _rows(intake: Intake, workspace: Workspace) -> tuple[Table, Strings, pl.Seri
     """A row and a name for each document, in order of first appearance, and the words by number."""
     fields, documents = [intake.words.finish(), intake.weights.finish()], intake.documents.finish()
     words = _plain_and_distinct(intake.vocabulary, fields[0])
-    if len(intake.times):
-        fields.append(intake.times.finish())
+    times = intake.times.finish()
+    if not all(np.isnan(times[part]).all() for part in blocks(len(times))):
+        fields.append(times)
     if len(intake.strings["names"]):
         return Table(starts_of(documents), fields), intake.strings["names"].finish(), words
     names = _plain_and_distinct(intake.name_numbering, documents)

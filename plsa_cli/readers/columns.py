@@ -26,7 +26,7 @@ class Columns:
         self._unplayed: set[str] = set()
 
     def kind(self) -> str:
-        """ "text" or "log"."""
+        """Either "text" or "log"."""
         options = self._request.options
         as_text = options.any_of(TEXT_COLUMNS) or options.format == "mallet"
         as_log = options.any_of(LOG_COLUMNS) or options.format == "log" or self._request.ratings
@@ -100,6 +100,8 @@ class Columns:
     def _kind_by_cells(self) -> str | None:
         last = self._sheet.width - 1
         if not self._is_prose(last):
+            if last and self._is_prose(0) and self._is_unique(0):
+                return None
             # `1 sports goal`: MALLET's three columns, however short the texts.
             worded = last == 2 and self._is_unique(0) and not self._is_numeric(2) and not self._is_time(2)
             return "text" if last == 0 or (worded and self._sheet.separator == "\t") else "log"

@@ -31,7 +31,7 @@ class _Header:
 
 
 def is_uci(sample: list[str]) -> bool:
-    sizes = len(sample) > 3 and all(re.fullmatch(_SIZE, line) for line in sample[:3])
+    sizes = len(sample) > 3 and all(re.fullmatch(_SIZE, line.strip()) for line in sample[:3])
     return sizes and any(len(line.split()) == 3 for line in sample[3:6])
 
 
@@ -50,7 +50,7 @@ def read_uci(source: Source, request: Request) -> Cells:
 
 
 def read_matrix_market(source: Source, request: Request) -> Cells:
-    if not (banner := _BANNER.fullmatch(source.sample[0].lower())):
+    if not (banner := _BANNER.fullmatch(source.sample[0].strip().lower())):
         raise _bad_header(
             source, request, '"%%MatrixMarket matrix coordinate real general", or integer or pattern'
         )
@@ -82,7 +82,7 @@ def _read(how: str, source: Source, header: _Header, request: Request) -> Cells:
         )
     if n_words != header.n_words:
         notes.warning(f"{ids.path} has {n_words:,} words, and {request.path} declares {header.n_words:,}")
-    return Cells(how + ids.described(), _jobs(source, header, ids, request))
+    return ids.cells(how, _jobs(source, header, ids, request))
 
 
 def _jobs(source: Source, header: _Header, ids: WordIds, request: Request) -> Iterator[Job]:

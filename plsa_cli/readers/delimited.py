@@ -23,6 +23,9 @@ def open_sheet(source: Source, dialect: Dialect, request: Request) -> Sheet:
         return (partial(_frame, chunk, dialect, roles, request) for chunk in whole)
 
     width = dialect.width
+    # A separator that ends every row makes no column.
+    while dialect.header is None and width > 1 and not any(any(row[width - 1 :]) for row in dialect.rows):
+        width -= 1
     sample = [(row + [""] * width)[:width] for row in dialect.rows]
     return Sheet(SEPARATORS[dialect.separator], dialect.header, width, sample, frames, dialect.separator)
 
@@ -99,6 +102,8 @@ def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl
     if ((utf8[1:-1] == ord("0")) & is_digit[2:] & ~(is_digit | is_point)[:-2]).any():
         return None
     n_points, ids = np.count_nonzero(is_point), (roles["user"], roles["item"])
+    if n_points and separator == ";":
+        return None
     rows = _read(
         data, separator, [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
     )

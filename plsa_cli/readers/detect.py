@@ -80,7 +80,10 @@ def _file(source: Source, request: Request) -> Input:
     if (dialect := dialect_of(source, request)) is not None:
         return delimited.open_sheet(source, dialect, request)
     # Names alone, for a model that knows no text, are documents with no words.
-    return _READERS["java" if request.kind == "counts" else "text"](source, request)
+    only_names = request.kind == "counts" and all(
+        len(line.split()) == 1 or line[-1] == "\t" for line in source.sample
+    )
+    return _READERS["java" if only_names else "text"](source, request)
 
 
 def _by_content(source: Source, request: Request) -> str | None:

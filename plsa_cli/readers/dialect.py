@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import statistics
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -49,7 +50,7 @@ def records(
     """The rows that are not empty, each with the number of its first line."""
     if not quoting:
         lines = chunk.text.split("\n", -1 if limit is None else limit)[:-1]
-        split = (line.split(None if separator == " " else separator) for line in lines)
+        split = (_split(line, separator) for line in lines)
         rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
     else:
         reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=True)
@@ -58,6 +59,10 @@ def records(
             rows.append((chunk.first_line + n_read, [cell.strip(" ") for cell in row]))
             n_read = reader.line_num
     return [(number, row) for number, row in rows if any(map(str.strip, row))]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return re.findall("[^ \t]+", line) if separator == " " else line.split(separator)
 
 
 def _unquoted(cell: str) -> str:
@@ -93,12 +98,16 @@ def _has_quoting(head: Chunk, separator: str) -> bool:
     """Most tab-separated files do not quote, and in them a text may begin with a stray quotation mark."""
     if separator != "\t":
         return separator in ",;|"
-    if '"' not in head.text or len({line.count("\t") for line in head.text.split("\n") if line}) == 1:
+    if '"' not in head.text:
         return False
+    tabs = [line.count("\t") for line in head.text.split("\n") if line]
+    are_rows = min(tabs) == statistics.mode(tabs) > 0
     try:
-        return sum(1 for _ in csv.reader(io.StringIO(head.text), delimiter="\t", strict=True)) > 0
+        n_rows = sum(map(bool, csv.reader(io.StringIO(head.text), delimiter="\t", strict=True)))
     except csv.Error as error:
-        return "end of data" in str(error) and len(head.text) > 1 << 18
+        # A long file's first chunk may end inside a quoted field.
+        return not are_rows and "end of data" in str(error) and len(head.text) > 1 << 17
+    return not are_rows or (n_rows == len(tabs) and max(tabs) > min(tabs))
 
 
 def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> int | None:
@@ -118,7 +127,10 @@ def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> in
         known = sum(simplified(name) in wanted or is_known(name) for name in names)
         alone = at == 0 and separator != " " and not any(map(is_number, row))
         fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
-        if known >= 2 or (known and (alone or (fits and widest_above == 1))):
+        is_data = any(
+            _like_below(cell, [r[i] for r in below if len(r) > i]) for i, cell in enumerate(row) if cell
+        )
+        if known >= 2 or (known and not is_data and (alone or (fits and widest_above == 1))):
             scores.append((fits, known, -at))
     return -max(scores)[2] if scores else None
 
@@ -143,7 +155,7 @@ def _unnamed_header(rows: list[list[str]], width: int) -> int | None:
 
 
 def _like_below(cell: str, below: list[str]) -> bool:
-    return re.sub("[0-9]+", "0", cell) in {re.sub("[0-9]+", "0", other) for other in below}
+    return re.sub("[0-9]+", "0", cell) in {re.sub("[0-9]+", "0", other[:_LONGEST_NAME]) for other in below}
 
 
 def _n_filled(row: list[str]) -> int:

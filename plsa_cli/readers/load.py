@@ -89,7 +89,7 @@ def _read(
         raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
     with opened(request, workspace.scratch) as found:
         content = _content(found, request)
-        reading = reading_of(options, content.kind)
+        reading = reading_of(options, content.kind) | (content.found if isinstance(content, Cells) else {})
         vocabulary, jobs = _cells(content, reading, request)
         if events is not None and content.kind == "log":
             jobs = events.recording(jobs)

@@ -34,15 +34,17 @@ def format_of(sample: list[str]) -> str | None:
 
 def read_lda_c(source: Source, request: Request) -> Cells:
     ids = WordIds(request)
-    return Cells("as LDA-C" + ids.described(), (partial(_lda_c, c, ids, request) for c in source.chunks()))
+    return ids.cells("as LDA-C", (partial(_lda_c, chunk, ids, request) for chunk in source.chunks()))
 
 
 def read_svmlight(source: Source, request: Request) -> Cells:
-    ids = WordIds(request)
-    # The format counts from 1, and scikit-learn writes it from 0.
-    base = 0 if re.search(r"(?m)^[^#\n]*?[ \t]0:", source.head.text) else 1
-    how = f"as SVMlight (words numbered from {base}){ids.described()}"
-    return Cells(how, (partial(_svmlight, chunk, ids, base, request) for chunk in source.chunks()))
+    ids, base = WordIds(request), request.options.index_base
+    if base is None:
+        # The format counts from 1, and scikit-learn writes it from 0.
+        has_zero = re.search(r"(?m)^[^#\n]*?[ \t]0:", source.head.text)
+        base = 0 if has_zero else request.earlier.get("found_index_base", 1)
+    jobs = (partial(_svmlight, chunk, ids, base, request) for chunk in source.chunks())
+    return ids.cells(f"as SVMlight (words numbered from {base})", jobs, found_index_base=base)
 
 
 def _lda_c(chunk: Chunk, ids: WordIds, request: Request) -> Batch:
@@ -83,6 +85,7 @@ def _batch(
     if not (valid := ids.within(words, base if ids.words is not None else 0)).all():
         owners, at = np.repeat(np.arange(len(lines)), lengths), int(valid.argmin())
         cause = f"the word is {quoted(written[at])}, expected {ids.range_text(base)}"
+        cause += " (if they are numbered from 0, pass --index-base 0)" if words[at] == 0 else ""
         request.faults.reject(f"{request.path}:{lines[owners[at]]}", cause, int((~valid).sum()), kind="entry")
         words, weights, lengths = (
             words[valid],

@@ -24,6 +24,7 @@ class ReadOptions:
     encoding: str | None = None
     skip_invalid: bool | None = None
     vocab: str | None = None
+    index_base: int | None = None
 
     id_column: str | None = None
     title_column: str | None = None
@@ -59,7 +60,8 @@ class ReadOptions:
 
     def over(self, stored: dict[str, Any]) -> "ReadOptions":
         """These options, with the rest taken from a stored corpus's `reading`: for a warm start."""
-        return ReadOptions(**stored | self.given())
+        kept = {field.name: stored[field.name] for field in fields(self) if field.name in stored}
+        return ReadOptions(**kept | self.given())
 
     def any_of(self, names: tuple[str, ...]) -> bool:
         return any(getattr(self, name) is not None for name in names)

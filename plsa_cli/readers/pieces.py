@@ -19,6 +19,8 @@ class Pieces(Numbering):
     def __init__(self) -> None:
         super().__init__()
         self._recent = threading.local()
+        # With one writer at a time, every number below one that was given out can be looked up.
+        self._writing = threading.Lock()
 
     def split(self, text: bytes) -> tuple[Array, Array]:
         """Where each piece of `text`, which holds no NUL, starts, and its number."""
@@ -33,7 +35,9 @@ class Pieces(Numbering):
         numbers = known_numbers.take(slots)
         if len(missed := np.flatnonzero(known_keys.take(slots) != keys)):
             spaced = utf8.take(spans(firsts[missed], lengths[missed] + 1))[:-1].tobytes().decode()
-            numbers[missed] = self.number(pl.Series([spaced]).str.split(" ").explode())
+            strings = pl.Series([spaced]).str.split(" ").explode()
+            with self._writing:
+                numbers[missed] = self.number(strings)
             short = missed[keys[missed] > 0]
             known_keys[slots[short]] = keys[short]
             winners = short[known_keys[slots[short]] == keys[short]]

@@ -45,6 +45,8 @@ class Cells:
     how: str
     jobs: Iterable[Job]
     kind: str = "counts"
+    # What the reader worked out, for later input that is too short to show it.
+    found: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,7 @@ class Source:
         cleaned = (Chunk(c.text.replace("\0", " "), c.first_line) if "\0" in c.text else c for c in chunks)
         self._rest = cleaned
         self.head = next((chunk for chunk in cleaned if not chunk.text.isspace()), Chunk("", 1))
-        lines = (line for found in re.finditer(".+", self.head.text) if (line := found[0].strip()))
+        lines = (line for found in re.finditer(".+", self.head.text) if (line := found[0].lstrip()))
         self.sample = [_shortened(line) for line in islice(lines, SAMPLE_LINES)]
 
     def chunks(self, first_line: int = 1) -> Iterator[Chunk]:
@@ -55,4 +55,4 @@ def is_number(text: str) -> bool:
 
 
 def _shortened(line: str) -> str:
-    return line if len(line) <= _SAMPLE_WIDTH else line[:_SAMPLE_WIDTH].rsplit(None, 1)[0]
+    return line.rstrip(" ") if len(line) <= _SAMPLE_WIDTH else line[:_SAMPLE_WIDTH].rsplit(None, 1)[0]

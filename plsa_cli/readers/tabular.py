@@ -11,6 +11,7 @@ from plsa_cli.readers.times import look_like_times
 from plsa_cli.text.chinese import has_han
 
 TABLE_SUFFIXES = (".csv", ".tsv")
+_HUGE_LINE = 1 << 20
 _BY_FORMAT = {"csv": [",", ";", "\t", "|"], "tsv": ["\t"], "mallet": ["\t"]}
 
 
@@ -19,15 +20,18 @@ def dialect_of(source: Source, request: Request) -> Dialect | None:
     options, roles = request.options, (*TEXT_COLUMNS, *LOG_COLUMNS)
     names = {name for role in roles if (name := getattr(options, role) or request.earlier.get(role))}
     wanted = {name for name in names if not name.isdigit() and name.lower() != "none"}
-    found = dialects(source.head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), wanted)
     is_log = (
         options.format == "log" or request.ratings or request.kind == "log" or options.any_of(LOG_COLUMNS)
     )
-    if shown := [dialect for dialect in found if _is_plain(dialect, request)]:
+    is_table = options.format or options.any_of(TEXT_COLUMNS) or suffix_of(request.path) in TABLE_SUFFIXES
+    if not (is_log or is_table) and source.head.text.find("\n") > _HUGE_LINE and "\t" not in source.sample[0]:
+        return None
+    found = dialects(source.head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), wanted)
+    if shown := [dialect for dialect in found if _is_plain(dialect, source.sample[:200], request)]:
         return shown[0]
     if is_log:
         return found[0]
-    if options.format or options.any_of(TEXT_COLUMNS) or suffix_of(request.path) in TABLE_SUFFIXES:
+    if is_table:
         return next(dialect for dialect in found if dialect.separator != " ")
     if request.kind is None and not options.tokenized and any(map(_could_be_pairs, found)):
         raise PlsaError(
@@ -37,7 +41,7 @@ def dialect_of(source: Source, request: Request) -> Dialect | None:
     return None
 
 
-def _is_plain(dialect: Dialect, request: Request) -> bool:
+def _is_plain(dialect: Dialect, lines: list[str], request: Request) -> bool:
     """Whether the rows can hardly be anything but a table."""
     rows = [row for row in dialect.rows[:200] if len(row) == dialect.width]
     if dialect.width < 2 or dialect.regularity < 0.5:
@@ -51,9 +55,14 @@ def _is_plain(dialect: Dialect, request: Request) -> bool:
         return dialect.separator == "\t" or dialect.regularity > 0.8 or len(dialect.rows) < 20
     if dialect.separator in ("\t", "::"):
         return _most([0 < len(row[0]) <= 200 and len(row[0].split()) <= 6 for row in rows], 0.5)
-    return _most([_is_id(row[0]) and (_is_id(row[1]) or _has_digit(row[0])) for row in rows], 0.8) and (
-        dialect.regularity > 0.8 or len(dialect.rows) < 10
-    )
+    if dialect.regularity <= 0.8 and len(dialect.rows) >= 10:
+        return False
+    # In prose a space follows a comma, except in Chinese.
+    rests = [line.partition(dialect.separator)[2] for line in lines]
+    tight = _most([not rest.startswith(" ") and not has_han(rest[:1]) for rest in rests], 0.9)
+    if tight and dialect.regularity > 0.9 and _most([len(row[0].split()) <= 3 for row in rows], 0.9):
+        return True
+    return _most([_is_id(row[0]) and (_is_id(row[1]) or _has_digit(row[0])) for row in rows], 0.8)
 
 
 def _is_log_row(row: list[str]) -> bool:

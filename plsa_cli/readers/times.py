@@ -7,6 +7,7 @@ import polars as pl
 
 from plsa_cli.arrays import Array
 
+_SPREADSHEET_EPOCH = 25569
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _DAY_AND_MONTH = r"^([0-9]{1,2})[-/]([0-9]{1,2})[-/](?:[0-9]{4}|[0-9]{2})\b"
@@ -34,8 +35,10 @@ def look_like_times(cells: list[str]) -> bool:
     return 2 * sum(bool(_LIKE_A_TIME.match(cell[:50].lower())) for cell in cells) > len(cells)
 
 
-def date_order(cells: pl.Series) -> str | None:
-    """ "dmy" or "mdy" where some date such as 25/12/2010 shows it, "unclear" if none does, else None."""
+def style_of(cells: pl.Series, name: str) -> str | None:
+    """A spreadsheet's "days"; "dmy" or "mdy" where some date shows it, else "unclear"; or None."""
+    if "date" in name.lower() and _numbers(cells).is_between(25_000, 60_000).mean() == 1:
+        return "days"
     first, second = (cells.str.extract(_DAY_AND_MONTH, group).cast(pl.Int8) for group in (1, 2))
     if first.is_null().all():
         return None
@@ -43,8 +46,10 @@ def date_order(cells: pl.Series) -> str | None:
     return "unclear" if day_first == month_first else "dmy" if day_first else "mdy"
 
 
-def seconds(cells: pl.Series, order: str | None) -> Array:
-    numbers = cells.cast(pl.Float64, strict=False).to_numpy(writable=True)
+def seconds(cells: pl.Series, style: str | None) -> Array:
+    numbers = _numbers(cells).to_numpy(writable=True)
+    if style == "days":
+        return np.where(np.abs(numbers) < 1e6, np.round((numbers - _SPREADSHEET_EPOCH) * 86400), np.nan)
     compact = ((numbers > 1.9e7) & (numbers < 2.1e7)) | ((numbers > 1.9e13) & (numbers < 2.1e13))
     worded = np.flatnonzero(np.isnan(numbers) | compact)
     # Milli-, micro- and nanoseconds: as seconds, each would be after the year 5000.
@@ -54,9 +59,15 @@ def seconds(cells: pl.Series, order: str | None) -> Array:
     if len(worded):
         written = cells.gather(worded).cast(pl.String).str.strip_suffix(".0")
         distinct = written.unique()
-        dates = written.replace_strict(distinct, _dates(distinct, order), return_dtype=pl.Float64).to_numpy()
+        dates = written.replace_strict(distinct, _dates(distinct, style), return_dtype=pl.Float64).to_numpy()
         numbers[worded] = np.where(np.isnan(dates), numbers[worded], dates)
     return numbers
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    if cells.dtype == pl.String:
+        cells = cells.str.replace(",", ".", literal=True)
+    return cells.cast(pl.Float64, strict=False)
 
 
 def _dates(cells: pl.Series, order: str | None) -> Array:

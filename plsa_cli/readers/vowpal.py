@@ -15,13 +15,16 @@ from plsa_cli.readers.source import NUMBER, Source, fields_of, filled_lines
 # VW's own start of a line: a label, an importance and a tag, which is quoted or touches the bar.
 _LABELLED = r"^[ \t]*(?:[-+]?[0-9.][0-9.eE+-]*[ \t]+){0,3}(?:'([^ \t|]*)[ \t]*|([^ \t|]*))\|"
 _SIGNS = re.compile(
-    rf"(?:^|\s)\|[@\w]\S*+\s|^(?:{NUMBER}\s++)?(?:{NUMBER}\s++)?(?:'\S++\s++)?\|\s|^\S++\s\|\s\S+:[0-9]"
+    r"(?:^|\s)\|[@\w]\S*+\s"  # a namespace
+    rf"|^(?:{NUMBER}\s++){{0,2}}(?:'\S++\s++)?\|\s"  # a label, and the default namespace
+    rf"|^(?:{NUMBER}\s++){{1,2}}[^\s|]++\|"  # a label and a tag
+    r"|^\S++\s\|\s\S+:[0-9]"  # a name, and an entry
 )
 
 
 def is_vowpal(sample: list[str]) -> bool:
     lines = sample[:200]
-    return sum(bool(_SIGNS.search(line)) for line in lines) > 0.7 * len(lines)
+    return 2 * sum(bool(_SIGNS.search(line)) for line in lines) > len(lines)
 
 
 def read(source: Source, request: Request) -> Cells:

@@ -1,14 +1,17 @@
 """The vocabulary file of a corpus that numbers its words."""
 
+import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from plsa_cli.arrays import Array
+from plsa_cli.corpus.batch import Job
 from plsa_cli.errors import PlsaError, notes
-from plsa_cli.readers.request import Request, unpacked
+from plsa_cli.readers.request import Cells, Request, unpacked
 from plsa_cli.readers.settings import side_lines
 
 
@@ -17,14 +20,19 @@ class WordIds:
 
     def __init__(self, request: Request) -> None:
         self.path = request.options.vocab or _beside(request.path)
+        if self.path is None and os.path.isfile(earlier := request.earlier.get("found_vocab", "")):
+            self.path = earlier
         self.words = None if self.path is None else _read(self.path, request.options.encoding)
         if self.path is None:
             notes.warning(
                 f"{request.path}: no vocabulary was found, so words are numbers; name one with --vocab"
             )
 
-    def described(self) -> str:
-        return "" if self.path is None else f" with the vocabulary {self.path}"
+    def cells(self, how: str, jobs: Iterable[Job], **found: int) -> Cells:
+        if self.path is None:
+            return Cells(how, jobs, found=found)
+        place = {"found_vocab": os.path.abspath(self.path)}
+        return Cells(f"{how} with the vocabulary {self.path}", jobs, found=found | place)
 
     def within(self, ids: Array, base: int) -> Array:
         return (ids >= base) & (self.words is None or ids - base < len(self.words))

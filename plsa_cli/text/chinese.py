@@ -7,6 +7,8 @@ from functools import cache
 from typing import Any
 
 _HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+# As common as an everyday word, so that it wins over the words that overlap it.
+_USER_FREQUENCY = 20_000
 
 
 @cache
@@ -53,5 +55,5 @@ class Segmenter:
                 # The module's own dictionary is shared, so the user's words go into a copy.
                 self._jieba = rjieba.Jieba() if self._user_words else rjieba
                 for word in self._user_words:
-                    self._jieba.add_word(word)
+                    self._jieba.add_word(word, max(_USER_FREQUENCY, self._jieba.suggest_freq(word)), None)
             return self._jieba
