@@ -32,6 +32,7 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     steps = int(np.clip(_PAIR_STEPS // n**2, _FEWEST_STEPS, _STEPS))
     places = _framed(_embedded(affinities, steps), radii) if n > 1 else _FRAME[None] / 2
     places = _separated(places, radii, steps)
+    places += (_FRAME - (places - radii[:, None]).min(axis=0) - (places + radii[:, None]).max(axis=0)) / 2
     turn = np.argsort(np.argsort(np.arctan2(*(places / _FRAME - 0.5).T), kind="stable"))
     hues = (255 + 360 * turn // n) % 360
     rows = np.column_stack([places, radii]).round(1).tolist()
@@ -41,7 +42,7 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
 def _embedded(affinities: Array, steps: int) -> Array:
     """t-SNE from the principal coordinates, with neighbours weighed by rank so that no topic is flung out."""
     n = len(affinities)
-    ranks = np.argsort(np.argsort(-(affinities + np.eye(n)), axis=1, kind="stable"), axis=1)
+    ranks = np.argsort(np.argsort(-(affinities + 2 * np.eye(n)), axis=1, kind="stable"), axis=1)
     wanted = np.where(ranks > 0, (ranks + 1.0) ** -2, 0)
     wanted = ((wanted + wanted.T) / (2 * wanted.sum())).astype(np.float32)
     centred = affinities - affinities.mean(axis=0) - affinities.mean(axis=1)[:, None] + affinities.mean()
@@ -63,7 +64,7 @@ def _framed(places: Array, radii: Array) -> Array:
     places = places @ np.linalg.eigh(places.T @ places)[1]
     low, high = places.min(axis=0), places.max(axis=0)
     extent = np.maximum(high - low, max((high - low).max() / 3, 1e-9))
-    return _FRAME / 2 + (places - (low + high) / 2) / extent * (_FRAME - 3 * radii.mean() - 4 * _GAP)
+    return _FRAME / 2 + (places - (low + high) / 2) / extent * (_FRAME - 2 * radii.mean() - 4 * _GAP)
 
 
 def _separated(places: Array, radii: Array, steps: int) -> Array:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from plsa_cli.arrays import Array
 from plsa_cli.evaluate.coherence import DIVERSITY_WORDS, TOP_WORDS
 from plsa_cli.evaluate.diagnostics import Diagnosis, diagnose
 from plsa_cli.model import Model
@@ -29,8 +30,8 @@ _SCRIPTS = (
     "search.js",
     "main.js",
 )
-# What the page aims to stay under, and what its frame and each topic's markup take of that.
-_PAGE_BYTES, _FRAME_BYTES, _TOPIC_BYTES = 9_500_000, 100_000, 1200
+# The size aimed at, which leaves a margin under 10 MB, and what a topic's markup takes beside its words.
+_PAGE_BYTES, _TOPIC_BYTES = 9_400_000, 1000
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,11 @@ class TopicRow:
 
 def model_page(model: Model, workspace: Workspace) -> bytes:
     diagnosis, highlights = diagnose(model), topics.Highlights.of(model, workspace.threads)
-    rows, facts = _topic_rows(model, diagnosis, highlights), describe(model)
+    affinities = highlights.tastes.agreements if highlights.tastes else diagnosis.affinities
+    rows, facts = _topic_rows(model, diagnosis, highlights, affinities), describe(model)
     iterations, likelihoods = zip(*model.main.history, strict=True)
     lettering = Lettering.of([word for row in rows for word in row.words])
+    room = _PAGE_BYTES - sum(_TOPIC_BYTES + 2 * embedded_size(row.words) for row in rows)
     return render(
         "model.html",
         _STYLES,
@@ -59,43 +62,44 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
         diagnosis=diagnosis,
         measures=dict(diagnosis.rows()),
         measured_words={"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS},
-        curve=line_chart([iteration + 1 for iteration in iterations], likelihoods, 400, 112),
+        curve=line_chart([iteration + 1 for iteration in iterations], likelihoods, 350, 112),
         topics=rows,
         frame=(layout.WIDTH, layout.HEIGHT),
         lettering=lettering,
         fitting=fitting,
         map_labels=distinct_labels([row.words for row in rows]),
-        data=_tables(model, highlights, workspace) | _notes(model, diagnosis, rows, lettering),
+        data=_tables(model, highlights, room, workspace) | _notes(model, affinities, rows, lettering),
     )
 
 
-def _topic_rows(model: Model, diagnosis: Diagnosis, highlights: topics.Highlights) -> list[TopicRow]:
+def _topic_rows(
+    model: Model, diagnosis: Diagnosis, highlights: topics.Highlights, affinities: Array
+) -> list[TopicRow]:
     shares, flaws = model.main.p_z[:], topics.flaws(diagnosis)
     return [
         TopicRow(
             float(shares[z]),
             float(diagnosis.coherences[z]),
-            model.corpus.shown_words(highlights.words[z, 0, :TOP_WORDS]),
+            model.corpus.shown_words(highlights.leading(z)),
             flaws.get(z, ""),
             circle,
         )
-        for z, circle in enumerate(layout.topic_map(diagnosis.affinities, shares))
+        for z, circle in enumerate(layout.topic_map(affinities, shares))
     ]
 
 
-def _tables(model: Model, highlights: topics.Highlights, workspace: Workspace) -> dict[str, Any]:
-    """The documents get the room that the topics and the words leave."""
+def _tables(model: Model, highlights: topics.Highlights, room: int, workspace: Workspace) -> dict[str, Any]:
+    """The documents get the `room`, in bytes, that the topics and the words leave."""
     words = chosen_words(model, highlights.all_words())
     tables = {"words": word_table(model, words), "bars": topics.topic_words(model, highlights, words)}
-    room = _PAGE_BYTES - _FRAME_BYTES - _TOPIC_BYTES * model.main.n_topics - embedded_size(tables)
-    documents = chosen_documents(model, np.unique(highlights.documents), words, room)
+    documents = chosen_documents(model, np.unique(highlights.documents), words, room - embedded_size(tables))
     return tables | {
         "documents": document_table(model, documents, words, workspace),
         "strongest": topics.topic_documents(model, highlights, documents),
     }
 
 
-def _notes(model: Model, diagnosis: Diagnosis, rows: list[TopicRow], lettering: Lettering) -> dict[str, Any]:
+def _notes(model: Model, affinities: Array, rows: list[TopicRow], lettering: Lettering) -> dict[str, Any]:
     corpus = model.corpus
     return {
         "nouns": {"document": corpus.document_noun, "word": corpus.word_noun},
@@ -103,7 +107,7 @@ def _notes(model: Model, diagnosis: Diagnosis, rows: list[TopicRow], lettering: 
         "rated": model.settings.ratings,
         "lettering": vars(lettering),
         "relevances": topics.RELEVANCES,
-        "nearest": topics.nearest_topics(diagnosis),
+        "nearest": topics.nearest_topics(affinities),
         "topics": [
             {"share": row.share, "coherence": row.coherence, "flaw": row.flaw, "hue": row.circle.hue}
             for row in rows

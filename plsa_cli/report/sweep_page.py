@@ -10,7 +10,7 @@ from plsa_cli.report.render import render
 # A column, its title, how to read it, and the format of its numbers.
 _METRICS = (
     ("perplexity", "Held-out perplexity", "How surprising the held-out words are. Lower is better.", ",.1f"),
-    ("npmi", "Coherence", "How often a topic’s top words meet (NPMI). Higher is better.", ".3f"),
+    ("npmi", "Coherence", "NPMI of each topic’s top words. Higher is better.", "z.3f"),
     ("seconds", "Seconds", "How long the fit took.", ",.3f"),
 )
 

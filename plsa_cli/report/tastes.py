@@ -7,19 +7,22 @@ import numpy as np
 from plsa_cli.arrays import Array
 from plsa_cli.model import Model
 from plsa_cli.query.topics import top_rows
+from plsa_cli.report.packing import significant
 
-_ITEMS = 5
+_ITEMS, _LEAST_DIFFERENCE = 6, 0.005
 # The number of ratings at which an item's difference is trusted by half.
 _HALF_TRUST = 30
 
 
 @dataclass(frozen=True)
 class Tastes:
-    # Item ids, topics x a few: those that a topic rates furthest above, and below, the other topics.
-    above: Array
-    below: Array
+    # For each topic, the items that it rates furthest above, and below, the mean over the topics.
+    above: list[Array]
+    below: list[Array]
     # Items x topics, in the points that the ratings were given in.
     differences: Array
+    # Topics x topics: 1 where two differ from the mean in the same way, and 0 where in opposite ways.
+    agreements: Array
 
     @classmethod
     def of(cls, model: Model) -> "Tastes":
@@ -28,15 +31,24 @@ class Tastes:
         differences = (means - (means @ main.p_z[:])[:, None]) * deviation
         raters = corpus.frequencies[: corpus.n_words]
         trust = raters / (raters + _HALF_TRUST)
-        return cls(top_rows(differences, _ITEMS, trust), top_rows(-differences, _ITEMS, trust), differences)
+        trusted = differences * trust[:, None]
+        directions = trusted / np.maximum(np.linalg.norm(trusted, axis=0), _LEAST_DIFFERENCE)
+        above, below = _furthest(differences, trust), _furthest(-differences, trust)
+        return cls(above, below, differences, (1 + directions.T @ directions) / 2)
 
     def of_topic(self, z: int, words: Array) -> dict[str, list[tuple[int, float]]]:
-        """An item is a place in `words`. One that differs by nothing, or the other way, is left out."""
+        """Items, as places in `words`, with their differences."""
         return {
-            key: [
-                (int(np.searchsorted(words, item)), difference)
-                for item in items[z]
-                if sign * (difference := round(float(self.differences[item, z]), 2)) > 0
-            ]
-            for key, items, sign in (("above", self.above, 1), ("below", self.below, -1))
+            key: list(
+                zip(np.searchsorted(words, ids).tolist(), significant(self.differences[ids, z]), strict=True)
+            )
+            for key, ids in (("above", self.above[z]), ("below", self.below[z]))
         }
+
+
+def _furthest(differences: Array, trust: Array) -> list[Array]:
+    found = []
+    for ids, column in zip(top_rows(differences, _ITEMS, trust), differences.T, strict=True):
+        ids = ids[column[ids] >= _LEAST_DIFFERENCE]
+        found.append(ids[np.argsort(-column[ids], kind="stable")])
+    return found

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli.arrays import Array
+from plsa_cli.evaluate.coherence import TOP_WORDS
 from plsa_cli.evaluate.diagnostics import Diagnosis
 from plsa_cli.model import Model
 from plsa_cli.query.topics import strongest_documents, top_words
@@ -43,8 +44,13 @@ class Highlights:
         tastes = Tastes.of(model) if model.settings.ratings else None
         return cls(words, strongest_documents(model, n_documents), tastes)
 
+    def leading(self, z: int) -> Array:
+        """The words that stand for a topic. In ratings every topic has the same most probable ones."""
+        liked = self.tastes.above[z] if self.tastes else np.empty(0)
+        return liked if len(liked) else self.words[z, 0, :TOP_WORDS]
+
     def all_words(self) -> Array:
-        rated = [self.tastes.above, self.tastes.below] if self.tastes else []
+        rated = [*self.tastes.above, *self.tastes.below] if self.tastes else []
         return np.unique(np.concatenate([ids.ravel() for ids in (self.words, *rated)]))
 
 
@@ -57,6 +63,7 @@ def topic_words(model: Model, highlights: Highlights, words: Array) -> list[dict
         orders = np.searchsorted(ids, rankings)
         bars = {
             "words": np.searchsorted(words, ids).tolist(),
+            "leading": np.searchsorted(words, highlights.leading(z)).tolist(),
             "inTopic": significant(rows[:, z]),
             "inCorpus": significant(rows @ p_z),
             "orders": [order[rows[order, z] > _ABSENT].tolist() for order in orders],
@@ -74,8 +81,8 @@ def topic_documents(model: Model, highlights: Highlights, documents: Array) -> l
     return packed(Ranking(topics[kept], np.searchsorted(documents, ids[kept]), shares[kept]), n_topics)
 
 
-def nearest_topics(diagnosis: Diagnosis) -> list[list[int]]:
-    others = diagnosis.affinities.copy()
+def nearest_topics(affinities: Array) -> list[list[int]]:
+    others = affinities.copy()
     np.fill_diagonal(others, -np.inf)
     return packed(top_k(others, _NEAREST), len(others))
 

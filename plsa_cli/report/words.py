@@ -11,7 +11,9 @@ from plsa_cli.query.topics import senses
 from plsa_cli.report.packing import packed_mixes
 from plsa_cli.report.render import embedded_size
 
-_MOST_WORDS, _MOST_BYTES = 30_000, 1_800_000
+# The bytes for words: fewest where there are many documents, each of which takes about so many.
+_FEWEST_BYTES, _MOST_BYTES, _DOCUMENT_BYTES = 1_800_000, 4_000_000, 400
+_MOST_WORDS = 100_000
 _SENSES, _PROBE = 8, 500
 
 
@@ -19,7 +21,8 @@ def chosen_words(model: Model, needed: Array) -> Array:
     """Sorted ids: those `needed`, and as many of the most frequent as there is room for."""
     n = min(model.corpus.n_words, _MOST_WORDS)
     probe = np.arange(0, n, -(-n // _PROBE))
-    room = _MOST_BYTES * len(probe) // embedded_size(word_table(model, probe))
+    n_bytes = max(_FEWEST_BYTES, _MOST_BYTES - _DOCUMENT_BYTES * model.corpus.n_documents)
+    room = n_bytes * len(probe) // embedded_size(word_table(model, probe))
     return np.union1d(needed, np.arange(min(n, room)))
 
 

@@ -34,5 +34,9 @@ startList((id) => {
   recordView(selection);
 });
 addEventListener("hashchange", followAddress);
-if (location.hash) followAddress();
-else show(readAddress());
+// A link to what is already selected changes no address, but should still lead to it.
+addEventListener("click", (event) => {
+  if (event.target.closest("a")?.getAttribute("href") === location.hash) followAddress();
+});
+show(readAddress());
+if (location.hash) detail.scrollIntoView();

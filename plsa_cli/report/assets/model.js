@@ -11,7 +11,7 @@ function unpacked(flat) {
 
 const capitalised = (noun) => noun[0].toUpperCase() + noun.slice(1);
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const decimal = (value, digits) => value.toFixed(digits).replace("-", "−");
+const decimal = (value, digits) => value.toFixed(digits).replace(/^-(?=[0.]+$)/, "").replace("-", "−");
 
 function percent(share, digits = 1) {
   const least = 10 ** -digits;
@@ -27,7 +27,4 @@ function documentLabel(d) {
   return documents.titles?.[d] || (/^\d+$/.test(name) ? `${capitalised(nouns.document)} ${name}` : name);
 }
 
-function topicLabel(z, n) {
-  const bars = data.bars[z];
-  return wordList(bars.orders[0].slice(0, n).map((i) => bars.words[i]));
-}
+const topicLabel = (z, n) => wordList(data.bars[z].leading.slice(0, n));

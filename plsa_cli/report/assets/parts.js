@@ -17,7 +17,8 @@ const note = (...children) => element("span", { class: "note" }, ...children);
 const value = (text) => element("span", { class: "value" }, text);
 const line = (text) => corpusText("span", "line", text);
 const list = (rows) => element("ol", {}, rows.map((row) => element("li", {}, row)));
-const section = (title, aside, ...children) => element("section", {}, element("h3", {}, title, note(aside)), ...children);
+const section = (title, aside, ...children) =>
+  element("section", {}, element("h3", {}, title, note(aside)), ...children);
 
 function heading(kicker, title, ...children) {
   return element("header", {}, element("p", { class: "kicker" }, kicker), corpusText("h2", "", title), ...children);
@@ -31,7 +32,8 @@ const body = (...children) => element("span", { class: "body" }, ...children);
 
 function topicRow(z, fraction, shown) {
   const meter = element("span", { class: "meter" }, element("i", { style: widthOf(fraction) }));
-  const made = row("topic", z, element("span", { class: "chip" }, String(z)), body(line(topicLabel(z, 8)), meter), value(shown));
+  const chip = element("span", { class: "chip" }, String(z));
+  const made = row("topic", z, chip, body(line(topicLabel(z, 8)), meter), value(shown));
   made.setAttribute("style", hueOf(z));
   return made;
 }

@@ -4,6 +4,7 @@ const searchBox = document.getElementById("search");
 const matches = document.getElementById("matches");
 const MOST_MATCHES = 6;
 const LONGEST_ENDING = 4;
+const SHORTEST_STEM = 3;
 const foldedLists = new Map();
 
 const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
@@ -28,9 +29,8 @@ function firstMatches(tries) {
 function search(query) {
   const tests = [(text) => text === query, (text) => text.startsWith(query), (text) => text.includes(query)];
   const over = (...lists) => tests.flatMap((test) => lists.map((strings) => [strings, test]));
-  const endings = words.stems ? Array.from({ length: LONGEST_ENDING + 1 }, (_, n) => query.slice(0, query.length - n)) : [];
-  const stemmed = endings
-    .filter((stem) => stem.length >= 3)
+  const stemmed = Array.from({ length: LONGEST_ENDING + 1 }, (_, n) => query.slice(0, Math.max(0, query.length - n)))
+    .filter((stem) => words.stems && stem.length >= SHORTEST_STEM)
     .flatMap((stem) => [words.stems, words.names].map((strings) => [strings, (text) => text === stem]));
   return {
     word: firstMatches([...over(words.labels, words.names), ...stemmed]),
@@ -42,7 +42,8 @@ function showMatches() {
   const query = fold(searchBox.value.trim());
   if (!query) return openMatches(false);
   const found = search(query);
-  const group = (kind, rows) => (rows.length ? [element("p", { class: "kicker" }, `${capitalised(nouns[kind])}s`), ...rows] : []);
+  const group = (kind, rows) =>
+    rows.length ? [element("p", { class: "kicker" }, `${capitalised(nouns[kind])}s`), ...rows] : [];
   const shown = [
     ...group("word", found.word.map((w) => wordRow(w, wordReach(w)))),
     ...group("document", found.document.map((d) => row("document", d, body(line(documentLabel(d)))))),

@@ -6,7 +6,7 @@ function wordReach(w) {
 }
 
 function wordView(w) {
-  const id = wordLabel(w) === words.names[w] ? "" : `${words.names[w]} · `;
+  const id = wordLabel(w) === words.names[w] ? "" : `Id ${words.names[w]} · `;
   const title = nouns.word === "word" ? "Senses" : "Topics";
   return [
     heading(capitalised(nouns.word), wordLabel(w), note(id, id ? wordReach(w) : capitalised(wordReach(w)))),
@@ -16,10 +16,10 @@ function wordView(w) {
 
 function documentView(d) {
   const name = documents.titles?.[d] && corpusText("p", "note", documents.names[d]);
-  const neighbours = unpacked(documents.neighbours[d]).map(([other, cosine]) => documentRow(other, decimal(cosine, 3)));
+  const neighbours = unpacked(documents.neighbours[d]).map(([near, score]) => documentRow(near, decimal(score, 3)));
   const measure = isSampled ? "cosine, among this page’s sample" : "cosine of their topics";
   return [
-    heading(capitalised(nouns.document), documentLabel(d), name, quotation(d)),
+    heading(capitalised(nouns.document), documents.titles?.[d] || documents.names[d], name, quotation(d)),
     section("Mix of topics", "", mixOf(unpacked(documents.mixes[d]))),
     neighbours.length && section(`Nearest ${nouns.document}s`, measure, list(neighbours)),
   ];
@@ -27,11 +27,12 @@ function documentView(d) {
 
 function quotation(d) {
   if (documents.excerpts?.[d]) return corpusText("p", "quotation", documents.excerpts[d]);
+  const lead = note(data.rated ? "Rated highest: " : `Top ${nouns.word}s: `);
   const links = (documents.heaviest?.[d] ?? []).flatMap((id, i) => [
     i && lettering.separator,
     element("a", { href: linkTo({ kind: "word", id }) }, wordLabel(id)),
   ]);
-  return links.length && corpusText("p", "quotation", note(data.rated ? "Rated highest: " : `Top ${nouns.word}s: `), links);
+  return links.length && corpusText("p", "quotation", lead, links);
 }
 
 function missingView({ kind, name }) {
@@ -40,6 +41,6 @@ function missingView({ kind, name }) {
 
 function absence(noun, kind) {
   const [held, total] = [NAMED[kind]?.length, data.totals[`${kind}s`]];
-  const part = held < total ? ` The page holds ${held.toLocaleString("en")} of the model’s ${counted(total, noun)}.` : "";
-  return `No ${noun} here has that name.${part}`;
+  const part = ` The page holds ${held?.toLocaleString("en")} of the model’s ${counted(total ?? 0, noun)}.`;
+  return `There is no such ${noun} here.${held < total ? part : ""}`;
 }

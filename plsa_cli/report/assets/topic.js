@@ -1,22 +1,25 @@
 // A topic: its words, its strongest documents and its nearest topics.
 
-// The corpus's bars are cut at this multiple of the topic's longest, or one common word would flatten the rest.
-const LONGEST_BAR = 2.5;
+// The corpus's bars are cut within these multiples of the topic's longest, or one common word would
+// flatten the rest.
+const CUT = { earliest: 2.5, latest: 8 };
 
 function topicView(z) {
   const { share, coherence, flaw } = topics[z];
   const facts = note(`${percent(share)} of the whole · coherence ${decimal(coherence, 2)} `);
-  const header = heading(`Topic ${z}`, topicLabel(z, words.labels ? 2 : 3), facts, flaw && element("span", { class: "flaw" }, flaw));
+  const warning = flaw && element("span", { class: "flaw" }, flaw);
+  const header = heading(`Topic ${z}`, topicLabel(z, lettering.n_naming), facts, warning);
   header.setAttribute("style", hueOf(z));
   const strongest = unpacked(data.strongest[z]).map(([d, part]) => documentRow(d, percent(part, 0)));
-  const nearest = unpacked(data.nearest[z]).map(([other, affinity]) => topicRow(other, affinity, decimal(affinity, 2)));
+  const nearest = unpacked(data.nearest[z]).map(([near, score]) => topicRow(near, score, decimal(score, 2)));
+  const measure = data.rated ? "agreement of their ratings" : `overlap of their ${nouns.word}s`;
   return [
     header,
     tasteSection("Rated above other topics", data.bars[z].above),
     tasteSection("Rated below other topics", data.bars[z].below),
     wordSection(z),
     strongest.length && section(`Strongest ${nouns.document}s`, "the topic’s share of each", list(strongest)),
-    nearest.length && section("Nearest topics", `overlap of their ${nouns.word}s`, list(nearest)),
+    nearest.length && section("Nearest topics", measure, list(nearest)),
   ];
 }
 
@@ -28,7 +31,8 @@ function tasteSection(title, items = []) {
 function wordSection(z) {
   const bars = element("div", { id: "bars", class: words.labels ? "titled" : "" });
   const last = data.relevances.length - 1;
-  const slider = element("input", { id: "relevance", type: "range", min: 0, max: last, value: view.stop, "aria-label": "From probable to distinctive" });
+  const slider = element("input", { id: "relevance", type: "range", min: 0, max: last, value: view.stop });
+  slider.ariaLabel = "From probable to distinctive";
   const output = element("output", { title: "The weight of probability in the ranking" });
   const draw = () => {
     output.value = `λ ${decimal(data.relevances[view.stop], 1)}`;
@@ -48,16 +52,23 @@ function wordSection(z) {
   return made;
 }
 
+function barScale(wholes, longestOwn) {
+  wholes.sort((a, b) => b - a);
+  const cut = Math.max(wholes[Math.floor(wholes.length / 5)], CUT.earliest * longestOwn);
+  return Math.min(wholes[0], cut, CUT.latest * longestOwn);
+}
+
 function wordBars(z) {
   const { words: ids, inTopic, inCorpus, orders } = data.bars[z];
   const order = orders[view.stop];
   const own = (i) => inTopic[i] * topics[z].share;
-  const scale = Math.min(Math.max(...order.map((i) => inCorpus[i])), LONGEST_BAR * Math.max(...order.map(own)));
+  const scale = barScale(order.map((i) => inCorpus[i]), Math.max(...order.map(own)));
   return order.map((i) => {
     const whole = element("i", { class: inCorpus[i] > scale ? "cut" : "", style: widthOf(inCorpus[i] / scale) });
-    const bar = element("span", { class: "bar" }, whole, element("i", { class: "own", style: widthOf(own(i) / scale) }));
-    const made = row("word", ids[i], line(wordLabel(ids[i])), bar, value(percent(inTopic[i], 2)));
-    made.title = `${wordLabel(ids[i])}: ${percent(inTopic[i], 2)} of this topic, which has ${percent(own(i) / inCorpus[i], 0)} of its weight`;
+    const part = element("i", { class: "own", style: widthOf(own(i) / scale) });
+    const [label, share] = [wordLabel(ids[i]), percent(inTopic[i], 2)];
+    const made = row("word", ids[i], line(label), element("span", { class: "bar" }, whole, part), value(share));
+    made.title = `${label}: ${share} of this topic, which has ${percent(own(i) / inCorpus[i], 0)} of its weight`;
     return made;
   });
 }

@@ -1,0 +1,69 @@
+"""The geometry of the map and the charts."""
+
+import math
+
+import numpy as np
+import pytest
+
+from plsa_cli.report.chart import line_chart
+from plsa_cli.report.layout import HEIGHT, WIDTH, topic_map
+from plsa_cli.report.lettering import fitting
+
+
+def places_and_radii(affinities, shares):
+    table = np.array([(circle.x, circle.y, circle.radius) for circle in topic_map(affinities, shares)])
+    return table[:, :2], table[:, 2]
+
+
+def distances_of(places):
+    return np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(len(places), np.inf))
+
+
+def families(n, size):
+    family, noise = np.arange(n) // size, np.random.default_rng(0).uniform(0, 0.05, (n, n))
+    return np.maximum(np.eye(n), 0.6 * (family[:, None] == family) + noise + noise.T)
+
+
+@pytest.mark.parametrize(
+    "affinities",
+    [np.eye(1), np.eye(2), np.eye(7), np.ones((9, 9)), families(50, 5), families(500, 20)],
+    ids=len,
+)
+def test_circles_are_in_the_frame_and_apart(affinities):
+    shares = np.random.default_rng(0).dirichlet(np.full(len(affinities), 2))
+    places, radii = places_and_radii(affinities, shares)
+    assert (places >= radii[:, None]).all() and (places + radii[:, None] <= [WIDTH, HEIGHT]).all()
+    assert (distances_of(places) > radii[:, None] + radii - 1).all()
+
+
+def test_like_topics_are_neighbours_and_area_is_share():
+    shares = np.linspace(1, 3, 30) / 60
+    places, radii = places_and_radii(families(30, 5), shares)
+    assert (distances_of(places).argmin(axis=1) // 5 == np.arange(30) // 5).mean() > 0.85
+    assert radii**2 / (radii**2).sum() == pytest.approx(shares, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "ys",
+    [
+        [-9e6, -7.7e6, -7.6e6],
+        [0, 0, 0],
+        [-5, -5, -5],
+        [-0.3, 0.1, 0.2],
+        [1e-30, 2e-30, 4e-30],
+        [1, math.inf, 2],
+    ],
+)
+def test_a_chart_encloses_its_points_with_distinct_ticks(ys):
+    chart = line_chart([1, 2, 100], ys, 300, 100)
+    heights, labels = zip(*chart.y_ticks, strict=True)
+    assert len(chart.points) == np.isfinite(ys).sum()
+    assert all(min(heights) <= point.y <= max(heights) for point in chart.points)
+    assert len(set(labels)) == len(labels) >= 2
+    assert [label for _, label in chart.x_ticks] == ["1", "100"]
+
+
+def test_a_label_is_cut_to_its_circle():
+    assert fitting("Fargo (1996)", 4) == "Fargo"
+    assert fitting("社会主义市场经济", 4) == "社会主…"
+    assert fitting("international", 2) == ""
