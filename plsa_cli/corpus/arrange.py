@@ -14,7 +14,7 @@ from plsa_cli.errors import PlsaError
 from plsa_cli.native.loader import kernels
 from plsa_cli.workspace import Workspace
 
-_PIECE_CELLS = 1 << 18
+_PIECE_CELLS = 1 << 17
 # A sum this small beside its terms is what rounding left of purchases that were all returned.
 _CANCELLED = 1e-6
 
@@ -49,7 +49,7 @@ def group_by_document(
     ranks, n_rows = np.full(n_numbers, -1, np.int32), np.zeros(1, np.int64)
     kernels().number_distinct(np.array([0, len(documents)]), 1, documents, ranks, documents, n_rows)
     numbers = np.argsort(ranks)[n_numbers - n_rows[0] :]
-    parts = list(blocks(len(documents), size=max(2 * _PIECE_CELLS, n_numbers)))
+    parts = list(blocks(len(documents), size=max(8 * _PIECE_CELLS, n_numbers)))
     counts = workspace.threads.map(lambda part: np.bincount(documents[part], minlength=len(numbers)), parts)
     starts = starts_of(sum(counts, np.zeros(len(numbers), np.int64)))
     if all((np.diff(documents[part.start : part.stop + 1]) >= 0).all() for part in parts):
@@ -123,18 +123,34 @@ def renumbered(table: Table, documents: Array, word_ids: Array, workspace: Works
 
     def fill(bounds: tuple[int, int]) -> None:
         first, end = bounds
-        cells = spans(table.starts[documents[first:end]], lengths[first:end])
-        words = word_ids.take(table.fields[0].take(cells))
-        by_word = sort_by_key(words, len(word_ids))[0]
-        rows = np.repeat(np.arange(end - first, dtype=np.int32), lengths[first:end])
-        order = by_word.take(sort_by_key(rows.take(by_word), end - first)[0])
-        target, cells = slice(result.starts[first], result.starts[end]), cells.take(order)
-        result.fields[0][target] = words.take(order)
-        for into, field in zip(result.fields[1:], table.fields[1:], strict=True):
-            into[target] = field.take(cells)
+        rows, target = documents[first:end], slice(result.starts[first], result.starts[end])
+        if (np.diff(rows) == 1).all():
+            cells = slice(table.starts[rows[0]], table.starts[rows[-1] + 1])
+            fields = [field[cells] for field in table.fields]
+        else:
+            places = spans(table.starts[rows], lengths[first:end])
+            fields = [field.take(places) for field in table.fields]
+        fields[0] = word_ids.take(fields[0])
+        order = _order_within_rows(lengths[first:end], fields[0], len(word_ids))
+        for into, field in zip(result.fields, fields, strict=True):
+            field.take(order, out=into[target], mode="clip")
 
-    list(workspace.threads.map(fill, pairwise(cut_evenly(result.starts, max(_PIECE_CELLS, len(word_ids))))))
+    list(workspace.threads.map(fill, pairwise(cut_evenly(result.starts, _PIECE_CELLS))))
     return result
+
+
+def _order_within_rows(lengths: Array, words: Array, n_words: int) -> Array:
+    keys = np.repeat(np.arange(len(lengths)) * n_words, lengths)
+    keys += words
+    shift = len(words).bit_length()
+    if (len(lengths) * n_words) << shift >= 1 << 63:
+        return np.argsort(keys)
+    # Sorting keys that carry their position is twice as fast as argsort.
+    keys <<= shift
+    keys |= np.arange(len(words))
+    keys.sort()
+    keys &= (1 << shift) - 1
+    return keys
 
 
 def _weighted(piece: Table, rules: Rules) -> Table:

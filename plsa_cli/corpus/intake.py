@@ -114,10 +114,15 @@ class Intake:
         """The weights as numbers and, unless all are, which cells are valid."""
         if batch.weights is None:
             weights = np.ones(len(batch.words), np.float32)
-        else:
+        elif batch.weights.dtype == pl.String:
             weights = batch.weights.cast(pl.Float64, strict=False).to_numpy()
-        size = np.abs(weights) if self._rules.ratings or self._rules.kind == "log" else weights
-        valid = (size <= LARGEST_WEIGHT) & ((size >= SMALLEST_WEIGHT) | (size == 0))
+        else:
+            weights = batch.weights.to_numpy()
+        if len(weights) and weights.min() >= SMALLEST_WEIGHT and weights.max() <= LARGEST_WEIGHT:
+            valid = np.ones(len(weights), bool)
+        else:
+            size = np.abs(weights) if self._rules.ratings or self._rules.kind == "log" else weights
+            valid = (size <= LARGEST_WEIGHT) & ((size >= SMALLEST_WEIGHT) | (size == 0))
         if batch.words.dtype == pl.String:
             valid &= batch.words.str.len_bytes().fill_null(0).is_between(1, MAX_WORD_BYTES).to_numpy()
         if valid.all():

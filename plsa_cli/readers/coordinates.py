@@ -95,7 +95,8 @@ def _jobs(source: Source, header: _Header, ids: WordIds, request: Request) -> It
     sizes = f"the header declares {header.n_entries:,} entries, and the file has {n_entries:,}"
     if n_entries < header.n_entries and not request.faults.skip_invalid:
         raise PlsaError(
-            f"{request.path}:{header.line}: {sizes}, so it is truncated; fetch it again or pass --skip-invalid"
+            f"{request.path}:{header.line}: {sizes}, so it is truncated; "
+            "fetch it again or pass --skip-invalid"
         )
     if n_entries != header.n_entries:
         notes.warning(f"{request.path}: {sizes}")

@@ -12,7 +12,7 @@ from plsa_cli.errors import PlsaError, counted
 from plsa_cli.files import MAX_LINE_CHARACTERS, Chunk
 from plsa_cli.readers.dialect import SEPARATORS, Dialect, records
 from plsa_cli.readers.request import Request
-from plsa_cli.readers.sheet import FrameJob, Roles, Sheet
+from plsa_cli.readers.sheet import FrameJob, Roles, Sheet, filled
 from plsa_cli.readers.source import Source
 
 
@@ -121,7 +121,7 @@ def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.
         rows.to_series(max(roles.values())).has_nulls() and not _all_full(data, separator, rows)
     ):
         return None
-    columns = {role: rows.to_series(column).fill_null("") for role, column in roles.items()}
+    columns = {role: filled(rows.to_series(column)) for role, column in roles.items()}
     if separator != " " and b" " in data:
         columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
     if not next(iter(columns.values())).str.len_bytes().min():

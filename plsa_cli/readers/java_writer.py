@@ -23,7 +23,7 @@ _PART_CELLS = 1 << 18
 _COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),
     ".bz2": lambda file: bz2.BZ2File(file, "wb"),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=2),
+    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=2),  # noqa: SIM115
 }
 
 

@@ -13,7 +13,7 @@ import polars as pl
 from plsa_cli.errors import PlsaError
 from plsa_cli.files import Chunk
 from plsa_cli.readers.request import Request
-from plsa_cli.readers.sheet import FrameJob, Roles, Sheet
+from plsa_cli.readers.sheet import FrameJob, Roles, Sheet, filled
 from plsa_cli.readers.source import SAMPLE_LINES, Source
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
@@ -50,7 +50,7 @@ def _frame(chunk: Chunk, keys: dict[str, str], in_bulk: bool, request: Request) 
 def _parsed_in_bulk(chunk: Chunk, keys: dict[str, str]) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError, UnicodeError):
         rows = pl.read_ndjson(chunk.text.encode(), schema=dict.fromkeys(keys.values(), pl.String))
-        columns = {role: rows[key].fill_null("") for role, key in keys.items()}
+        columns = {role: filled(rows[key]) for role, key in keys.items()}
         if len(rows) == chunk.n_lines and not any(map(_may_be_respelled, columns.items())):
             return pl.DataFrame(columns | {"line": np.arange(len(rows)) + chunk.first_line})
     return None

@@ -19,7 +19,8 @@ def reading_of(options: ReadOptions, kind: str) -> dict[str, Any]:
     }
     if kind != "text":
         return {name: value for name, value in reading.items() if name not in CUTTING}
-    reading = {"title_weight": TITLE_WEIGHT, "stemmer": "english"} | reading
+    reading.setdefault("title_weight", TITLE_WEIGHT)
+    reading.setdefault("stemmer", "english")
     if reading["stemmer"] not in (languages := [*Stemmer.algorithms(), "none"]):
         raise UsageError(f"--stemmer {quoted(reading['stemmer'])} is not one of {', '.join(languages)}")
     if options.no_builtin_stopwords:

@@ -26,3 +26,7 @@ class Sheet:
     def cells(self, column: int) -> list[str]:
         """The column's first cells that are not empty."""
         return [row[column] for row in self.sample if row[column]]
+
+
+def filled(cells: pl.Series) -> pl.Series:
+    return cells.fill_null("") if cells.has_nulls() else cells
