@@ -22,6 +22,7 @@ from plsa_cli.recommend.signals import Signals, default_signal
 from plsa_cli.workspace import Workspace
 
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
+_MOST_PRODUCTS = 1e13
 
 
 def measure(model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float | int]:
@@ -57,7 +58,7 @@ def _ranking_measures(
     _warn_of_overlap(*requests[0])
     signals, default = Signals(model, workspace), default_signal(model)
     found = {}
-    for name in dict.fromkeys([default, *(name for name in SIGNALS if name != "blend"), "popularity"]):
+    for name in _signals_to_measure(model, len(users)):
         recommender = Recommender(signals.named(name), signals.named("popularity"))
         totals, is_shown = dict.fromkeys(_MEASURES, 0.0), np.zeros(model.corpus.n_words, bool)
         for ranking, relevant in _rankings(recommender, requests, top, workspace):
@@ -77,12 +78,22 @@ def _ranking_measures(
     return found[default] | by_signal | {"users": len(users), "unknown_users": len(unknown)}
 
 
+def _signals_to_measure(model: Model, n_users: int) -> list[str]:
+    names = [name for name in SIGNALS if name != "blend" or name == default_signal(model)]
+    if n_users * model.corpus.n_documents * sum(member.n_topics for member in model.members) > _MOST_PRODUCTS:
+        notes.warning(
+            "left out `neighbours`, which compares every test user with every user; use a smaller test file"
+        )
+        names.remove("neighbours")
+    return [*names, "popularity"]
+
+
 def _rankings(
     recommender: Recommender, requests: list[tuple[Request, Sparse]], top: int, workspace: Workspace
 ) -> Iterator[tuple[Ranking, Sparse]]:
     for request, judged in requests:
         for part in blocks(len(judged), size=1 << 13):
-            rankings = recommender.rank(request.audience, request.users[part], top, workspace.threads)
+            rankings = recommender.rank(request.audience, request.users[part], top, workspace)
             yield joined_rankings(list(rankings)), judged.part(part.start, part.stop)
 
 

@@ -1,5 +1,7 @@
 """Predicted ratings: the ensemble's mean and, after `--auto`, what the user made of related items."""
 
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -57,7 +59,7 @@ class Predictor:
     def shares(self, audience: Audience, user: Array, items: Array) -> Array:
         if not self._tables:
             return Topics([1] * len(audience.members)).shares(audience, user, items)
-        return sum(Table(table).shares(audience, user, items) for table in self._tables.values())
+        return np.sum([Table(table).shares(audience, user, items) for table in self._tables.values()], axis=0)
 
 
 def baseline(scales: Scales, users: Array, items: Array | None) -> Array:
@@ -80,8 +82,8 @@ def _by_user(values: Array, items: Array | None) -> Array:
 def _standard_means(audience: Audience, users: Array, items: Array | None) -> Array:
     pairs = [(member.p_z_given_d[users], member.extras["means"]) for member in audience.members]
     if items is None:
-        return sum(mixes @ means[:].T for mixes, means in pairs) / len(pairs)
-    return sum(np.einsum("ij,ij->i", mixes, means[items]) for mixes, means in pairs) / len(pairs)
+        return reduce(iadd, (mixes @ means[:].T for mixes, means in pairs)) / len(pairs)
+    return np.mean([np.einsum("ij,ij->i", mixes, means[items]) for mixes, means in pairs], axis=0)
 
 
 def _related(audience: Audience, users: Array, items: Array | None, table: Sparse, prior: float) -> Array:

@@ -76,7 +76,7 @@ def _groups(
     room = math.isqrt((workspace.memory - OVERHEAD) // _BYTES_PER_PAIR)
     largest = max(min(round(LARGEST_INVERSE * effort ** (1 / 3)), room), 2)
     # An item that one user took tells nothing about the others, so only a small catalogue keeps those.
-    n_useful = max(np.count_nonzero(degrees > 1), min(len(degrees), _SMALLEST_INVERSE))
+    n_useful = max(int((degrees > 1).sum()), min(len(degrees), _SMALLEST_INVERSE))
     useful = np.argsort(-degrees, kind="stable")[:n_useful].astype(np.int32)
     if degrees[useful[:LARGEST_INVERSE]].sum() >= _COVERED * degrees[useful].sum():
         yield useful[:largest], min(largest, n_useful)

@@ -1,21 +1,16 @@
 """A model's signals by name. What `--auto` did not store is computed here, with the usual settings."""
 
-from functools import cached_property
-
 import numpy as np
 
 from plsa_cli.arrays import Array
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.model import Model
 from plsa_cli.recommend.audience import Audience, Signal
-from plsa_cli.recommend.blend import Blend
+from plsa_cli.recommend.blend import BLENDED, Blend, Ingredients
 from plsa_cli.recommend.ratings import Predictor
 from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
 from plsa_cli.workspace import Workspace
-
-# The other two cost more for each user the more users there are.
-BLENDED = "topics", "covisitation", "items"
 
 
 def default_signal(model: Model) -> str:
@@ -41,6 +36,7 @@ class Signals:
 
     def __init__(self, model: Model, workspace: Workspace) -> None:
         self._model, self._workspace = model, workspace
+        self._tables: dict[str, Sparse] = {}
 
     def named(self, name: str) -> Signal:
         model, scoring = self._model, self._model.scoring
@@ -51,34 +47,31 @@ class Signals:
                 return Topics(scoring.get("member_weights", [1] * len(model.members)))
             case "blend":
                 learned = scoring.get("blend", {"signals": BLENDED})
-                signals = [self.named(part) for part in learned["signals"]]
-                return Blend(signals, model.corpus.frequencies, learned if "weights" in learned else None)
-            case "covisitation":
-                return Table(self._covisitation)
-            case "items":
-                return Table(self._regression)
+                ingredients = Ingredients.of(learned["signals"], self.named("topics"), self._table)
+                return Blend(ingredients, model.corpus.frequencies, learned if "weights" in learned else None)
+            case "covisitation" | "items":
+                return Table(self._table(name))
             case "popularity":
                 return Popularity(model)
         from plsa_cli.recommend.voting import Votes, cluster_mates, nearest_users
 
         return Votes(model, (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace))
 
-    @cached_property
-    def _covisitation(self) -> Sparse:
-        if "covisitation" in self._model.scoring:
-            return self._model.scoring["covisitation"]
+    def _table(self, name: str) -> Sparse:
+        if name not in self._tables:
+            self._tables[name] = (
+                self._model.scoring[name] if name in self._model.scoring else self._made(name)
+            )
+        return self._tables[name]
+
+    def _made(self, name: str) -> Sparse:
         from plsa_cli.recommend.covisitation import Covisitation
         from plsa_cli.recommend.interactions import taken_in
 
-        log = taken_in(self._model.corpus, self._workspace, has_ratings=self._model.settings.ratings)
-        return Covisitation().table(log, self._workspace)
-
-    @cached_property
-    def _regression(self) -> Sparse:
-        if "items" in self._model.scoring:
-            return self._model.scoring["items"]
-        from plsa_cli.recommend.interactions import taken_in
+        model, workspace = self._model, self._workspace
+        log = taken_in(model.corpus, workspace, has_ratings=model.settings.ratings)
+        if name == "covisitation":
+            return Covisitation().table(log, workspace)
         from plsa_cli.recommend.regression import Regression
 
-        log = taken_in(self._model.corpus, self._workspace, has_ratings=self._model.settings.ratings)
-        return Regression().table(log, self._model.main, lambda: self._covisitation, self._workspace)
+        return Regression().table(log, model.main, lambda: self._table("covisitation"), workspace)

@@ -10,23 +10,27 @@ from plsa_cli.recommend.audience import Audience
 
 
 class Table:
-    def __init__(self, table: Sparse) -> None:
-        self._table = table
+    """With np.maximum for `combine`, only the user's item that does most for another counts."""
+
+    def __init__(self, table: Sparse, combine: np.ufunc = np.add) -> None:
+        self._table, self._combine = table, combine
 
     def scores(self, audience: Audience, users: Array) -> Array:
-        return spread(audience.taken(users), self._table.take, audience.n_items)
+        return spread(audience.taken(users), self._table.take, audience.n_items, self._combine)
 
     def shares(self, audience: Audience, user: Array, items: Array) -> Array:
         return dense_columns(self._table.take(audience.taken(user).columns[:]), items)
 
 
-def spread(links: Sparse, take: Callable[[Array], Sparse], n_columns: int) -> Array:
+def spread(
+    links: Sparse, take: Callable[[Array], Sparse], n_columns: int, combine: np.ufunc = np.add
+) -> Array:
     """The dense product of `links` and the sparse matrix whose rows `take` gives."""
     product = np.zeros((len(links), n_columns), np.float32)
     for i, row in enumerate(product):
         sources, weights = links.row(i)
         reached = take(sources)
-        np.add.at(row, reached.columns[:], reached.weights[:] * np.repeat(weights, reached.lengths()))
+        combine.at(row, reached.columns[:], reached.weights[:] * np.repeat(weights, reached.lengths()))
     return product
 
 

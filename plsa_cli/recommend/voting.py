@@ -81,7 +81,8 @@ def cluster_mates(model: Model, workspace: Workspace) -> Voters:
 
     def voters(audience: Audience, users: Array) -> Sparse:
         pairs = list(zip(keys, cluster_keys(audience.taken(users), hashes), strict=True))
-        firsts, ends = (np.array([row.searchsorted(own, side) for row, own in pairs]).T for side in _SIDES)
+        firsts = np.column_stack([row.searchsorted(own) for row, own in pairs])
+        ends = np.column_stack([row.searchsorted(own, "right") for row, own in pairs])
         sizes = np.minimum(ends - firsts, _MOST_VOTERS)
         ids = mates.ravel()[spans((firsts + np.arange(CLUSTERINGS) * n_users).ravel(), sizes.ravel())]
         owners = np.repeat(np.arange(len(users)), sizes.sum(axis=1))
@@ -93,13 +94,10 @@ def cluster_mates(model: Model, workspace: Workspace) -> Voters:
     return voters
 
 
-_SIDES = "left", "right"
-
-
 def cluster_keys(taken: Sparse, hashes: Array) -> Array:
     """Clusterings x users: two 32-bit min-hashes side by side."""
     least = np.zeros((len(taken), hashes.shape[1]), np.uint32)
-    for user in np.flatnonzero(taken.lengths()):
+    for user in np.flatnonzero(taken.lengths()).tolist():
         least[user] = hashes[taken.row(user)[0]].min(axis=0)
     return least.view(np.uint64).T
 

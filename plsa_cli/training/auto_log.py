@@ -15,11 +15,10 @@ from plsa_cli.em.auto import Trial, supported_topics
 from plsa_cli.em.engine import MultinomialEngine, Runner
 from plsa_cli.errors import notes
 from plsa_cli.model import Member
-from plsa_cli.recommend.audience import Signal
+from plsa_cli.recommend.blend import BLENDED, Ingredients
 from plsa_cli.recommend.covisitation import DAY, Covisitation
 from plsa_cli.recommend.interactions import affordable_width, taken_in
 from plsa_cli.recommend.regression import Regression
-from plsa_cli.recommend.signals import BLENDED
 from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
 from plsa_cli.training.log_blend import examples_of, learned_blend
@@ -36,14 +35,14 @@ from plsa_cli.training.outcome import Outcome
 from plsa_cli.training.run import Run
 from plsa_cli.training.trials import Trials, fitted_ensemble
 
-# With fewer held-out interactions in a fold, a search would follow noise.
-_FEWEST_HELD_OUT = 200
+# With fewer held-out interactions than this, a search would follow noise.
+_FEWEST_HELD_OUT = 450
 # A table that could keep fewer cells than this for each item is left out.
 _NARROWEST = 10
 _WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, 3600
 _TARGET_POWERS, _USER_POWERS = (0, 0.15, 0.3, 0.45, 0.6, 0.75), (0, 0.25, 0.5, 0.75, 1)
-_PENALTIES, _DEGREE_PENALTIES = (3, 10, 30, 100, 300, 1000, 3000), (0.3, 1, 2.5, 6, 15)
-_TRIAL_EFFORT = 0.2
+_PENALTIES, _DEGREE_PENALTIES = (3000, 1000, 300, 100, 30, 10, 3), (15, 6, 2.5, 1, 0.3)
+_TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
 
 
 def train_auto_log(run: Run, counts: Counts, runner: Runner) -> Outcome:
@@ -85,7 +84,7 @@ class _Search:
 
     def choose(self) -> dict[str, Any]:
         """The settings of every signal, the blend, and the reasons, as JSON."""
-        if self._folds[0].held_out.n_cells < _FEWEST_HELD_OUT:
+        if sum(fold.held_out.n_cells for fold in self._folds) < _FEWEST_HELD_OUT:
             return self._usual()
         run = self._run
         chosen = choose_topics(run, self._folds, self._topics)
@@ -113,7 +112,7 @@ class _Search:
             "other": asdict(self._topics),
             "covisitation": {},
             "items": {},
-            "blend": {"signals": BLENDED},
+            "blend": {"signals": list(BLENDED)},
             "reasons": {"search": "none, since there is too little to hold out; usual settings are used"},
         }
 
@@ -140,17 +139,20 @@ class _Search:
         examples = []
         for place, fold in enumerate(self._folds):
             members = self._members(place)
-            tables = self._chosen_covisitation(place), self._regression_table(regression, place, effort=0.5)
-            signals: list[Signal] = [Topics([1] * len(members)), *map(Table, tables)]
-            for part in examples_of(fold, signals, members, self._run.workspace):
+            tables = {
+                "items": self._regression_table(regression, place, _BLEND_EFFORT),
+                "covisitation": self._chosen_covisitation(place),
+            }
+            ingredients = Ingredients.of(list(BLENDED), Topics([1] * len(members)), tables.__getitem__)
+            for part in examples_of(fold, ingredients, members, self._run.workspace):
                 examples.append(part)
                 self._run.pause()
-        return learned_blend(list(BLENDED), examples, self._run.workspace, self._run.pause)
+        return learned_blend(BLENDED, examples, self._run.workspace, self._run.pause)
 
     def _trials(self, subject: str, make_table: Callable[[Any, int], Sparse]) -> Trials:
         def measure(setting: Any) -> Trial:
             scores = [
-                fold.ndcg(Table(make_table(setting, place)), [], self._run.workspace.threads)
+                fold.ndcg(Table(make_table(setting, place)), [], self._run.workspace)
                 for place, fold in enumerate(self._folds)
             ]
             return Trial(float(np.mean(scores)), 0, 0)

@@ -27,15 +27,15 @@ from plsa_cli.training.trials import Trials, fitted_ensemble, trial_members
 HELD_OUT = 0.12
 _SEARCH_CELLS, _FEWEST_HELD_OUT = 1_000_000, 200
 # A trial fits several members where that is cheap, since an ensemble needs less smoothing than one model.
-_TRIAL_CELLS, _MOST_SEEDS = 250_000, 4
-# The terms are weighed on several splits of a small log.
-_FOLDED_CELLS, _MOST_FOLDS = 200_000, 3
+_TRIAL_CELLS, _MOST_SEEDS = 250_000, 3
+# A small log is split several times, so that choices do not follow noise.
+_FOLDED_CELLS, _MOST_FOLDS = 120_000, 3
 _ENSEMBLE_CELLS, _MEMBERS = 4_000_000, (4, 16)
 _ITERATIONS = 80
 _LADDERS = {
+    "mean_smoothing": (0.4, 1.0, 2.5, 5.0, 12.0, 30.0),
     "topics": (2, 4, 8, 16, 32),
-    "mean_smoothing": (1.0, 2.5, 5.0, 12.0, 30.0),
-    "document_smoothing": (0.03, 0.1, 0.3, 1.0),
+    "document_smoothing": (0.03, 0.125, 0.3, 1.0),
 }
 # Held-out ratings' worth of the belief that the ensemble is right as it is.
 _RIDGE = 10.0
@@ -51,7 +51,7 @@ class RatingSetting:
     def usual(cls, n_topics: int, settings: Settings) -> "RatingSetting":
         """Without these priors a topic would fit an item's few raters exactly."""
         given = settings.document_smoothing
-        return cls(n_topics, min(0.3, 3 / n_topics) if given is None else given)
+        return cls(n_topics, min(0.3, 1 / n_topics) if given is None else given)
 
     def plan(self, settings: Settings) -> Plan:
         rule = Rule(settings.beta or 1.0, self.document_smoothing, self.mean_smoothing)
@@ -92,24 +92,28 @@ def _choose(run: Run, n_topics: int) -> dict[str, Any]:
     ratings = cells_in(
         run.corpus, lambda part: np.ones(part.n_cells, bool), run.workspace, _SEARCH_CELLS
     ).rows
-    setting, first = RatingSetting.usual(n_topics, run.settings), _Fold(run, ratings, 0)
+    setting = RatingSetting.usual(n_topics, run.settings)
+    n_folds = int(np.clip(_FOLDED_CELLS // max(ratings.n_cells, 1), 1, _MOST_FOLDS))
+    folds = [_Fold(run, ratings, number) for number in range(n_folds)]
     n_members = int(np.clip(_ENSEMBLE_CELLS // run.corpus.counts.rows.n_cells, *_MEMBERS)) - 1
-    if first.held_out.n_cells < _FEWEST_HELD_OUT:
+    if sum(fold.held_out.n_cells for fold in folds) < _FEWEST_HELD_OUT:
         reasons = {"search": "none, since there is too little to hold out; usual settings are used"}
         return {"setting": asdict(setting), "members": n_members, "reasons": reasons}
 
-    n_seeds = int(np.clip(_TRIAL_CELLS // ratings.n_cells, 1, _MOST_SEEDS))
-    trials = Trials(run, "ratings", "RMSE", lambda one: first.trial(one, n_seeds))
+    n_seeds = int(np.clip(_TRIAL_CELLS // (n_folds * ratings.n_cells), 1, _MOST_SEEDS))
+
+    def measure(one: RatingSetting) -> Trial:
+        # The blend will scale the ensemble, so a setting is not blamed for overshooting.
+        found = (fold.terms(one, n_seeds, has_tables=False) for fold in folds)
+        return Trial(-_weighed([({"topics": terms["topics"]}, wanted) for terms, wanted in found])[1], 0, 0)
+
+    trials = Trials(run, "ratings", "RMSE", measure)
     for name, ladder in _LADDERS.items():
         if getattr(run.settings, name, None) is None:
             setting = trials.climbed(setting, name, ladder)
 
     notes.info("auto: weighing the ensemble against related items")
-    n_folds = int(np.clip(_FOLDED_CELLS // ratings.n_cells, 1, _MOST_FOLDS))
-    folds = (_Fold(run, ratings, number) for number in range(n_folds))
-    terms, error = _weighed(
-        [fold.terms(setting, min(n_members, n_seeds + 2), has_tables=True) for fold in folds]
-    )
+    terms, error = _weighed([fold.terms(setting, n_seeds + 2, has_tables=True) for fold in folds])
     weights = ", ".join(f"{name.replace('_', ' ')} {weight:.2g}" for name, weight in terms.items())
     reasons = {"members": trials.reason(setting), "blend": f"{weights}: held-out RMSE {error:.4f}"}
     return {"setting": asdict(setting), "members": n_members, "terms": terms, "reasons": reasons}
@@ -121,11 +125,6 @@ class _Fold:
         self._rest, self.held_out = split_pairs(
             ratings, HELD_OUT, run.settings.seed + (number << 32), run.workspace
         )
-
-    def trial(self, setting: RatingSetting, n_members: int) -> Trial:
-        terms, wanted = self.terms(setting, n_members, has_tables=False)
-        # The blend will scale the ensemble, so a setting is not blamed for overshooting.
-        return Trial(-_weighed([({"topics": terms["topics"]}, wanted)])[1], 0, 0)
 
     def terms(
         self, setting: RatingSetting, n_members: int, has_tables: bool

@@ -23,7 +23,7 @@ _WORD_SMOOTHINGS = 0.001, 0.004, 0.016, 0.05
 # An ensemble does best a little warmer than one model, so a trial fits several where that is cheap.
 _TRIAL_CELLS, _MOST_SEEDS = 500_000, 3
 # One query reads items x the ensemble's topics, and each iteration of training cells x topics.
-_QUERY_FLOATS, _TRAINING_FLOATS = 32_000_000, 2_000_000_000
+_QUERY_FLOATS, _TRAINING_FLOATS = 24_000_000, 2_000_000_000
 _MOST_MEMBERS = 16
 _SIZE_FACTORS = 1, 1, 1, 0.5, 1.5, 0.75, 2, 1.25
 
@@ -66,8 +66,9 @@ def choose_topics(run: Run, folds: list[Fold], main: TopicSetting) -> dict[str, 
         scores, duplicates = [], []
         for fold in folds:
             members = fold_members(run, fold, setting, seeds_for(folds))
-            scores.append(fold.ndcg(Topics([1] * len(members)), members, run.workspace.threads))
-            duplicates.append(duplicate_share(members[0].p_w_given_z))
+            scores.append(fold.ndcg(Topics([1] * len(members)), members, run.workspace))
+            # Only the main member is read by people, so only its topics need be distinct.
+            duplicates.append(duplicate_share(members[0].p_w_given_z) if setting.topics == main.topics else 0)
         return Trial(float(np.mean(scores)), members[0].plan.iterations, float(np.mean(duplicates)))
 
     trials, given = Trials(run, "topics", "NDCG", measure), _given(run.settings)
@@ -78,9 +79,11 @@ def choose_topics(run: Run, folds: list[Fold], main: TopicSetting) -> dict[str, 
         main = replace(main, beta=rule.beta)
     # The main member keeps a setting that was tried at its own size, where it is known not to collapse.
     other = trials.climbed(main, "topics", _sizes(run, main))
-    for name, ladder in (("beta", BETAS), ("word_smoothing", _WORD_SMOOTHINGS)):
-        if name not in given:
-            other = trials.climbed(other, name, ladder)
+    if "beta" not in given:
+        other = trials.climbed(other, "beta", BETAS[::-1] if other.topics > main.topics else BETAS)
+    # Smoothing matters little to a log that is large enough to make trials costly.
+    if "word_smoothing" not in given and seeds_for(folds) > 1:
+        other = trials.climbed(other, "word_smoothing", _WORD_SMOOTHINGS)
     main = other if other.topics == main.topics else main
     reasons = {"main": trials.reason(main), "others": trials.reason(other)}
     return {"main": asdict(main), "other": asdict(other), "reasons": reasons}

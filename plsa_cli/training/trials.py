@@ -33,9 +33,10 @@ class Trials(Generic[Setting]):
         return Trial(**self._run.remember(key, find))
 
     def climbed(self, setting: Setting, name: str, ladder: Sequence[Any]) -> Setting:
-        """`setting` with the best value of `name` that is reached by steps along `ladder`."""
+        """`setting` with the best value of `name` that is reached along `ladder`, forward first."""
         start = getattr(setting, name)
-        best = climb(sorted({*ladder, start}), start, lambda value: self.attempt(_with(setting, name, value)))
+        rungs = sorted({*ladder, start}, reverse=len(ladder) > 1 and ladder[0] > ladder[1])
+        best = climb(rungs, start, lambda value: self.attempt(_with(setting, name, value)))
         return _with(setting, name, best)
 
     def best_of(self, setting: Setting, name: str, values: Sequence[Any]) -> Setting:
@@ -72,7 +73,7 @@ def fitted_ensemble(
     run: Run, counts: Counts, main: Plan, others: list[Plan], make_engine: EngineMaker
 ) -> list[Member]:
     """The main member first, though it is fitted last."""
-    members = []
+    members: list[Member] = []
     for place, plan in [*enumerate(others, 1), (0, main)]:
         notes.info(
             f"auto: fitting member {len(members) + 1} of {len(others) + 1}, with {plan.n_topics} topics"

@@ -46,7 +46,7 @@ def predict(
     model = open_model(folder)
     if not model.settings.ratings:
         raise UsageError(
-            f"{folder}: the model was not trained on ratings; train it with --ratings, or use `plsa recommend`"
+            f"{folder}: this is not a ratings model; train it with --ratings, or use `plsa recommend`"
         )
     corpus, pool, unknown = model.corpus, Threads(threads), Unknowns()
     with open_rows(output, as_json) as rows:

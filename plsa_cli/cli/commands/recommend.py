@@ -95,7 +95,7 @@ def recommend(
             signals.named(by or default_signal(model)), signals.named("popularity"), include_seen, barred
         )
         for request in with_progress([piece for whole in requests for piece in whole.pieces()], "users"):
-            for ranking in recommender.rank(request.audience, request.users, top or 10, workspace.threads):
+            for ranking in recommender.rank(request.audience, request.users, top or 10, workspace):
                 columns: Columns = {
                     "user": request.names.take(request.users[ranking.rows]),
                     "item": corpus.words.take(ranking.ids),

@@ -1,0 +1,97 @@
+"""Recommending, and the peers that it is timed beside. A log is a CSV of user, item and perhaps rating."""
+
+import tempfile
+import time
+from pathlib import Path
+
+WIDTH, TOP = 64, 20
+# Factors, regularisation and the confidence of an interaction.
+ALS_GRID = (64, 10, 10), (64, 100, 30), (256, 10, 10), (256, 100, 30)
+
+
+def scoring_seconds(train_csv):
+    """Ranking every user's unseen items by WIDTH topics, and by implicit with as many factors."""
+    import numpy as np
+    from threadpoolctl import threadpool_limits
+
+    from plsa_cli.recommend.audience import Audience
+    from plsa_cli.recommend.serving import Recommender
+    from plsa_cli.recommend.signals import Signals
+    from plsa_cli.store.manifest import open_model
+    from plsa_cli.workspace import Workspace
+    from tests.helpers import plsa
+
+    with tempfile.TemporaryDirectory() as folder:
+        plsa("train", train_csv, WIDTH, "--snapshots", 0, "-m", folder)
+        model, workspace = open_model(Path(folder)), Workspace()
+    (train,) = _matrices(train_csv)
+    peer, users = _als(train, WIDTH, 10, 10, iterations=3), np.arange(train.shape[0])
+
+    def ours():
+        signals = Signals(model, workspace)
+        recommender = Recommender(signals.named("topics"), signals.named("popularity"))
+        with threadpool_limits(1, "blas"):
+            return list(recommender.rank(Audience.of(model), users, TOP, workspace))
+
+    return _timed(ours)[0], _timed(lambda: peer.recommend(users, train, N=TOP))[0]
+
+
+def als_grid(train_csv, test_csv):
+    """The time that implicit takes to fit and judge ALS_GRID, and its best NDCG on the test log."""
+    import numpy as np
+
+    from plsa_cli.corpus.sparse import Sparse
+    from plsa_cli.evaluate.ranking_metrics import ndcg
+    from plsa_cli.ranking import Ranking
+
+    train, test = _matrices(train_csv, test_csv)
+    users = np.flatnonzero(np.diff(test.indptr))
+    judged = Sparse(test.indptr, test.indices, test.data, test.shape[1]).take(users)
+
+    def judge(point):
+        ids, scores = _als(train, *point).recommend(users, train[users], N=TOP)
+        ranking = Ranking(np.repeat(np.arange(len(users)), TOP), ids.ravel(), scores.ravel())
+        return float(ndcg(ranking, judged, TOP).mean())
+
+    return _timed(lambda: max(map(judge, ALS_GRID)))
+
+
+def surprise_svd(train_csv, test_csv):
+    """The time that Surprise takes to fit its default SVD and predict the test log, and the RMSE."""
+    import polars as pl
+    from surprise import SVD, Dataset, Reader, accuracy
+
+    train, test = pl.read_csv(train_csv), pl.read_csv(test_csv)
+    reader = Reader(rating_scale=(train["rating"].min(), train["rating"].max()))
+    ratings = Dataset(reader).construct_trainset([(*row, None) for row in train.iter_rows()])
+    return _timed(lambda: float(accuracy.rmse(SVD(random_state=0).fit(ratings).test(test.rows()), False)))
+
+
+def _timed(work):
+    began = time.perf_counter()
+    result = work()
+    return time.perf_counter() - began, result
+
+
+def _matrices(*paths):
+    """Users x items for each log, numbered alike."""
+    import numpy as np
+    import polars as pl
+    from scipy import sparse
+
+    logs = [pl.read_csv(path, columns=["user", "item"]).unique() for path in paths]
+    pairs = pl.concat(logs).select(pl.all().rank("dense") - 1).to_numpy().astype(np.int32)
+    parts = np.split(pairs, np.cumsum([len(log) for log in logs])[:-1])
+    shape = tuple(pairs.max(axis=0) + 1)
+    return [sparse.csr_matrix((np.ones(len(part), np.float32), tuple(part.T)), shape) for part in parts]
+
+
+def _als(train, factors, regularization, alpha, iterations=15):
+    from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    # implicit asks for this while it fits, since it has threads of its own.
+    with threadpool_limits(1, "blas"):
+        model = AlternatingLeastSquares(factors, regularization, alpha, iterations=iterations, random_state=0)
+        model.fit(train, show_progress=False)
+    return model

@@ -1,0 +1,38 @@
+"""Small logs, as dense matrices and as what the library takes."""
+
+import csv
+
+import numpy as np
+
+from plsa_cli.corpus.sparse import Sparse
+from tests.helpers import write
+
+
+def sparse_of(matrix, present=None):
+    rows, columns = np.nonzero(matrix if present is None else present)
+    return Sparse.of_cells(rows, columns, matrix[rows, columns], matrix.shape)
+
+
+def dense_of(sparse):
+    matrix = np.zeros((len(sparse), sparse.n_columns))
+    rows, columns, weights = sparse.cells()
+    matrix[rows, columns] = weights
+    return matrix
+
+
+def grouped_log(n_users=90, n_items=60, n_groups=3, seed=0):
+    """Zeros and ones. User u mostly takes items i with i % n_groups == u % n_groups."""
+    is_own = np.arange(n_users)[:, None] % n_groups == np.arange(n_items) % n_groups
+    return (np.random.default_rng(seed).random(is_own.shape) < np.where(is_own, 0.45, 0.03)).astype(float)
+
+
+def write_log(name, matrix):
+    """Users u0, u1, ... and items i0, i1, ..."""
+    return write(
+        name, "user,item\n" + "".join(f"u{u},i{i}\n" for u, i in zip(*np.nonzero(matrix), strict=True))
+    )
+
+
+def records(path):
+    with open(path, encoding="utf-8", newline="") as file:
+        return list(csv.reader(file))[1:]

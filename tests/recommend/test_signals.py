@@ -1,0 +1,149 @@
+"""Each signal against a dense reference."""
+
+import numpy as np
+import pytest
+
+from plsa_cli.model import Member, Plan
+from plsa_cli.ranking import joined_rankings, top_k
+from plsa_cli.recommend import regression
+from plsa_cli.recommend.audience import Audience
+from plsa_cli.recommend.blend import CANDIDATES, Blend, Ingredients
+from plsa_cli.recommend.covisitation import Covisitation
+from plsa_cli.recommend.interactions import LONGEST_ROW, Interactions
+from plsa_cli.recommend.learning import fitted_weights
+from plsa_cli.recommend.products import strongest_products
+from plsa_cli.recommend.regression import Regression
+from plsa_cli.recommend.serving import Recommender
+from plsa_cli.recommend.shortlist import leading_items
+from plsa_cli.recommend.signals import Signals
+from plsa_cli.recommend.tables import Table
+from plsa_cli.recommend.topics import Topics
+from plsa_cli.recommend.voting import NEIGHBOURS, cluster_keys
+from plsa_cli.store.manifest import open_model
+from tests.recommend.logs import dense_of, grouped_log, sparse_of
+
+X = grouped_log()
+
+
+def off_diagonal(matrix):
+    return matrix * (1 - np.eye(len(matrix)))
+
+
+def exact_regression(x, penalty=5, degree_penalty=0.5):
+    weighted = x * x.sum(axis=1, keepdims=True) ** (-regression.USER_POWER / 2)
+    weighted *= np.sqrt(x.sum() / (weighted**2).sum())
+    inverse = np.linalg.inv(weighted.T @ weighted + np.diag(penalty + degree_penalty * x.sum(axis=0)))
+    return off_diagonal(-inverse / np.diag(inverse))
+
+
+def test_covisitation(workspace):
+    table = Covisitation(0.5, 0.6, 0.3).table(Interactions(sparse_of(X)), workspace)
+    together, degrees = (X.T * X.sum(axis=1) ** -0.5) @ X, X.sum(axis=0)
+    assert dense_of(table) == pytest.approx(
+        off_diagonal(together) / degrees[:, None] ** 0.6 / degrees**0.3, 1e-5
+    )
+
+
+def test_pruning_keeps_the_largest(workspace):
+    x = X * np.random.default_rng(1).normal(size=X.shape)
+    kept = dense_of(strongest_products(sparse_of(x), np.ones(x.shape[1]), 7, workspace.threads))
+    products = off_diagonal(x.T @ x)
+    assert kept == pytest.approx(np.where(products >= np.sort(products)[:, [-7]], products, 0), abs=1e-5)
+
+
+def test_the_window_parts_distant_events_and_not_those_with_no_time(workspace):
+    log = Interactions(sparse_of(np.ones((1, 4))), np.float32([0, 50, 5000, np.nan]))
+    linked = dense_of(Covisitation(window=60).table(log, workspace)) > 0
+    assert linked.astype(int).tolist() == [[0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 0, 1], [1, 1, 1, 0]]
+
+
+def test_a_user_with_very_many_items_is_thinned():
+    x = np.ones((2, 5 * LONGEST_ROW))
+    x[1, 10:] = 0
+    assert Interactions(sparse_of(x)).shortened().rows.lengths() == pytest.approx([LONGEST_ROW, 10], rel=0.08)
+
+
+def test_regression_on_a_small_catalogue_is_exact(workspace):
+    table = Regression(5, 0.5).table(Interactions(sparse_of(X)), None, None, workspace)
+    assert dense_of(table) == pytest.approx(exact_regression(X), abs=1e-5)
+
+
+def test_regression_by_groups_is_close_to_exact(workspace, monkeypatch):
+    monkeypatch.setattr(regression, "LARGEST_INVERSE", 30)
+    log = Interactions(sparse_of(X))
+    member = Member(Plan(3, 1), None, np.eye(3)[np.arange(X.shape[1]) % 3], np.ones(3), [])
+    table = Regression(5, 0.5).table(log, member, lambda: Covisitation().table(log, workspace), workspace)
+    assert table.lengths().max() <= 30
+    assert np.corrcoef((X @ dense_of(table)).ravel(), (X @ exact_regression(X)).ravel())[0, 1] > 0.97
+
+
+def test_a_table_adds_the_rows_of_items_with_weight():
+    table = np.random.default_rng(0).normal(size=(3, 3))
+    audience = Audience(sparse_of(np.array([[5, 0, 2, 9]]), np.ones((1, 4))), 3, [])
+    assert Table(sparse_of(table)).scores(audience, np.array([0]))[0] == pytest.approx(table[0] + table[2])
+
+
+def test_topics_and_neighbours(plain_shop, workspace):
+    model = open_model(plain_shop / "model")
+    audience, signals, users = Audience.of(model), Signals(model, workspace), np.array([3, 0])
+    mixes = model.main.p_z_given_d[:]
+    expected = mixes[users] @ model.main.p_w_given_z[:].T
+    assert signals.named("topics").scores(audience, users) == pytest.approx(expected, rel=1e-4)
+
+    units = mixes / np.linalg.norm(mixes, axis=1, keepdims=True)
+    cosines = off_diagonal(units @ units.T)[users]
+    votes = np.where(cosines >= np.sort(cosines)[:, [-NEIGHBOURS]], cosines, 0)
+    taken = dense_of(model.corpus.counts.rows)[: len(mixes), : audience.n_items] > 0
+    expected = votes @ taken / votes.sum(axis=1, keepdims=True)
+    assert signals.named("neighbours").scores(audience, users) == pytest.approx(expected, abs=1e-3)
+
+
+def test_users_share_a_cluster_by_their_jaccard_index_squared():
+    x = np.zeros((2, 40))
+    x[0, :30] = x[1, 10:] = 1
+    keys = cluster_keys(sparse_of(x), np.random.default_rng(0).integers(1 << 32, size=(40, 8000), dtype="u4"))
+    assert np.mean(keys[:, 0] == keys[:, 1]) == pytest.approx(0.5**2, abs=0.025)
+
+
+def test_the_blend_gives_its_candidates_probabilities_and_ranks_the_rest_below():
+    n = 2 * CANDIDATES
+    table = np.random.default_rng(0).random((n, n))
+    audience = Audience(sparse_of(np.eye(1, n)), n, [])
+    scores = Blend(Ingredients([Table(sparse_of(table))]), np.ones(n)).scores(audience, np.array([0]))[0, 1:]
+    assert np.argsort(scores).tolist() == np.argsort(table[0, 1:]).tolist()
+    assert np.sort(scores)[-CANDIDATES:].sum() == pytest.approx(1, abs=1e-5)
+
+
+def test_the_softmax_regression_finds_planted_weights():
+    generator, planted = np.random.default_rng(0), np.array([1.5, 0, -0.7])
+    features = generator.normal(size=(4000, 10, 3)).astype(np.float32)
+    chosen = np.eye(10)[(features @ planted + generator.gumbel(size=(4000, 10))).argmax(axis=1)]
+    rows = np.repeat(np.arange(4000), 10)
+    found, _ = fitted_weights(
+        features.reshape(-1, 3), rows, chosen.ravel(), 0.0 * rows, np.ones(3), lambda: None
+    )
+    assert found == pytest.approx(planted, abs=0.07)
+
+
+@pytest.mark.parametrize("barred_share", [0, 0.5, 0.995])
+def test_a_shortlist_loses_none_of_the_best(workspace, barred_share):
+    generator, n_users, n_items = np.random.default_rng(0), 600, 3000
+    members = [
+        Member(
+            None,
+            *(generator.dirichlet(np.full(n, 0.2), m).astype("f4") for n, m in [(k, n_users), (k, n_items)]),
+            None,
+            [],
+        )
+        for k in (5, 8)
+    ]
+    seen, is_barred = generator.random((n_users, n_items)) < 0.1, generator.random(n_items) < barred_share
+    audience, users = Audience(sparse_of(seen), n_items, members), np.arange(n_users)
+    assert leading_items(audience, n_users, 20) is not None
+    rankings = Recommender(Topics([1, 3]), None, is_barred=is_barred).rank(audience, users, 20, workspace)
+    scores = sum(w * m.p_z_given_d @ m.p_w_given_z.T for w, m in zip([0.25, 0.75], members, strict=True))
+    found, expected = joined_rankings(list(rankings)), top_k(np.where(seen | is_barred, -np.inf, scores), 20)
+    assert np.array_equal(found.rows, expected.rows)
+    np.testing.assert_allclose(
+        [found.scores, scores[found.rows, found.ids]], [expected.scores] * 2, rtol=1e-5
+    )
