@@ -16,6 +16,8 @@ class JavaLines:
         self._corpus = corpus
         self._wants_bar = sys.stdout.isatty() and sys.stderr.isatty() and not is_quiet()
         self._bar: Any = None
+        # After a lost worker, some iterations run twice.
+        self._last_iteration = self._last_snapshot = -1
 
     def __enter__(self) -> "JavaLines":
         self._print(f"train data in {self._corpus}")
@@ -29,6 +31,9 @@ class JavaLines:
             self._print("end PLSA")
 
     def iteration(self, progress: Progress) -> None:
+        if progress.done - 1 <= self._last_iteration:
+            return
+        self._last_iteration = progress.done - 1
         if not self._wants_bar:
             self._print(f"iteration {progress.done - 1}")
             return
@@ -40,7 +45,9 @@ class JavaLines:
         self._bar.update(progress.done - self._bar.n)
 
     def snapshot(self, number: int, likelihood: float) -> None:
-        self._print(f"[{number}]\tlikelihood: {likelihood!r}")
+        if number > self._last_snapshot:
+            self._last_snapshot = number
+            self._print(f"[{number}]\tlikelihood: {likelihood!r}")
 
     def _print(self, line: str) -> None:
         if is_quiet():

@@ -70,6 +70,9 @@ def plsa() -> None:
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii" and not sys.flags.ignore_environment:
+        # Names of files and documents could not be spelled. Python can only change that as it starts.
+        os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
     # Products run in blocks on our own pool, so their rounding does not depend on the number of threads.
     pools = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
     os.environ.update(dict.fromkeys(pools, "1"))
@@ -92,10 +95,8 @@ def main() -> NoReturn:
 def _run() -> int:
     if "_PLSA_COMPLETE" in os.environ:
         plsa.main(prog_name="plsa")
-    # An argument is UTF-8 under any locale.
-    arguments = [os.fsencode(argument).decode(errors="surrogateescape") for argument in sys.argv[1:]]
     try:
-        with plsa.make_context("plsa", arguments) as context:
+        with plsa.make_context("plsa", sys.argv[1:]) as context:
             plsa.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code

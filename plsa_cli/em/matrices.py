@@ -3,7 +3,7 @@
 import numpy as np
 
 from plsa_cli.arrays import Array, Rows, blocks
-from plsa_cli.native.loader import has_wide_vectors, kernels
+from plsa_cli.native.loader import kernels, vector_lanes
 from plsa_cli.threads import Threads
 from plsa_cli.workspace import Workspace
 
@@ -14,8 +14,7 @@ _BLOCK_FLOATS = 1 << 16
 
 def width_for(n_topics: int) -> int:
     """Topics padded to whole vectors."""
-    lanes = 16 if has_wide_vectors() else 8
-    return -(-n_topics // lanes) * lanes
+    return -(-n_topics // vector_lanes()) * vector_lanes()
 
 
 def topic_row(values: Array | float, n_topics: int) -> Array:

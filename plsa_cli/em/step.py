@@ -10,6 +10,7 @@ from plsa_cli.arrays import Array, cut_evenly
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.em.matrices import FLOOR, extrapolate, temper, topic_row
+from plsa_cli.errors import PlsaError
 from plsa_cli.model import Rule
 from plsa_cli.native.loader import kernels
 from plsa_cli.threads import Threads
@@ -18,6 +19,10 @@ from plsa_cli.workspace import Workspace
 _BLOCK_CELLS = 1 << 13
 _CELLS_PER_ROW = 4  # what a row costs beside its cells
 _UNUSED = np.zeros(1, np.float32)
+
+
+class SideLostError(PlsaError):
+    """Part of p(z|d) went with a worker. A fit can go on from an earlier state, on a new side."""
 
 
 class DocumentSide(Protocol):

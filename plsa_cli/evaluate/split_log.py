@@ -18,7 +18,11 @@ def split_events(
     """The training and the held-out rows of `events`, which `corpus` was built from."""
     times = corpus.times[:] if by_time and corpus.times is not None else None
     held = held_pairs(corpus.counts.rows, share, np.random.default_rng([seed, 3]), times)
-    users, items, _ = corpus.counts.rows.cells()
+    users, items, weights = corpus.counts.rows.cells()
+    # A user who was left with only returns gets a purchase back, so as to be in the trained model.
+    bare = np.bincount(users, (weights > 0) & ~held) == 0
+    spare = np.flatnonzero(bare[users] & (weights > 0))
+    held[spare[np.unique(users[spare], return_index=True)[1]]] = False
     pairs = pl.DataFrame(
         {
             "user": as_series(corpus.documents).gather(users),

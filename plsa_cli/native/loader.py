@@ -47,9 +47,11 @@ def target_cpu() -> tuple[str, str]:
     return name or llvm.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
-def has_wide_vectors() -> bool:
-    """Whether one register holds sixteen floats."""
-    return "+avx512f" in target_cpu()[1].split(",")
+@cache
+def vector_lanes() -> int:
+    """The floats in one of the kernels' vectors. Either width runs on any CPU, and one of them is faster."""
+    natural = 16 if "+avx512f" in target_cpu()[1].split(",") else 8
+    return {"8": 8, "16": 16}.get(os.environ.get("PLSA_VECTOR_LANES", ""), natural)
 
 
 def target_machine() -> Any:
@@ -79,7 +81,9 @@ def _ctype(name: str) -> Any:
 
 
 def _cached_or_compiled() -> bytes:
-    key = xxhash.xxh3_128(repr((llvmlite.__version__, llvm.get_process_triple(), target_cpu())).encode())
+    key = xxhash.xxh3_128(
+        repr((llvmlite.__version__, llvm.get_process_triple(), target_cpu(), vector_lanes())).encode()
+    )
     for source in sorted(_HERE.rglob("*.py")):
         key.update(source.read_bytes())
     name = f"kernels-{key.hexdigest()}.bin"

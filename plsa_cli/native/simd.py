@@ -11,9 +11,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from plsa_cli.native.loader import has_wide_vectors
+from plsa_cli.native.loader import vector_lanes
 
-LANES = 16 if has_wide_vectors() else 8
+LANES = vector_lanes()
 STACK_FLOATS = 8 * LANES
 _FLOAT, _INT = ir.FloatType(), ir.IntType(32)
 

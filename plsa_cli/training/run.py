@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Protocol
@@ -10,10 +11,12 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.em.engine import Engine
 from plsa_cli.em.fit import Progress, fit
 from plsa_cli.em.start import Earlier
-from plsa_cli.errors import Stopped
+from plsa_cli.em.step import SideLostError
+from plsa_cli.errors import PlsaError, Stopped, notes
 from plsa_cli.model import Member, Plan
+from plsa_cli.store.manifest import CHECKPOINT, read_named
 from plsa_cli.store.writer import Writer
-from plsa_cli.training.journal import Journal, Names, SavedFit
+from plsa_cli.training.journal import RECORDS, Journal, Names, SavedFit
 from plsa_cli.training.snapshots import Staging
 from plsa_cli.training.stopping import Stopper
 from plsa_cli.workspace import Workspace
@@ -23,6 +26,8 @@ MAIN = 0
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 10.0, 0.025
 # Iterations that a finished member runs again when the corpus has changed under it.
 _REFRESH = 5
+# Workers that may be lost without a new iteration in between.
+_MOST_LOSSES = 3
 
 EngineMaker = Callable[[Counts, Plan, Workspace, Earlier | None], Engine]
 
@@ -51,7 +56,8 @@ class Run:
         self._journal, self._staging, self._writer = journal, staging, writer
         self._stopper, self._listener = stopper, listener
         self._names = Names.of(corpus, journal.fingerprint)
-        self._has_advanced = False
+        self._has_advanced = self._has_checkpoint = False
+        self._reached = 0
         self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
 
     def remember(self, key: str, find: Callable[[], Any]) -> Any:
@@ -67,16 +73,36 @@ class Run:
         saved = self._journal.fits.get(str(place))
         if saved and saved.member and saved.names.fingerprint == self._names.fingerprint:
             return saved.member
+        self._reached = saved.progress.done if saved else 0
+        losses: Counter[int] = Counter()
+        while True:
+            try:
+                return self._fit_from(saved, place, counts, plan, make_engine)
+            except SideLostError as error:
+                losses[self._reached] += 1
+                if losses[self._reached] > _MOST_LOSSES:
+                    raise PlsaError(
+                        f"{error}, again and again; check the workers' logs and memory"
+                    ) from error
+                if self._has_checkpoint and (
+                    found := read_named(self._writer.folder, CHECKPOINT, records=RECORDS)
+                ):
+                    saved = found[1].fits.get(str(place))
+                notes.warning(f"{error}; going back to iteration {saved.progress.done if saved else 0}")
+
+    def _fit_from(
+        self, saved: SavedFit | None, place: int, counts: Counts, plan: Plan, make_engine: EngineMaker
+    ) -> Member:
         snapshots = max(self.settings.snapshots, 1) if place == MAIN else 0
-        earlier, progress = self._starting_point(saved, plan, snapshots)
+        earlier, start = self._starting_point(saved, plan, snapshots)
         engine = make_engine(counts, plan, self.workspace, earlier)
 
         def save_fit() -> None:
             self._journal.fits[str(place)] = SavedFit(plan, progress, engine.arrays(), self._names)
 
-        reached = saved.progress.done if saved else 0
-        for progress in fit(engine, plan, progress, snapshots):  # noqa: B020
-            self._has_advanced |= progress.done > reached
+        for progress in fit(engine, plan, start, snapshots):
+            if progress.done > self._reached:
+                self._reached, self._has_advanced = progress.done, True
             if place == MAIN:
                 self._listener.iteration(progress)
                 if progress.is_among_last(self.settings.snapshots):
@@ -100,6 +126,7 @@ class Run:
         self._writer.save_checkpoint(
             self._journal, self._staging.folder.name, {"state": state_of(self._journal)}
         )
+        self._has_checkpoint = True
         cost = time.monotonic() - began
         self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
         if reason:

@@ -48,7 +48,7 @@ class Training:
         self.path = request.corpus or (self._stored.provenance["corpus"] if self._stored else DEFAULT_CORPUS)
 
     def run(
-        self, workspace: Workspace, stopper: Stopper, listener: Listener, runner: Runner = LocalSide
+        self, workspace: Workspace, stopper: Stopper, listener: Listener, runner: Runner | None = None
     ) -> None:
         reading = (
             self._request.reading.over(self._stored.corpus.reading) if self._stored else self._request.reading
@@ -64,7 +64,7 @@ class Training:
             journal, staging = self._journal(corpus)
             stopper.defer()
             run = Run(corpus, journal, staging, self._writer, workspace, stopper, listener)
-            outcome = recipes.follow(run, counts, runner)
+            outcome = recipes.follow(run, counts, runner or LocalSide)
             run.pause(is_done=True)
             provenance = {
                 "corpus": self.path,

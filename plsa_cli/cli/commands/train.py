@@ -1,3 +1,5 @@
+import importlib.util
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -5,6 +7,7 @@ import click
 
 from plsa_cli.cli.options import DURATION, POSITIVE, Number, common_options, seed_option, workspace_options
 from plsa_cli.cli.reading import reading_options
+from plsa_cli.errors import PlsaError
 from plsa_cli.readers.options import ReadOptions
 
 _SMOOTHING = Number(0, 1e6)
@@ -95,5 +98,16 @@ def train(
 
         training = Training(Request(corpus, given, reading, resume, warm_start), folder)
         workspace = open_workspace(folder / PRIVATE, threads, memory, scratch)
-        with JavaLines(training.path) as lines:
-            training.run(workspace, stopper, lines)
+        with ExitStack() as stack:
+            runner = None if scheduler is None else stack.enter_context(_cluster(scheduler, workspace)).side
+            training.run(workspace, stopper, stack.enter_context(JavaLines(training.path)), runner)
+
+
+def _cluster(address: str, workspace: Any) -> Any:
+    if importlib.util.find_spec("distributed") is None:
+        raise PlsaError(
+            '--scheduler needs Dask; install it with `pip install ".[all]"` in a checkout of plsa'
+        )
+    from plsa_cli.runners.dask_cluster import connected
+
+    return connected(address, workspace)
