@@ -1,10 +1,13 @@
 """Running `plsa` as a user does, and small corpora to run it on."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+
+from plsa_cli.corpus.sparse import Sparse
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -65,3 +68,34 @@ def write_counts(name, counts):
         "\t".join([f"d{d}", *(f"w{w}:{row[w]}" for w in np.flatnonzero(row))]) for d, row in enumerate(counts)
     )
     return write(name, "\n".join(lines) + "\n")
+
+
+def values(*arguments):
+    """`key value` rows as a dict."""
+    return dict(rows(*arguments))
+
+
+def snapshot(path):
+    """The names and the matrix of a doc_topic file."""
+    lines = table(Path(path).read_text(encoding="utf-8"))
+    return [line[0] for line in lines], np.array([line[1:] for line in lines], float)
+
+
+def snapshots_in(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
+def likelihoods(stdout):
+    found = re.findall(r"^\[(\d+)\]\tlikelihood: (\S+)$", stdout, re.MULTILINE)
+    return {int(number): float(value) for number, value in found}
+
+
+def exported(folder="model"):
+    plsa("export", "exported.npz", "-m", folder)
+    with np.load("exported.npz", allow_pickle=False) as archive:
+        return dict(archive)
+
+
+def sparse_of(dense):
+    documents, words = np.nonzero(dense)
+    return Sparse.of_cells(documents, words, dense[documents, words], dense.shape)

@@ -1,0 +1,71 @@
+"""Made-up corpora of any size and shape, in the Java format."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from plsa_cli.arrays import blocks
+
+THEMES = 40
+
+
+def zipf_counts(n_documents, length, n_words, seed=0):
+    """Pieces of (documents, words, weights): Zipf frequencies, with each document leaning to one theme."""
+    rng = np.random.default_rng(seed)
+    for rows in blocks(n_documents, length, 1 << 21):
+        n = rows.stop - rows.start
+        draws = np.sort((n_words ** rng.random((n, length))).astype(np.int64) - 1, axis=1)
+        # Repeats move to the next free ranks, so that every document has `length` distinct words.
+        ranks = np.maximum.accumulate(draws - np.arange(length), axis=1) + np.arange(length)
+        themes = rng.integers(THEMES, size=(n, 1))
+        words = (
+            np.where(ranks < 200, ranks, ranks - ranks % THEMES + (ranks % THEMES + themes) % THEMES)
+            % n_words
+        )
+        yield np.arange(rows.start, rows.stop), words, rng.geometric(0.7, (n, length))
+
+
+def write_corpus(path, n_documents, length, n_words):
+    path = Path(path)
+    if not path.exists():
+        partial = path.with_suffix(".partial")
+        with open(partial, "w") as file:
+            for documents, words, weights in zipf_counts(n_documents, length, n_words):
+                entries = (
+                    "w"
+                    + pl.Series(words.ravel()).cast(pl.String)
+                    + ":"
+                    + pl.Series(weights.ravel()).cast(pl.String)
+                )
+                rests = entries.reshape((len(documents), length)).arr.join("\t")
+                file.write(
+                    ("d" + pl.Series(documents).cast(pl.String) + "\t" + rests).str.join("\n").item() + "\n"
+                )
+        partial.rename(path)
+    return path
+
+
+def write_folder(path, n_files):
+    """Small files of made-up words, a thousand to a folder."""
+    if Path(path).exists():
+        return
+    spelled = str.maketrans("0123456789", "bdfgklmnpr")
+    for documents, words, _ in zipf_counts(n_files, 30, 30_000):
+        for d, own in zip(documents.tolist(), words.tolist(), strict=True):
+            file = Path(path, str(d // 1000), f"{d}.txt")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(" ".join(f"zo{word}a" for word in own).translate(spelled) + ".\n")
+
+
+def write_java_snapshot(ours, path):
+    """One of our snapshots with the seventeen digits and the tiny values of Java's doubles."""
+    rng = np.random.default_rng(0)
+    with open(ours) as lines, open(path, "w") as file:
+        for line in lines:
+            name, *fields = line.split("\t")
+            values = np.array(fields, float)
+            values *= np.where(
+                values < 1e-14, 10 ** -rng.uniform(0, 100, len(values)), rng.uniform(1 - 1e-8, 1, len(values))
+            )
+            file.write("\t".join([name, *(repr(value).upper() for value in values.tolist())]) + "\n")

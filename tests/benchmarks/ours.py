@@ -1,0 +1,90 @@
+"""Parts of plsa that are timed apart from their command."""
+
+import os
+import statistics
+from pathlib import Path
+
+# As the command does.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+
+from plsa_cli.corpus.inverted import indexed, modelled
+from plsa_cli.corpus.sparse import Sparse
+from plsa_cli.em.engine import MultinomialEngine
+from plsa_cli.em.fold_in import Folder
+from plsa_cli.model import Plan
+from plsa_cli.query.similar import Likeness
+from plsa_cli.query.vectors import Vectors
+from plsa_cli.readers.load import load_corpus
+from plsa_cli.readers.options import ReadOptions
+from plsa_cli.store.manifest import open_model
+from plsa_cli.training.snapshots import doc_topic_text
+from plsa_cli.workspace import Workspace
+from tests.benchmarks.peers import timed
+
+
+def stored_counts(folder, workspace):
+    rows = modelled(open_model(Path(folder)).corpus, workspace).rows
+    arrays = (workspace.copy(array[:]) for array in (rows.starts, rows.columns, rows.weights))
+    return indexed(Sparse(*arrays, rows.n_columns), workspace)
+
+
+def save_counts(folder, path):
+    """The counts of a stored model, for the peers."""
+    rows = stored_counts(folder, Workspace()).rows
+    np.savez(path, starts=rows.starts, columns=rows.columns, weights=rows.weights, n_words=rows.n_columns)
+
+
+def median_step(engine, iterations):
+    return statistics.median(timed(lambda i=i: engine.step(i))[0] for i in range(iterations))
+
+
+def iteration(folder, n_topics, iterations=30, memory=None, threads=None):
+    workspace = Workspace(memory, Path(folder), threads)
+    return median_step(
+        MultinomialEngine(stored_counts(folder, workspace), Plan(n_topics, iterations), workspace), iterations
+    )
+
+
+def cluster_iteration(folder, n_topics, iterations):
+    from plsa_cli.runners.dask_cluster import connected
+
+    workspace = Workspace(threads=2)
+    with connected("local", workspace) as cluster:
+        engine = MultinomialEngine(
+            stored_counts(folder, workspace), Plan(n_topics, iterations), workspace, None, cluster.side
+        )
+        return median_step(engine, iterations)
+
+
+def stages(path, memory, scratch):
+    """Nanoseconds for each non-zero. Parsing includes building the corpus, less its index."""
+    workspace = Workspace(memory, Path(scratch))
+    loading, corpus = timed(lambda: load_corpus(path, ReadOptions(), workspace))
+    indexing = timed(lambda: indexed(corpus.counts.rows, workspace))[0]
+    engine = MultinomialEngine(corpus.counts, Plan(50, 3), workspace)
+    iterating = median_step(engine, 3)
+
+    def write():
+        with workspace.scratch_file() as file:
+            file.writelines(
+                doc_topic_text(corpus.documents, engine.arrays()["p_z_given_d"], workspace.threads)
+            )
+            os.fsync(file.fileno())
+
+    seconds = {"parse": loading - indexing, "index": indexing, "iterate": iterating, "write": timed(write)[0]}
+    return {stage: 1e9 * value / corpus.counts.rows.n_cells for stage, value in seconds.items()}
+
+
+def fold_in(folder, n_documents):
+    workspace = Workspace()
+    rows, main = stored_counts(folder, workspace).rows.part(0, n_documents), open_model(Path(folder)).main
+    return statistics.median(timed(lambda: Folder(main, workspace).fold_in(rows))[0] for _ in range(3))
+
+
+def all_neighbours(folder, vectors_path):
+    """Also saves the unit vectors for the peer."""
+    model, workspace = open_model(Path(folder)), Workspace()
+    np.save(vectors_path, Vectors.of_documents(model).whole())
+    return timed(lambda: list(Likeness.of_documents(model, "topics").all_neighbours(10, workspace)))[0]

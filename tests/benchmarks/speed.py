@@ -1,0 +1,179 @@
+"""Sections on time and memory."""
+
+import os
+import shutil
+from functools import cache, partial
+
+from tests.benchmarks.harness import (
+    SAMPLES,
+    WORK,
+    MissingError,
+    alternated,
+    call,
+    data,
+    numpy_import,
+    plsa,
+    row,
+)
+
+NEWSGROUPS = "text/20ng.plsa.txt.gz"
+
+
+def made_up(n_documents, length, n_words):
+    path = WORK / f"zipf-{n_documents}x{length}-{n_words}.txt"
+    call("inputs.write_corpus", path, n_documents, length, n_words)
+    return path
+
+
+@cache
+def prepared(corpus):
+    """A model that holds the corpus, and its counts for the peers."""
+    folder = WORK / f"counts-{corpus.parent.name}-{corpus.name}"
+    plsa("train", corpus, 1, 1, "--snapshots", 0, "-m", folder)
+    call("ours.save_counts", folder, folder / "counts.npz")
+    return folder, folder / "counts.npz"
+
+
+def iteration_row(source, corpus, n_topics, peer_iterations, rounds=3):
+    folder, counts = prepared(corpus)
+    ours, theirs = alternated(
+        partial(call, "ours.iteration", folder, n_topics, max(5, min(30, 3000 // n_topics))),
+        partial(call, "peers.enstop_iteration", counts, n_topics, peer_iterations),
+        rounds=rounds,
+        key=lambda measure: measure.value,
+    )
+    row(f"one iteration, K={n_topics}", source, ours.value, "enstop", theirs.value)
+
+
+def engine():
+    corpus, model = data(NEWSGROUPS), WORK / "model"
+    for n_topics, peer_iterations, rounds in ((50, 10, 3), (10, 20, 3), (500, 2, 1)):
+        iteration_row("20 Newsgroups", corpus, n_topics, peer_iterations, rounds)
+    train = partial(plsa, "train", corpus, "-m", model)
+    before, theirs, after = train(), call("peers.enstop_fit", prepared(corpus)[1], 50, [100]), train()
+    ours = sorted([before, after, train()], key=lambda measure: measure.seconds)[1]
+    row("`train`", "20 Newsgroups", ours, "enstop, 100 iterations alone", theirs.value[0])
+    row("`train`, peak memory", "20 Newsgroups", ours.megabytes, "enstop", theirs.megabytes, unit="MB")
+    row("`train --threads 1`", "20 Newsgroups", train("--threads", 1))
+    shutil.rmtree(WORK / "cache", ignore_errors=True)
+    os.environ["NUMBA_CACHE_DIR"] = str(WORK / "cache")
+    row("`train`, first run on a machine", "20 Newsgroups", train())
+    del os.environ["NUMBA_CACHE_DIR"]
+
+
+def commands():
+    """Every command on a plain model, at three sizes."""
+    row("`--help`", "", *_beside_numpy("--help"))
+    _commands("sample", SAMPLES / "corpus.txt", "star planet", rounds=3)
+    _commands("20 Newsgroups", data(NEWSGROUPS), "space shuttle launch", rounds=1)
+    for name, snapshot in (("ours", WORK / "model/doc_topic.99"), ("Java's", WORK / "java_doc_topic")):
+        call("inputs.write_java_snapshot", WORK / "model/doc_topic.99", WORK / "java_doc_topic")
+        row(f"`similar FILE`, {name}", "20 Newsgroups", *_beside_numpy("similar", snapshot))
+    _commands("ten times", made_up(188_000, 87, 130_000), "w300 w5000 w70", rounds=1)
+
+
+def _commands(source, corpus, query, rounds):
+    model, out = ("-m", WORK / "model"), WORK / "out"
+    row("`train`", source, *alternated(partial(plsa, "train", corpus, *model), rounds=rounds))
+    first = plsa("similar", "--top", 1, *model).stdout.split("\t")[0]
+    for command in (["similar"], ["topics"], ["info"], ["search", query], ["recommend", first]):
+        row(f"`{command[0]}`", source, *_beside_numpy(*command, *model))
+    for job, arguments in {
+        "export": [out],
+        "evaluate": [],
+        "infer": [corpus, "-o", out],
+        "similar --all": ["-o", out],
+        "recommend --all": ["-o", out],
+        "cluster --clusters 20": ["-o", out],
+        "report": [out],
+        "convert": [corpus, out],
+        "split": [corpus, out, WORK / "out2"],
+        "sweep -k 10,20": [corpus],
+    }.items():
+        row(f"`{job}`", source, *alternated(partial(plsa, *job.split(), *arguments, *model), rounds=rounds))
+
+
+def _beside_numpy(*arguments):
+    ours, theirs = alternated(partial(plsa, *arguments), numpy_import, rounds=7)
+    return ours, "`import numpy`", theirs
+
+
+def shapes():
+    """Shapes that nothing was tuned to."""
+    model = "-m", WORK / "model"
+    for source, shape in {
+        "1M documents of 3 words": (1_000_000, 3, 50_000),
+        "10 documents of 200,000 words": (10, 200_000, 400_000),
+        "1M distinct words": (60_000, 100, 3_000_000),
+    }.items():
+        corpus = made_up(*shape)
+        iteration_row(source, corpus, 50, 2, rounds=1)
+        row("`train`", source, plsa("train", corpus, *model))
+        for command in (["similar"], ["search", "w300 w5000"], ["topics"]):
+            row(f"`{command[0]}`", source, *_beside_numpy(*command, *model))
+    call("inputs.write_folder", WORK / "files", 100_000)
+    row("`train`", "100,000 small files", plsa("train", WORK / "files", *model))
+    iteration_row("20 Newsgroups", data(NEWSGROUPS), 2, 20, rounds=1)
+    for n_topics in (2, 1000):
+        row(f"`train`, K={n_topics}", "20 Newsgroups", plsa("train", data(NEWSGROUPS), n_topics, *model))
+
+
+def reading():
+    logs = {f"10M rows, {kind} ids": WORK / f"log-{kind}.csv" for kind in ("integer", "string")}
+    for source, path in logs.items():
+        if not path.exists():
+            call("reading.write_log", path, 10_000_000, "string" in source)
+        _reading_row(source, path, "pandas_scipy", "pandas and scipy")
+    _reading_row(
+        "IMDB, 50,000 reviews", data("text/imdb-50k.jsonl.gz"), "count_vectorizer", "CountVectorizer"
+    )
+    _reading_row(
+        "Fudan, 900 articles", data("chinese/fudan-9x100.jsonl.gz"), "jieba_counts", "jieba", rounds=1
+    )
+
+
+def _reading_row(source, path, function, peer, rounds=3):
+    ours, theirs = alternated(
+        partial(call, "reading.ours", path), partial(call, f"reading.{function}", path), rounds=rounds
+    )
+    row("file to counts", source, ours, peer, theirs)
+
+
+def scale():
+    """Two million documents take 8 GB of disk."""
+    memory, sizes = 2 << 30, {n: made_up(n * 10_000, 100, 200_000) for n in (2, 20, 200)}
+    folder = prepared(sizes[20])[0]
+    in_memory, on_disk, on_cluster = alternated(
+        partial(call, "ours.iteration", folder, 50, 8),
+        partial(call, "ours.iteration", folder, 50, 8, 350 << 20),
+        partial(call, "ours.cluster_iteration", folder, 50, 8),
+        key=lambda measure: measure.value,
+    )
+    row("one iteration on disk", "20M non-zeros", on_disk.value, "plsa in memory", in_memory.value)
+    row(
+        "one iteration, two Dask workers",
+        "20M non-zeros",
+        on_cluster.value,
+        "plsa on two threads",
+        in_memory.value,
+    )
+    small, large = (call("ours.stages", sizes[n], memory, WORK).value for n in (2, 200))
+    for stage, nanoseconds in large.items():
+        row(
+            f"{stage}, for each non-zero",
+            "200M non-zeros",
+            nanoseconds,
+            "plsa on 2M",
+            small[stage],
+            unit="ns",
+        )
+    whole = plsa(
+        "train", sizes[200], 50, 10, "--snapshots", 2, "--memory", "2G", "-m", WORK / "model", anonymous=True
+    )
+    row("`train -n 10 --memory 2G`, anonymous memory", "200M non-zeros", whole)
+    row("`similar`", "2M documents", *_beside_numpy("similar", "-m", WORK / "model"))
+    shutil.rmtree(WORK / "model")
+    if not (python := WORK / "bigartm/bin/python").exists():
+        raise MissingError("BigARTM is not installed")
+    theirs = call("peers.bigartm_pass", sizes[20], WORK / "bigartm-data", python=python)
+    row("one pass", "20M non-zeros", in_memory.value, "BigARTM", theirs.value)

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.query import words
+from plsa_cli.query.topics import top_rows
+from plsa_cli.ranking import top_k
+from tests.helpers import sparse_of
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_top_k_is_a_stable_sort_cut_short(seed):
+    rng = np.random.default_rng(seed)
+    n, k = int(10 ** rng.uniform(0, 3.7)), int(10 ** rng.uniform(0, 2.2))
+    scores = rng.integers(0, rng.choice([2, 50, 10**6]), (3, n)).astype(np.float32)
+    scores[rng.random(scores.shape) < rng.choice([0, 0.3, 0.999])] = -np.inf
+    best = top_k(scores, k)
+    for row, own in enumerate(scores):
+        expected = [i for i in np.argsort(-own, kind="stable")[:k] if own[i] > -np.inf]
+        assert best.ids[best.rows == row].tolist() == expected
+    np.testing.assert_array_equal(best.scores, scores[best.rows, best.ids])
+
+
+@pytest.mark.parametrize("n_rows", [3, 100, 7000])
+def test_top_rows_of_each_column(n_rows):
+    matrix = np.random.default_rng(0).integers(0, 3000, (n_rows, 5)).astype(np.float32)
+    np.testing.assert_array_equal(top_rows(matrix, 20), np.argsort(-matrix, axis=0, kind="stable")[:20].T)
+
+
+@pytest.mark.parametrize("kernel_terms", [0, 10**9], ids=["kernel", "numpy"])
+def test_sparse_products(kernel_terms, monkeypatch):
+    monkeypatch.setattr(words, "_KERNEL_TERMS", kernel_terms)
+    rng = np.random.default_rng(0)
+    left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in ((7, 30), (30, 11)))
+    np.testing.assert_allclose(words.product(sparse_of(left), sparse_of(right)), left @ right, rtol=1e-5)
+
+
+@pytest.mark.parametrize("n_asked", [1, 30])
+def test_names_are_found_whole_and_first(n_asked):
+    names = Strings.of(["17850.0", "7", "007", "苹果", "7", "Alpha/12"])
+    for name, expected in {"7": 1, "007": 2, "苹果": 3, "17850": -1, "7\n007": -1}.items():
+        assert names.find([name] * n_asked).tolist() == [expected] * n_asked
+    assert names.close_to("17850")[0] == "17850.0"
+    assert names.close_to("alpha/21") == ["Alpha/12"]
