@@ -2,6 +2,7 @@
 
 import re
 import statistics
+from dataclasses import replace
 
 from plsa_cli.errors import PlsaError, UsageError, listed, notes, quoted
 from plsa_cli.readers import times
@@ -20,7 +21,7 @@ class Columns:
     """Roles go to the columns that options name, then by the header's names, then by position."""
 
     def __init__(self, sheet: Sheet, request: Request) -> None:
-        self._sheet, self._request = sheet, request
+        self._sheet, self._request = sheet, _with_earlier_numbers(request, sheet)
         self._roles: Roles = {}
         # Roles that the user turned off with "none".
         self._unplayed: set[str] = set()
@@ -98,42 +99,44 @@ class Columns:
         return "text" if found["text"][1] or (prose and not paired) else "log" if plain or paired else None
 
     def _kind_by_cells(self) -> str | None:
-        last = self._sheet.width - 1
-        if not self._is_prose(last):
-            if last and self._is_prose(0) and self._is_unique(0):
-                return None
-            # `1 sports goal`: MALLET's three columns, however short the texts.
-            worded = last == 2 and self._is_unique(0) and not self._is_numeric(2) and not self._is_time(2)
-            return "text" if last == 0 or (worded and self._sheet.separator == "\t") else "log"
-        return "text" if last in (0, 2) or (last == 1 and self._is_unique(0)) else None
+        sheet, last = self._sheet, self._sheet.width - 1
+        if last == 0 or (last == 2 and self._is_prose(2)):
+            return "text"
+        distinct = self._is_unique(0) and self._is_unique(last)
+        if self._is_prose(last):
+            return "text" if last == 1 and distinct else None
+        if distinct and (self._is_prose(0) or (last == 1 and self._is_prose(1, n_words=1.5))):
+            return None
+        # MALLET's three columns, however short the texts.
+        worded = last == 2 and distinct and not self._is_numeric(2) and not self._is_time(2)
+        return "text" if worded and sheet.separator == "\t" else "log"
 
     def _take_values(self) -> None:
-        header = self._sheet.header
-        if header is not None:
-            self._take_named("time", "label")
-            self._take_named("weight")
-            numeric = [c for c in self._free() if self._is_numeric(c) and not self._is_time(c)]
-            unused = [header[c] for c in numeric if not _NEVER_A_WEIGHT.search(simplified(header[c]))]
-            if unused and self._is_open("weight") and not self._request.ratings:
-                notes.warning(f"every row counts 1; if {listed(unused)} is a weight, pass --weight-column")
-        elif not {"user_column", "item_column"} & set(self._request.options.given()):
-            if self._sheet.width > 4 and self._is_open("weight"):
-                raise self._unclear(
-                    "a log has at most 4", "give --user-column, --item-column and --weight-column"
-                )
+        sheet, ratings = self._sheet, self._request.ratings
+        if sheet.header is not None:
+            self._take_named("time", "label", "weight")
+        elif sheet.width > 4 and not self._request.options.any_of(LOG_COLUMNS):
+            raise self._unclear(
+                "a log has at most 4", "give --user-column, --item-column and --weight-column"
+            )
+        elif sheet.width <= 4 and {self._roles["user"], self._roles["item"]} == {0, 1}:
             for column in self._free():
                 self._take("time" if self._is_time(column) or column == 3 else "weight", column)
-        weight = self._roles.get("weight")
-        if (
-            weight is not None
-            and self._sheet.cells(weight)
-            and not re.search("[0-9]", "".join(self._sheet.cells(weight)))
-        ):
-            raise self._unclear(
-                f"column {weight + 1} holds no numbers", "pass --weight-column none or another column"
-            )
-        if weight is None and self._request.ratings:
+        if "weight" in self._roles:
+            cells = sheet.cells(column := self._roles["weight"])
+            if cells and not re.search("[0-9]", "".join(cells)):
+                remedy = "pass --weight-column none or another column"
+                raise self._unclear(f"column {column + 1} holds no numbers", remedy)
+        elif ratings:
             raise self._unclear("no column is plainly the rating", "name it with --weight-column")
+        elif self._is_open("weight"):
+            self._mention_unused_numbers()
+
+    def _mention_unused_numbers(self) -> None:
+        names = self._sheet.header or [str(column + 1) for column in range(self._sheet.width)]
+        numeric = [names[c] for c in self._free() if self._is_numeric(c) and not self._is_time(c)]
+        if unused := [name for name in numeric if not _NEVER_A_WEIGHT.search(simplified(name))]:
+            notes.warning(f"every row counts 1; if {listed(unused)} is a weight, pass --weight-column")
 
     def _take_given(self, options: tuple[str, ...]) -> None:
         header = self._sheet.header or []
@@ -190,12 +193,21 @@ class Columns:
     def _is_time(self, column: int) -> bool:
         return times.look_like_times(self._sheet.cells(column)[:100])
 
-    def _is_prose(self, column: int) -> bool:
+    def _is_prose(self, column: int, n_words: float = 2.5) -> bool:
         cells = [cell[:200] for cell in self._sheet.cells(column)[:100]]
         words = [len(cell) / 2 if has_han(cell) else len(cell.split()) for cell in cells]
-        return bool(words) and statistics.mean(words) >= 2.5 and not self._is_time(column)
+        return bool(words) and statistics.mean(words) >= n_words and not self._is_time(column)
 
     def _unclear(self, cause: str, remedy: str) -> PlsaError:
         header, width = self._sheet.header, self._sheet.width
         columns = f"no header and {width} columns" if header is None else f"the columns {listed(header)}"
         return PlsaError(f"{self._request.path}: the file has {columns}, and {cause}; {remedy}")
+
+
+def _with_earlier_numbers(request: Request, sheet: Sheet) -> Request:
+    """A file with no header is laid out as the model's corpus was, if that was given by numbers that fit."""
+    options, valid = (*TEXT_COLUMNS, *LOG_COLUMNS), ["none", *map(str, range(1, sheet.width + 1))]
+    earlier = {option: request.earlier[option] for option in options if option in request.earlier}
+    if sheet.header or request.options.any_of(options) or not all(name in valid for name in earlier.values()):
+        return request
+    return replace(request, options=replace(request.options, **earlier))

@@ -27,7 +27,8 @@ def open_sheet(source: Source, dialect: Dialect, request: Request) -> Sheet:
     while dialect.header is None and width > 1 and not any(any(row[width - 1 :]) for row in dialect.rows):
         width -= 1
     sample = [(row + [""] * width)[:width] for row in dialect.rows]
-    return Sheet(SEPARATORS[dialect.separator], dialect.header, width, sample, frames, dialect.separator)
+    name = SEPARATORS[dialect.separator] if width > 1 else "one column"
+    return Sheet(name, dialect.header, width, sample, frames, dialect.separator)
 
 
 def _whole_records(chunks: Iterable[Chunk], separator: str, request: Request) -> Iterator[Chunk]:

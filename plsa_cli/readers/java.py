@@ -19,13 +19,15 @@ _NUMBER_CHARACTERS = "0123456789.eE+-"
 _ENTRY = re.compile(rf".+:{NUMBER}")
 _BROKEN_ENTRY = re.compile(r"[^:]+:[^:/]*")
 _DATE_AND_TIME = re.compile(r"(?<![0-9])[0-9]{1,4}[-/.]\w{1,3}[-/.][0-9]{1,4}[ T][0-9]{1,2}:[0-9][0-9:.+-]*")
+_CLOCK = re.compile(r"[0-9]{1,2}(:[0-9]{1,2})+")
 _WORD_AND_WEIGHT = re.compile(rf"\S++[ \t]++{NUMBER}")
 
 
 def is_file(sample: list[str]) -> bool:
     """Whether most lines are mostly entries, so that a broken line is an error and not a sign of text."""
     rows = [fields for line in sample[:200] if (fields := _after_name(_DATE_AND_TIME.sub("date", line)))]
-    return bool(rows) and 2 * sum(map(_mostly_entries, rows)) >= len(rows)
+    n_perfect = sum(all(_ENTRY.fullmatch(f) and not _CLOCK.fullmatch(f) for f in fields) for fields in rows)
+    return bool(rows) and (4 * n_perfect >= len(rows) or 2 * sum(map(_mostly_entries, rows)) >= len(rows))
 
 
 def is_folder(documents: list[Document]) -> bool:
@@ -63,7 +65,7 @@ def _mostly_entries(fields: list[str]) -> bool:
     if len(entries) == len(fields) or all(map(_BROKEN_ENTRY.fullmatch, fields)):
         return True
     # Beside plain words, 10:30 and 3:1 are more likely prose than entries.
-    worded = sum(not re.fullmatch(r"[0-9]{1,2}(:[0-9]{1,2})+", entry) for entry in entries)
+    worded = sum(not _CLOCK.fullmatch(entry) for entry in entries)
     return 2 * worded >= len(fields) or 3 * len(entries) >= 2 * len(fields)
 
 

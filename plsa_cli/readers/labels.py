@@ -1,6 +1,7 @@
 """Items' titles, from a catalogue such as MovieLens's movies.csv."""
 
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -8,22 +9,20 @@ from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.matching import as_series
 from plsa_cli.corpus.packing import as_plain, packed
 from plsa_cli.errors import PlsaError, counted, notes
-from plsa_cli.files import UndecodableError, read_chunks
+from plsa_cli.files import read_chunks
 from plsa_cli.readers import delimited, jsonl
 from plsa_cli.readers.column_names import likeliest, simplified
 from plsa_cli.readers.dialect import SEPARATORS, dialects
 from plsa_cli.readers.request import Request
 from plsa_cli.readers.sheet import Roles, Sheet
+from plsa_cli.readers.side_files import read_side_file
 from plsa_cli.readers.source import Source
 from plsa_cli.workspace import Workspace
 
 
 def read_labels(path: str, request: Request) -> pl.DataFrame:
-    """Columns "item" and "label". The file is in UTF-8 or, failing that, in the corpus's encoding."""
-    try:
-        return _read(replace(request, path=path), None)
-    except UndecodableError:
-        return _read(replace(request, path=path), request.options.encoding)
+    """Columns "item" and "label"."""
+    return read_side_file(partial(_read, replace(request, path=path)), path, request.options.encoding)
 
 
 def labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Workspace) -> Corpus:

@@ -37,7 +37,12 @@ def open_sheet(file: IO[bytes], path: str) -> Sheet:
 
 
 def _frame(rows: pl.DataFrame, first_row: int) -> pl.DataFrame:
-    return pl.DataFrame([*map(_as_text, rows), pl.Series("line", np.arange(len(rows)) + first_row)])
+    def stays(column: pl.Series) -> bool:
+        in_log = "user" in rows and column.name != "label"
+        return in_log and column.dtype in (pl.Int32, pl.Int64, pl.UInt32) and not column.has_nulls()
+
+    columns = [column if stays(column) else _as_text(column) for column in rows]
+    return pl.DataFrame([*columns, pl.Series("line", np.arange(len(rows)) + first_row)])
 
 
 def _as_text(column: pl.Series) -> pl.Series:

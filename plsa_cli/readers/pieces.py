@@ -9,6 +9,7 @@ from plsa_cli.arrays import Array, spans
 from plsa_cli.corpus.numbering import Numbering
 
 _SPACE, _KEY_BYTES, _SLOT_BITS = 32, 8, 17
+_WINDOW = 1 << 19
 _MASKS = np.array([(1 << 8 * length) - 1 for length in range(_KEY_BYTES + 1)] + [0], np.uint64)
 _SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -24,6 +25,16 @@ class Pieces(Numbering):
 
     def split(self, text: bytes) -> tuple[Array, Array]:
         """Where each piece of `text`, which holds no NUL, starts, and its number."""
+        firsts, numbers, start = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
+        while start < len(text):
+            end = text.find(b" ", start + _WINDOW) + 1 or len(text)
+            window_firsts, window_numbers = self._split_window(text[start:end])
+            firsts.append(window_firsts + start)
+            numbers.append(window_numbers)
+            start = end
+        return np.concatenate(firsts), np.concatenate(numbers)
+
+    def _split_window(self, text: bytes) -> tuple[Array, Array]:
         padded = np.frombuffer(b"".join([b" ", text, b" " * _KEY_BYTES]), np.uint8)
         utf8, is_space = padded[1:], padded == _SPACE
         edges = np.flatnonzero(is_space[1:] != is_space[:-1])

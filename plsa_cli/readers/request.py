@@ -1,8 +1,8 @@
 """What every reader is given, and what it gives back."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -58,11 +58,11 @@ class Prose:
     kind: str = "text"
 
 
-def unpacked(path: str | Path) -> Path:
+def unpacked(path: str) -> str:
     """A file's name without its compression suffix."""
-    path = Path(path)
-    return path.with_suffix("") if path.suffix.lower() in COMPRESSION_SUFFIXES else path
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in COMPRESSION_SUFFIXES else path
 
 
-def suffix_of(path: str | Path) -> str:
-    return unpacked(path).suffix.lower()
+def suffix_of(path: str) -> str:
+    return os.path.splitext(unpacked(path))[1].lower()

@@ -6,8 +6,8 @@ from typing import Any
 import Stemmer
 
 from plsa_cli.errors import UsageError, quoted
-from plsa_cli.files import UndecodableError, read_lines
 from plsa_cli.readers.options import CUTTING, ReadOptions
+from plsa_cli.readers.side_files import side_lines
 from plsa_cli.text.cutter import folded
 
 TITLE_WEIGHT = 1.5
@@ -40,14 +40,6 @@ def reading_of(options: ReadOptions, kind: str) -> dict[str, Any]:
             {line.split()[0] for line in _word_lines(options.user_dict, options.encoding)}
         )
     return reading
-
-
-def side_lines(path: str, encoding: str | None) -> list[tuple[int, str]]:
-    """The lines of a file that goes with a corpus: in UTF-8 or, failing that, in the corpus's encoding."""
-    try:
-        return list(read_lines(path))
-    except UndecodableError:
-        return list(read_lines(path, encoding))
 
 
 def _word_lines(path: str, encoding: str | None) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 
 from plsa_cli.errors import PlsaError
+from plsa_cli.readers.column_names import likeliest
 from plsa_cli.readers.dialect import SEPARATORS, Dialect, dialects
 from plsa_cli.readers.options import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.readers.request import Request, suffix_of
@@ -49,8 +50,10 @@ def _is_plain(dialect: Dialect, lines: list[str], request: Request) -> bool:
     if dialect.separator == " ":
         if request.kind == "text" or request.options.tokenized or request.options.any_of(TEXT_COLUMNS):
             return False
-        names = dialect.named and dialect.regularity > 0.9 and dialect.width <= 8
-        return names or (dialect.width <= 4 and _most([_is_log_row(row) for row in rows], 0.5))
+        has_user = likeliest("user", dialect.header or [], set())[1] or request.options.any_of(LOG_COLUMNS)
+        if has_user and dialect.named and dialect.regularity > 0.9 and dialect.width <= 8:
+            return True
+        return dialect.width <= 4 and _most([_is_log_row(row) for row in rows], 0.5)
     if dialect.named and all(len(name.split()) <= 4 for name in dialect.header or []):
         return dialect.separator == "\t" or dialect.regularity > 0.8 or len(dialect.rows) < 20
     if dialect.separator in ("\t", "::"):
@@ -84,7 +87,7 @@ def _could_be_pairs(dialect: Dialect) -> bool:
 
 
 def _is_id(cell: str) -> bool:
-    return len(cell) <= (6 if has_han(cell) else 200) and " " not in cell
+    return len(cell) <= (4 if has_han(cell) else 200) and " " not in cell
 
 
 def _has_digit(cell: str) -> bool:

@@ -25,6 +25,8 @@ _DATES = [
 ]
 _ORDERED = {"dmy": f"{_D}[-/]{_M}[-/]{_Y}", "mdy": f"{_M}[-/]{_D}[-/]{_Y}"}
 _COMPACT = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9]))?$"
+# The commonest spelling, which polars reads several times faster than the patterns do.
+_PLAIN_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.]{8,}Z?")
 _LIKE_A_TIME = re.compile(
     rf"[0-9]{{9,19}}([.,][0-9]+)?$|[0-9][.,][0-9]+e\+?(09|1[0-9]|9)$|{_COMPACT}|[0-9]{{1,2}}:[0-9]{{2}}|"
     + "|".join(re.sub(r"\?P<\w+>", "", date) for date in [*_DATES, _ORDERED["dmy"]])
@@ -47,6 +49,11 @@ def style_of(cells: pl.Series, name: str) -> str | None:
 
 
 def seconds(cells: pl.Series, style: str | None) -> Array:
+    if cells.dtype == pl.String and len(cells) and _PLAIN_ISO.fullmatch(cells[0]):
+        layout = f"%Y-%m-%d{cells[0][10]}%H:%M:%S%.f{'Z' if cells[0].endswith('Z') else ''}"
+        parsed = cells.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
+        if not parsed.has_nulls():
+            return parsed.to_physical().to_numpy() / 1e6
     numbers = _numbers(cells).to_numpy(writable=True)
     if style == "days":
         return np.where(np.abs(numbers) < 1e6, np.round((numbers - _SPREADSHEET_EPOCH) * 86400), np.nan)

@@ -11,8 +11,8 @@ import polars as pl
 from plsa_cli.arrays import Array
 from plsa_cli.corpus.batch import Job
 from plsa_cli.errors import PlsaError, notes
-from plsa_cli.readers.request import Cells, Request, unpacked
-from plsa_cli.readers.settings import side_lines
+from plsa_cli.readers.request import COMPRESSION_SUFFIXES, Cells, Request, unpacked
+from plsa_cli.readers.side_files import side_lines
 
 
 class WordIds:
@@ -55,12 +55,12 @@ def _beside(path: str) -> str | None:
     """`kos.mm.vocab` or `kos.vocab` for `kos.mm`, and `vocab.kos.txt` for that and for `docword.kos.txt`."""
     if not Path(path).is_file():
         return None
-    file = unpacked(path)
+    file = Path(unpacked(path))
     stem = file.stem.removeprefix("docword.")
     names = [f"{Path(path).name}.vocab", f"{file.name}.vocab", f"{stem}.vocab", f"vocab.{stem}.txt"]
     names += [re.sub("^docword", "vocab", file.name), "vocab.txt"]
-    found = (file.with_name(name + packing) for name in names for packing in ("", ".gz", ".bz2", ".xz"))
-    return next((str(f) for f in found if unpacked(f) != file and f.is_file()), None)
+    found = (file.with_name(name + packing) for name in names for packing in ("", *COMPRESSION_SUFFIXES))
+    return next((str(f) for f in found if Path(unpacked(str(f))) != file and f.is_file()), None)
 
 
 def _read(path: str, encoding: str | None) -> pl.Series:

@@ -54,6 +54,7 @@ def test_repeated_and_empty_documents_are_named(told):
         ("d1 a b c\nd2 a:1\n", 1, '"a" has no weight'),
         ("This line is plainly a sentence, and no entry.\nd2 a:1 b:1\n", 1, "has no weight"),
         ("1 10:1 20\n2 10:2 30:1\n", 1, '"20" has no weight'),
+        ("d1\ta:1\nd2\tb\nd3\tc\n", 2, '"b" has no weight'),
         ("d1 a:one\n", 1, '"one"'),
         ("d1 a:1\n\nd2 a:\n", 3, "has no weight"),
         ("d1 a:1\nd2 a:1 :4\n", 2, "has no word"),
@@ -63,7 +64,7 @@ def test_repeated_and_empty_documents_are_named(told):
         ("d1 a:1\nd2 a:1e99\n", 2, "1e+35"),
         ("d1 a:1\nd2 " + "w" * 70_000 + ":1\n", 2, "longer than 65,536 bytes"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_broken_line_is_an_error(content, line, cause):
     message = refusal(content)

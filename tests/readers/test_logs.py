@@ -194,3 +194,9 @@ def test_pairs_keep_their_order_and_repeats(content):
         ("1", "b"),
         ("2", "a"),
     ]
+
+
+def test_a_later_log_with_no_header_has_the_same_numbered_columns(workspace):
+    trained = load("a,ann,2\n", user_column="2", item_column="1")
+    new = load_like(str(write("new", "a,bob,3\n")), ReadOptions(), trained, workspace)
+    assert pairs(new) == [("bob", {"a": 3})]

@@ -144,11 +144,12 @@ def test_long_fields():
         ("the of and\n1 a b c d\n", "--tokenized"),
         ("user_id,item_id,text\n1,2,good book\n", "--text-column"),
         ("spam\twin a big prize\nspam\tbuy cheap pills now\nham\tsee you at lunch\n", "--text-column"),
+        ("d1\tred apples\nd2\tgreen pears\n", "--text-column"),
         ("ann apple\nann pear\nbob fig\n", "--format log or --format text"),
         (as_parquet(ROWS)[:-20], "Parquet"),
         ({"part-0.jsonl": as_jsonl(ROWS)}, "--format text"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_refusals(content, expected):
     assert expected in refusal(content)
@@ -178,3 +179,23 @@ def test_one_short_line_is_text_for_a_text_model(line, workspace):
 def test_text_for_a_model_of_counts_is_not_stemmed(workspace):
     new = load_like(str(write("new", "Cats chase a cat")), ReadOptions(), load("d cats:1 cat:1"), workspace)
     assert pairs(new) == [("1", {"cats": 1, "cat": 1, "chase": 1})]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
+def test_a_word_list_need_not_share_the_encoding_of_its_corpus(encoding):
+    write("stop", "经济".encode(encoding))
+    assert read("经济发展".encode("gb18030"), encoding="gb18030", stopwords="stop") == {"1": {"发展": 1}}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Hello, world\nGood morning, everyone here\n",
+        "今天天气很好,我们去公园\n经济发展,股票上涨\n",
+        "note: buy milk\ntodo: call Ann\n",
+        "title text\nred apples\n",
+        "PAR1 is a gene\n[1] a reference\n",
+    ],
+)
+def test_prose_is_not_taken_for_another_format(content):
+    assert list(read(content)) == ["1", "2"]
