@@ -31,7 +31,9 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     radii = np.maximum(radii * min(1, _LARGEST / radii.max()), _SMALLEST)
     steps = int(np.clip(_PAIR_STEPS // n**2, _FEWEST_STEPS, _STEPS))
     places = _framed(_embedded(affinities, steps), radii) if n > 1 else _FRAME[None] / 2
-    places = _separated(places, radii, steps)
+    # Topics that are all much alike, or very few, huddle instead of filling the frame.
+    spread = min(1, n / 4, 0.05 + 2 * np.sqrt(max(0, 1 - affinities.min())))
+    places = _separated(_FRAME / 2 + spread * (places - _FRAME / 2), radii, steps)
     places += (_FRAME - (places - radii[:, None]).min(axis=0) - (places + radii[:, None]).max(axis=0)) / 2
     turn = np.argsort(np.argsort(np.arctan2(*(places / _FRAME - 0.5).T), kind="stable"))
     hues = (255 + 360 * turn // n) % 360

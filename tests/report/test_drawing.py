@@ -36,6 +36,11 @@ def test_circles_are_in_the_frame_and_apart(affinities):
     assert (distances_of(places) > radii[:, None] + radii - 1).all()
 
 
+def test_two_equal_topics_touch():
+    places, radii = places_and_radii(np.ones((2, 2)), np.full(2, 0.5))
+    assert distances_of(places).min() == pytest.approx(radii.sum(), abs=5)
+
+
 def test_like_topics_are_neighbours_and_area_is_share():
     shares = np.linspace(1, 3, 30) / 60
     places, radii = places_and_radii(families(30, 5), shares)
