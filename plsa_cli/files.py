@@ -154,13 +154,14 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
             partial.unlink()
 
 
-def sync_folder(folder: Path) -> None:
-    """Make the renames and new names in `folder` outlast a power cut."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def sync(*paths: Path) -> None:
+    """Make each file's bytes, or the names in each folder, outlast a power cut."""
+    for path in paths:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 @contextmanager

@@ -28,6 +28,10 @@ class Threads:
         for helper in helpers:
             helper.result()
 
+    def later(self, work: Callable[[], R]) -> Future[R]:
+        """Start something that waits for the disk. `share` leaves one of the pool's threads free for it."""
+        return self._pool.submit(work)
+
     def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, in order, holding only a few results at a time. `work` must not use this pool."""
         if self.count == 1:

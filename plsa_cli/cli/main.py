@@ -1,5 +1,6 @@
 """The `plsa` command: finds a subcommand, and turns every failure into a line and an exit status."""
 
+import gc
 import importlib
 import io
 import os
@@ -82,6 +83,8 @@ def main() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors=errors)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
+    # Importing makes many objects and no garbage.
+    gc.set_threshold(50_000)
     try:
         status = _run()
         sys.stdout.flush()
@@ -89,6 +92,8 @@ def main() -> NoReturn:
         status = _report(failure)
         # What stdout could not take must not fail again when Python exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    # Spares a last search for garbage, which takes longer than some commands.
+    gc.freeze()
     sys.exit(status)
 
 

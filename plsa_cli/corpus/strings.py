@@ -16,7 +16,7 @@ _SUGGESTION_POOL = 300
 
 
 def plain(text: str) -> str:
-    return re.sub(CONTROL, " ", text)
+    return text if text.isprintable() else re.sub(CONTROL, " ", text)
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def momentum_at(iteration: int) -> float:
 def topic_shares(p_z_given_d: Array, lengths: Array) -> Array:
     """p(z): the documents' mixes, each by its weight."""
     shares = np.zeros(p_z_given_d.shape[1])
-    for rows in blocks(*p_z_given_d.shape, 1 << 18):
+    for rows in blocks(len(lengths), len(shares), 1 << 18):
         shares += np.einsum("d,dz->z", lengths[rows], p_z_given_d[rows])
     return shares / shares.sum()
 

@@ -13,6 +13,8 @@ from plsa_cli.query.topics import top_words
 
 # A topic is empty below this fraction of an equal share.
 _EMPTY = 0.02
+# A difference between mean ratings, in deviations, that makes another taste.
+_TASTE = 0.1
 _TOPICS_NAMED = 12
 
 
@@ -41,8 +43,8 @@ class Diagnosis:
         found = []
         if len(self.collapsed):
             found.append(
-                f"{_named(self.collapsed)} collapsed: no different from the corpus as a whole. Train for more "
-                "iterations, with a higher --beta or less smoothing, or use --auto."
+                f"{_named(self.collapsed)} collapsed: no different from the corpus as a whole. Train for "
+                "more iterations, with a higher --beta or less smoothing, or use --auto."
             )
         if len(self.duplicate):
             first = originals(self.affinities)
@@ -58,13 +60,17 @@ class Diagnosis:
 def diagnose(model: Model) -> Diagnosis:
     main, corpus = model.main, model.corpus
     words, affinity = top_words(main, DIVERSITY_WORDS), affinities(main.p_w_given_z)
+    to_corpus = _affinity_to_corpus(main)
+    if model.settings.ratings:
+        alike, like_all = _alike_in_ratings(main)
+        affinity, to_corpus = affinity * alike, to_corpus * like_all
     return Diagnosis(
         coherences=npmi(corpus.counts, len(corpus.documents), words[:, :TOP_WORDS]),
         diversity=diversity(words),
         affinities=affinity,
         empty=np.flatnonzero(main.p_z[:] < _EMPTY / main.n_topics),
         duplicate=np.flatnonzero(originals(affinity) != np.arange(main.n_topics)),
-        collapsed=np.flatnonzero((_affinity_to_corpus(main) > DUPLICATE) & (main.n_topics > 1)),
+        collapsed=np.flatnonzero((to_corpus > DUPLICATE) & (main.n_topics > 1)),
     )
 
 
@@ -74,6 +80,15 @@ def _affinity_to_corpus(member: Member) -> Array:
         part = member.p_w_given_z[rows]
         total += np.sqrt(part @ member.p_z[:].astype(np.float32)) @ np.sqrt(part)
     return total
+
+
+def _alike_in_ratings(member: Member) -> tuple[Array, Array]:
+    """Topics of ratings differ in how they rate, not in what. To each other, and to their mean."""
+    p_z, means = member.p_z[:], member.extras["means"][:]
+    offsets = (means - (means @ p_z)[:, None]) * np.sqrt(member.p_w_given_z[:] @ p_z)[:, None] / _TASTE
+    products = offsets.T @ offsets
+    squares = np.diag(products)
+    return np.exp(2 * products - squares - squares[:, None]), np.exp(-squares)
 
 
 def _named(topics: Array) -> str:

@@ -65,7 +65,7 @@ def nine_point_precision(ranking: Ranking, judged: Sparse) -> Array:
 
 
 def _hits(ranking: Ranking, judged: Sparse) -> tuple[Array, Array, Array]:
-    """For each relevant document that is ranked: its row, how many have been found by then, and the precision."""
+    """For each relevant document that is ranked: its row, the number found by then, and the precision."""
     is_hit = gains_of(ranking, judged) > 0
     found = places(ranking.rows[is_hit]) + 1
     return ranking.rows[is_hit], found, found / (places(ranking.rows)[is_hit] + 1)

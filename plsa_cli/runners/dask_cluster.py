@@ -54,7 +54,7 @@ def _local_cluster(workspace: Workspace) -> Any:
     return LocalCluster(
         n_workers=n_workers,
         threads_per_worker=workspace.threads.count // n_workers,
-        # Dask would count mapped scratch files against a limit, so the workers keep to their share themselves.
+        # Dask would count mapped scratch files against a limit, so the workers keep to it themselves.
         memory_limit=0,
         host="127.0.0.1",
         dashboard_address=None,

@@ -12,7 +12,7 @@ import xxhash
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.files import naming_write_errors, sync_folder, write_durably
+from plsa_cli.files import naming_write_errors, sync, write_durably
 from plsa_cli.model import Member, Model, Plan, Rule, Settings
 from plsa_cli.store.checked import CheckedArray, DamagedError, write_checked
 
@@ -46,7 +46,7 @@ def write_generation(folder: Path, tree: Any) -> str:
         contents = json.dumps({"tree": encode(tree, ""), "files": files}).encode()
         with write_durably(folder / _CONTENTS) as file:
             file.write(contents)
-        sync_folder(folder)
+        sync(folder)
     return xxhash.xxh3_64_hexdigest(contents)
 
 

@@ -1,6 +1,5 @@
 """Reading a `doc_topic` file that we or the Java program wrote."""
 
-import io
 import re
 from pathlib import Path
 
@@ -22,16 +21,19 @@ def latest_doc_topic(folder: Path) -> Path | None:
 
 
 def read_doc_topic(path: Path, encoding: str | None = None) -> tuple[Strings, Array]:
-    """The names and their vectors. The Java program's rows of NaN, for documents with no words, are left out."""
+    """The names and their vectors. The Java program's rows of NaN, for empty documents, are left out."""
     names: list[str] = []
     parts: list[Array] = []
     for chunk in read_chunks(path, encoding):
-        rows = [_name_and_numbers(line) for line in chunk.text.split("\n") if line and not line.isspace()]
-        if rows:
-            numbers = [row[1] for row in rows]
-            width = parts[0].shape[1] if parts else numbers[0].count("\t") + 1
-            parts.append(_parsed(numbers, width, path, chunk))
-            names += [plain(row[0]) for row in rows]
+        if first_line := re.search(r"\S.*", chunk.text):
+            numbers = _name_and_numbers(first_line[0])[1]
+            width = parts[0].shape[1] if parts else numbers.count("\t") + 1
+            is_long = len(numbers) > _LONG_NUMBER * width and len(chunk.text) > _LONG_CHUNK
+            found = (_by_polars(chunk, width) if is_long else None) or _by_numpy(chunk)
+            if not found or found[1].shape[1] != width or np.isinf(found[1]).any() or (found[1] < 0).any():
+                raise _fault(width, path, chunk)
+            names += found[0]
+            parts.append(found[1])
     if not names:
         raise PlsaError(f"{path}: the file is empty; name a doc_topic file")
     vectors = np.concatenate(parts)
@@ -52,31 +54,34 @@ def _name_and_numbers(line: str) -> tuple[str, str]:
     return name, "\t".join(fields)
 
 
-def _parsed(lines: list[str], width: int, path: Path, chunk: Chunk) -> Array:
+def _by_numpy(chunk: Chunk) -> tuple[list[str], Array] | None:
+    rows = (_name_and_numbers(line) for line in chunk.text.split("\n") if line and not line.isspace())
+    names, numbers = zip(*rows, strict=True)
+    if not all(numbers):
+        return None
     try:
-        if len(chunk.text) > max(_LONG_CHUNK, _LONG_NUMBER * width * len(lines) * 1.15):
-            values = _parsed_by_polars(lines, width)
-        else:
-            values = (
-                np.loadtxt(lines, np.float32, delimiter="\t", comments=None, ndmin=2) if all(lines) else None
-            )
+        return list(map(plain, names)), np.loadtxt(
+            numbers, np.float32, delimiter="\t", comments=None, ndmin=2
+        )
     except ValueError:
-        values = None
-    if values is None or values.shape != (len(lines), width) or np.isinf(values).any() or (values < 0).any():
-        raise _fault(width, path, chunk)
-    return values
+        return None
 
 
-def _parsed_by_polars(lines: list[str], width: int) -> Array | None:
+def _by_polars(chunk: Chunk, width: int) -> tuple[list[str], Array] | None:
+    """None unless every line is exactly as the Java program writes it."""
     import polars as pl
 
-    schema = {str(z): pl.Float32 for z in range(width)}
+    schema = {"name": pl.String} | {str(z): pl.Float32 for z in range(width)}
     try:
-        text = io.StringIO("\n".join(lines))
-        frame = pl.read_csv(text, has_header=False, separator="\t", quote_char=None, schema=schema)
+        frame = pl.read_csv(
+            chunk.text.encode(), has_header=False, separator="\t", quote_char=None, schema=schema
+        )
     except pl.exceptions.PolarsError:
         return None
-    return None if any(frame.null_count().row(0)) else frame.to_numpy(order="c")
+    names, *columns = frame.get_columns()
+    if any(column.has_nulls() for column in (names, *columns)):
+        return None
+    return list(map(plain, names.to_list())), np.column_stack([column.to_numpy() for column in columns])
 
 
 def _fault(width: int, path: Path, chunk: Chunk) -> PlsaError:

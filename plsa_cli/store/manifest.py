@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.files import naming_write_errors, sync_folder, write_atomically
+from plsa_cli.files import naming_write_errors, sync, write_atomically
 from plsa_cli.model import Model
 from plsa_cli.store.checked import DamagedError
 from plsa_cli.store.generation import read_generation
@@ -51,10 +51,10 @@ def base_of(manifest: Manifest | None) -> str | None:
 def write_manifest(folder: Path, name: str, manifest: Manifest) -> None:
     manifest = {"format_version": FORMAT_VERSION, **manifest}
     with naming_write_errors(folder / PRIVATE):
-        sync_folder(folder / PRIVATE)
+        sync(folder / PRIVATE)
         with write_atomically(folder / PRIVATE / name) as file:
             file.write(json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1).encode())
-        sync_folder(folder / PRIVATE)
+        sync(folder / PRIVATE)
 
 
 def read_named(

@@ -11,7 +11,7 @@ from typing import Any
 import xxhash
 
 from plsa_cli.errors import PlsaError, listed, notes
-from plsa_cli.files import naming_write_errors, sync_folder
+from plsa_cli.files import naming_write_errors, sync
 from plsa_cli.model import Model
 from plsa_cli.store.checked import DamagedError
 from plsa_cli.store.generation import write_generation
@@ -103,7 +103,7 @@ class Writer:
             # Another program may have written its own file under that name since.
             if file_checksum(self.folder / name) == digest:
                 (self.folder / name).unlink()
-        sync_folder(self.folder)
+        sync(self.folder)
 
     def _manifest(self, name: str) -> Manifest | None:
         try:

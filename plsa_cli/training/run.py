@@ -121,6 +121,7 @@ class Run:
         reason = self._stopper.reason(has_advanced=self._has_advanced and not is_done)
         if reason is None and (is_done or time.monotonic() < self._next_checkpoint):
             return
+        self._staging.wait()
         began = time.monotonic()
         bring_journal_up_to_date()
         self._writer.save_checkpoint(
@@ -147,7 +148,7 @@ class Run:
 
     def _snapshot(self, engine: Engine, progress: Progress) -> None:
         number, likelihood = progress.history[-1]
-        self._staging.add(number, self.corpus, engine.arrays(), self.workspace.threads)
+        self._staging.add(number, self.corpus, engine.arrays())
         self._listener.snapshot(number, likelihood)
         if progress.done == progress.end < self.settings.iterations:
             self._staging.repeat(number, self.settings.iterations - 1)

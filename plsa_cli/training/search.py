@@ -124,8 +124,8 @@ class RuleSearch:
             if "beta" in self._given
             else f"{rule.beta}: the best with distinct topics, of {tried}",
             "rule": f"{_described(self._in_weight(rule))}: the best of {counted(len(self._trials), 'trial')}",
-            "stopping": f"held-out perplexity levelled after {best.iterations} iterations; a third more are run",
-            "held_out": f"{HELD_OUT:.0%} of the tokens: {_result(best)}, against {unigram:.1f} for frequencies alone",
+            "stopping": f"perplexity levelled after {best.iterations} iterations; a third more are run",
+            "held_out": f"{HELD_OUT:.0%} of the tokens: {_result(best)}; unigram {unigram:.1f}",
         }
 
 

@@ -1,6 +1,6 @@
 """A whole training run, from the lock to the commit."""
 
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,10 +61,11 @@ class Training:
                 f"the corpus does not fit in memory, so parts of it are on disk in {workspace.scratch}"
             )
         try:
-            journal, staging = self._journal(corpus)
+            journal, staging = self._journal(corpus, workspace)
             stopper.defer()
             run = Run(corpus, journal, staging, self._writer, workspace, stopper, listener)
             outcome = recipes.follow(run, counts, runner or LocalSide)
+            staging.wait()
             run.pause(is_done=True)
             provenance = {
                 "corpus": self.path,
@@ -85,7 +86,7 @@ class Training:
             self._writer.tidy()
             raise
 
-    def _journal(self, corpus: Corpus) -> tuple[Journal, Staging]:
+    def _journal(self, corpus: Corpus, workspace: Workspace) -> tuple[Journal, Staging]:
         journal = Journal(self.settings, corpus.reading, self._stored is not None, fingerprint_of(corpus))
         staged = self._writer.new_name("staged")
         if self._request.resume and (checkpoint := self._checkpoint(journal)):
@@ -99,7 +100,7 @@ class Training:
         elif self._stored:
             notes.info("warm-starting from the stored model")
             journal.seed_from(self._stored)
-        return journal, Staging(self._writer.private / staged, journal.snapshots)
+        return journal, Staging(self._writer.private / staged, journal.snapshots, workspace.threads)
 
     def _checkpoint(self, asked: Journal) -> tuple[Journal, str] | None:
         """The saved journal and its staging folder, if this run can go on from them."""
@@ -143,11 +144,11 @@ def _settings(given: dict[str, Any], stored: Model | None) -> Settings:
     settings = Settings(**given)
     if stored:
         n_topics = stored.main.n_topics
-        settings = Settings(**asdict(stored.settings) | {"n_topics": n_topics} | given)
+        settings = replace(replace(stored.settings, n_topics=n_topics), **given)
         if settings.n_topics != n_topics:
             raise UsageError(
-                f"--warm-start keeps the stored model's {n_topics} topics, and {settings.n_topics} were asked "
-                "for; leave the number of topics out, or train without --warm-start"
+                f"--warm-start keeps the stored model's {n_topics} topics, not {settings.n_topics}; "
+                "leave the number of topics out, or train without --warm-start"
             )
         if settings.ratings != stored.settings.ratings:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")

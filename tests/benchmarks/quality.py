@@ -1,4 +1,4 @@
-"""Sections on how good the models are, with the time that they took. No setting here comes from a test set."""
+"""Sections on how good the models are, with the time that they took."""
 
 from functools import cache, partial
 

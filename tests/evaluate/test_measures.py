@@ -76,3 +76,9 @@ def test_sweep_recommends_the_planted_number():
     found = rows("sweep", write_counts("c.txt", planted(200)), "-k", "8,2,4")
     assert [(row[0], row[-1]) for row in found] == [("2", "-"), ("4", "recommended"), ("8", "-")]
     assert float(found[1][1]) < 0.8 * float(found[0][1])
+
+
+def test_topics_of_ratings_are_told_apart_by_how_they_rate():
+    lines = (f"u{u},i{i},{5 if (u + i) % 2 else 1}\n" for u in range(40) for i in range(12))
+    plsa("train", write("r.csv", "user,item,rating\n" + "".join(lines)), 2, "--ratings")
+    assert values("evaluate")["diagnosis"].startswith("No topic")

@@ -1,4 +1,4 @@
-"""Run `plsa` in a real process that is killed, or whose disk fills, at a chosen change to the model folder."""
+"""Run `plsa` in a real process that is killed, or whose disk fills, at a chosen step."""
 
 import multiprocessing
 import os

@@ -72,7 +72,7 @@ def topics(
     if labels:
         columns["title"] = titles_of(corpus, strongest_documents(model, 1)[shown, 0])
     if explain and d is not None:
-        columns["reason"] = [words_from_topic(model, d, z) for z in shown]
+        columns["reason"] = [words_from_topic(model, d, z) for z in shown.tolist()]
     elif explain:
         columns["reason"] = [
             ", ".join(corpus.documents.take(ids)) for ids in strongest_documents(model, _EXAMPLES)[shown]
