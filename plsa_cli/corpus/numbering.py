@@ -53,8 +53,11 @@ class Numbering:
                 self._of_integer = grown
             table = self._of_integer
         numbers = table.take(values)
-        if len(new := np.flatnonzero(numbers == 0)):
-            numbers[new] = table[values[new]] = self.number(pl.Series(values[new]).cast(pl.String)) + 1
+        if len(places := np.flatnonzero(numbers == 0)):
+            unmet = np.sort(values[places])
+            new = unmet[np.append(True, unmet[1:] != unmet[:-1])]
+            table[new] = self.number(pl.Series(new).cast(pl.String)) + 1
+            numbers[places] = table.take(values[places])
         return numbers - 1
 
 

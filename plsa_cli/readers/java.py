@@ -16,6 +16,7 @@ from plsa_cli.readers.source import NUMBER, Source, fields_of, filled_lines
 # In a name that a tab ends, this is an entry, so the name ended earlier.
 ENTRY_IN_NAME = r" [^ ]*[^ ]:[-+]?\.?[0-9][0-9.eE+-]*( |$)"
 _NUMBER_CHARACTERS = "0123456789.eE+-"
+_FIELD = re.compile(r"[^ \t]+")
 _ENTRY = re.compile(rf".+:{NUMBER}")
 _BROKEN_ENTRY = re.compile(r"[^:]+:[^:/]*")
 _DATE_AND_TIME = re.compile(r"(?<![0-9])[0-9]{1,4}[-/.]\w{1,3}[-/.][0-9]{1,4}[ T][0-9]{1,2}:[0-9][0-9:.+-]*")
@@ -57,7 +58,8 @@ def split_entries(entries: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 def _after_name(line: str) -> list[str]:
     name, tab, rest = line.partition("\t")
-    return rest.split() if tab and not re.search(ENTRY_IN_NAME, name[:200]) else line.split()[1:]
+    by_tab = tab and not re.search(ENTRY_IN_NAME, name[:200])
+    return _FIELD.findall(rest) if by_tab else _FIELD.findall(line)[1:]
 
 
 def _mostly_entries(fields: list[str]) -> bool:

@@ -49,8 +49,8 @@ def test_counts_agree_with_a_dense_sum(threads, memory, batch_size, tmp_path, mo
 def test_an_integer_and_its_spelling_have_one_number():
     numbering = Numbering()
     numbers = [numbering.number(pl.Series(ids)).tolist() for ids in ([7, 5, 7], ["5", "07"], [10**12, 7])]
-    assert numbers == [[0, 1, 0], [1, 2], [3, 0]]
-    assert numbering.strings().to_list() == ["7", "5", "07", str(10**12)]
+    assert numbers == [[1, 0, 1], [0, 2], [3, 1]]
+    assert numbering.strings().to_list() == ["5", "7", "07", str(10**12)]
 
 
 def test_pruned_words_and_their_documents_come_last():

@@ -108,3 +108,7 @@ def test_folder():
 
 def test_a_broken_line_in_a_folder():
     assert refusal({"d1": "a 1\n\nb\n"}).startswith('corpus/d1:3: the entry "b" has no weight')
+
+
+def test_only_spaces_and_tabs_end_a_word():
+    assert read("u1\tBig\xa0red\u3000mug:1\n") == {"u1": {"Big\xa0red\u3000mug": 1}}
