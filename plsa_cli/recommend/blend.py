@@ -42,9 +42,9 @@ class Evidence:
         curved = np.column_stack([basics, np.log(np.maximum(self.strengths, 0) + 0.03), self.popularity**2])
         by_habit = [curved * habit[:, None] for habit in (self.habits - usual_habits).T]
         first, second = np.triu_indices(basics.shape[1])
-        return np.hstack(
-            [curved, *by_habit, basics[:, first[:-1]] * basics[:, second[:-1]]], dtype=np.float32
-        )
+        products = basics[:, first[:-1]] * basics[:, second[:-1]]
+        rarity = 1 / (1 + np.exp(self.popularity[:, None]))
+        return np.hstack([curved, *by_habit, products, rarity, rarity * basics], dtype=np.float32)
 
 
 @dataclass(frozen=True)

@@ -26,10 +26,10 @@ from plsa_cli.training.log_folds import HELD_OUT, folds_of
 from plsa_cli.training.log_topics import (
     TopicSetting,
     choose_topics,
-    ensemble_sizes,
     fold_members,
     seeds_for,
     usual_setting,
+    varied_settings,
 )
 from plsa_cli.training.outcome import Outcome
 from plsa_cli.training.run import Run
@@ -50,8 +50,8 @@ def train_auto_log(run: Run, counts: Counts, runner: Runner) -> Outcome:
     has_tables = affordable_width(_NARROWEST, counts.n_words, run.workspace) == _NARROWEST
     chosen = run.remember("log", lambda: _Search(run, n_topics, has_tables).choose())
     main, other = TopicSetting(**chosen["main"] | {"topics": n_topics}), TopicSetting(**chosen["other"])
-    sizes = run.remember("log sizes", lambda: ensemble_sizes(run, other))
-    plans = [TopicSetting(**chosen["other"] | {"topics": size}).plan(run.settings) for size in sizes]
+    varied = run.remember("log members", lambda: varied_settings(run, other))
+    plans = [TopicSetting(**setting).plan(run.settings) for setting in varied]
     if main.weights != "raw":
         counts = reweighted(counts, WEIGHTINGS[main.weights], run.workspace)
     members = fitted_ensemble(
@@ -60,7 +60,8 @@ def train_auto_log(run: Run, counts: Counts, runner: Runner) -> Outcome:
 
     # Where many topics are needed, a small main member would only blur the others.
     scoring = {"member_weights": [min(member.n_topics, other.topics) for member in members]}
-    choices = chosen["reasons"] | {"ensemble": f"members of {', '.join(map(str, [n_topics, *sizes]))} topics"}
+    sizes = ", ".join(str(member.n_topics) for member in members)
+    choices = chosen["reasons"] | {"ensemble": f"members of {sizes} topics, varied around those settings"}
     if has_tables and "blend" in chosen:
         return Outcome(members, choices, scoring | _tables(run, chosen, members) | {"blend": chosen["blend"]})
     return Outcome(members, choices | {"blend": "none: item-to-item tables do not fit in --memory"}, scoring)

@@ -19,13 +19,24 @@ from plsa_cli.training.trials import Trials, trial_members
 
 _TRIAL_ITERATIONS, _ITERATIONS = 30, 40
 _SIZES = 4, 8, 16, 32, 128, 256, 512
-_WORD_SMOOTHINGS = 0.001, 0.004, 0.016, 0.05
+_WORD_SMOOTHINGS = 0.0015, 0.006, 0.025
 # An ensemble does best a little warmer than one model, so a trial fits several where that is cheap.
 _TRIAL_CELLS, _MOST_SEEDS = 500_000, 3
 # One query reads items x the ensemble's topics, and each iteration of training cells x topics.
-_QUERY_FLOATS, _TRAINING_FLOATS = 24_000_000, 2_000_000_000
+_QUERY_FLOATS, _TRAINING_FLOATS = 32_000_000, 2_000_000_000
 _MOST_MEMBERS = 16
-_SIZE_FACTORS = 1, 1, 1, 0.5, 1.5, 0.75, 2, 1.25
+# Members that differ in more than their seeds err differently. Each row has a factor for the size, a step
+# for beta, and factors for the document and the word smoothing.
+_VARIATIONS = (
+    (1, 0, 1, 1),
+    (1, -0.025, 0.3, 0.5),
+    (1, 0.05, 1, 2),
+    (2, 0.025, 0.3, 1),
+    (0.5, 0.025, 5, 0.5),
+    (1.5, 0, 0.3, 1),
+    (1, 0.1, 1, 4),
+    (2.5, 0.05, 1, 2),
+)
 
 
 @dataclass(frozen=True)
@@ -33,8 +44,8 @@ class TopicSetting:
     topics: int
     weights: str = "raw"
     beta: float = 0.8
-    document_smoothing: float = 0.015
-    word_smoothing: float = 0.004
+    document_smoothing: float = 0.004
+    word_smoothing: float = 0.006
 
     def plan(self, settings: Settings, iterations: int = _ITERATIONS) -> Plan:
         rule = Rule(self.beta, self.document_smoothing, self.word_smoothing, accelerated=True)
@@ -89,14 +100,21 @@ def choose_topics(run: Run, folds: list[Fold], main: TopicSetting) -> dict[str, 
     return {"main": asdict(main), "other": asdict(other), "reasons": reasons}
 
 
-def ensemble_sizes(run: Run, setting: TopicSetting) -> list[int]:
-    """Sizes around the chosen one, for as many members as training and a query can afford."""
-    sizes: list[int] = []
-    for factor in islice(cycle(_SIZE_FACTORS), _MOST_MEMBERS):
-        size = max(round(setting.topics * factor), 1)
-        if sum(sizes) + size <= _widest(run) and _fits(run, replace(setting, topics=size)):
-            sizes.append(size)
-    return sizes
+def varied_settings(run: Run, chosen: TopicSetting) -> list[dict[str, Any]]:
+    """Settings around the chosen one, as JSON, for as many members as training and a query can afford."""
+    settings, width = [], 0
+    for size, step, document_factor, word_factor in islice(cycle(_VARIATIONS), _MOST_MEMBERS):
+        varied = TopicSetting(
+            max(round(chosen.topics * size), 1),
+            chosen.weights,
+            min(chosen.beta + step, 1),
+            chosen.document_smoothing * document_factor,
+            chosen.word_smoothing * word_factor,
+        )
+        if width + varied.topics <= _widest(run) and _fits(run, varied):
+            settings.append(asdict(varied) | _given(run.settings))
+            width += varied.topics
+    return settings
 
 
 def _given(settings: Settings) -> dict[str, Any]:

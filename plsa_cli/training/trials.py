@@ -12,6 +12,8 @@ from plsa_cli.model import Member, Plan
 from plsa_cli.training.run import EngineMaker, Run
 
 Setting = TypeVar("Setting")
+# A step along a ladder must gain this share of the score, or it is taken for noise.
+_LEAST_GAIN = 0.001
 
 
 class Trials(Generic[Setting]):
@@ -36,7 +38,15 @@ class Trials(Generic[Setting]):
         """`setting` with the best value of `name` that is reached along `ladder`, forward first."""
         start = getattr(setting, name)
         rungs = sorted({*ladder, start}, reverse=len(ladder) > 1 and ladder[0] > ladder[1])
-        best = climb(rungs, start, lambda value: self.attempt(_with(setting, name, value)))
+
+        def handicapped(value: Any) -> Trial:
+            trial, steps = (
+                self.attempt(_with(setting, name, value)),
+                abs(rungs.index(value) - rungs.index(start)),
+            )
+            return replace(trial, score=trial.score - _LEAST_GAIN * steps * abs(trial.score))
+
+        best = climb(rungs, start, handicapped)
         return _with(setting, name, best)
 
     def best_of(self, setting: Setting, name: str, values: Sequence[Any]) -> Setting:
