@@ -23,7 +23,7 @@ _SEARCH_CELLS = 2_000_000
 # A small log is split several times, up to this many cells in all, so that choices do not follow noise.
 _FOLDED_CELLS, _MOST_FOLDS = 250_000, 3
 # How many users give up items, in all, and what the blend then holds for each.
-_MOST_USERS, _FEWEST_USERS, _BYTES_PER_USER = 6000, 200, 100_000
+_MOST_USERS, _FEWEST_USERS, _BYTES_PER_USER = 6000, 200, 200_000
 # Users x items that are scored to learn the blend, and in one trial.
 _BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
 

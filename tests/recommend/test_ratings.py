@@ -43,12 +43,14 @@ def test_one_perfect_rating_does_not_lead():
 
 
 def test_a_history_of_ratings_is_folded_in(films):
-    liked = "".join(
-        f"new,F0{i},5\nnew,F{i + 8:02},1\nnew,F{i + 16},3\nnew,F{i + 24},3\n" for i in range(1, 5)
-    )
-    write("new.csv", "user,item,rating\n" + liked)
-    found = rows("recommend", "-m", films / "model", "--history", "new.csv", "--top", 2, "--explain")
-    assert [row[1] <= "F08" for row in found] == [True, True]
+    # F01 to F08 are science fiction, and F09 to F16 romances.
+    lines = (f"space,F0{i},5\nspace,F1{i},1\nlove,F0{i},1\nlove,F1{i},5\n" for i in range(1, 5))
+    write("new.csv", "user,item,rating\n" + "".join(lines))
+    found = rows("recommend", "-m", films / "model", "--history", "new.csv", "--top", 32)
+    scores = {(user, item): float(score) for user, item, score in found}
+    assert len(scores) == 2 * 24
+    assert scores["space", "F05"] > scores["love", "F05"] + 0.5
+    assert scores["love", "F15"] > scores["space", "F15"] + 0.5
 
 
 def test_export_adds_the_means_and_variances(films):
