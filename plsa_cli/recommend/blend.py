@@ -14,8 +14,8 @@ from plsa_cli.recommend.audience import Audience, Signal
 from plsa_cli.recommend.tables import Table, spread
 
 # The signals that may be blended, and how many ingredients each gives. Co-visitation gives the sum over the
-# user's items, the largest term of it, and the second step. Votes cost more the more users there are.
-BLENDED = {"topics": 1, "items": 1, "covisitation": 3}
+# user's items, the largest term of it, and the second step.
+BLENDED = {"topics": 1, "overlap": 1, "items": 1, "covisitation": 3}
 CANDIDATES, _STEPPED = 200, 30
 # A signal is measured in units of its mean over this many of the user's best items.
 _YARDSTICK = 20
@@ -55,9 +55,11 @@ class Ingredients:
     onward: Sparse | None = None
 
     @classmethod
-    def of(cls, names: Sequence[str], topics: Signal, table: Callable[[str], Sparse]) -> "Ingredients":
+    def of(
+        cls, names: Sequence[str], signal: Callable[[str], Signal], table: Callable[[str], Sparse]
+    ) -> "Ingredients":
         """For `names` among BLENDED, in its order."""
-        signals, onward = [topics] if "topics" in names else [], None
+        signals, onward = [signal(name) for name in ("topics", "overlap") if name in names], None
         if "items" in names:
             signals.append(Table(table("items")))
         if "covisitation" in names:

@@ -20,6 +20,8 @@ from plsa_cli.workspace import Workspace
 def folded_audience(model: Model, events: Corpus, workspace: Workspace) -> Audience:
     """A user for each of `events`. One whom the model knows keeps what they were trained with, too."""
     corpus = model.corpus
+    if not len(events.documents):
+        return replace(Audience.of(model), trained_ids=np.zeros(0, np.int64))
     ids = matched(events.documents, corpus.documents)
     newer = in_words_of(events, corpus, corpus.counts.n_words, workspace)
     parts = (

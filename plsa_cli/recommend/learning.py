@@ -48,7 +48,7 @@ def fitted_weights(
         chances = np.exp(log_chances(weights))
         means, roots = row_sums(chances), np.sqrt(chances * row_targets[rows], dtype=np.float32)[:, None]
         total = 2 * _RIDGE * np.eye(len(weights))
-        for part in blocks(*features.shape, 1 << 18):
+        for part in blocks(len(features), len(weights), 1 << 18):
             spread = (features[part] - means[rows[part]]) * roots[part]
             total += spread.T @ spread
         return total

@@ -10,6 +10,7 @@ from plsa_cli.recommend.blend import BLENDED, Blend, Ingredients
 from plsa_cli.recommend.ratings import Predictor
 from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
+from plsa_cli.recommend.voting import Votes, cluster_mates, nearest_users, overlapping_users
 from plsa_cli.workspace import Workspace
 
 
@@ -47,15 +48,20 @@ class Signals:
                 return Topics(scoring.get("member_weights", [1] * len(model.members)))
             case "blend":
                 learned = scoring.get("blend", {"signals": BLENDED})
-                ingredients = Ingredients.of(learned["signals"], self.named("topics"), self._table)
+                ingredients = Ingredients.of(learned["signals"], self.named, self._table)
                 return Blend(ingredients, model.corpus.frequencies, learned if "weights" in learned else None)
             case "covisitation" | "items":
                 return Table(self._table(name))
             case "popularity":
                 return Popularity(model)
-        from plsa_cli.recommend.voting import Votes, cluster_mates, nearest_users
-
-        return Votes(model, (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace))
+            case "overlap":
+                return Votes(
+                    Audience.of(model), overlapping_users(model.corpus.counts, model.corpus.frequencies)
+                )
+        return Votes(
+            Audience.of(model),
+            (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace),
+        )
 
     def _table(self, name: str) -> Sparse:
         if name not in self._tables:

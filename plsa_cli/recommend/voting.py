@@ -1,14 +1,15 @@
-"""Scores from other users, who vote for their items: the nearest by topic, or those in the same clusters."""
+"""Scores from other users, who vote for their items: the nearest by topic, by cluster or by item."""
 
 from collections.abc import Callable
 
 import numpy as np
 
-from plsa_cli.arrays import Array, blocks, spans
+from plsa_cli.arrays import Array, Rows, blocks, spans
+from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.model import Model
 from plsa_cli.query.vectors import Vectors
-from plsa_cli.ranking import top_k
+from plsa_cli.ranking import top_k, top_of
 from plsa_cli.recommend.audience import Audience
 from plsa_cli.recommend.tables import dense_columns, spread
 from plsa_cli.workspace import Workspace
@@ -17,6 +18,8 @@ NEIGHBOURS = 60
 # A cluster is the users who agree on HASHES min-hashes; each user is in CLUSTERINGS of them.
 HASHES, CLUSTERINGS = 2, 64
 _MOST_VOTERS = 100
+# An item that more users than this took finds no voters, so a user's cost does not grow with the log.
+_COMMONEST = 2000
 
 # Gives some users of an audience a row each, of trained users and the weights of their votes.
 Voters = Callable[[Audience, Array], Sparse]
@@ -25,8 +28,8 @@ Voters = Callable[[Audience, Array], Sparse]
 class Votes:
     """An item's score is the weighted share of the voters who took it."""
 
-    def __init__(self, model: Model, voters: Voters) -> None:
-        self._trained, self._voters = Audience.of(model), voters
+    def __init__(self, trained: Audience, voters: Voters) -> None:
+        self._trained, self._voters = trained, voters
 
     def scores(self, audience: Audience, users: Array) -> Array:
         voters = self._voters(audience, users)
@@ -60,6 +63,27 @@ def nearest_users(model: Model, workspace: Workspace) -> Voters:
             found.append((best.rows + rows.start, best.ids, best.scores))
         owners, ids, weights = map(np.concatenate, zip(*found, strict=True))
         return Sparse.of_cells(owners, ids, weights, (len(users), len(trained)))
+
+    return voters
+
+
+def overlapping_users(counts: Counts, frequencies: Rows) -> Voters:
+    """Those who share most of a user's rarer items. Cubing the overlap rewards sharing several."""
+
+    def voters(audience: Audience, users: Array) -> Sparse:
+        taken, found = audience.taken(users), []
+        for place, own_id in enumerate(_trained_ids(audience, users)):
+            items = taken.row(place)[0]
+            items = items[frequencies[items] <= _COMMONEST].astype(np.int64)
+            owners, others, weights = counts.postings(items).cells()
+            ids, places = np.unique(others, return_inverse=True)
+            rarities = np.maximum(frequencies[items], 1) ** -0.4
+            overlaps = np.bincount(places, rarities[owners] * (weights > 0) * (others != own_id), len(ids))
+            overlaps = overlaps / np.sqrt(counts.rows.starts[ids + 1] - counts.rows.starts[ids])
+            best = top_of(overlaps, NEIGHBOURS)
+            found.append((np.full(len(best), place), ids[best], overlaps[best] ** 3))
+        rows, ids, weights = map(np.concatenate, zip(*found, strict=True))
+        return Sparse.of_cells(rows, ids, weights, (len(users), counts.n_documents))
 
     return voters
 

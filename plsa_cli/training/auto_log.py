@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
-from plsa_cli.corpus.inverted import reweighted
+from plsa_cli.corpus.inverted import indexed, reweighted
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.corpus.weighting import WEIGHTINGS
 from plsa_cli.em.auto import Trial, supported_topics
 from plsa_cli.em.engine import MultinomialEngine, Runner
 from plsa_cli.errors import notes
 from plsa_cli.model import Member
+from plsa_cli.recommend.audience import Signal
 from plsa_cli.recommend.blend import BLENDED, Ingredients
 from plsa_cli.recommend.covisitation import DAY, Covisitation
 from plsa_cli.recommend.interactions import affordable_width, taken_in
 from plsa_cli.recommend.regression import Regression
 from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
+from plsa_cli.recommend.voting import Votes, overlapping_users
 from plsa_cli.training.log_blend import examples_of, learned_blend
 from plsa_cli.training.log_folds import HELD_OUT, folds_of
 from plsa_cli.training.log_topics import (
@@ -144,7 +146,12 @@ class _Search:
                 "items": self._regression_table(regression, place, _BLEND_EFFORT),
                 "covisitation": self._chosen_covisitation(place),
             }
-            ingredients = Ingredients.of(list(BLENDED), Topics([1] * len(members)), tables.__getitem__)
+            voters = overlapping_users(indexed(fold.log.rows, self._run.workspace), fold.frequencies)
+            signals: dict[str, Signal] = {
+                "topics": Topics([1] * len(members)),
+                "overlap": Votes(fold.audience([]), voters),
+            }
+            ingredients = Ingredients.of(list(BLENDED), signals.__getitem__, tables.__getitem__)
             for part in examples_of(fold, ingredients, members, self._run.workspace):
                 examples.append(part)
                 self._run.pause()

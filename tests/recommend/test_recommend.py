@@ -123,3 +123,11 @@ def test_one_query_imports_nothing_heavier_than_numpy(auto_shop):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"scipy", "polars", "numba", "llvmlite", "sklearn", "tqdm"}
+
+
+def test_a_history_with_nothing_usable(plain_shop):
+    write("quiet.csv", "customer_id,item_id\n")
+    assert recommend(plain_shop, "--history", "quiet.csv") == []
+    assert recommend(plain_shop, "C1001", "--history", "quiet.csv") == recommend(plain_shop, "C1001")
+    write("new.csv", "customer_id,item_id\nnew,unheard-of\n")
+    assert recommend(plain_shop, "--history", "new.csv") == recommend(plain_shop, "new", "--fallback")

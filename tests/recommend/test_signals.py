@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from plsa_cli.corpus.inverted import indexed
 from plsa_cli.model import Member, Plan
 from plsa_cli.ranking import joined_rankings, top_k
 from plsa_cli.recommend import regression
@@ -18,7 +19,7 @@ from plsa_cli.recommend.shortlist import leading_items
 from plsa_cli.recommend.signals import Signals
 from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
-from plsa_cli.recommend.voting import NEIGHBOURS, cluster_keys
+from plsa_cli.recommend.voting import NEIGHBOURS, Votes, cluster_keys, overlapping_users
 from plsa_cli.store.manifest import open_model
 from tests.recommend.logs import dense_of, grouped_log, sparse_of
 
@@ -147,3 +148,11 @@ def test_a_shortlist_loses_none_of_the_best(workspace, barred_share):
     np.testing.assert_allclose(
         [found.scores, scores[found.rows, found.ids]], [expected.scores] * 2, rtol=1e-5
     )
+
+
+def test_overlap(workspace):
+    counts, x = indexed(sparse_of(X[:50]), workspace), X[:50]
+    overlaps = off_diagonal((x * x.sum(axis=0) ** -0.4) @ x.T / np.sqrt(x.sum(axis=1))) ** 3
+    audience = Audience(counts.rows, x.shape[1], [])
+    votes = Votes(audience, overlapping_users(counts, x.sum(axis=0))).scores(audience, np.arange(50))
+    assert votes == pytest.approx(overlaps @ x / overlaps.sum(axis=1, keepdims=True), abs=1e-5)
