@@ -45,12 +45,12 @@ class Workspace:
         n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
         if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
             require_disk(self.scratch, n_bytes, "the scratch files")
-            with self._scratch_errors(), self.scratch_file() as file:
+            with self.scratch_errors(), self.scratch_file() as file:
                 _reserve(file, n_bytes)
                 return _mapped(file, dtype).reshape(shape)
         raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-        self._held += n_bytes
-        weakref.finalize(raw, self._release, n_bytes)
+        self.hold(n_bytes)
+        weakref.finalize(raw, self.hold, -n_bytes)
         first = -raw.ctypes.data % _CACHE_LINE
         return raw[first : first + n_bytes].view(dtype).reshape(shape)
 
@@ -81,7 +81,7 @@ class Workspace:
         return tempfile.TemporaryFile(dir=self.scratch)
 
     @contextmanager
-    def _scratch_errors(self) -> Iterator[None]:
+    def scratch_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
@@ -90,8 +90,9 @@ class Workspace:
                 "free some space, or name another folder with --scratch"
             ) from error
 
-    def _release(self, n_bytes: int) -> None:
-        self._held -= n_bytes
+    def hold(self, n_bytes: int) -> None:
+        """Count memory as taken or, if negative, as given back."""
+        self._held += n_bytes
 
 
 class Spool:
@@ -100,7 +101,8 @@ class Spool:
     def __init__(self, workspace: Workspace, dtype: DTypeLike) -> None:
         self._workspace = workspace
         self._dtype = np.dtype(dtype)
-        self._pieces: list[Array] = []
+        # The system grows a large bytearray without copying it.
+        self._bytes = bytearray()
         self._file: IO[bytes] | None = None
         self._length = 0
 
@@ -108,30 +110,28 @@ class Spool:
         return self._length
 
     def append(self, values: Array) -> None:
-        values = np.ascontiguousarray(values, self._dtype)
+        data = np.ascontiguousarray(values, self._dtype).data
         self._length += len(values)
-        # Joining the pieces takes as much room again.
-        if self._file is None and self._workspace.has_room(self._length * self._dtype.itemsize):
-            self._pieces.append(self._workspace.copy(values, hot=True))
+        if self._file is None and (
+            self._length * self._dtype.itemsize <= _SMALL or self._workspace.has_room(data.nbytes)
+        ):
+            self._workspace.hold(data.nbytes)
+            self._bytes += data
             return
-        with self._workspace._scratch_errors():
+        with self._workspace.scratch_errors():
             self._file = self._file or self._workspace.scratch_file()
-            for piece in (*self._pieces, values):
-                self._file.write(piece.data)
+            self._file.writelines([self._bytes, data])
             self._file.flush()
-        self._pieces.clear()
+        self._workspace.hold(-len(self._bytes))
+        self._bytes.clear()
 
     def finish(self) -> Array:
         """All that was appended, as one writable array. The spool is spent."""
-        if self._file is not None and self._length:
+        if self._file is not None:
             with self._file as file:
                 return _mapped(file, self._dtype)
-        whole = self._workspace.zeros(self._length, self._dtype)
-        end = self._length
-        while self._pieces:
-            piece = self._pieces.pop()
-            whole[end - len(piece) : end] = piece
-            end -= len(piece)
+        whole, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
+        weakref.finalize(whole, self._workspace.hold, -whole.nbytes)
         return whole
 
 

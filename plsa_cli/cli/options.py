@@ -128,9 +128,15 @@ def top_option(shown_default: str) -> Decorator:
 
 def _known_encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
     try:
-        return name and "".encode(name)[:0].decode() + codecs.lookup(name).name
-    except LookupError:
-        raise click.BadParameter(f"{name!r} is not an encoding; try utf-8, gb18030 or cp1252.") from None
+        if name is None:
+            return None
+        "".encode(name)
+        # Codecs for escapes and host names are not for files, and can yield what no text may hold.
+        if not re.search("escape|utf-7|idna|punycode|undefined", found := codecs.lookup(name).name):
+            return found
+    except (LookupError, UnicodeError):
+        pass
+    raise click.BadParameter(f"{name!r} is not an encoding for files; try utf-8, gb18030 or cp1252.")
 
 
 encoding_option = click.option(

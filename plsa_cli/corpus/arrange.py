@@ -7,7 +7,7 @@ import numpy as np
 
 from plsa_cli.arrays import Array, blocks, cut_evenly, spans, starts_of
 from plsa_cli.corpus.intake import LARGEST_WEIGHT, Rules
-from plsa_cli.corpus.inverted import sort_by_key
+from plsa_cli.corpus.inverted import key_counts, sorted_by_key
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.corpus.weighting import WEIGHTINGS
 from plsa_cli.errors import PlsaError
@@ -49,25 +49,12 @@ def group_by_document(
     ranks, n_rows = np.full(n_numbers, -1, np.int32), np.zeros(1, np.int64)
     kernels().number_distinct(np.array([0, len(documents)]), 1, documents, ranks, documents, n_rows)
     numbers = np.argsort(ranks)[n_numbers - n_rows[0] :]
-    parts = list(blocks(len(documents), size=max(8 * _PIECE_CELLS, n_numbers)))
-    counts = workspace.threads.map(lambda part: np.bincount(documents[part], minlength=len(numbers)), parts)
-    starts = starts_of(sum(counts, np.zeros(len(numbers), np.int64)))
-    if all((np.diff(documents[part.start : part.stop + 1]) >= 0).all() for part in parts):
+    starts = starts_of(key_counts(documents, len(numbers)))
+    if all((np.diff(documents[part.start : part.stop + 1]) >= 0).all() for part in blocks(len(documents))):
         return Table(starts, fields), numbers
-
-    next_place = starts[:-1].copy()
-    grouped = [workspace.zeros(len(field), field.dtype) for field in fields]
-
-    def sort(part: slice) -> tuple[Array, list[Array]]:
-        order, part_starts = sort_by_key(documents[part], len(numbers))
-        return np.diff(part_starts), [field[part].take(order) for field in fields]
-
-    for lengths, pieces in workspace.threads.map(sort, parts):
-        places = spans(next_place, lengths)
-        next_place += lengths
-        for target, piece in zip(grouped, pieces, strict=True):
-            target[places] = piece
-    return Table(starts, grouped), numbers
+    pairs = [(field, workspace.zeros(len(field), field.dtype)) for field in fields]
+    grouped = workspace.threads.map(lambda pair: sorted_by_key(documents, starts, *pair), pairs)
+    return Table(starts, list(grouped)), numbers
 
 
 def merge_repeats(table: Table, n_words: int, rules: Rules, workspace: Workspace) -> Tally:
@@ -78,7 +65,7 @@ def merge_repeats(table: Table, n_words: int, rules: Rules, workspace: Workspace
         piece = Table(starts - starts[0], [field[starts[0] : starts[-1]] for field in table.fields])
         piece = _weighted(merged(piece, n_words, rules.ratings), rules)
         words, weights = piece.fields[:2]
-        return piece, np.bincount(words if rules.ratings else words[weights > 0], minlength=n_words)
+        return piece, key_counts(words if rules.ratings else words[weights > 0], n_words)
 
     frequencies, present = np.zeros(n_words, np.int64), np.zeros(n_words, bool)
     lengths, done = np.zeros(len(table.starts) - 1, np.int64), 0

@@ -76,7 +76,11 @@ class Intake:
             documents = (
                 batch.lengths if valid is None else np.bincount(_owners(batch)[valid], None, n_documents)
             )
-            strings = {role: s for role in self.strings if (s := getattr(batch, role)) is not None}
+            strings = {
+                role: s if role == "names" else as_plain(s)
+                for role in self.strings
+                if (s := getattr(batch, role)) is not None
+            }
         if batch.labels is not None:
             labels = pl.DataFrame({"word": words, "label": kept(batch.labels)})
             labels = labels.filter(pl.col("label") != "").unique("word", keep="first")
@@ -96,7 +100,7 @@ class Intake:
             if role == "names":
                 strings = as_plain(self._named(strings))
                 self.name_hashes.append(strings.hash().to_numpy())
-            self.strings[role].append(strings if role == "names" else as_plain(strings))
+            self.strings[role].append(strings)
 
     def _named(self, names: pl.Series) -> pl.Series:
         if not names.has_nulls():

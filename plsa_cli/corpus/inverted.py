@@ -14,19 +14,44 @@ from plsa_cli.workspace import Spool, Workspace
 SHARD_CELLS = 1 << 21
 
 
+def key_counts(keys: Array, n_keys: int) -> Array:
+    """`np.bincount` of int32 `keys`, without its copy and with the GIL free."""
+    counts = np.zeros(n_keys, np.int64)
+    kernels().count_keys(keys, len(keys), counts)
+    return counts
+
+
+def sorted_by_key(keys: Array, starts: Array, values: Array, out: Array | None = None) -> Array:
+    """`values`, of 4 or 8 bytes each, in the stable order of int32 `keys`. Key k's go from starts[k]."""
+    out = np.empty_like(values) if out is None else out
+    size = values.itemsize // 4
+    kernels().place_by_key(keys, len(keys), starts.copy(), values.view(np.int32), size, out.view(np.int32))
+    return out
+
+
 def sort_by_key(keys: Array, n_keys: int) -> tuple[Array, Array]:
     """The stable order of int32 `keys`, and where each key starts in it."""
-    starts = starts_of(np.bincount(keys, minlength=n_keys))
-    order = np.empty(len(keys), np.int32)
-    kernels().place_by_key(keys, len(keys), starts.copy(), order)
-    return order, starts
+    starts = starts_of(key_counts(keys, n_keys))
+    return sorted_by_key(keys, starts, np.arange(len(keys), dtype=np.int32)), starts
 
 
 def inverted(rows: Sparse) -> Sparse:
-    """Term -> (document, position), with each position's weight gathered so that EM reads in sequence."""
-    documents, words, weights = rows.cells()
-    positions, starts = sort_by_key(words, rows.n_columns)
-    return Sparse(starts, documents.take(positions), weights.take(positions), len(rows))
+    """The transpose."""
+    starts, n = np.empty(rows.n_columns + 1, np.int64), rows.n_cells
+    documents, weights = np.empty(n, np.int32), np.empty(n, np.float32)
+    _invert(rows, 0, starts, documents, weights, map)
+    return Sparse(starts, documents, weights, len(rows))
+
+
+def _invert(rows: Sparse, first: int, starts: Array, documents: Array, weights: Array, each: Callable) -> int:
+    """Write the postings of `rows` from place `first` on, and return where they end.
+
+    A posting is a document and a position in it, whose weight is moved here once so that EM reads in sequence.
+    """
+    owners, words, values = rows.cells()
+    starts[:] = first + starts_of(key_counts(words, rows.n_columns))
+    list(each(lambda pair: sorted_by_key(words, starts, *pair), [(owners, documents), (values, weights)]))
+    return int(starts[-1])
 
 
 def indexed(rows: Sparse, workspace: Workspace, shard_cells: int | None = None) -> Counts:
@@ -38,11 +63,8 @@ def indexed(rows: Sparse, workspace: Workspace, shard_cells: int | None = None) 
     documents, weights = workspace.zeros(rows.n_cells, np.int32), workspace.zeros(rows.n_cells, np.float32)
     done = 0
     for s, (first, end) in enumerate(pairwise(bounds)):
-        index = inverted(rows.part(first, end))
-        cells = slice(done, done + index.n_cells)
-        starts[s * n_words : (s + 1) * n_words + 1] = index.starts[:] + done
-        documents[cells], weights[cells] = index.columns, index.weights
-        done = cells.stop
+        own = starts[s * n_words : (s + 1) * n_words + 1]
+        done = _invert(rows.view(first, end), done, own, documents, weights, workspace.threads.map)
     return Counts(rows, bounds, Sparse(starts, documents, weights, int(np.diff(bounds).max(initial=0))))
 
 

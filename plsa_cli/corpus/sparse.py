@@ -90,8 +90,8 @@ class Sparse:
     def row_totals(self) -> Array:
         totals = np.zeros(len(self))
         for where, part in self.parts():
-            rows, _, weights = part.cells()
-            totals[where] = np.bincount(rows, weights, len(part))
+            filled = np.flatnonzero(part.lengths())
+            totals[filled + where.start] = np.add.reduceat(part.weights[:], part.starts[filled], dtype=float)
         return totals
 
     def column_totals(self) -> Array:

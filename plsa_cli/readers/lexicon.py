@@ -29,7 +29,8 @@ class Lexicon(Vocabulary):
     def __init__(self, reading: dict[str, Any], faults: Faults) -> None:
         super().__init__()
         self._reading, self._faults = reading, faults
-        self._cutter, self._pieces = Cutter(reading), Pieces()
+        self._cutter = Cutter(reading)
+        self._pieces = Pieces(self._cutter.table)
         # For each piece: its stem's number, its spelling and how often it was met.
         self._stems = np.zeros(0, np.int32)
         self._spellings: list[pl.Series] = []
@@ -70,7 +71,7 @@ class Lexicon(Vocabulary):
 
     def _cut(self, rows: list[str], texts: Texts) -> tuple[Array, Array]:
         """Where each row starts, and the stem of each of its words."""
-        spaced = list(map(self._cutter.pieces, rows))
+        spaced = list(map(self._cutter.prepared, rows))
         firsts, numbers = self._pieces.split(b" ".join(spaced))
         starts = np.searchsorted(firsts, starts_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
         stems = self._learned(np.bincount(numbers)).take(numbers)
@@ -104,6 +105,6 @@ class Lexicon(Vocabulary):
 
 
 def _shortened(texts: list[str], limit: int) -> pl.Series:
-    starts = (text.lstrip()[: 2 * limit] for text in texts)
-    tidy = (" ".join(start.split()) if "  " in start or "\n" in start else start.rstrip() for start in starts)
-    return pl.Series([s if len(s) <= limit else s[: limit - 1] + "…" for s in tidy], dtype=pl.String)
+    starts = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
+    tidy = starts.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
+    return tidy.zip_with(tidy.str.len_chars() <= limit, tidy.str.head(limit - 1) + "…")

@@ -66,9 +66,11 @@ def load_like(
     return corpus
 
 
-def read_pairs(path: str, options: ReadOptions) -> Iterator[tuple[pl.Series, pl.Series]]:
+def read_pairs(
+    path: str, options: ReadOptions, reading: dict | None = None
+) -> Iterator[tuple[pl.Series, pl.Series]]:
     """The users and items of a log, some rows at a time, in the file's order and with its repeats."""
-    request = Request(path, options, Faults(bool(options.skip_invalid)), kind="log")
+    request = Request(path, options, Faults(bool(options.skip_invalid)), kind="log", earlier=reading or {})
     with opened(request) as found:
         if not isinstance(found, Sheet):
             if found.jobs == []:

@@ -7,24 +7,23 @@ import polars as pl
 
 from plsa_cli.arrays import Array, spans
 from plsa_cli.corpus.numbering import Numbering
+from plsa_cli.native.loader import kernels
 
-_SPACE, _KEY_BYTES, _SLOT_BITS = 32, 8, 17
-_WINDOW = 1 << 19
-_MASKS = np.array([(1 << 8 * length) - 1 for length in range(_KEY_BYTES + 1)] + [0], np.uint64)
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
+_SLOT_BITS, _WINDOW = 17, 1 << 19
 
 
 class Pieces(Numbering):
-    """Nine words in ten fit in 64 bits, and each thread remembers the numbers of those it met last."""
+    """Each thread remembers the numbers of the pieces that it met last, and makes strings of the rest."""
 
-    def __init__(self) -> None:
+    def __init__(self, translation: bytes) -> None:
         super().__init__()
+        self._translation = np.frombuffer(translation, np.uint8)
         self._recent = threading.local()
         # With one writer at a time, every number below one that was given out can be looked up.
         self._writing = threading.Lock()
 
     def split(self, text: bytes) -> tuple[Array, Array]:
-        """Where each piece of `text`, which holds no NUL, starts, and its number."""
+        """Where each piece of the translated `text` starts, and its number."""
         firsts, numbers, start = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
         while start < len(text):
             end = text.find(b" ", start + _WINDOW) + 1 or len(text)
@@ -35,30 +34,17 @@ class Pieces(Numbering):
         return np.concatenate(firsts), np.concatenate(numbers)
 
     def _split_window(self, text: bytes) -> tuple[Array, Array]:
-        padded = np.frombuffer(b"".join([b" ", text, b" " * _KEY_BYTES]), np.uint8)
-        utf8, is_space = padded[1:], padded == _SPACE
-        edges = np.flatnonzero(is_space[1:] != is_space[:-1])
-        firsts, lengths = edges[::2].copy(), edges[1::2] - edges[::2]
-        # A longer piece has the key 0, which is never found.
-        keys = np.ndarray(len(text), "<u8", utf8, strides=(1,))[firsts] & _MASKS.take(lengths, mode="clip")
-        slots = (keys * _SCATTER >> np.uint64(64 - _SLOT_BITS)).view(np.int64)
-        known_keys, known_numbers = self._tables()
-        numbers = known_numbers.take(slots)
-        if len(missed := np.flatnonzero(known_keys.take(slots) != keys)):
-            spaced = utf8.take(spans(firsts[missed], lengths[missed] + 1))[:-1].tobytes().decode()
-            strings = pl.Series([spaced]).str.split(" ").explode()
+        if not hasattr(self._recent, "table"):
+            self._recent.table = np.zeros(3 << _SLOT_BITS, np.int64)
+        utf8, table = np.frombuffer(bytearray(text) + b" ", np.uint8), (self._recent.table, _SLOT_BITS)
+        found = np.empty((3, len(utf8) // 2), np.int32)
+        firsts, ends, numbers = found[
+            :, : kernels().find_pieces(utf8, len(utf8), self._translation, *table, *found)
+        ]
+        if len(missed := np.flatnonzero(numbers < 0)):
+            spaced = utf8.take(spans(firsts[missed], ends[missed] - firsts[missed] + 1))
+            strings = pl.Series([spaced[:-1].tobytes().decode()]).str.split(" ").explode()
             with self._writing:
                 numbers[missed] = self.number(strings)
-            short = missed[keys[missed] > 0]
-            known_keys[slots[short]] = keys[short]
-            winners = short[known_keys[slots[short]] == keys[short]]
-            known_numbers[slots[winners]] = numbers[winners]
-        return firsts, numbers
-
-    def _tables(self) -> tuple[Array, Array]:
-        if not hasattr(self._recent, "tables"):
-            self._recent.tables = (
-                np.full(1 << _SLOT_BITS, _SPACE, np.uint64),
-                np.zeros(1 << _SLOT_BITS, np.intp),
-            )
-        return self._recent.tables
+            kernels().remember_pieces(utf8, len(missed), *table, firsts[missed], numbers[missed])
+        return firsts.astype(np.intp), numbers

@@ -58,7 +58,7 @@ class Writer:
             shutil.rmtree(self.private / previous["generation"], ignore_errors=True)
 
     def commit(self, model: Model, staged: str, snapshots: dict[str, str]) -> None:
-        """Make `model` the folder's model. `snapshots` has the checksum of each staged file, final one last."""
+        """Make `model` the folder's. `snapshots` has the checksum of each staged file, the final one last."""
         previous = self._manifest(MODEL) or {"snapshots": {}}
         retired = {name: digest for name, digest in previous["snapshots"].items() if name not in snapshots}
         self._save(MODEL, "model", model, {"staged": staged, "snapshots": snapshots, "retired": retired})

@@ -19,11 +19,14 @@ def _pattern(source: str) -> re.Pattern[str]:
 
 def unusual_runs() -> re.Pattern[str]:
     """What is neither ASCII nor everyday Han, and so may need folding."""
-    return _pattern("[^\0-\x7f\u4e00-\u9fff]{1,200}")
+    unusual = "[^\0-\x7f\u4e00-\u9fff]"
+    # `re` skips ahead quickly only to a pattern that starts with a plain class.
+    return _pattern(unusual + unusual + "{0,199}")
 
 
 def has_han(text: str) -> bool:
-    return not text.isascii() and _pattern("[HAN]").search(text) is not None
+    # The first pattern is several times quicker, and settles most Western text.
+    return bool(_pattern("[\u3007-\U000323af]").search(text)) and _pattern("[HAN]").search(text) is not None
 
 
 def unwrapped(text: str) -> str:

@@ -24,9 +24,8 @@ def query_terms(text: str, reading: dict[str, Any]) -> list[tuple[str, str]]:
     if "stop_list" not in reading:
         return [(word, word) for word in text.split()]
     cutter = Cutter(reading)
-    return [
-        term for piece in cutter.pieces(without_markup(text)).split() if (term := cutter.term(piece.decode()))
-    ]
+    pieces = cutter.prepared(without_markup(text)).translate(cutter.table).split()
+    return [term for piece in pieces if (term := cutter.term(piece.decode()))]
 
 
 def folded(text: str) -> str:
@@ -34,26 +33,27 @@ def folded(text: str) -> str:
 
 
 class Cutter:
-    """`pieces` may be called from any thread, `term` from one at a time."""
+    """`prepared` may be called from any thread, `term` from one at a time."""
 
     def __init__(self, reading: dict[str, Any]) -> None:
         self._tokenized = bool(reading.get("tokenized"))
+        self.table = _ASCII_TOKENS if self._tokenized else _ASCII_WORDS
         language = "none" if self._tokenized else reading["stemmer"]
         self._stem = str if language == "none" else Stemmer.Stemmer(language, 0).stemWord
         self._stop_list = frozenset(reading["stop_list"])
         self._stop_stems = {self._stem(word.casefold()) for word in reading.get("user_stop_list", ())}
         self._segmenter = Segmenter(reading.get("user_words", ()))
 
-    def pieces(self, text: str) -> bytes:
-        """Text with no markup, as UTF-8 in which only spaces stand between the pieces."""
+    def prepared(self, text: str) -> bytes:
+        """Text with no markup, as UTF-8. Once `table` has translated it, only spaces stand between pieces."""
         if self._tokenized:
-            return _WIDE_SPACES.sub(" ", text).encode(errors="replace").translate(_ASCII_TOKENS)
+            return _WIDE_SPACES.sub(" ", text).encode(errors="replace")
         if text.isascii():
-            return text.encode().translate(_ASCII_WORDS)
+            return text.encode()
         text = unicodedata.normalize("NFC", unusual_runs().sub(lambda run: _letters(run[0]), text))
         if not has_han(text):
-            return text.encode().translate(_ASCII_WORDS)
-        return self._segmenter.spaced(unwrapped(text).encode().translate(_ASCII_WORDS).decode()).encode()
+            return text.encode()
+        return self._segmenter.spaced(unwrapped(text).encode().translate(self.table).decode()).encode()
 
     def term(self, piece: str) -> tuple[str, str] | None:
         """The stem and spelling of a piece, or None for a stop word or punctuation."""

@@ -50,7 +50,7 @@ def predict(
         )
     corpus, pool, unknown = model.corpus, Threads(threads), Unknowns()
     with open_rows(output, as_json) as rows:
-        for pairs in with_progress(read_pairs(file, reading), "pairs"):
+        for pairs in with_progress(read_pairs(file, reading, model.corpus.reading), "pairs"):
             user_names, item_names = (names.to_list() for names in pairs)
             users, items = corpus.documents.find(user_names), corpus.words.find(item_names)
             ratings = predicted(model, users, items, pool, unknown).tolist()

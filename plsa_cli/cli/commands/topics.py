@@ -33,8 +33,9 @@ def topics(
     """Show each topic's share and top words.
 
     Rows: topic, share, word, word, ... With --word or --document the share is that of the word or the
-    document, and topics come strongest first, down to 1%. --labels adds the title of the topic's strongest
-    document. --explain adds the document's words that the topic accounts for, or else its strongest documents.
+    document, and topics come strongest first, down to 1%. --labels adds the title of the topic's
+    strongest document. --explain adds the document's words that the topic accounts for, or else its
+    strongest documents.
 
     \b
     Example:

@@ -1,16 +1,27 @@
 """Arranging and adding the rows of sparse matrices."""
 
 from plsa_cli.native.jit import F32, I32, I64, kernel
-from plsa_cli.native.simd import at
+from plsa_cli.native.simd import at, prefetch
+
+AHEAD = 16
 
 
 @kernel
-def place_by_key(keys: I32, n_keys: int, next_place: I64, order: I32) -> None:
-    """A stable counting sort: order[place] = position, where next_place[key] is each key's first place."""
-    for position in range(n_keys):
-        key = keys[position]
-        order[next_place[key]] = position
-        next_place[key] += 1
+def count_keys(keys: I32, n: int, counts: I64) -> None:
+    for p in range(n):
+        counts[keys[p]] += 1
+
+
+@kernel
+def place_by_key(keys: I32, n: int, next_place: I64, source: I32, size: int, target: I32) -> None:
+    """A stable counting sort of values of one or two words. next_place starts as each key's first place."""
+    for p in range(n):
+        # Waiting for the target's memory would take most of the time.
+        prefetch(target, next_place[keys[min(p + AHEAD, n - 1)]] * size)
+        place = next_place[keys[p]]
+        next_place[keys[p]] = place + 1
+        target[place * size] = source[p * size]
+        target[place * size + size - 1] = source[p * size + size - 1]
 
 
 @kernel
