@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from plsa_cli.errors import PlsaError
 
@@ -105,7 +106,7 @@ def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) ->
 def naming_damage(place: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError, isal_zlib.error, lzma.LZMAError) as error:
+    except (EOFError, OSError, IsalError, lzma.LZMAError) as error:
         raise PlsaError(
             f"{place}: the file is truncated or damaged here or further on ({error}); fetch or pack it again"
         ) from error

@@ -46,7 +46,7 @@ def inverted(rows: Sparse) -> Sparse:
 def _invert(rows: Sparse, first: int, starts: Array, documents: Array, weights: Array, each: Callable) -> int:
     """Write the postings of `rows` from place `first` on, and return where they end.
 
-    A posting is a document and a position in it, whose weight is moved here once so that EM reads in sequence.
+    A posting is a document and a position in it, whose weight moves here so that EM reads in sequence.
     """
     owners, words, values = rows.cells()
     starts[:] = first + starts_of(key_counts(words, rows.n_columns))

@@ -5,8 +5,6 @@ The table has a key of two words and a number in each slot. A piece of up to six
 
 from typing import Any
 
-import numpy as np
-
 from plsa_cli.native.jit import I32, I64, U8, inline, kernel
 from plsa_cli.native.simd import at
 
@@ -20,7 +18,7 @@ def _piece_at(text: U8, first: int, table: I64, slot_bits: int) -> Any:
     end, low, high = first, 0, 0
     while text[end] != SPACE:
         high = high << 8 | (low >> 56) & 255
-        low = low << 8 | np.int64(text[end])
+        low = (low << 8) + text[end]
         end += 1
     slot = ((low + high * 31) * SCATTER >> 64 - slot_bits) & (1 << slot_bits) - 1
     return end, low, high, at(table, 3 * slot)
