@@ -49,6 +49,11 @@ class Settings:
     auto: bool = False
     ratings: bool = False
 
+    def given_rule(self) -> dict[str, Any]:
+        """The parameters of `Rule` that the user fixed."""
+        names = "beta", "document_smoothing", "word_smoothing"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
 
 @dataclass(frozen=True)
 class Member:

@@ -6,10 +6,10 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -38,6 +38,8 @@ class Workspace:
         self.scratch = scratch or Path(tempfile.gettempdir())
         self.threads = Threads(threads or usable_cores())
         self.spilled = False
+        # Takes the steps of some long work, what to call them, and perhaps their number. It may show a bar.
+        self.watched: Callable[..., Iterable[Any]] = lambda steps, *_: steps
         self._held = 0
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:

@@ -68,6 +68,10 @@ def plsa() -> None:
       plsa train sample_data/corpus.txt 4
       plsa topics
     """
+    from plsa_cli.training.stopping import Stopper
+
+    # So that a command that is terminated still removes the file that it had half written.
+    Stopper().listen()
 
 
 def main() -> NoReturn:

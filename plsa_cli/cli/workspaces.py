@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from plsa_cli.cli.progress import with_progress
 from plsa_cli.errors import PlsaError
 from plsa_cli.workspace import Workspace
 
@@ -16,5 +17,6 @@ def open_workspace(beside: Path, threads: int, memory: float | None, scratch: Pa
     elif os.access(beside, os.W_OK):
         scratch = beside
     workspace = Workspace(int(memory) if memory else None, scratch, threads)
+    workspace.watched = with_progress
     workspace.require(0, "the program and its libraries", "close other programs")
     return workspace

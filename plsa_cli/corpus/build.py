@@ -39,7 +39,7 @@ def build(
     jobs: Iterable[Job], rules: Rules, workspace: Workspace, faults: Faults, vocabulary: Vocabulary
 ) -> tuple[Corpus, Omissions]:
     intake = Intake(rules, vocabulary, faults, workspace)
-    for cells in workspace.threads.map(intake.prepare, jobs):
+    for cells in workspace.watched(workspace.threads.map(intake.prepare, jobs), "chunks read"):
         intake.add(cells)
     table, names, keys = _rows(intake, workspace)
     tally = merge_repeats(table, len(keys), rules, workspace)

@@ -8,11 +8,11 @@ from plsa_cli.em.auto import supported_topics
 from plsa_cli.em.engine import Engine, MultinomialEngine, Runner, word_matrix_bytes
 from plsa_cli.em.merging import merged_start
 from plsa_cli.em.start import Earlier
-from plsa_cli.errors import counted, notes
 from plsa_cli.model import Member, Plan, Rule
 from plsa_cli.training.outcome import Outcome
-from plsa_cli.training.run import MAIN, Run
+from plsa_cli.training.run import Run
 from plsa_cli.training.search import RuleSearch
+from plsa_cli.training.trials import fitted_ensemble
 from plsa_cli.workspace import Workspace
 
 # The other members' sizes, as multiples of the size that the corpus supports.
@@ -32,18 +32,19 @@ def train_auto(run: Run, counts: Counts, runner: Runner) -> Outcome:
     )
     sizes = run.remember("sizes", lambda: _sizes(counts, supported, plan, run.workspace))
 
-    others = []
-    for place, size in enumerate(sizes, 1):
-        notes.info(f"auto: fitting member {place} of {len(sizes) + 1}, with {counted(size, 'topic')}")
-        own = replace(plan, n_topics=size, seed=plan.seed + (place << 32))
-        others.append(run.fit_member(place, counts, own, partial(MultinomialEngine, runner=runner)))
-    notes.info(f"auto: fitting the main model, with {counted(n_topics, 'topic')}")
-    main = run.fit_member(MAIN, counts, plan, partial(_engine_from_larger, others, runner))
+    members = fitted_ensemble(
+        run,
+        counts,
+        plan,
+        [replace(plan, n_topics=size) for size in sizes],
+        partial(MultinomialEngine, runner=runner),
+        lambda others: partial(_engine_from_larger, others, runner),
+    )
 
     why = "as asked" if settings.n_topics else "the default, or as many as a corpus of this size supports"
     ensemble = f"the main model and others of {', '.join(map(str, sizes))} topics" if sizes else "one model"
     choices = {"topics": f"{n_topics}: {why}", **chosen["reasons"], "ensemble": ensemble}
-    return Outcome([main, *others], choices)
+    return Outcome(members, choices)
 
 
 def _sizes(counts: Counts, supported: int, main: Plan, workspace: Workspace) -> list[int]:

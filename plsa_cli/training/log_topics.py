@@ -56,7 +56,7 @@ class TopicSetting:
 
 def usual_setting(run: Run, n_topics: int) -> TopicSetting:
     weights = "raw" if "weights" in run.corpus.reading or _has_unit_weights(run) else "binary"
-    return TopicSetting(n_topics, weights, **_given(run.settings))
+    return TopicSetting(n_topics, weights, **run.settings.given_rule())
 
 
 def fold_members(run: Run, fold: Fold, setting: TopicSetting, n_members: int) -> list[Member]:
@@ -82,7 +82,7 @@ def choose_topics(run: Run, folds: list[Fold], main: TopicSetting) -> dict[str, 
             duplicates.append(duplicate_share(members[0].p_w_given_z) if setting.topics == main.topics else 0)
         return Trial(float(np.mean(scores)), members[0].plan.iterations, float(np.mean(duplicates)))
 
-    trials, given = Trials(run, "topics", "NDCG", measure), _given(run.settings)
+    trials, given = Trials(run, "topics", "NDCG", measure), run.settings.given_rule()
     if main.weights != "raw":
         main = trials.best_of(main, "weights", ["binary", "log", "raw"])
     if "beta" not in given:
@@ -112,14 +112,9 @@ def varied_settings(run: Run, chosen: TopicSetting) -> list[dict[str, Any]]:
             chosen.word_smoothing * word_factor,
         )
         if width + varied.topics <= _widest(run) and _fits(run, varied):
-            settings.append(asdict(varied) | _given(run.settings))
+            settings.append(asdict(varied) | run.settings.given_rule())
             width += varied.topics
     return settings
-
-
-def _given(settings: Settings) -> dict[str, Any]:
-    names = "beta", "document_smoothing", "word_smoothing"
-    return {name: value for name in names if (value := getattr(settings, name)) is not None}
 
 
 def _has_unit_weights(run: Run) -> bool:

@@ -28,7 +28,7 @@ def follow(run: Run, counts: Counts, runner: Runner) -> Outcome:
 
 
 def plain_plan(settings: Settings) -> Plan:
-    rule = Rule(settings.beta or 1.0, settings.document_smoothing or 0.0, settings.word_smoothing or 0.0)
+    rule = Rule(**settings.given_rule())
     return Plan(
         settings.n_topics or DEFAULT_TOPICS, settings.iterations, settings.seed, rule, settings.tolerance
     )

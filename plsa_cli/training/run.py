@@ -3,7 +3,7 @@
 import json
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ from plsa_cli.em.fit import Progress, fit
 from plsa_cli.em.start import Earlier
 from plsa_cli.em.step import SideLostError
 from plsa_cli.errors import PlsaError, Stopped, notes
-from plsa_cli.model import Member, Plan
+from plsa_cli.model import DEFAULT_TOPICS, Member, Plan
 from plsa_cli.store.manifest import CHECKPOINT, read_named
 from plsa_cli.store.writer import Writer
 from plsa_cli.training.journal import RECORDS, Journal, Names, SavedFit
@@ -24,6 +24,8 @@ from plsa_cli.workspace import Workspace
 MAIN = 0
 # Checkpoints are this far apart at least, and far enough apart to cost this share of the time at most.
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 10.0, 0.025
+# A guess, until the first checkpoint has been timed.
+_DISK_BYTES_PER_SECOND = 300e6
 # Iterations that a finished member runs again when the corpus has changed under it.
 _REFRESH = 5
 # Workers that may be lost without a new iteration in between.
@@ -58,7 +60,8 @@ class Run:
         self._names = Names.of(corpus, journal.fingerprint)
         self._has_advanced = self._has_checkpoint = False
         self._reached = 0
-        self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS
+        n_topics = self.settings.n_topics or DEFAULT_TOPICS
+        self._plan_checkpoint(4 * n_topics * (corpus.n_documents + corpus.n_words) / _DISK_BYTES_PER_SECOND)
 
     def remember(self, key: str, find: Callable[[], Any]) -> Any:
         """`find()`, which returns JSON that names no document or word, unless it was found before."""
@@ -100,7 +103,10 @@ class Run:
         def save_fit() -> None:
             self._journal.fits[str(place)] = SavedFit(plan, progress, engine.arrays(), self._names)
 
-        for progress in fit(engine, plan, start, snapshots):
+        steps: Iterable[Progress] = fit(engine, plan, start, snapshots)
+        for progress in (
+            steps if place == MAIN else self.workspace.watched(steps, "EM", start.end - start.done)
+        ):
             if progress.done > self._reached:
                 self._reached, self._has_advanced = progress.done, True
             if place == MAIN:
@@ -128,11 +134,13 @@ class Run:
             self._journal, self._staging.folder.name, {"state": state_of(self._journal)}
         )
         self._has_checkpoint = True
-        cost = time.monotonic() - began
-        self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
+        self._plan_checkpoint(time.monotonic() - began)
         if reason:
             advice = "a checkpoint is saved, and the same command with --resume continues it"
             raise Stopped(f"{reason} {state_of(self._journal)}; {advice}", reason.status)
+
+    def _plan_checkpoint(self, cost: float) -> None:
+        self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
 
     def _starting_point(
         self, saved: SavedFit | None, plan: Plan, snapshots: int

@@ -44,8 +44,7 @@ class RuleSearch:
     ) -> None:
         self._workspace, self._remember, self._pause = workspace, remember, pause
         self._plan = Plan(n_topics, min(_TRIAL_ITERATIONS, settings.iterations), settings.seed)
-        asked = {name: getattr(settings, name) for name in ("beta", *_SMOOTHINGS)}
-        self._given = {name: value for name, value in asked.items() if value is not None}
+        self._given = settings.given_rule()
         self._token = token_size(counts.rows)
         rows = sampled_rows(counts.rows, settings.seed, workspace)
         n_splits = min(math.ceil(_WANTED_CELLS / (HELD_OUT * rows.n_cells)), _MOST_SPLITS)

@@ -1,4 +1,4 @@
-"""What the searches on logs and on ratings share: remembered trials of settings that are dataclasses."""
+"""What the kinds of `--auto` share: remembered trials of settings, and fitting an ensemble."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.em.auto import Trial, climb
 from plsa_cli.em.fit import fit
-from plsa_cli.errors import notes
+from plsa_cli.errors import counted, notes
 from plsa_cli.model import Member, Plan
-from plsa_cli.training.run import EngineMaker, Run
+from plsa_cli.training.run import MAIN, EngineMaker, Run
 
 Setting = TypeVar("Setting")
 # A step along a ladder must gain this share of the score, or it is taken for noise.
@@ -80,15 +80,20 @@ def trial_members(
 
 
 def fitted_ensemble(
-    run: Run, counts: Counts, main: Plan, others: list[Plan], make_engine: EngineMaker
+    run: Run,
+    counts: Counts,
+    main: Plan,
+    others: list[Plan],
+    make_engine: EngineMaker,
+    make_main: Callable[[list[Member]], EngineMaker] | None = None,
 ) -> list[Member]:
-    """The main member first, though it is fitted last."""
+    """The main member first, though it is fitted last. `make_main` may start it from the others."""
     members: list[Member] = []
-    for place, plan in [*enumerate(others, 1), (0, main)]:
-        notes.info(
-            f"auto: fitting member {len(members) + 1} of {len(others) + 1}, with {plan.n_topics} topics"
-        )
-        members.append(run.fit_member(place, counts, seeded(plan, place), make_engine))
+    for place, plan in [*enumerate(others, 1), (MAIN, main)]:
+        size = counted(plan.n_topics, "topic")
+        notes.info(f"auto: fitting member {len(members) + 1} of {len(others) + 1}, with {size}")
+        maker = make_main(members) if make_main and place == MAIN else make_engine
+        members.append(run.fit_member(place, counts, seeded(plan, place), maker))
     return [members[-1], *members[:-1]]
 
 

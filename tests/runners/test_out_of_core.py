@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ def test_on_disk_gives_the_bytes_that_memory_gives(large_corpus, large_model):
 
 
 def test_a_word_matrix_that_cannot_fit_is_refused_with_its_size(large_corpus):
-    assert "need 248M" in error("train", large_corpus, 1000, "--memory", "230M").replace("249M", "248M")
+    assert re.search("need 24[89]M", error("train", large_corpus, 1000, "--memory", "230M"))
 
 
 def test_arrays_move_to_disk_past_the_budget_and_back_when_freed(tmp_path):

@@ -9,6 +9,7 @@ import pytest
 
 from tests.helpers import (
     PLSA,
+    SAMPLES,
     error,
     exported,
     likelihoods,
@@ -16,6 +17,7 @@ from tests.helpers import (
     plsa,
     snapshots_in,
     values,
+    write,
     write_counts,
 )
 from tests.store import faults
@@ -126,6 +128,20 @@ def test_a_checkpoint_that_cannot_be_used_means_a_new_run(change):
     assert "starting a new run" in plsa(*SHORT, "--seed", seed, "--resume").stderr
     plsa(*SHORT, "--seed", seed, "-m", "fresh")
     assert snapshots_in("model") == snapshots_in("fresh")
+
+
+def test_a_run_on_text_resumes_with_its_word_lists():
+    train = [
+        "train",
+        SAMPLES / "chinese.jsonl",
+        6,
+        12,
+        "--stopwords",
+        write("stop.txt", "苹果\n"),
+        "--resume",
+    ]
+    plsa(*train, *AT_ONCE, status=124)
+    assert "resuming" in plsa(*train).stderr
 
 
 def test_a_periodic_checkpoint_outlives_a_kill():
