@@ -9,5 +9,6 @@ from plsa_cli.arrays import Array
 WEIGHTINGS: dict[str, Callable[[Array], Array]] = {
     "raw": lambda weights: weights,
     "log": np.log1p,
+    "root": np.sqrt,
     "binary": np.sign,
 }

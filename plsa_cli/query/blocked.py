@@ -8,7 +8,7 @@ from plsa_cli.arrays import Array, blocks
 from plsa_cli.ranking import Ranking, top_k
 from plsa_cli.threads import Threads
 
-_BLOCK_SCORES = 1 << 22
+_BLOCK_SCORES = 1 << 21
 _FEWEST_ROWS = 8
 
 

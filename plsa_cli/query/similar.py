@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from plsa_cli.workspace import Workspace
 
 # The topics' share of a score that is by both. Words tell the closest apart; topics find the rest.
-TOPIC_SHARE = 0.3
+TOPIC_SHARE = 0.4
 
 
 class Likeness:

@@ -4,15 +4,18 @@ from dataclasses import replace
 from functools import partial
 
 from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.inverted import reweighted
+from plsa_cli.corpus.weighting import WEIGHTINGS
 from plsa_cli.em.auto import supported_topics
 from plsa_cli.em.engine import Engine, MultinomialEngine, Runner, word_matrix_bytes
 from plsa_cli.em.merging import merged_start
 from plsa_cli.em.start import Earlier
+from plsa_cli.evaluate.perplexity import token_size
 from plsa_cli.model import Member, Plan, Rule
 from plsa_cli.training.outcome import Outcome
 from plsa_cli.training.run import Run
 from plsa_cli.training.search import RuleSearch
-from plsa_cli.training.trials import fitted_ensemble
+from plsa_cli.training.trials import fitted_main, fitted_others
 from plsa_cli.workspace import Workspace
 
 # The other members' sizes, as multiples of the size that the corpus supports.
@@ -32,19 +35,18 @@ def train_auto(run: Run, counts: Counts, runner: Runner) -> Outcome:
     )
     sizes = run.remember("sizes", lambda: _sizes(counts, supported, plan, run.workspace))
 
-    members = fitted_ensemble(
-        run,
-        counts,
-        plan,
-        [replace(plan, n_topics=size) for size in sizes],
-        partial(MultinomialEngine, runner=runner),
-        lambda others: partial(_engine_from_larger, others, runner),
-    )
+    # One much-repeated word says less of a document than as many different ones. The main model, which
+    # has to predict words, keeps the weights as they are.
+    rooted = reweighted(counts, WEIGHTINGS["root"], run.workspace)
+    on_roots = _on_roots(plan, token_size(counts.rows))
+    plans = [replace(on_roots, n_topics=size) for size in sizes]
+    others = fitted_others(run, rooted, plans, partial(MultinomialEngine, runner=runner))
+    main = fitted_main(run, counts, plan, partial(_engine_from_larger, others, runner))
 
     why = "as asked" if settings.n_topics else "the default, or as many as a corpus of this size supports"
     ensemble = f"the main model and others of {', '.join(map(str, sizes))} topics" if sizes else "one model"
     choices = {"topics": f"{n_topics}: {why}", **chosen["reasons"], "ensemble": ensemble}
-    return Outcome(members, choices)
+    return Outcome([main, *others], choices)
 
 
 def _sizes(counts: Counts, supported: int, main: Plan, workspace: Workspace) -> list[int]:
@@ -55,6 +57,15 @@ def _sizes(counts: Counts, supported: int, main: Plan, workspace: Workspace) -> 
         for size in sizes
         if workspace.can_hold(word_matrix_bytes(counts.n_words, replace(main, n_topics=size)))
     ]
+
+
+def _on_roots(plan: Plan, token: float) -> Plan:
+    """The same smoothing for each token, whose weight is now its root."""
+    rule, factor = plan.rule, token**-0.5
+    smoothed = replace(
+        rule, document_smoothing=rule.document_smoothing * factor, word_smoothing=rule.word_smoothing * factor
+    )
+    return replace(plan, rule=smoothed, weighting="root")
 
 
 def _engine_from_larger(

@@ -80,21 +80,26 @@ def trial_members(
 
 
 def fitted_ensemble(
-    run: Run,
-    counts: Counts,
-    main: Plan,
-    others: list[Plan],
-    make_engine: EngineMaker,
-    make_main: Callable[[list[Member]], EngineMaker] | None = None,
+    run: Run, counts: Counts, main: Plan, others: list[Plan], make_engine: EngineMaker
 ) -> list[Member]:
-    """The main member first, though it is fitted last. `make_main` may start it from the others."""
-    members: list[Member] = []
-    for place, plan in [*enumerate(others, 1), (MAIN, main)]:
-        size = counted(plan.n_topics, "topic")
-        notes.info(f"auto: fitting member {len(members) + 1} of {len(others) + 1}, with {size}")
-        maker = make_main(members) if make_main and place == MAIN else make_engine
-        members.append(run.fit_member(place, counts, seeded(plan, place), maker))
-    return [members[-1], *members[:-1]]
+    """The main member first, though it is fitted last."""
+    members = fitted_others(run, counts, others, make_engine)
+    return [fitted_main(run, counts, main, make_engine), *members]
+
+
+def fitted_others(run: Run, counts: Counts, plans: list[Plan], make_engine: EngineMaker) -> list[Member]:
+    members = []
+    for place, plan in enumerate(plans, 1):
+        notes.info(
+            f"auto: fitting member {place} of {len(plans) + 1}, with {counted(plan.n_topics, 'topic')}"
+        )
+        members.append(run.fit_member(place, counts, seeded(plan, place), make_engine))
+    return members
+
+
+def fitted_main(run: Run, counts: Counts, plan: Plan, make_engine: EngineMaker) -> Member:
+    notes.info(f"auto: fitting the main model, with {counted(plan.n_topics, 'topic')}")
+    return run.fit_member(MAIN, counts, plan, make_engine)
 
 
 def seeded(plan: Plan, place: int) -> Plan:

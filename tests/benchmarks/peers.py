@@ -105,9 +105,9 @@ def bigartm_pass(path, folder):
             vw.writelines(line.replace("\t", " ") for line in java)
         artm.BatchVectorizer(data_path="corpus.vw", data_format="vowpal_wabbit", target_folder="batches")
     batches = artm.BatchVectorizer(data_path="batches", data_format="batches")
-    model = artm.ARTM(
-        num_topics=50, num_processors=THREADS, num_document_passes=1, dictionary=batches.dictionary
-    )
+    dictionary = artm.Dictionary()
+    dictionary.gather(data_path="batches")
+    model = artm.ARTM(num_topics=50, num_processors=THREADS, num_document_passes=1, dictionary=dictionary)
     return timed(lambda: model.fit_offline(batches, num_collection_passes=1))[0]
 
 

@@ -101,7 +101,7 @@ def meaning():
     row("`cluster --clusters 20`, ensemble", source, ours, "scikit-learn KMeans, 10 starts", theirs)
     score_row("`cluster --clusters 20`, NMI", source, call("judging.cluster_nmi", out).value)
     ours, theirs = (
-        plsa("report", out, "-m", WORK / "model"),
+        plsa("report", WORK / "report.html", "-m", WORK / "model"),
         call("reporting.pyldavis_prepare_seconds", WORK / "model"),
     )
     row("`report`", source, ours, "pyLDAvis `prepare`", theirs.value)

@@ -85,7 +85,7 @@ def _commands(source, corpus, query, rounds):
         "similar --all": ["-o", out],
         "recommend --all": ["-o", out],
         "cluster --clusters 20": ["-o", out],
-        "report": [out],
+        "report": [WORK / "report.html"],
         "convert": [corpus, out],
         "split": [corpus, out, WORK / "out2"],
         "sweep -k 10,20": [corpus],

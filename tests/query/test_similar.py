@@ -38,7 +38,7 @@ def test_the_java_programs_ranking_from_the_model_or_a_snapshot(counts):
     assert '"d129"' in error("similar", "--to", "d1299")
 
 
-@pytest.mark.parametrize(("by", "topic_share"), [("topics", 1), ("words", 0), ("both", 0.3)])
+@pytest.mark.parametrize(("by", "topic_share"), [("topics", 1), ("words", 0), ("both", 0.4)])
 def test_every_documents_neighbours(counts, by, topic_share):
     frequencies = (counts > 0).sum(axis=0)
     tf_idf = np.log1p(counts) * np.log1p((130 - frequencies + 0.5) / (frequencies + 0.5))
