@@ -43,7 +43,10 @@ class Likeness:
             )
         if self._words:
             self._words.prepare_for_many(workspace)
-        return ranked(np.arange(self._n), self._n, self._scores, k, workspace.threads)
+        # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
+        is_wide = self._vectors is not None and self._vectors.width > 128
+        n_scores = min(1 << 23 if is_wide else 1 << 21, workspace.memory // (64 * workspace.threads.count))
+        return ranked(np.arange(self._n), self._n, self._scores, k, workspace.threads, n_scores=n_scores)
 
     def _scores(self, ids: Array) -> Array:
         if self._words is None:
