@@ -70,7 +70,8 @@ def indexed(rows: Sparse, workspace: Workspace, shard_cells: int | None = None) 
 
 def joined(parts: Iterable[Sparse], n_columns: int, workspace: Workspace) -> Sparse:
     """The rows of `parts`, one after another."""
-    lengths, columns, weights = [], Spool(workspace, np.int32), Spool(workspace, np.float32)
+    lengths = [np.zeros(0, np.int64)]
+    columns, weights = Spool(workspace, np.int32), Spool(workspace, np.float32)
     for part in parts:
         _, part_columns, part_weights = part.cells()
         lengths.append(part.lengths())

@@ -89,6 +89,8 @@ def _fault(width: int, path: Path, chunk: Chunk) -> PlsaError:
     for number, line in chunk.lines():
         if line.strip():
             fields = _name_and_numbers(line)[1].split("\t")
+            if fields == [""]:
+                return PlsaError(f"{path}:{number}: the line has no tab and numbers; {remedy}")
             for field in fields:
                 if not re.fullmatch(r"(?i) *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", field):
                     return PlsaError(f"{path}:{number}: {quoted(field)} is not a probability; {remedy}")

@@ -76,3 +76,9 @@ def test_infer_cuts_as_in_training_whatever_the_batch():
     kept = np.array([row[1:] for row in rows("infer", "new.jsonl", "--keep", 2)], float)[2]
     strongest = np.where(vectors[2] >= np.sort(vectors[2])[-2], vectors[2], 0)
     np.testing.assert_allclose(kept, strongest / strongest.sum(), rtol=1e-6)
+
+
+def test_new_input_that_is_empty():
+    plsa("train", write("c.txt", "a x:1\n"), 2, 2)
+    assert rows("infer", write("empty.txt", "")) == []
+    assert "no known word" in error("evaluate", "--held-out", "empty.txt")
