@@ -106,7 +106,7 @@ def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) ->
 def naming_damage(place: str) -> Iterator[None]:
     try:
         yield
-    except (EOFError, OSError, IsalError, lzma.LZMAError) as error:
+    except (EOFError, OSError, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
         raise PlsaError(
             f"{place}: the file is truncated or damaged here or further on ({error}); fetch or pack it again"
         ) from error

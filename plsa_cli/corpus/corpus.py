@@ -1,6 +1,7 @@
 """A corpus as plain data: what was counted, and what everything is called."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ class Counts:
         bounds, n = self.bounds[:].tolist(), self.n_words
         return [
             Shard(slice(first, end), self.rows.view(first, end), self.index.view(s * n, (s + 1) * n))
-            for s, (first, end) in enumerate(zip(bounds, bounds[1:], strict=False))
+            for s, (first, end) in enumerate(pairwise(bounds))
         ]
 
     def postings(self, words: Array) -> Sparse:

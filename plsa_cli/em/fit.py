@@ -15,7 +15,7 @@ _ROUNDING = 3e-8
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` iterations of `end` have run. With the engine's arrays, this is all that a fit needs to go on."""
+    """`done` iterations of `end` have run. With the engine's arrays, it is all that a fit needs to go on."""
 
     done: int
     end: int

@@ -10,7 +10,7 @@ TIME_LIMIT_STATUS = 124
 
 
 class Stopper:
-    """A signal raises Stopped at once, until there is work to save. After `defer` it waits to be asked for."""
+    """A signal raises Stopped at once. After `defer`, when there is work to save, it waits to be asked."""
 
     def __init__(self, time_limit: float | None = None) -> None:
         self._deadline = time.monotonic() + time_limit if time_limit else None
