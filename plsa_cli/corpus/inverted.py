@@ -98,10 +98,6 @@ def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
     if shape == (corpus.counts.n_documents, corpus.counts.n_words):
         return corpus.counts
 
-    def cut(part: Sparse) -> Sparse:
-        rows, words, weights = part.cells()
-        kept = words < corpus.n_words
-        return Sparse.of_cells(rows[kept], words[kept], weights[kept], (len(part), corpus.n_words))
-
     parts = corpus.counts.rows.view(0, corpus.n_documents).parts()
-    return indexed(joined((cut(part) for _, part in parts), corpus.n_words, workspace), workspace)
+    kept = (part.where(part.columns[:] < corpus.n_words) for _, part in parts)
+    return indexed(joined(kept, corpus.n_words, workspace), workspace)
