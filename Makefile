@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 # The public data sets that docs/benchmarks.md lists, and the sections to run (all, if empty).
 DATA ?= ../shared/data
 SECTIONS ?=
+# A script that times the EM kernel in C, if there is one to compare with.
+YARDSTICK ?= $(wildcard $(DATA)/../engine/limit.py)
 
 .PHONY: demo test lint bench reference clean
 
@@ -24,7 +26,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/pip install -q --no-deps enstop==0.2.6
 	-test -x .bench/bigartm/bin/python || ($(PYTHON) -m venv .bench/bigartm && \
 		.bench/bigartm/bin/pip install -q bigartm10 six "protobuf<3.21" "numpy<2")
-	BENCH_DATA=$(DATA) $(BIN)/python -m tests.benchmarks $(SECTIONS)
+	BENCH_DATA=$(DATA) BENCH_C=$(YARDSTICK) $(BIN)/python -m tests.benchmarks $(SECTIONS)
 
 reference: $(VENV)/.runs
 	$(BIN)/python -m tests.command_reference > docs/commands.md

@@ -20,6 +20,11 @@ class Rule:
     # Extrapolate both matrices, and estimate p(w|z) from the p(z|d) of the same step.
     accelerated: bool = False
 
+    @property
+    def sees_likelihood(self) -> bool:
+        """Whether a step divides by p(w|d) itself, so that the likelihood costs it only the logarithms."""
+        return self.beta == 1 and not self.accelerated
+
 
 @dataclass(frozen=True)
 class Plan:

@@ -12,6 +12,8 @@ from plsa_cli.native.loader import kernels
 from plsa_cli.workspace import Spool, Workspace
 
 SHARD_CELLS = 1 << 21
+# The pass over a shard's words reads its p(z|d) at random, so that should fit in the processor's cache.
+SHARD_DOCUMENTS = 1 << 16
 
 
 def key_counts(keys: Array, n_keys: int) -> Array:
@@ -57,8 +59,9 @@ def _invert(rows: Sparse, first: int, starts: Array, documents: Array, weights: 
 def indexed(rows: Sparse, workspace: Workspace, shard_cells: int | None = None) -> Counts:
     """The shards depend on the counts alone, so no result depends on threads or memory."""
     n_words = rows.n_columns
+    usual = min(SHARD_CELLS, SHARD_DOCUMENTS * rows.n_cells // max(len(rows), 1))
     # Every shard has a start for every word, which must stay small beside its cells.
-    bounds = cut_evenly(rows.starts[:], shard_cells or max(SHARD_CELLS, 4 * n_words))
+    bounds = cut_evenly(rows.starts[:], shard_cells or max(usual, 4 * n_words, SHARD_DOCUMENTS))
     starts = workspace.zeros((len(bounds) - 1) * n_words + 1, np.int64)
     documents, weights = workspace.zeros(rows.n_cells, np.int32), workspace.zeros(rows.n_cells, np.float32)
     done = 0

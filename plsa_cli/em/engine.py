@@ -8,11 +8,13 @@ import numpy as np
 from plsa_cli.arrays import Array, Rows, blocks
 from plsa_cli.corpus.corpus import Counts, Shard
 from plsa_cli.em import start
-from plsa_cli.em.matrices import extrapolate, padded, scale_columns, temper, width_for
+from plsa_cli.em.matrices import Scaling, apply, extrapolation, padded, tempering
 from plsa_cli.em.start import Earlier
 from plsa_cli.em.step import DocumentSide, LocalSide
 from plsa_cli.errors import counted
 from plsa_cli.model import Member, Plan, Rule
+from plsa_cli.native.loader import Kernel
+from plsa_cli.native.target import width_for
 from plsa_cli.workspace import Workspace
 
 # Takes the shards, the document matrices, the number of topics and the unit of the word sums.
@@ -28,7 +30,8 @@ _LARGEST_MOMENTUM = 0.92
 class Engine(Protocol):
     """What the fit loop drives. The arrays that it returns are valid until the next step."""
 
-    def step(self, iteration: int) -> None: ...
+    def step(self, iteration: int, measure: bool = False) -> float | None:
+        """Run one iteration. With `measure`, return the likelihood from before it."""
 
     def likelihood(self) -> float: ...
 
@@ -55,42 +58,54 @@ class MultinomialEngine:
         self._unit = float(self._lengths.max())
         self._sums = workspace.zeros((counts.n_words, width_for(plan.n_topics)), np.float32, hot=True)
         self._words, documents = _starting_matrices(counts, plan, workspace, earlier)
+        # A step leaves word sums in `_words[0]`. The next one normalises each row as it reaches it.
+        self._normalising: list[Kernel] = []
+        self._scaling = Scaling(plan.n_topics)
         self._side = runner(counts.shards(), documents, plan.n_topics, self._unit, workspace)
         if earlier and earlier.documents is not None:
             settling = Rule(1, plan.rule.document_smoothing, accelerated=plan.rule.accelerated)
             for _ in range(_SETTLING_STEPS):
                 self._side.step(self._words[0], settling, 0, None)
 
-    def step(self, iteration: int) -> None:
-        rule, tempered = self._plan.rule, self._words[-1]
-        momentum = momentum_at(iteration)
+    def step(self, iteration: int, measure: bool = False) -> float | None:
+        rule, tempered, momentum = self._plan.rule, self._words[-1], momentum_at(iteration)
+        likelihood = self.likelihood() if measure and not rule.sees_likelihood else None
         if rule.accelerated:
-            extrapolate(self._words[0], tempered, momentum, rule.beta, self._threads)
+            prepare = self._normalising + extrapolation(self._words[0], tempered, momentum, rule.beta)
         else:
-            temper(tempered, rule.beta, self._threads)
-        totals = self._side.step(tempered, rule, momentum, self._sums)
+            prepare = self._normalising + tempering(tempered, rule.beta)
+        totals, seen = self._side.step(
+            tempered, rule, momentum, self._sums, prepare, measure and rule.sees_likelihood
+        )
         prior = rule.word_smoothing / self._unit
         factors = 1 / np.maximum(totals + prior * len(tempered), 1e-37)
-        scale_columns(self._sums, factors, prior * factors, self._threads)
+        self._scaling.factors[:], self._scaling.offsets[:] = factors, prior * factors
+        self._normalising = self._scaling.of(self._sums)
         self._words, self._sums = [self._sums, *self._words[:-1]], tempered
+        return seen if rule.sees_likelihood else likelihood
 
     def likelihood(self) -> float:
-        return self._side.likelihood(self._words[0])
+        return self._side.likelihood(self._word_matrices()[0])
 
     def current(self) -> tuple[Array, Array]:
         """p(z|d) and p(w|z), padded as the kernels take them."""
-        return self._side.matrices()[0], self._words[0]
+        return self._side.matrices()[0], self._word_matrices()[0]
 
     def arrays(self) -> dict[str, Rows]:
         named = [
             *zip(_DOCUMENT_ARRAYS, self._side.matrices(), strict=False),
-            *zip(_WORD_ARRAYS, self._words, strict=False),
+            *zip(_WORD_ARRAYS, self._word_matrices(), strict=False),
         ]
         return {name: matrix[:, : self._plan.n_topics] for name, matrix in named}
 
     def member(self, history: list[tuple[int, float]]) -> Member:
         p_z_given_d, p_w_given_z = (matrix[:, : self._plan.n_topics] for matrix in self.current())
         return Member(self._plan, p_z_given_d, p_w_given_z, topic_shares(p_z_given_d, self._lengths), history)
+
+    def _word_matrices(self) -> list[Array]:
+        apply(self._words[0], self._normalising, self._threads)
+        self._normalising = []
+        return self._words
 
 
 def momentum_at(iteration: int) -> float:

@@ -20,9 +20,8 @@ class Progress:
     done: int
     end: int
     history: list[tuple[int, float]] = field(default_factory=list)
-
-    def is_among_last(self, n: int) -> bool:
-        return self.done > self.end - n
+    # Whether the history still lacks the likelihood of the last iteration, which the next one will add.
+    owes_likelihood: bool = False
 
 
 def fit(
@@ -30,21 +29,22 @@ def fit(
 ) -> Iterator[Progress]:
     """Step `engine`, yielding after each iteration.
 
-    A likelihood costs half an iteration, so the history has it only where it is needed: for the last
-    `snapshots` iterations, for the stopping rule, and at powers of two for a curve.
+    The history has a likelihood only where it is needed: for the last `snapshots` iterations, for the
+    stopping rule, and at powers of two for a curve. Each but the final one arrives an iteration late, since
+    a step of plain EM finds the likelihood of the matrices that it was given almost for nothing.
     """
     progress = progress or Progress(0, plan.iterations)
-    end, history = progress.end, progress.history
-    for iteration in range(progress.done, plan.iterations):
-        if iteration >= end:
-            return
-        engine.step(iteration)
-        done = iteration + 1
-        if plan.tolerance or done > end - max(snapshots, 1) or (snapshots and done.bit_count() == 1):
-            history = [*history, (iteration, engine.likelihood())]
+    done, end, history, owed = progress.done, progress.end, progress.history, progress.owes_likelihood
+    while done < end:
+        if (likelihood := engine.step(done, owed)) is not None:
+            history = [*history, (done - 1, likelihood)]
         if plan.tolerance and end == plan.iterations and _has_converged(history, plan.tolerance):
             end = min(end, done + max(_ITERATIONS_AFTER_CALM, snapshots))
-        yield Progress(done, end, history)
+        done += 1
+        owed = bool(plan.tolerance or done > end - snapshots or (snapshots and done.bit_count() == 1))
+        if done == end:
+            history, owed = [*history, (done - 1, engine.likelihood())], False
+        yield Progress(done, end, history, owed)
 
 
 def _has_converged(history: list[tuple[int, float]], tolerance: float) -> bool:

@@ -6,7 +6,7 @@ from plsa_cli.arrays import Array
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.em.engine import momentum_at
-from plsa_cli.em.matrices import padded, temper, topic_row
+from plsa_cli.em.matrices import apply, padded, tempering, topic_row
 from plsa_cli.em.step import LocalSide
 from plsa_cli.model import Member, Rule
 from plsa_cli.workspace import Workspace
@@ -22,7 +22,7 @@ class Folder:
         self._member, self._workspace = member, workspace
         self._rule = Rule(member.plan.rule.beta, member.plan.rule.document_smoothing, accelerated=True)
         self._words = padded(member.p_w_given_z, workspace, hot=True)
-        temper(self._words, self._rule.beta, workspace.threads)
+        apply(self._words, tempering(self._words, self._rule.beta), workspace.threads)
 
     def fold_in(self, rows: Sparse) -> Array:
         """p(z|d) for `rows`, which are over the member's words and weighted as its counts were.

@@ -85,13 +85,15 @@ class GaussianEngine:
         self._pooled = max(float(np.mean((values - self._item_means[items]) ** 2)), _LEAST_VARIANCE)
         self._start(earlier, workspace)
 
-    def step(self, iteration: int) -> None:
+    def step(self, iteration: int, measure: bool = False) -> float | None:
+        likelihood = self.likelihood() if measure else None
         shapes = _shapes(self._means, self._variances)
 
         def moments(part: _Part) -> Array:
             return part.moments(part.renew(self._p_z_given_d, shapes, self._plan.rule))
 
         self._estimate_items(sum(self._threads.map(moments, self._parts), np.zeros(1)))
+        return likelihood
 
     def likelihood(self) -> float:
         """The sum of log10 of each rating's density, on the scale that it was given on."""

@@ -1,20 +1,23 @@
-"""The padded float32 matrices that the kernels work on, and operations on a whole one."""
+"""The padded float32 matrices that the kernels work on, and operations on them row by row.
+
+An operation is a list of bound kernels. `apply` runs it now. A step instead adds it to a pass that visits
+those rows anyway, while they are in the cache.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from plsa_cli.arrays import Array, Rows, blocks
-from plsa_cli.native.loader import kernels, vector_lanes
+from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
+from plsa_cli.native.target import width_for
 from plsa_cli.threads import Threads
 from plsa_cli.workspace import Workspace
 
 # Below this, products of two probabilities are denormal and slow the late iterations.
 FLOOR = 1e-15
-_BLOCK_FLOATS = 1 << 16
-
-
-def width_for(n_topics: int) -> int:
-    """Topics padded to whole vectors."""
-    return -(-n_topics // vector_lanes()) * vector_lanes()
+_BLOCK_FLOATS = 1 << 14
 
 
 def topic_row(values: Array | float, n_topics: int) -> Array:
@@ -32,28 +35,41 @@ def padded(matrix: Rows, workspace: Workspace, *, hot: bool = False) -> Array:
     return result
 
 
-def scale_columns(matrix: Array, factors: Array, offsets: Array | float, threads: Threads) -> None:
-    """matrix = max(matrix * factors + offsets, FLOOR) in the columns of the topics, in place."""
-    n_rows, width = matrix.shape
-    bounds = _bounds(n_rows, max(1, _BLOCK_FLOATS // width))
-    rows = [topic_row(values, len(factors)) for values in (factors, offsets, FLOOR)]
-    threads.share(len(bounds) - 1, lambda queue: kernels().scale_columns(queue, bounds, matrix, width, *rows))
+class Scaling:
+    """matrix = max(matrix * factors + offsets, FLOOR) in the columns of the topics. Set the rows at will."""
+
+    def __init__(self, n_topics: int) -> None:
+        factors, offsets, floors = (topic_row(value, n_topics) for value in (1, 0, FLOOR))
+        self.factors, self.offsets = factors[:n_topics], offsets[:n_topics]
+        self._kernel = kernels().scale_columns.bind(len(floors), factors, offsets, floors)
+
+    def of(self, matrix: Array) -> list[Kernel]:
+        return [self._kernel.bind(matrix)]
 
 
-def temper(matrix: Array, beta: float, threads: Threads) -> None:
-    """Raise `matrix` to the power `beta`, in place."""
-    if beta != 1:
-        bounds = _bounds(matrix.size, _BLOCK_FLOATS)
-        threads.share(len(bounds) - 1, lambda queue: kernels().temper(queue, bounds, matrix, beta))
+def tempering(matrix: Array, beta: float) -> list[Kernel]:
+    """Raises `matrix` to the power `beta`, in place."""
+    return [] if beta == 1 else [kernels().temper.bind(matrix, matrix.shape[1], beta)]
 
 
-def extrapolate(current: Array, previous: Array, momentum: float, beta: float, threads: Threads) -> None:
-    """Overwrite `previous` with `current` carried on in log space, and tempered."""
-    bounds = _bounds(current.size, _BLOCK_FLOATS)
-    threads.share(
-        len(bounds) - 1, lambda queue: kernels().extrapolate(queue, bounds, current, previous, momentum, beta)
-    )
+def extrapolation(current: Array, previous: Array, momentum: float, beta: float) -> list[Kernel]:
+    """Overwrites `previous` with `current` carried on in log space, and tempered."""
+    return [kernels().extrapolate.bind(current, previous, current.shape[1], momentum, beta)]
 
 
-def _bounds(n: int, step: int) -> Array:
-    return np.append(np.arange(0, n, step, dtype=np.int64), n)
+def copying(matrix: Array, out: Array) -> list[Kernel]:
+    return [kernels().copy_rows.bind(matrix, out, matrix.shape[1])]
+
+
+def over_rows(matrix: Array, row_kernels: Sequence[Kernel]) -> list[Pass]:
+    """A pass of `row_kernels` over all the rows of `matrix`, or none if there is nothing to do."""
+    return [Pass(_even_bounds(*matrix.shape), row_kernels)] if row_kernels else []
+
+
+def apply(matrix: Array, row_kernels: Sequence[Kernel], threads: Threads) -> None:
+    run_passes(over_rows(matrix, row_kernels), threads)
+
+
+@lru_cache(64)
+def _even_bounds(n_rows: int, width: int) -> Array:
+    return np.append(np.arange(0, n_rows, max(1, _BLOCK_FLOATS // width), dtype=np.int64), n_rows)

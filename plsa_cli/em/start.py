@@ -6,7 +6,8 @@ import numpy as np
 
 from plsa_cli.arrays import Array, Rows, blocks
 from plsa_cli.corpus.corpus import Counts
-from plsa_cli.em.matrices import FLOOR, scale_columns, width_for
+from plsa_cli.em.matrices import FLOOR, Scaling, apply
+from plsa_cli.native.target import width_for
 from plsa_cli.workspace import Workspace
 
 # EM cannot lift a probability from near zero in a few steps, so a warm start is first mixed with an
@@ -71,5 +72,7 @@ def _uniform(n_rows: int, n_topics: int, seed: list[int], workspace: Workspace, 
 
 
 def _normalised(words: Array, n_topics: int, workspace: Workspace) -> Array:
-    scale_columns(words, 1 / words.sum(axis=0, dtype=np.float64)[:n_topics], 0, workspace.threads)
+    scaling = Scaling(n_topics)
+    scaling.factors[:] = 1 / words.sum(axis=0, dtype=np.float64)[:n_topics]
+    apply(words, scaling.of(words), workspace.threads)
     return words

@@ -1,11 +1,14 @@
-"""How kernels are declared, and every compiler option.
+"""How kernels are declared.
 
 A kernel takes scalars and pointers to contiguous arrays. It does not allocate, raise or check bounds.
+Numba only translates it to LLVM IR; `compiler` inlines and optimises it.
+
+A kernel that is part of a `loader.Pass` works on one block of rows. It may have any of the parameters
+`thread`, `block`, `first_row` and `end_row`, which the pass supplies and the caller leaves out.
 """
 
-import inspect
-from collections.abc import Callable
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numba
 from numba import types
@@ -19,23 +22,43 @@ F32 = Annotated[Any, types.CPointer(types.float32)]
 F64 = Annotated[Any, types.CPointer(types.float64)]
 Single = Annotated[Any, types.float32]
 
-KERNELS: dict[str, tuple[Any, Any]] = {}
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "forceinline": True, "_nrt": False}
+
+class Declaration(NamedTuple):
+    cfunc: Any
+    result: str
+    # The type of each parameter by its name, such as {"indptr": "int64*"}.
+    parameters: dict[str, str]
+    # Each entry point's name, and the parameters that it fixes.
+    entries: dict[str, dict[str, int]]
+
+
+KERNELS: list[Declaration] = []
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 _PLAIN = {int: types.int64, float: types.float64, None: types.none}
 
 
 def kernel(function: Function) -> Function:
     """An entry point that `loader.kernels()` offers. Its annotations are its C signature."""
-    declared = inspect.signature(function)
-    arguments = [_numba_type(parameter.annotation) for parameter in declared.parameters.values()]
-    signature = _numba_type(declared.return_annotation)(*arguments)
-    KERNELS[function.__name__] = numba.cfunc(signature, **_OPTIONS)(function), signature
-    return function
+    return _declare(function, {function.__name__: {}})
+
+
+def kernel_for_each(parameter: str, values: Sequence[int]) -> Callable[[Function], Function]:
+    """A kernel that is compiled once for each value of `parameter`, as `NAME_VALUE`. Callers leave it out."""
+    return lambda function: _declare(function, {f"{function.__name__}_{n}": {parameter: n} for n in values})
 
 
 def inline(function: Function) -> Function:
     """A piece of a kernel, compiled into each of its callers."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def _declare(function: Function, entries: dict[str, dict[str, int]]) -> Function:
+    types_by_name = {name: _numba_type(given) for name, given in function.__annotations__.items()}
+    result = types_by_name.pop("return")
+    cfunc = numba.cfunc(result(*types_by_name.values()), **_OPTIONS)(function)
+    parameters = {name: str(numba_type) for name, numba_type in types_by_name.items()}
+    KERNELS.append(Declaration(cfunc, str(result), parameters, entries))
+    return function
 
 
 def _numba_type(annotation: Any) -> Any:

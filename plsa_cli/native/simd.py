@@ -1,6 +1,7 @@
 """Vectors of floats and a few other instructions that numba does not offer, as portable LLVM IR.
 
 LLVM maps a vector onto whatever registers the CPU has, so nothing here assumes an instruction set.
+Where a function takes `like`, it works on vectors with as many lanes as that one.
 """
 
 from collections.abc import Callable
@@ -11,11 +12,10 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from plsa_cli.native.loader import vector_lanes
+from plsa_cli.native.target import vector_lanes
 
 LANES = vector_lanes()
-STACK_FLOATS = 8 * LANES
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 
 
 class Vector(types.Type):
@@ -30,7 +30,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
 
 
-_WIDE, _FOUR = Vector(LANES), Vector(4)
+_FOUR = Vector(4)
 
 
 def _emit(signature: Any, build: Callable[..., Any]) -> tuple[Any, Any]:
@@ -51,6 +51,14 @@ def _repeat(builder: Any, value: Any, lanes: int) -> Any:
     return _shuffle(builder, one, one, [0] * lanes)
 
 
+def _halved(builder: Any, vector: Any, lanes: int) -> Any:
+    """Add a vector's halves to each other until `lanes` are left."""
+    while (n := vector.type.count) > lanes:
+        halves = (_shuffle(builder, vector, vector, picks) for picks in (range(n // 2), range(n // 2, n)))
+        vector = builder.fadd(*halves)
+    return vector
+
+
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
@@ -62,25 +70,48 @@ def at(_: Any, pointer: Any, offset: Any) -> Any:
     return _emit(pointer(pointer, types.int64), lambda b, p, i: b.gep(p, [i]))
 
 
-@intrinsic
-def load(_: Any, pointer: Any, offset: Any) -> Any:
-    def build(b: Any, p: Any, i: Any) -> Any:
-        return b.load(_vector_at(b, b.gep(p, [i]), LANES), align=4)
+@intrinsic(prefer_literal=True)
+def zeros(_: Any, lanes: Any) -> Any:
+    """A vector of zeros. `lanes` must be a constant."""
+    vector = ir.Constant(ir.VectorType(_FLOAT, lanes.literal_value), None)
+    return _emit(Vector(lanes.literal_value)(lanes), lambda _b, _lanes: vector)
 
-    return _emit(_WIDE(pointer, types.int64), build)
+
+@intrinsic
+def lanes_of(_: Any, vector: Any) -> Any:
+    return _emit(types.int64(vector), lambda _b, _vector: _LONG(vector.lanes))
+
+
+@intrinsic
+def load(_: Any, pointer: Any, offset: Any, like: Any) -> Any:
+    def build(b: Any, p: Any, i: Any, _like: Any) -> Any:
+        return b.load(_vector_at(b, b.gep(p, [i]), like.lanes), align=4)
+
+    return _emit(like(pointer, types.int64, like), build)
 
 
 @intrinsic
 def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
     def build(b: Any, p: Any, i: Any, v: Any) -> None:
-        b.store(v, _vector_at(b, b.gep(p, [i]), LANES), align=4)
+        b.store(v, _vector_at(b, b.gep(p, [i]), vector.lanes), align=4)
 
     return _emit(types.none(pointer, types.int64, vector), build)
 
 
 @intrinsic
-def splat(_: Any, value: Any) -> Any:
-    return _emit(_WIDE(types.float32), lambda b, x: _repeat(b, x, LANES))
+def store_bytes(_: Any, pointer: Any, offset: Any, value: Any) -> Any:
+    """Write the eight bytes of an integer, the lowest first, as on every CPU that numba supports."""
+
+    def build(b: Any, p: Any, i: Any, v: Any) -> None:
+        b.store(v, b.bitcast(b.gep(p, [i]), _LONG.as_pointer()), align=1)
+
+    return _emit(types.none(pointer, types.int64, types.int64), build)
+
+
+@intrinsic
+def splat(_: Any, value: Any, like: Any) -> Any:
+    """`value` in every lane."""
+    return _emit(like(types.float32, like), lambda b, x, _like: _repeat(b, x, like.lanes))
 
 
 @intrinsic
@@ -91,6 +122,11 @@ def add(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def multiply(_: Any, a: Any, b: Any) -> Any:
     return _emit(a(a, b), lambda builder, x, y: builder.fmul(x, y))
+
+
+@intrinsic
+def divide(_: Any, a: Any, b: Any) -> Any:
+    return _emit(a(a, b), lambda builder, x, y: builder.fdiv(x, y))
 
 
 @intrinsic
@@ -111,85 +147,133 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def add_in_float64(_: Any, totals: Any, offset: Any, vector: Any, restart: Any) -> Any:
+    """Add `vector` to the doubles at totals[offset], or to zeros if `restart`. Gives the sums as floats."""
+
+    def build(b: Any, p: Any, i: Any, v: Any, is_first: Any) -> Any:
+        doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
+        address = b.bitcast(b.gep(p, [i]), doubles.as_pointer())
+        before = b.select(is_first, ir.Constant(doubles, None), b.load(address, align=8))
+        after = b.fadd(before, b.fpext(v, doubles))
+        b.store(after, address, align=8)
+        return b.fptrunc(after, v.type)
+
+    return _emit(vector(totals, types.int64, vector, types.boolean), build)
+
+
+@intrinsic
+def sum_of(_: Any, vector: Any) -> Any:
+    """The sum of a vector's lanes."""
+    return _emit(types.float32(vector), lambda b, v: b.extract_element(_halved(b, v, 1), _INT(0)))
+
+
+@intrinsic
 def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     """The sum of each of four vectors, as one vector of four."""
 
-    def fold(builder: Any, v: Any) -> Any:
-        while (n := v.type.count) > 4:
-            low, high = range(n // 2), range(n // 2, n)
-            v = builder.fadd(_shuffle(builder, v, v, low), _shuffle(builder, v, v, high))
-        return v
-
     def merge(builder: Any, x: Any, y: Any, picks: list[int]) -> Any:
-        others = [pick + 2 for pick in picks]
-        return builder.fadd(_shuffle(builder, x, y, picks), _shuffle(builder, x, y, others))
+        # The shuffles stay within each four lanes, which is the cheap kind on every CPU.
+        n = x.type.count
+        firsts = [first + pick % 4 + pick // 4 * n for first in range(0, n, 4) for pick in picks]
+        seconds = [pick + 2 for pick in firsts]
+        return builder.fadd(_shuffle(builder, x, y, firsts), _shuffle(builder, x, y, seconds))
 
-    def build(builder: Any, *vectors: Any) -> Any:
-        w, x, y, z = (fold(builder, v) for v in vectors)
+    def build(builder: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
         pairs = merge(builder, w, x, [0, 4, 1, 5]), merge(builder, y, z, [0, 4, 1, 5])
-        return merge(builder, *pairs, [0, 1, 4, 5])
+        return _halved(builder, merge(builder, *pairs, [0, 1, 4, 5]), 4)
 
     return _emit(_FOUR(a, b, c, d), build)
 
 
 @intrinsic
-def four_ratios(_: Any, weights: Any, first: Any, end: Any, scale: Any, divisors: Any) -> Any:
-    """`weights[t] * scale / divisors[t]` for t from 0 to 3, and zero unless `first <= t < end`."""
+def first_lanes(_: Any, vector: Any, count: Any) -> Any:
+    """`vector` with zeros after its first `count` lanes."""
 
-    def build(b: Any, p: Any, low: Any, high: Any, factor: Any, below: Any) -> Any:
-        t = ir.Constant(ir.VectorType(_INT, 4), list(range(4)))
-        low, high = (_repeat(b, b.trunc(bound, _INT), 4) for bound in (low, high))
-        inside = b.and_(b.icmp_signed(">=", t, low), b.icmp_signed("<", t, high))
-        above = b.select(inside, b.load(_vector_at(b, p, 4), align=4), ir.Constant(below.type, None))
-        return b.fdiv(b.fmul(above, _repeat(b, factor, 4)), below)
+    def build(b: Any, v: Any, n: Any) -> Any:
+        places = ir.Constant(ir.VectorType(_INT, vector.lanes), list(range(vector.lanes)))
+        wanted = b.icmp_signed("<", places, _repeat(b, b.trunc(n, _INT), vector.lanes))
+        return b.select(wanted, v, ir.Constant(v.type, None))
 
-    return _emit(_FOUR(weights, types.int64, types.int64, types.float32, divisors), build)
+    return _emit(vector(vector, types.int64), build)
 
 
 @intrinsic
 def forget_loads(_: Any) -> Any:
-    """Make the compiler read memory again, which is cheaper than spilling what it read to the stack.
+    """Make the compiler read memory again, rather than spill what it has read.
 
-    With 32 registers there is room to keep it. No instruction is emitted either way.
+    It also keeps the loop around it from being unrolled. No instruction is emitted.
     """
 
     def build(b: Any) -> None:
-        if LANES < 16:
-            b.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+        b.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
     return _emit(types.none(), build)
 
 
 @intrinsic
-def prefetch(_: Any, pointer: Any, offset: Any) -> Any:
-    def build(b: Any, p: Any, i: Any) -> None:
-        address = b.bitcast(b.gep(p, [i]), cgutils.voidptr_t)
-        _call(b, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+def prefetch(_: Any, pointers: Any, offset: Any) -> Any:
+    """Start to fetch the cache line at pointer[offset], for each of a tuple of pointers."""
 
-    return _emit(types.none(pointer, types.int64), build)
+    def build(b: Any, each: Any, i: Any) -> None:
+        for p in cgutils.unpack_tuple(b, each):
+            address = b.bitcast(b.gep(p, [i]), cgutils.voidptr_t)
+            _call(b, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+    return _emit(types.none(pointers, types.int64), build)
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, like: Any, size: Any) -> Any:
+    """Room for a constant number of the values that the pointer `like` points to.
+
+    It becomes registers if every offset into it is a constant.
+    """
+
+    def build(context: Any, b: Any, *_unused: Any) -> Any:
+        value = context.get_data_type(like.dtype)
+        with b.goto_entry_block():
+            return b.bitcast(b.alloca(ir.ArrayType(value, size.literal_value)), value.as_pointer())
+
+    return like(like, size), build
 
 
 @intrinsic
-def stack(_: Any) -> Any:
-    """Room for STACK_FLOATS floats, which become registers where every offset into it is a constant."""
-
-    def build(b: Any) -> Any:
-        room = cgutils.alloca_once(b, ir.ArrayType(ir.VectorType(_FLOAT, LANES), STACK_FLOATS // LANES))
-        return b.bitcast(room, _FLOAT.as_pointer())
-
-    return _emit(types.CPointer(types.float32)(), build)
-
-
-@intrinsic
-def claim(_: Any, queue: Any) -> Any:
-    """The next block of `queue` = (next, count) that no thread has taken, or -1."""
+def in_register(_: Any, pointer: Any) -> Any:
+    """The same pointer, in one register. The compiler would otherwise keep a base and an offset in two."""
 
     def build(b: Any, p: Any) -> Any:
-        long = ir.IntType(64)
-        block = b.atomic_rmw("add", p, long(1), "monotonic")
-        return b.select(b.icmp_signed("<", block, b.load(b.gep(p, [long(1)]))), block, long(-1))
+        return b.asm(ir.FunctionType(p.type, [p.type]), "", "=r,0", [p], side_effect=False)
 
-    return _emit(types.int64(queue), build)
+    return _emit(pointer(pointer), build)
+
+
+@intrinsic
+def atomic_add(_: Any, counter: Any, amount: Any) -> Any:
+    """Add to counter[0], and give what it was. A thread that sees the sum sees this one's writes too."""
+    return _emit(types.int64(counter, types.int64), lambda b, p, n: b.atomic_rmw("add", p, n, "acq_rel"))
+
+
+@intrinsic
+def atomic_load(_: Any, counter: Any) -> Any:
+    return _emit(types.int64(counter), lambda b, p: b.load_atomic(p, "acquire", 8))
+
+
+@intrinsic
+def as_pointer(_: Any, address: Any) -> Any:
+    return _emit(types.CPointer(types.int64)(types.int64), lambda b, i: b.inttoptr(i, _LONG.as_pointer()))
+
+
+@intrinsic
+def call_kernel(_: Any, address: Any, packed: Any, thread: Any, block: Any, first: Any, end: Any) -> Any:
+    def build(b: Any, target: Any, *arguments: Any) -> None:
+        entry_type = ir.FunctionType(cgutils.voidptr_t, [argument.type for argument in arguments])
+        b.call(b.inttoptr(target, entry_type.as_pointer()), arguments)
+
+    return _emit(types.none(types.int64, packed, *[types.int64] * 4), build)
+
+
+sched_yield = types.ExternalFunction("sched_yield", types.int32())
+usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
 
 
 @intrinsic

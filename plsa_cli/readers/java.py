@@ -7,9 +7,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from plsa_cli.arrays import starts_of
 from plsa_cli.corpus.batch import Batch
+from plsa_cli.corpus.intake import MAX_WORD_BYTES
 from plsa_cli.files import Chunk
+from plsa_cli.native.loader import kernels
 from plsa_cli.readers.folder import Document
+from plsa_cli.readers.pieces import Pieces
 from plsa_cli.readers.request import Cells, Request
 from plsa_cli.readers.source import NUMBER, Source, fields_of, filled_lines
 
@@ -40,7 +44,9 @@ def is_folder(documents: list[Document]) -> bool:
 
 
 def read_file(source: Source, request: Request) -> Cells:
-    return Cells("in the Java format", (partial(_file_batch, c, request.path) for c in source.chunks()))
+    words = Pieces(bytes.maketrans(b"\t\n", b"  "))
+    jobs = (partial(_file_batch, chunk, request.path, words) for chunk in source.chunks())
+    return Cells("in the Java format", jobs, vocabulary=words)
 
 
 def read_folder(groups: Iterable[list[Document]]) -> Cells:
@@ -71,9 +77,17 @@ def _mostly_entries(fields: list[str]) -> bool:
     return 2 * worded >= len(fields) or 3 * len(entries) >= 2 * len(fields)
 
 
-def _file_batch(chunk: Chunk, file: str) -> Batch:
+def _file_batch(chunk: Chunk, file: str, words: Pieces) -> Batch:
     lines, numbers = filled_lines(chunk)
     names, rests = _names_and_rests(lines.str.strip_chars_start(" \t"))
+    # Where every entry is as simple as `word:2.5`, no string need be made of any, which is four times faster.
+    text = bytearray(rests.str.join("\n").item() + "\n", "utf-8")
+    weights = np.empty(len(text) // 4)
+    nnz = kernels().take_weights(np.frombuffer(text, np.uint8), len(text), MAX_WORD_BYTES, weights)
+    if nnz > 0:
+        firsts, ids = words.split(text)
+        lengths = np.diff(np.searchsorted(firsts, starts_of(rests.str.len_bytes().to_numpy() + 1)))
+        return Batch(names, words.coded(ids), pl.Series(weights[:nnz]), file, numbers, lengths)
     entries, lengths = fields_of(rests)
     return Batch(names, *split_entries(entries), file, numbers, lengths)
 

@@ -112,7 +112,7 @@ def _cells(
     content: Cells | Prose, reading: dict[str, Any], request: Request
 ) -> tuple[Vocabulary, Iterable[Job]]:
     if isinstance(content, Cells):
-        return Vocabulary(), content.jobs
+        return content.vocabulary, content.jobs
     if request.ratings:
         raise UsageError(
             f"{request.path}: read {content.how}, it has no ratings; drop --ratings or pass --format log"

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 
 from plsa_cli.arrays import Array, spans
-from plsa_cli.corpus.numbering import Numbering
+from plsa_cli.corpus.numbering import Vocabulary
 from plsa_cli.native.loader import kernels
 
 _SLOT_BITS, _WINDOW = 17, 1 << 19
 
 
-class Pieces(Numbering):
+class Pieces(Vocabulary):
     """Each thread remembers the numbers of the pieces that it met last, and makes strings of the rest."""
 
     def __init__(self, translation: bytes) -> None:
@@ -22,7 +22,7 @@ class Pieces(Numbering):
         # With one writer at a time, every number below one that was given out can be looked up.
         self._writing = threading.Lock()
 
-    def split(self, text: bytes) -> tuple[Array, Array]:
+    def split(self, text: bytes | bytearray) -> tuple[Array, Array]:
         """Where each piece of the translated `text` starts, and its number."""
         firsts, numbers, start = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
         while start < len(text):
@@ -33,7 +33,7 @@ class Pieces(Numbering):
             start = end
         return np.concatenate(firsts), np.concatenate(numbers)
 
-    def _split_window(self, text: bytes) -> tuple[Array, Array]:
+    def _split_window(self, text: bytes | bytearray) -> tuple[Array, Array]:
         if not hasattr(self._recent, "table"):
             self._recent.table = np.zeros(3 << _SLOT_BITS, np.int64)
         utf8, table = np.frombuffer(bytearray(text) + b" ", np.uint8), (self._recent.table, _SLOT_BITS)

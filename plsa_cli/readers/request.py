@@ -10,6 +10,7 @@ import polars as pl
 from plsa_cli.arrays import Array
 from plsa_cli.corpus.batch import Job
 from plsa_cli.corpus.faults import Faults
+from plsa_cli.corpus.numbering import Vocabulary
 from plsa_cli.readers.options import ReadOptions
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
@@ -47,6 +48,8 @@ class Cells:
     kind: str = "counts"
     # What the reader worked out, for later input that is too short to show it.
     found: dict[str, Any] = field(default_factory=dict)
+    # The reader's own, if it numbers some words itself.
+    vocabulary: Vocabulary = field(default_factory=Vocabulary)
 
 
 @dataclass(frozen=True)

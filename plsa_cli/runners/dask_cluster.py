@@ -16,10 +16,13 @@ from plsa_cli import __version__
 from plsa_cli.arrays import Array
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.step import SideLostError
+from plsa_cli.em.matrices import apply
+from plsa_cli.em.step import SideLostError, StepResult
 from plsa_cli.errors import PlsaError, counted, notes
 from plsa_cli.model import Rule
+from plsa_cli.native.loader import Kernel
 from plsa_cli.runners.dask_worker import Holder
+from plsa_cli.threads import Threads
 from plsa_cli.workspace import Workspace
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 60
@@ -91,13 +94,13 @@ class Cluster:
         matrices: list[Array],
         n_topics: int,
         unit: float,
-        _workspace: Workspace,
+        workspace: Workspace,
     ) -> "ClusterSide":
         if self._placed is not shards[0].rows.weights:
             with self._watching():
                 self._place(shards)
             self._placed = shards[0].rows.weights
-        return ClusterSide(self, matrices, n_topics, unit)
+        return ClusterSide(self, matrices, n_topics, unit, workspace.threads)
 
     def checked_workers(self) -> list[str]:
         def installed_version() -> str:
@@ -179,8 +182,10 @@ class Cluster:
 class ClusterSide:
     """p(z|d) stays on the workers. It is fetched into `matrices` only for a snapshot or a checkpoint."""
 
-    def __init__(self, cluster: Cluster, matrices: list[Array], n_topics: int, unit: float) -> None:
-        self._cluster, self._matrices, self._n_topics = cluster, matrices, n_topics
+    def __init__(
+        self, cluster: Cluster, matrices: list[Array], n_topics: int, unit: float, threads: Threads
+    ) -> None:
+        self._cluster, self._matrices, self._n_topics, self._threads = cluster, matrices, n_topics, threads
         self._is_fetched = True
         list(self._on_all("begin", n_topics, len(matrices), unit))
         for holder, number, rows in self._shards():
@@ -188,20 +193,30 @@ class ClusterSide:
                 cluster.results([(holder, "put_documents", (number, [matrix[rows] for matrix in matrices]))])
             )
 
-    def step(self, words: Array, rule: Rule, momentum: float, sums: Array | None) -> Array:
+    def step(
+        self,
+        words: Array,
+        rule: Rule,
+        momentum: float,
+        sums: Array | None,
+        prepare: Sequence[Kernel] = (),
+        measure: bool = False,
+    ) -> StepResult:
+        apply(words, prepare, self._threads)
         self._is_fetched = False
-        totals = np.zeros(self._n_topics)
-        for holder, (own_totals, *own_sums) in enumerate(
-            self._on_all("step", words, rule, momentum, sums is not None)
+        totals, likelihoods = np.zeros(self._n_topics), []
+        for holder, (own_totals, own_likelihood, own_sums) in enumerate(
+            self._on_all("step", words, rule, momentum, sums is not None, measure)
         ):
             totals += own_totals
+            likelihoods.append(own_likelihood)
             if sums is not None:
-                width = min(sums.shape[1], own_sums[0].shape[1])
+                width = min(sums.shape[1], own_sums.shape[1])
                 if holder:
-                    sums[:, :width] += own_sums[0][:, :width]
+                    sums[:, :width] += own_sums[:, :width]
                 else:
-                    sums[:, :width] = own_sums[0][:, :width]
-        return totals
+                    sums[:, :width] = own_sums[:, :width]
+        return StepResult(totals, math.fsum(likelihoods) if measure else None)
 
     def likelihood(self, p_w_given_z: Array) -> float:
         return math.fsum(self._on_all("likelihood", p_w_given_z))

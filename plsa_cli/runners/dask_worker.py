@@ -1,6 +1,7 @@
 """The actor that lives on a Dask worker and holds its shards."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from distributed import get_worker
@@ -8,9 +9,9 @@ from distributed import get_worker
 from plsa_cli.arrays import Array
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.matrices import width_for
 from plsa_cli.em.step import LocalSide
 from plsa_cli.model import Rule
+from plsa_cli.native.target import width_for
 from plsa_cli.resources import usable_cores
 from plsa_cli.workspace import Workspace
 
@@ -50,9 +51,10 @@ class Holder:
     def documents(self, shard: int) -> list[Array]:
         return [matrix[self._shards[shard].documents] for matrix in self._side.matrices()]
 
-    def step(self, words: Array, rule: Rule, momentum: float, wants_sums: bool) -> list[Array]:
-        totals = self._side.step(self._own(words), rule, momentum, self._sums if wants_sums else None)
-        return [totals, self._sums] if wants_sums else [totals]
+    def step(self, words: Array, rule: Rule, momentum: float, wants_sums: bool, measure: bool) -> list[Any]:
+        """The fields of a `StepResult`, and the word sums or None."""
+        sums = self._sums if wants_sums else None
+        return [*self._side.step(self._own(words), rule, momentum, sums, (), measure), sums]
 
     def likelihood(self, p_w_given_z: Array) -> float:
         return self._side.likelihood(self._own(p_w_given_z))

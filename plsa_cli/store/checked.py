@@ -4,6 +4,7 @@ import io
 import math
 import mmap
 import os
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import xxhash
 
 from plsa_cli.arrays import Array, Rows, blocks, spans
 from plsa_cli.errors import PlsaError
-from plsa_cli.files import write_durably
+from plsa_cli.files import naming_write_errors
 
 BLOCK = 1 << 19
 _DIGITS = 16
@@ -30,20 +31,23 @@ def write_npy_header(file: Any, shape: tuple[int, ...], dtype: np.dtype[Any], fo
 
 
 def write_checked(path: Path, array: Rows) -> dict[str, Any]:
-    """Write `array`, and return what `CheckedArray` needs to open it."""
+    """Write `array`, and return what `CheckedArray` needs to open it. The caller syncs the file."""
     header = io.BytesIO()
     write_npy_header(header, array.shape, array.dtype)
-    digests, pending = [], bytearray(header.getvalue())
-    with write_durably(path) as file:
-        for rows in blocks(len(array), math.prod(array.shape[1:])):
-            pending += np.ascontiguousarray(array[rows]).data.cast("B")
-            while len(pending) > BLOCK:
-                digests.append(xxhash.xxh3_64_hexdigest(pending[:BLOCK]))
-                file.write(pending[:BLOCK])
-                del pending[:BLOCK]
-        digests.append(xxhash.xxh3_64_hexdigest(pending))
-        file.write(pending)
-        size = file.tell()
+    digests, digest, size = [], xxhash.xxh3_64(), 0
+    parts = blocks(len(array), math.prod(array.shape[1:]))
+    pieces = (np.ascontiguousarray(array[rows]).data for rows in parts)
+    with naming_write_errors(path), open(path, "wb") as file:
+        for piece in chain([header.getbuffer()], pieces):
+            file.write(data := piece.cast("B"))
+            while data:
+                if size and not size % BLOCK:
+                    digests.append(digest.hexdigest())
+                    digest.reset()
+                head, data = data[: BLOCK - size % BLOCK], data[BLOCK - size % BLOCK :]
+                digest.update(head)
+                size += len(head)
+        digests.append(digest.hexdigest())
     return {"dtype": array.dtype.str, "shape": array.shape, "size": size, "checksums": "".join(digests)}
 
 

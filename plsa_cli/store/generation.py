@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -25,12 +26,15 @@ def write_generation(folder: Path, tree: Any) -> str:
     """Write `tree` into the new `folder`, and return the checksum that opens it."""
     files: dict[str, Any] = {}
     written: dict[int, str] = {}
+    # The disk takes each file while the next is written.
+    syncer, syncs = ThreadPoolExecutor(4), []
 
     def encode(value: Any, path: str) -> Any:
         if isinstance(value, np.ndarray | CheckedArray):
             if id(value) not in written:
                 written[id(value)] = name = f"{path[1:]}.npy"
                 files[name] = write_checked(folder / name, value)
+                syncs.append(syncer.submit(sync, folder / name))
             return {"$array": written[id(value)]}
         if is_dataclass(value):
             members = {field.name: getattr(value, field.name) for field in fields(value)}
@@ -41,11 +45,13 @@ def write_generation(folder: Path, tree: Any) -> str:
             return [encode(item, f"{path}.{i}") for i, item in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
 
-    with naming_write_errors(folder):
+    with naming_write_errors(folder), syncer:
         folder.mkdir()
         contents = json.dumps({"tree": encode(tree, ""), "files": files}).encode()
         with write_durably(folder / _CONTENTS) as file:
             file.write(contents)
+        for pending in syncs:
+            pending.result()
         sync(folder)
     return xxhash.xxh3_64_hexdigest(contents)
 

@@ -4,7 +4,6 @@ import json
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from typing import Any, Protocol
 
 from plsa_cli.corpus.corpus import Corpus, Counts
@@ -110,9 +109,7 @@ class Run:
             if progress.done > self._reached:
                 self._reached, self._has_advanced = progress.done, True
             if place == MAIN:
-                self._listener.iteration(progress)
-                if progress.is_among_last(self.settings.snapshots):
-                    self._snapshot(engine, progress)
+                self._report(engine, progress)
             if progress.done < progress.end:
                 self.pause(save_fit)
         member = engine.member(progress.history)
@@ -152,14 +149,22 @@ class Run:
         # The snapshots must all be of this corpus, so go back to before the first of them.
         end = min(saved.progress.end or plan.iterations, plan.iterations)
         done = max(0, min(saved.progress.done, end - max(snapshots, _REFRESH)))
-        return saved.carried_to(self._names), replace(saved.progress, done=done, end=end, history=[])
+        return saved.carried_to(self._names), Progress(done, end)
 
-    def _snapshot(self, engine: Engine, progress: Progress) -> None:
-        number, likelihood = progress.history[-1]
-        self._staging.add(number, self.corpus, engine.arrays())
-        self._listener.snapshot(number, likelihood)
-        if progress.done == progress.end < self.settings.iterations:
-            self._staging.repeat(number, self.settings.iterations - 1)
+    def _report(self, engine: Engine, progress: Progress) -> None:
+        """Write a snapshot if one is due, and tell the listener. Only the last comes with its likelihood."""
+        number, first_snapshot = progress.done - 1, progress.end - self.settings.snapshots
+        likelihoods = dict(progress.history[-2:])
+        if number - 1 >= first_snapshot and number - 1 in likelihoods:
+            self._listener.snapshot(number - 1, likelihoods[number - 1])
+        self._listener.iteration(progress)
+        if number >= first_snapshot:
+            arrays = engine.arrays()
+            self._staging.add(number, self.corpus, arrays["p_z_given_d"], arrays["p_w_given_z"])
+            if progress.done == progress.end:
+                self._listener.snapshot(number, likelihoods[number])
+                if progress.end < self.settings.iterations:
+                    self._staging.repeat(number, self.settings.iterations - 1)
 
 
 def state_of(journal: Journal) -> str:

@@ -64,9 +64,10 @@ class Training:
             journal, staging = self._journal(corpus, workspace)
             stopper.defer()
             run = Run(corpus, journal, staging, self._writer, workspace, stopper, listener)
-            outcome = recipes.follow(run, counts, runner or LocalSide)
-            staging.wait()
-            run.pause(is_done=True)
+            with staging:
+                outcome = recipes.follow(run, counts, runner or LocalSide)
+                staging.wait()
+                run.pause(is_done=True)
             provenance = {
                 "corpus": self.path,
                 "start": "warm" if self._stored else "cold",
@@ -100,7 +101,7 @@ class Training:
         elif self._stored:
             notes.info("warm-starting from the stored model")
             journal.seed_from(self._stored)
-        return journal, Staging(self._writer.private / staged, journal.snapshots, workspace.threads)
+        return journal, Staging(self._writer.private / staged, journal.snapshots, workspace)
 
     def _checkpoint(self, asked: Journal) -> tuple[Journal, str] | None:
         """The saved journal and its staging folder, if this run can go on from them."""

@@ -2,6 +2,8 @@
 
 import os
 import statistics
+import threading
+import time
 from pathlib import Path
 
 # As the command does.
@@ -13,7 +15,8 @@ from plsa_cli.corpus.inverted import indexed, modelled
 from plsa_cli.corpus.sparse import Sparse
 from plsa_cli.em.engine import MultinomialEngine
 from plsa_cli.em.fold_in import Folder
-from plsa_cli.model import Plan
+from plsa_cli.model import Plan, Rule
+from plsa_cli.native.loader import kernels
 from plsa_cli.query.similar import Likeness
 from plsa_cli.query.vectors import Vectors
 from plsa_cli.readers.load import load_corpus
@@ -40,11 +43,36 @@ def median_step(engine, iterations):
     return statistics.median(timed(lambda i=i: engine.step(i))[0] for i in range(iterations))
 
 
-def iteration(folder, n_topics, iterations=30, memory=None, threads=None):
+def iteration(folder, n_topics, iterations=30, memory=None, threads=None, beta=1.0):
     workspace = Workspace(memory, Path(folder), threads)
     return median_step(
-        MultinomialEngine(stored_counts(folder, workspace), Plan(n_topics, iterations), workspace), iterations
+        MultinomialEngine(
+            stored_counts(folder, workspace), Plan(n_topics, iterations, rule=Rule(beta)), workspace
+        ),
+        iterations,
     )
+
+
+def serial_share(folder, n_topics, threads):
+    """The CPU time of an iteration that no other thread can share, in percent of the one-thread time.
+
+    That is all that the calling thread does outside the kernels, waking the others included.
+    """
+    workspace = Workspace(threads=threads)
+    engine = MultinomialEngine(stored_counts(folder, workspace), Plan(n_topics, 1), workspace)
+    run, in_kernels, serial = kernels().run_program, {}, []
+
+    def timed_run(packed):
+        began = time.thread_time()
+        run.function(packed)
+        in_kernels[threading.get_ident()] = time.thread_time() - began
+
+    kernels().run_program = run._replace(function=timed_run)
+    for i in range(50):
+        began = time.thread_time()
+        engine.step(i)
+        serial.append(time.thread_time() - began - in_kernels[threading.get_ident()])
+    return 100 * statistics.median(serial) / iteration(folder, n_topics, threads=1)
 
 
 def cluster_iteration(folder, n_topics, iterations):

@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import statistics
+import sys
 from functools import cache, partial
 
 from tests.benchmarks.harness import (
@@ -13,6 +15,7 @@ from tests.benchmarks.harness import (
     data,
     numpy_import,
     plsa,
+    process,
     row,
 )
 
@@ -49,7 +52,18 @@ def engine():
     corpus, model = data(NEWSGROUPS), WORK / "model"
     for n_topics, peer_iterations, rounds in ((50, 10, 3), (10, 20, 3), (500, 2, 1)):
         iteration_row("20 Newsgroups", corpus, n_topics, peer_iterations, rounds)
-    train = partial(plsa, "train", corpus, "-m", model)
+    train, folder = partial(plsa, "train", corpus, "-m", model), prepared(corpus)[0]
+    for job, arguments in {"one thread": (None, 1), "`--beta 0.8`": (None, None, 0.8)}.items():
+        row(
+            f"one iteration, K=50, {job}",
+            "20 Newsgroups",
+            call("ours.iteration", folder, 50, 30, *arguments).value,
+        )
+    for threads in (2, 16, 64):
+        share = call("ours.serial_share", folder, 50, threads).value
+        row(f"serial part of an iteration, {threads} threads", "20 Newsgroups", share, unit="%")
+    if yardstick := os.environ.get("BENCH_C"):
+        _beside_c(partial(process, sys.executable, yardstick, corpus), folder, train)
     before, theirs, after = train(), call("peers.enstop_fit", prepared(corpus)[1], 50, [100]), train()
     ours = sorted([before, after, train()], key=lambda measure: measure.seconds)[1]
     row("`train`", "20 Newsgroups", ours, "enstop, 100 iterations alone", theirs.value[0])
@@ -59,6 +73,21 @@ def engine():
     os.environ["NUMBA_CACHE_DIR"] = str(WORK / "cache")
     row("`train`, first run on a machine", "20 Newsgroups", train())
     del os.environ["NUMBA_CACHE_DIR"]
+
+
+def _beside_c(yardstick, folder, train):
+    """`yardstick` times both halves of a step in C, and prints the milliseconds first."""
+    runs = [
+        (
+            float(yardstick().stdout.split()[0]) / 1000,
+            call("ours.iteration", folder, 50, 100).value,
+            train().seconds,
+        )
+        for _ in range(7)
+    ]
+    in_c, ours, whole = map(statistics.median, zip(*runs, strict=True))
+    row("one iteration, K=50", "20 Newsgroups", ours, "the kernel alone, in C", in_c)
+    row("`train`, in iterations of that C", "20 Newsgroups", whole / in_c, unit="")
 
 
 def commands():

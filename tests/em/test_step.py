@@ -33,7 +33,7 @@ def fitted(counts, plan, workspace, shard_cells=None):
     return engine, last
 
 
-@pytest.mark.parametrize("n_topics", [1, 7, 16, 20, 30, 40, 45, 50, 64, 100, 130])
+@pytest.mark.parametrize("n_topics", [1, 4, 7, 16, 20, 30, 40, 45, 50, 64, 70, 90, 100, 128, 130])
 @pytest.mark.parametrize("shard_cells", [None, 90], ids=["one shard", "several"])
 @pytest.mark.parametrize("rule", [Rule(), Rule(0.8, 0.02, 0.005)], ids=["plain", "tempered"])
 def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspace):
@@ -44,7 +44,8 @@ def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspa
     for iteration in range(3):
         before = matrices(engine)
         expected = reference_em.step(counts, *before, rule.beta, rule.document_smoothing, rule.word_smoothing)
-        engine.step(iteration)
+        seen = engine.step(iteration, measure=True)
+        assert seen == pytest.approx(reference_em.likelihood(counts, *before), rel=1e-6)
         for actual, wanted in zip(matrices(engine), expected, strict=True):
             assert_allclose(actual, wanted, rtol=2e-5, atol=2 * FLOOR)
         assert engine.likelihood() == pytest.approx(
@@ -85,6 +86,36 @@ def test_fewer_cells_than_the_kernel_reads_at_once(n_cells, workspace):
     )
 
 
+@pytest.mark.parametrize("n_topics", [3, 50, 130])
+def test_rows_longer_than_a_run_in_many_blocks(n_topics, workspace):
+    counts = np.random.default_rng(0).poisson(2, (24, 1700)).astype(float)
+    for own in (counts, counts.T):
+        engine = MultinomialEngine(indexed(sparse_of(own), workspace), Plan(n_topics, 1), workspace)
+        before = matrices(engine)
+        assert engine.step(0, measure=True) == pytest.approx(reference_em.likelihood(own, *before), rel=1e-6)
+        for actual, wanted in zip(matrices(engine), reference_em.step(own, *before), strict=True):
+            assert_allclose(actual, wanted, rtol=2e-5)
+
+
+@pytest.mark.parametrize("rule", [Rule(), Rule(0.8, 0.02, 0.005), Rule(0.8, accelerated=True)])
+def test_looking_at_a_fit_changes_no_bit_of_it(rule, workspace):
+    counts, plan = indexed(sparse_of(random_counts(3, (700, 300))), workspace, 20_000), Plan(10, 6, rule=rule)
+    watched, left_alone = (MultinomialEngine(counts, plan, workspace) for _ in range(2))
+    for iteration in range(6):
+        left_alone.step(iteration)
+        watched.step(iteration, measure=True)
+        watched.arrays()
+    for one, other in zip(matrices(watched), matrices(left_alone), strict=True):
+        assert_array_equal(one, other)
+
+
+def test_plain_em_makes_one_pass_for_the_likelihood_however_many_it_reports(workspace, monkeypatch):
+    passes, likelihood = [], MultinomialEngine.likelihood
+    monkeypatch.setattr(MultinomialEngine, "likelihood", lambda self: passes.append(1) or likelihood(self))
+    history = fitted(random_counts(), Plan(5, 30), workspace)[1].history
+    assert ([iteration for iteration, _ in history], len(passes)) == (list(range(30)), 1)
+
+
 def test_the_likelihood_never_falls(workspace):
     counts = random_counts(1)
     values = [value for _, value in fitted(counts, Plan(6, 300), workspace)[1].history]
@@ -101,7 +132,7 @@ def test_planted_topics_come_back(workspace):
 
 def test_threads_change_no_bit_and_shards_only_rounding():
     counts, plan = random_counts(2, (900, 400)), Plan(20, 10)
-    one, many = (fitted(counts, plan, Workspace(threads=threads))[0] for threads in (1, 5))
+    one, many = (fitted(counts, plan, Workspace(threads=threads))[0] for threads in (1, 64))
     sharded = fitted(counts, plan, Workspace(threads=2), 9000)[0]
     for alone, shared, cut in zip(matrices(one), matrices(many), matrices(sharded), strict=True):
         assert_array_equal(alone, shared)
@@ -148,8 +179,9 @@ def test_tolerance_waits_out_the_plateau_and_then_runs_ten_more(tolerance, works
     full = fitted(counts, Plan(4, 200), workspace)[1].history
     engine = MultinomialEngine(indexed(sparse_of(counts), workspace), Plan(4, 200), workspace)
     states = list(fit(engine, Plan(4, 200, tolerance=tolerance)))
-    decided = next(state.done for state in states if state.end < 200)
-    assert states[-1].done == decided + 10
+    # The iteration whose likelihood decided it, counted from 0.
+    decided = next(state.history[-1][0] for state in states if state.end < 200)
+    assert states[-1].done == decided + 1 + 10
     assert states[-1].history[-1][1] == pytest.approx(full[-1][1], rel=10 * tolerance)
 
 

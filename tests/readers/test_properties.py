@@ -7,6 +7,7 @@ import random
 from collections import Counter
 from contextlib import suppress
 
+import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
@@ -45,6 +46,25 @@ def test_a_log_is_its_summed_rows(seed, small_chunks):
     for user, item, count in rows:
         expected.setdefault(user.replace("\n", " "), Counter())[item.replace("\n", " ")] += count
     assert pairs(load(text.getvalue())) == list(expected.items())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_java_entries_are_read_alike_however_simple_their_chunk_is(seed, small_chunks):
+    rng = random.Random(seed)
+    words = ["a", "é中", "7", "1.5", "x" * 16, "x" * 17, "xx" * 40, "\xa0b"]
+    weights = ["1", "12", "007", "2.5", ".125", "3.", "0.1", "123456789012345", "0.00000000000001"]
+    odd = [("http://x", "2"), ("a", "1e-3"), ("a", "+4"), ("7", "0.12345678901234567"), ("a:", "1")]
+    lines, expected = [], []
+    for d in range(200):
+        entries = [(word, rng.choice(weights)) for word in rng.sample(words, rng.randint(1, 5))]
+        entries = list(dict(entries + [rng.choice(odd)] * (rng.random() < 0.03 * (seed % 2))).items())
+        gaps = rng.choices([" ", "\t", "  ", " \t"], k=len(entries))
+        lines.append(
+            f"d{d}"
+            + "".join(f"{gap}{word}:{weight}" for gap, (word, weight) in zip(gaps, entries, strict=True))
+        )
+        expected.append((f"d{d}", {word: float(str(np.float32(float(weight)))) for word, weight in entries}))
+    assert pairs(load("\n".join(lines), format="java", threads=3)) == expected
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -1,41 +1,74 @@
-"""Writing probabilities as text, which otherwise takes longer than training."""
+"""Writing probabilities as text, which otherwise takes longer than training.
 
-from plsa_cli.native.jit import F32, F64, I64, U8, kernel
-from plsa_cli.native.simd import at, bits_of
+A number is fourteen bytes, such as `<TAB>1.2345678E-03`. Several bytes at a time are held in an integer,
+the first of them lowest.
+"""
 
-TAB, LINE_FEED, POINT, LETTER_E, MINUS = b"\t\n.E-"
-LOG10_OF_2 = 1233 / 4096
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.native.jit import F32, I32, I64, U8, inline, kernel
+from plsa_cli.native.simd import at, store_bytes
+
+i32 = np.int32
+TAB, LINE_FEED, POINT = b"\t\n."
+FOUR_ZEROS, EXPONENT_ZERO = (int.from_bytes(text, "little") for text in (b"0000", b"E-00"))
+
+
+@inline
+def _shifted(x: float, exponent: Any, places: int, factor: float) -> Any:
+    """Move the point by `places`, if x then still rounds to less than 10. `factor` is 10**places."""
+    fits = x * factor < 9.99999995
+    return x * factor if fits else x, i32(exponent + places * fits)
+
+
+@inline
+def _four_digits(number: Any) -> Any:
+    """The digits of a number below 10,000, one to a byte."""
+    hundreds = i32(i32(number * 5243) >> 19)
+    pairs = i32(hundreds | (number - 100 * hundreds) << 16)
+    tens = i32(i32(pairs * 103) >> 10 & 0xF000F)
+    return i32(tens | (pairs - 10 * tens) << 8)
+
+
+@kernel
+def spell_numbers(values: F32, n: int, heads: I32, tails: I32, exponents: I32) -> None:
+    """For values from 0 to 1: the first four digits, the next four, and the exponent, as text.
+
+    The loop has no branch and no table, so that the compiler vectorises it.
+    """
+    for i in range(n):
+        x, e = _shifted(np.float64(values[i]), i32(0), 32, 1e32)
+        x, e = _shifted(x, e, 16, 1e16)
+        x, e = _shifted(x, e, 8, 1e8)
+        x, e = _shifted(x, e, 4, 1e4)
+        x, e = _shifted(x, e, 2, 1e2)
+        x, e = _shifted(x, e, 1, 1e1)
+        digits = i32(x * 1e7 + 0.5)
+        head = i32((digits + 0.5) * 1e-4)
+        heads[i] = FOUR_ZEROS + _four_digits(head)
+        tails[i] = FOUR_ZEROS + _four_digits(i32(digits - 10000 * head))
+        exponents[i] = EXPONENT_ZERO + _four_digits(e if digits else i32(0))
 
 
 @kernel
 def format_rows(
-    names: U8, name_starts: I64, values: F32, n_rows: int, n_columns: int, tens: F64, triples: U8, text: U8
+    names: U8, name_starts: I64, heads: I32, tails: I32, exponents: I32, n_rows: int, n_columns: int, text: U8
 ) -> int:
-    """Write `name<TAB>d.dddddddE-dd...` lines for values from 0 to 1, and return their length.
+    """Write a line for each name and its row of spelled numbers, and return their length.
 
-    Each name is followed by one separator byte. tens[e] is 10**e; `triples` spells 000 to 999.
+    Each name is followed by one separator byte.
     """
     end = 0
     for i in range(n_rows):
         for p in range(name_starts[i], name_starts[i + 1] - 1):
             text[end] = names[p]
             end += 1
-        for z in range(n_columns):
-            x = values[i * n_columns + z]
-            e = max(int((126 - (bits_of(x) >> 23)) * LOG10_OF_2), 0)
-            e += x * tens[e + 7] < 9999999.5
-            e += x * tens[e + 7] < 9999999.5
-            digits = int(x * tens[e + 7] + 0.5)
-            high, middle = digits // 1000000, digits // 1000
-            lead = at(triples, 3 * high)
-            body = at(triples, 3 * (middle - 1000 * high))
-            tail = at(triples, 3 * (digits - 1000 * middle))
-            power = at(triples, 3 * e if digits else 0)
-            out = at(text, end)
-            out[0], out[1], out[2], out[3] = TAB, lead[1], POINT, lead[2]
-            out[4], out[5], out[6] = body[0], body[1], body[2]
-            out[7], out[8], out[9] = tail[0], tail[1], tail[2]
-            out[10], out[11], out[12], out[13] = LETTER_E, MINUS, power[1], power[2]
+        for p in range(i * n_columns, (i + 1) * n_columns):
+            out, head, tail, exponent = at(text, end), heads[p], tails[p], exponents[p]
+            store_bytes(out, 0, TAB | (head & 255) << 8 | POINT << 16 | head >> 8 << 24)
+            store_bytes(out, 6, tail | exponent << 32)
             end += 14
         text[end] = LINE_FEED
         end += 1

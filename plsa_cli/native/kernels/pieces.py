@@ -5,10 +5,13 @@ The table has a key of two words and a number in each slot. A piece of up to six
 
 from typing import Any
 
-from plsa_cli.native.jit import I32, I64, U8, inline, kernel
+from plsa_cli.native.jit import F64, I32, I64, U8, inline, kernel
 from plsa_cli.native.simd import at
 
-SPACE, KEY_BYTES = 32, 16
+SPACE, TAB, LINE_FEED, COLON, POINT, ZERO = b" \t\n:.0"
+KEY_BYTES = 16
+# Such a decimal is an exact double over an exact power of ten, so one division rounds it correctly.
+MOST_DIGITS = 15
 SCATTER = 0x1E3779B97F4A7C15
 
 
@@ -52,3 +55,38 @@ def remember_pieces(text: U8, n: int, table: I64, slot_bits: int, firsts: I32, n
         end, low, high, slot = _piece_at(text, firsts[i], table, slot_bits)
         if end - firsts[i] <= KEY_BYTES:
             slot[0], slot[1], slot[2] = low, high, numbers[i]
+
+
+@kernel
+def take_weights(text: U8, n: int, longest_word: int, weights: F64) -> int:
+    """Read the weight of each `word:weight` field, and blank it and its colon. Returns how many there are.
+
+    Returns -1 at the first field that is anything but a word, one colon and a plain decimal such as 2.5.
+    The text must end in a line feed.
+    """
+    count = p = 0
+    while p < n:
+        if text[p] > SPACE:
+            first = p
+            while text[p] > SPACE and text[p] != COLON:
+                p += 1
+            if text[p] != COLON or not 0 < p - first <= longest_word:
+                return -1
+            text[p] = SPACE
+            p += 1
+            whole, n_digits, divisor = 0, 0, 0
+            while ZERO <= text[p] <= ZERO + 9 or (text[p] == POINT and not divisor):
+                if text[p] == POINT:
+                    divisor = 1
+                else:
+                    whole, n_digits, divisor = 10 * whole + text[p] - ZERO, n_digits + 1, 10 * divisor
+                text[p] = SPACE
+                p += 1
+            if not 0 < n_digits <= MOST_DIGITS:
+                return -1
+            weights[count] = whole / divisor if divisor else whole
+            count += 1
+        if not (text[p] == SPACE or text[p] == TAB or text[p] == LINE_FEED):
+            return -1
+        p += 1
+    return count

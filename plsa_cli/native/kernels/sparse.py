@@ -17,7 +17,7 @@ def place_by_key(keys: I32, n: int, next_place: I64, source: I32, size: int, tar
     """A stable counting sort of values of one or two words. next_place starts as each key's first place."""
     for p in range(n):
         # Waiting for the target's memory would take most of the time.
-        prefetch(target, next_place[keys[min(p + AHEAD, n - 1)]] * size)
+        prefetch((target,), next_place[keys[min(p + AHEAD, n - 1)]] * size)
         place = next_place[keys[p]]
         next_place[keys[p]] = place + 1
         target[place * size] = source[p * size]

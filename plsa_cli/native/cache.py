@@ -1,0 +1,140 @@
+"""The kernels' machine code: read from a cache, or compiled by a child process and kept there.
+
+Importing numba and reading its own cache would cost a second and over 100 MB in every run.
+"""
+
+import fcntl
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import llvmlite
+import xxhash
+
+from plsa_cli.errors import PlsaError, notes
+from plsa_cli.files import write_atomically
+from plsa_cli.native.target import host, vector_lanes
+
+_HERE = Path(__file__).parent
+_DIGEST_BYTES = 16
+
+
+def machine_code() -> bytes:
+    """What `compiler.main` writes, less the checksum."""
+    name = f"kernels-{_key()}.bin"
+    for folder in _cache_folders():
+        if code := _read(folder / name):
+            return code
+        if os.access(folder, os.W_OK):
+            with ExitStack() as stack:
+                # Of several first runs, one compiles and the others wait for it.
+                with suppress(OSError):
+                    fcntl.flock(stack.enter_context(open(folder / "kernels.lock", "ab")), fcntl.LOCK_EX)
+                return _read(folder / name) or _write(folder / name, _compile())
+    return _compile()
+
+
+def sealed(code: bytes) -> bytes:
+    return xxhash.xxh3_128_digest(code) + code
+
+
+def compiler_environment() -> dict[str, str]:
+    """The child's variables. None of the user's numba settings may shape code that later runs share."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    return kept | {
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "PYTHONWARNINGS": "ignore",
+        "PLSA_VECTOR_LANES": str(vector_lanes()),
+        "NUMBA_CPU_NAME": host().cpu,
+        "NUMBA_CPU_FEATURES": host().features,
+        "NUMBA_OPT": "0",
+    }
+
+
+def _key() -> str:
+    """Differs whenever the machine code could."""
+    key = xxhash.xxh3_128(repr((llvmlite.__version__, host(), vector_lanes())).encode())
+    sources = sorted(_HERE.rglob("*.py"))
+    # Asking numba or importlib.metadata for the version would take longer than loading the kernels.
+    if (numba := importlib.util.find_spec("numba")) and numba.origin:
+        sources += Path(numba.origin).parent.glob("_version.py")
+    for source in sources:
+        key.update(source.read_bytes())
+    return key.hexdigest()
+
+
+def _cache_folders() -> Iterator[Path]:
+    """Folders whose code we may run: beside our own source, or ours with no other writer."""
+    beside_source = _HERE / "__pycache__"
+    home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folders = [beside_source, Path(home_cache, "plsa"), Path(tempfile.gettempdir(), f"plsa-{os.getuid()}")]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        folders.insert(0, Path(chosen, "plsa").absolute())
+    for folder in filter(Path.is_absolute, folders):
+        with suppress(OSError):
+            folder.mkdir(0o777 if folder == beside_source else 0o700, parents=True, exist_ok=True)
+            status = folder.lstat()
+            if folder == beside_source or (status.st_uid == os.getuid() and not status.st_mode & 0o022):
+                yield folder
+
+
+def _unsealed(data: bytes) -> bytes | None:
+    code = data[_DIGEST_BYTES:]
+    return code if sealed(code) == data else None
+
+
+def _read(path: Path) -> bytes | None:
+    with suppress(OSError):
+        return _unsealed(path.read_bytes())
+    return None
+
+
+def _write(path: Path, code: bytes) -> bytes:
+    with suppress(PlsaError), write_atomically(path) as file:
+        file.write(sealed(code))
+    return code
+
+
+def _compile() -> bytes:
+    """The code comes through a pipe of its own, since anything may print to the child's stdout."""
+    notes.info("compiling the kernels for this machine; this happens once and takes several seconds")
+    reader, writer = _pipe()
+    with open(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool:
+        output = pool.submit(pipe.read)
+        try:
+            child = subprocess.run(
+                [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(writer)],
+                env=compiler_environment(),
+                # Numba would read a `.numba_config.yaml` in the user's folder.
+                cwd=_HERE,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[writer],
+                check=False,
+            )
+        finally:
+            os.close(writer)
+        code = _unsealed(output.result())
+    if not code:
+        said = child.stderr.decode(errors="replace")
+        cause = " ".join(said.split())[-600:] or f"the compiler ended with status {child.returncode}"
+        remedy = (
+            "unset NUMBA_CPU_NAME" if os.environ.get("NUMBA_CPU_NAME") else "reinstall numba and llvmlite"
+        )
+        raise PlsaError(f"the kernels could not be compiled ({cause}); {remedy}")
+    return code
+
+
+def _pipe() -> tuple[int, int]:
+    """A pipe whose writing end is none of the standard streams, even if this process has closed some."""
+    reader, writer = os.pipe()
+    moved = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, 3)
+    os.close(writer)
+    return reader, moved
