@@ -1,9 +1,11 @@
-"""The failures that a user is told about, and the notes that are not failures."""
+"""The library's exceptions, its logger, and the phrases that their messages share."""
 
 import logging
 from collections.abc import Sequence
 
-notes = logging.getLogger("plsa")
+logger = logging.getLogger("plsa")
+logger.addHandler(logging.NullHandler())
+NAMES_LISTED = 20
 
 
 class PlsaError(Exception):
@@ -12,10 +14,14 @@ class PlsaError(Exception):
     status = 1
 
 
-class UsageError(PlsaError):
-    """Options that make no sense together, or for this model."""
+class UsageError(PlsaError, ValueError):
+    """An option has a bad value, or does not fit the other options or this model."""
 
     status = 2
+
+
+class UnknownNameError(PlsaError, LookupError):
+    """The model has no such document, user, word or item, or has no topics for it."""
 
 
 class LockedError(PlsaError):
@@ -33,7 +39,7 @@ class Stopped(BaseException):
 
 
 def quoted(text: str, limit: int = 60) -> str:
-    """Users' text, short enough and plain enough for a one-line message."""
+    """Quote a user's text for a one-line message: shorten it, and escape what cannot be printed."""
     shown = text if len(text) <= limit else text[:limit] + "..."
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
 
@@ -42,11 +48,8 @@ def counted(n: int, noun: str, plural: str | None = None) -> str:
     return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
 
 
-NAMES_LISTED = 20
-
-
 def listed(names: Sequence[str], total: int | None = None) -> str:
-    """The first few of `names`, and how many more there are of `total`."""
+    """Quote the first few `names`, and say how many of `total` are not shown."""
     shown = names[:NAMES_LISTED]
     more = (len(names) if total is None else total) - len(shown)
     return ", ".join(quoted(name) for name in shown) + (f" and {more:,} more" if more else "")

@@ -1,17 +1,22 @@
-"""A trained model and the settings that made it, as plain data."""
+"""A trained model, and a run that is not finished, as plain typed data. `store.schema` says how they are kept."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from plsa_cli.arrays import Rows
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.options import ReadOptions, Settings
+from plsa_cli.runtime.arrays import LazyArray
 
 DEFAULT_TOPICS = 50
+DAY = 86_400
+# Each is an iteration, from 0, and the likelihood after it.
+History = list[tuple[int, float]]
 
 
-@dataclass(frozen=True)
-class Rule:
-    """The parameters of the update rule. The defaults are plain EM."""
+class UpdateRule(NamedTuple):
+    """The parameters of an EM step. The defaults are plain EM."""
 
     beta: float = 1.0
     # Weight added to each topic of each document, and to each word of each topic.
@@ -26,75 +31,213 @@ class Rule:
         return self.beta == 1 and not self.accelerated
 
 
-@dataclass(frozen=True)
-class Plan:
+class FitConfig(NamedTuple):
     """Everything that decides one fit, apart from the counts."""
 
     n_topics: int
     iterations: int
     seed: int = 0
-    rule: Rule = Rule()
+    rule: UpdateRule = UpdateRule()
     tolerance: float = 0.0
-    # How the corpus's weights are changed for this fit: a key of `corpus.weighting.WEIGHTINGS`.
+    # The one of WEIGHTINGS that the corpus's weights go through for this fit.
     weighting: str = "raw"
 
 
-@dataclass(frozen=True)
-class Settings:
-    """What the user asked `train` for. None leaves the choice to us."""
+class RatingScales(NamedTuple):
+    """What puts each user's ratings on a common scale: (rating - user's mean) / user's deviation."""
 
-    n_topics: int | None = None
-    iterations: int = 100
-    seed: int = 0
-    snapshots: int = 10
-    tolerance: float = 0.0
-    beta: float | None = None
-    document_smoothing: float | None = None
-    word_smoothing: float | None = None
-    auto: bool = False
-    ratings: bool = False
-
-    def given_rule(self) -> dict[str, Any]:
-        """The parameters of `Rule` that the user fixed."""
-        names = "beta", "document_smoothing", "word_smoothing"
-        return {name: value for name in names if (value := getattr(self, name)) is not None}
+    # Of all ratings: their mean, their deviation from their users' means, the lowest and the highest.
+    overall: LazyArray
+    item_offsets: LazyArray
+    user_means: LazyArray
+    user_deviations: LazyArray
 
 
-@dataclass(frozen=True)
-class Member:
-    """One fitted model. p_z_given_d is documents x topics and p_w_given_z is words x topics."""
+class Gaussians(NamedTuple):
+    """The part of a model of ratings that a model of counts lacks. Both matrices are items x topics."""
 
-    plan: Plan
-    p_z_given_d: Rows
-    p_w_given_z: Rows
-    p_z: Rows
-    # (iteration from 0, likelihood after it), for some iterations and always the last.
-    history: list[tuple[int, float]]
-    # Further arrays of another kind of model, by name.
-    extras: dict[str, Rows] = field(default_factory=dict)
+    means: LazyArray
+    variances: LazyArray
+    scales: RatingScales
+
+
+class State(NamedTuple):
+    """All that EM needs to go on exactly. The matrices are documents x topics and words x topics."""
+
+    p_z_given_d: LazyArray
+    p_w_given_z: LazyArray
+    gaussians: Gaussians | None = None
+    # The iterates before those, which acceleration extrapolates from.
+    previous_p_z_given_d: LazyArray | None = None
+    previous_p_w_given_z: LazyArray | None = None
+
+
+class Member(NamedTuple):
+    """One fitted model of an ensemble. The matrices are documents x topics and words x topics."""
+
+    config: FitConfig
+    p_z_given_d: LazyArray
+    p_w_given_z: LazyArray
+    p_z: LazyArray
+    history: History
+    gaussians: Gaussians | None = None
 
     @property
     def n_topics(self) -> int:
-        return self.plan.n_topics
+        return self.config.n_topics
+
+    def state(self) -> State:
+        return State(self.p_z_given_d, self.p_w_given_z, self.gaussians)
 
 
-@dataclass(frozen=True)
-class Model:
+class TopicParams(NamedTuple):
+    """What `auto` chooses for one member of an ensemble."""
+
+    topics: int
+    weights: str = "raw"
+    beta: float = 1.0
+    document_smoothing: float = 0.0
+    word_smoothing: float = 0.0
+
+
+class CovisitationParams(NamedTuple):
+    """table[i, j] = sum(degree(u)^-user_power) / degree(i)^source_power / degree(j)^target_power.
+
+    The sum is over the users who have both, within `window` seconds if that is not 0 and the log has times.
+    """
+
+    user_power: float = 0.5
+    source_power: float = 0.6
+    target_power: float = 0.3
+    window: float = 30 * DAY
+
+
+class EaseParams(NamedTuple):
+    """An item's ridge penalty is `penalty` + `degree_penalty` x its degree."""
+
+    penalty: float = 100.0
+    degree_penalty: float = 2.5
+
+
+class RerankerParams(NamedTuple):
+    """The scorers that are blended and, if they were learned, each feature's weight by its name."""
+
+    scorers: list[str]
+    weights: dict[str, float] | None = None
+    # The means that the two features of a user are centred on.
+    mean_activity: float = 0.0
+    mean_mainstream: float = 0.0
+
+
+class Choices(NamedTuple):
+    """The result of `auto`'s search, which a warm start uses again."""
+
+    main: TopicParams
+    others: list[TopicParams]
+    # At most; `Settings.iterations` may lower it.
+    iterations: int
+    # What was chosen and why, in words for `info`.
+    reasons: dict[str, str]
+    # For a log.
+    covisitation: CovisitationParams | None = None
+    ease: EaseParams | None = None
+    reranker: RerankerParams | None = None
+    # A member counts by its number of topics, up to this many.
+    usual_topics: int | None = None
+    # For ratings: the weight of each term of a prediction, by its name.
+    rating_terms: dict[str, float] | None = None
+
+
+class TrialResult(NamedTuple):
+    """How one trial scored, higher being better, after how many iterations, and its share of duplicate topics."""
+
+    score: float
+    iterations: int = 0
+    duplicates: float = 0.0
+
+
+class Trial(NamedTuple):
+    search: str
+    params: dict[str, float | str]
+    result: TrialResult
+
+
+class Scoring(NamedTuple):
+    """What `recommend` and `predict` use beside the members. Each table is items x items."""
+
+    member_weights: list[int] | None = None
+    reranker: RerankerParams | None = None
+    covisitation: CSR | None = None
+    ease: CSR | None = None
+    rating_terms: dict[str, float] | None = None
+    corated: CSR | None = None
+    agreeing: CSR | None = None
+
+
+class Provenance(NamedTuple):
+    # The corpus's path, or None for data in memory.
+    corpus: str | None
+    is_warm: bool
+    version: str
+
+
+class Model(NamedTuple):
     """An ensemble over one corpus. Plain EM gives an ensemble of one."""
 
     corpus: Corpus
     members: list[Member]
     settings: Settings
-    # Where the corpus was, how the run started, and the version that ran it.
-    provenance: dict[str, str]
-    # What `--auto` chose and why, in words for `info`.
-    choices: dict[str, str] = field(default_factory=dict)
-    # What queries need beside the members, such as a blend's weights: JSON values, arrays, and Sparse.
-    scoring: dict[str, Any] = field(default_factory=dict)
-    # The results of `--auto`'s trials, which a warm start uses again.
-    findings: dict[str, Any] = field(default_factory=dict)
+    provenance: Provenance
+    scoring: Scoring = Scoring()
+    choices: Choices | None = None
+    trials: Sequence[Trial] = ()
 
     @property
     def main(self) -> Member:
         """The member that snapshots, `topics`, `infer`, `export` and `report` show."""
         return self.members[0]
+
+
+class Progress(NamedTuple):
+    """`done` iterations of `end` have run."""
+
+    done: int
+    end: int
+    history: History
+    # Whether the history still lacks the likelihood of the last iteration, which the next one will add.
+    owes_likelihood: bool = False
+
+
+class Axes(NamedTuple):
+    """The documents and words of a fit, by which it can be carried over to another corpus."""
+
+    # Equal only for the same counts and the same version of plsa.
+    fingerprint: str
+    documents: Strings
+    words: Strings
+    stems: Strings | None
+
+
+class SavedFit(NamedTuple):
+    """A member's fit as far as it got. A finished one has its `member`."""
+
+    config: FitConfig
+    progress: Progress
+    state: State
+    axes: Axes | None
+    member: Member | None = None
+
+
+class Checkpoint(NamedTuple):
+    """An unfinished run. Only a run with the same first three fields can resume it."""
+
+    settings: Settings
+    reading: ReadOptions
+    is_warm: bool
+    fingerprint: str
+    trials: list[Trial]
+    choices: Choices | None
+    # By the member's place in the ensemble. The main one is 0.
+    fits: dict[int, SavedFit]
+    # The checksum of each snapshot that is staged, by its name.
+    snapshots: dict[str, str]

@@ -1,7 +1,7 @@
 import pytest
 
 from plsa_cli.native.loader import kernels
-from plsa_cli.workspace import Workspace
+from plsa_cli.runtime.workspace import Workspace
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plsa_cli.corpus.sparse import Sparse
+from plsa_cli.corpus.csr import CSR
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -98,4 +98,4 @@ def exported(folder="model"):
 
 def sparse_of(dense):
     documents, words = np.nonzero(dense)
-    return Sparse.of_cells(documents, words, dense[documents, words], dense.shape)
+    return CSR.from_coo(documents, words, dense[documents, words], dense.shape)

@@ -6,7 +6,6 @@ import io
 import os
 import signal
 import sys
-import warnings
 from typing import NoReturn
 
 import click
@@ -31,7 +30,6 @@ COMMANDS = {
     "sweep": "Compare numbers of topics.",
     "convert": "Write any corpus in the Java format.",
 }
-_OLD_CPU = "Missing required CPU features"
 
 
 class _LazyGroup(click.Group):
@@ -70,7 +68,7 @@ def plsa() -> None:
       plsa train sample_data/corpus.txt 4
       plsa topics
     """
-    from plsa_cli.training.stopping import Stopper
+    from plsa_cli.cli.signals import Stopper
 
     # So that a command that is terminated still removes the file that it had half written.
     Stopper().listen()
@@ -89,8 +87,8 @@ def main() -> NoReturn:
             stream.reconfigure(encoding="utf-8", errors=errors)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
-    # Polars gives this warning just before it loads code that would kill us with an illegal instruction.
-    warnings.filterwarnings("error", _OLD_CPU, RuntimeWarning)
+    # Left alone, polars holds the parsed chunks for a second after they are freed, just when the corpus is indexed.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
     # Importing makes many objects and no garbage.
     gc.set_threshold(50_000)
     try:
@@ -137,9 +135,6 @@ def _report(failure: BaseException) -> int:
                 "out of memory; ask for fewer topics, or set a lower --memory to use the disk",
                 1,
             )
-        case RuntimeWarning() if str(failure).startswith(_OLD_CPU):
-            remedy = f'`{sys.executable} -m pip install "polars[rtcompat]"`'
-            message, status = f"this CPU is too old for the usual build of polars; run {remedy}", 1
         case OSError():
             place = f"{failure.filename}: " if failure.filename else ""
             message, status = f"{place}{failure.strerror or failure}; check the path, permissions and disk", 1

@@ -1,144 +1,171 @@
-"""Options and argument types that mean the same in every command."""
+"""Declaring commands and their options, and what every command does around its one call to the library.
 
-import codecs
+An option has no type here. `plsa_cli.options` checks and converts the values, as it does for Python's calls.
+"""
+
+from __future__ import annotations
+
 import logging
-import math
-import re
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import click
 
-from plsa_cli.errors import notes
-from plsa_cli.resources import bound_library_threads, usable_cores
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.errors import PlsaError, logger
+from plsa_cli.options import CHOICES, FORMATS, WORKSPACE_OPTIONS, checked
+
+if TYPE_CHECKING:
+    from plsa_cli.api.topic_model import TopicModel
+    from plsa_cli.runtime.workspace import Workspace
 
 Decorator = Callable[[Any], Any]
-
-
-class _Quantity(click.ParamType):
-    """A positive number with an optional unit."""
-
-    def __init__(self, name: str, units: dict[str, int], suffix: str, example: str) -> None:
-        self.name, self._units, self._example = name, units, example
-        self._pattern = rf"(\d+\.?\d*|\.\d+)\s*([{''.join(units)}]?){suffix}"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        found = re.fullmatch(self._pattern, str(value).strip().lower())
-        if not found or not float(found[1]):
-            self.fail(f"{value!r} is not a {self.name}; write it like {self._example}.", param, ctx)
-        return float(found[1]) * self._units.get(found[2], 1)
-
-
-class Number(click.FloatRange):
-    """A range that NaN and infinity are outside of."""
-
-    name = "number"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        number = super().convert(value, param, ctx)
-        if not math.isfinite(number):
-            self.fail(f"{value!r} is not a finite number.", param, ctx)
-        return number
-
-
-SIZE = _Quantity("size", {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}, "(?:i?b)?", "600M or 2G")
-DURATION = _Quantity("duration", {"s": 1, "m": 60, "h": 3600, "d": 86400}, "", "90s, 50m or 2h")
-POSITIVE = click.IntRange(min=1)
 FILE = click.Path(path_type=Path, readable=False)
 
 
-def combined(*decorators: Decorator) -> Decorator:
-    def apply(function: Any) -> Any:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
+class _Command(click.Command):
+    """Calls its function with only the options that were given, each as its proper type."""
 
-    return apply
+    def invoke(self, ctx: click.Context) -> Any:
+        handler = logging.StreamHandler(sys.stderr)
+        handler.setFormatter(logging.Formatter("plsa: %(message)s"))
+        logging.raiseExceptions = False
+        logger.handlers, logger.propagate = [handler], False
+        logger.setLevel(logging.ERROR if ctx.params.pop("quiet") else logging.INFO)
+        if "threads" in ctx.params:
+            from plsa_cli.runtime.machine import usable_cores
 
-
-def _set_threads(_ctx: click.Context, _param: click.Parameter, threads: int | None) -> int:
-    threads = threads or usable_cores()
-    bound_library_threads(threads)
-    return threads
-
-
-def _set_quiet(_ctx: click.Context, _param: click.Parameter, quiet: bool) -> None:
-    handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(logging.Formatter("plsa: %(message)s"))
-    logging.raiseExceptions = False
-    notes.handlers, notes.propagate = [handler], False
-    notes.setLevel(logging.ERROR if quiet else logging.INFO)
+            # Polars reads this when it is first imported.
+            os.environ["POLARS_MAX_THREADS"] = str(checked(ctx.params).get("threads") or usable_cores())
+        ctx.params = checked({name: value for name, value in ctx.params.items() if value != ()})
+        return super().invoke(ctx)
 
 
-def is_quiet() -> bool:
-    return not notes.isEnabledFor(logging.INFO)
-
-
-model_option = click.option(
-    "-m",
-    "--model",
-    "folder",
-    type=FILE,
-    default="model",
-    metavar="DIR",
-    help="The model folder.  [default: model]",
-)
-quiet_option = click.option(
-    "-q", "--quiet", is_flag=True, expose_value=False, callback=_set_quiet, help="Print no progress or notes."
-)
-# Every command has these two.
-common_options = combined(model_option, quiet_option)
-threads_option = click.option(
-    "--threads",
-    type=POSITIVE,
-    callback=_set_threads,
-    metavar="N",
-    help="Threads in any one pool.  [default: all cores]",
-)
-# What a Workspace is made from; `cli.workspaces.open_workspace` takes them.
-workspace_options = combined(
-    threads_option,
-    click.option(
-        "--memory", type=SIZE, help="Use the disk beyond this much.  [default: all that may be used]"
-    ),
-    click.option(
-        "--scratch", type=FILE, metavar="DIR", help="Folder for scratch files.  [default: by the model]"
-    ),
-)
-output_options = combined(
-    click.option("--json", "as_json", is_flag=True, help="Write JSON Lines instead of tab-separated rows."),
-    click.option("-o", "--output", type=FILE, metavar="FILE", help="Write to FILE, whole or not at all."),
-)
-labels_option = click.option("--labels", is_flag=True, help="Add a title column.")
-explain_option = click.option("--explain", is_flag=True, help="Add a column with the reason for each row.")
-
-
-def seed_option(default: int | None = 0) -> Decorator:
-    seeds = click.IntRange(0, 2**32 - 1)
-    return click.option("--seed", type=seeds, default=default, metavar="N", help="Random seed.  [default: 0]")
-
-
-def top_option(shown_default: str) -> Decorator:
-    return click.option(
-        "--top", type=POSITIVE, metavar="N", help=f"Length of a ranking.  [default: {shown_default}]"
+def command(*parameters: Decorator) -> Decorator:
+    """Declare a command with these arguments and options, and with --model and --quiet."""
+    model = option("-m --model folder DIR", "The model folder.  [default: model]", default="model")
+    return combined(
+        click.command(cls=_Command), *parameters, model, option("-q --quiet", "Print no progress or notes.")
     )
 
 
-def _known_encoding(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
-    try:
-        if name is None:
-            return None
-        "".encode(name)
-        # Codecs for escapes and host names are not for files, and can yield what no text may hold.
-        if not re.search("escape|utf-7|idna|punycode|undefined", found := codecs.lookup(name).name):
-            return found
-    except (LookupError, UnicodeError):
-        pass
-    raise click.BadParameter(f"{name!r} is not an encoding for files; try utf-8, gb18030 or cp1252.")
+def option(spelling: str, text: str, choices: Sequence[str] = (), **settings: Any) -> Decorator:
+    """`spelling` is as in the help, such as "-n --iterations N". With no value and no `choices` it is a switch."""
+    *names, last = spelling.split()
+    if choices:
+        settings["shell_complete"] = lambda _ctx, _param, typed: [c for c in choices if c.startswith(typed)]
+    if last.startswith("-") and not choices:
+        return click.option(*names, last, is_flag=True, default=None, help=text)
+    names, value = ([*names, last], f"[{'|'.join(choices)}]") if last.startswith("-") else (names, last)
+    return click.option(
+        *names, metavar=value, help=text, type=FILE if value[:3] in ("FIL", "DIR") else None, **settings
+    )
 
 
-encoding_option = click.option(
-    "--encoding", callback=_known_encoding, metavar="NAME", help="The input's encoding.  [default: utf-8]"
+def combined(*decorators: Decorator) -> Decorator:
+    return lambda function: reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+
+
+def top_option(default: str) -> Decorator:
+    return option("--top N", f"Length of a ranking.  [default: {default}]")
+
+
+seed_option = option("--seed N", "Random seed.  [default: 0]")
+encoding_option = option("--encoding NAME", "The input's encoding.  [default: utf-8]")
+labels_option = option("--labels", "Add a title column.")
+reason_options = combined(labels_option, option("--explain", "Add a column with the reason for each row."))
+threads_option = option("--threads N", "Threads in any one pool.  [default: all cores]")
+workspace_options = combined(
+    threads_option,
+    option("--memory SIZE", "Use the disk beyond this much.  [default: all that may be used]"),
+    option("--scratch DIR", "Folder for scratch files.  [default: by the model]"),
 )
+output_options = combined(
+    option("--json", "Write JSON Lines instead of tab-separated rows."),
+    option("-o --output FILE", "Write to FILE, whole or not at all."),
+)
+# For a command that reads new input for a trained model: only how the file is laid out.
+file_options = combined(
+    option("--format NAME", f"One of {', '.join(FORMATS)}.  [default: by suffix and content]", FORMATS),
+    encoding_option,
+    option("--skip-invalid", "Drop and count bad entries, lines and files instead of stopping."),
+    option("--vocab FILE", "The words of a corpus that numbers them.  [default: found beside it]"),
+    option("--index-base 0|1", "SVMlight's first word number.  [default: 1, or 0 if it occurs]"),
+    option("--id-column COLUMN", "Documents' names. A column is a name, or a number from 1."),
+    option("--title-column COLUMN", "Documents' titles, or none."),
+    option("--text-column COLUMN", "Documents' text."),
+    option("--title", "Take a document's first line as its title.", CHOICES["title"]),
+    option("--user-column COLUMN", "A log's users."),
+    option("--item-column COLUMN", "A log's items."),
+    option("--weight-column COLUMN", "A log's counts or ratings, or none."),
+    option("--time-column COLUMN", "A log's times, or none."),
+    option("--date-order", "How to read a date such as 01/02/2024.", CHOICES["date_order"]),
+)
+# For a command that reads a corpus to train on: also how it is tokenized, pruned and weighted.
+reading_options = combined(
+    file_options,
+    option("--title-weight X", "What a word in a title counts.  [default: 1.5]"),
+    option("--stopwords FILE", "More words to leave out, beside the built-in ones."),
+    option("--no-builtin-stopwords", "Keep the English and Chinese stop words."),
+    option("--stemmer LANGUAGE", "A Snowball language, or none.  [default: english]"),
+    option("--user-dict FILE", "Chinese words to keep whole, one a line."),
+    option("--tokenized", "The text is already tokenized: split it at spaces only."),
+    option("--min-df N", "Topics use words in at least N documents, or that share if below 1."),
+    option("--max-df X", "Topics use words in at most this share of documents, or count if above 1."),
+    option("--max-words N", "Topics use at most N words.  [default: 200000 for text]"),
+    option("--no-excerpts", "Store no titles or excerpts with the model."),
+    option("--weights", "What a summed weight becomes.  [default: raw]", CHOICES["weights"]),
+    option("--item-labels FILE", "Rows of an item's id and its title."),
+)
+
+
+def is_quiet() -> bool:
+    return not logger.isEnabledFor(logging.INFO)
+
+
+def open_workspace(beside: Path, options: dict[str, Any]) -> Workspace:
+    from plsa_cli.runtime.workspace import Workspace
+
+    return Workspace(**_workspace_arguments(beside, options))
+
+
+def open_for_one_query(folder: Path, options: dict[str, Any]) -> TopicModel:
+    """The model in `folder`, which reads and verifies only what the query needs."""
+    from plsa_cli.api.topic_model import TopicModel
+    from plsa_cli.store.manifest import open_model
+
+    return TopicModel(open_model(folder), _workspace_arguments(folder, options), is_serving=False)
+
+
+def print_query(
+    name: str, folder: Path, options: dict[str, Any], shown: Any = None, **separators: str
+) -> None:
+    """Write the rows of the model's query `name`, each block first passed through `shown`."""
+    from plsa_cli.io.rows import write_rows
+
+    model = open_for_one_query(folder, options)
+    output, as_json = options.pop("output", None), options.pop("json", False)
+    write_rows(map(shown or dict, model.stream(name, **options)), output, as_json, separators)
+
+
+def _workspace_arguments(beside: Path, options: dict[str, Any]) -> dict[str, Any]:
+    """Take a Workspace's arguments out of `options`. Scratch files go `beside`, if that can be written."""
+    arguments = {name: options.pop(name) for name in WORKSPACE_OPTIONS if name in options}
+    if scratch := arguments.get("scratch"):
+        os.makedirs(scratch, exist_ok=True)
+        if not os.access(scratch, os.W_OK):
+            raise PlsaError(f"{scratch}: cannot be written; name another folder with --scratch")
+    return {"scratch": beside if os.access(beside, os.W_OK) else None, "progress": _with_bar} | arguments
+
+
+def _with_bar(items: Iterable[Any], description: str, total: int | None = None) -> Iterable[Any]:
+    """`items`, with a bar on a terminal once they have taken a second."""
+    if is_quiet() or not sys.stderr.isatty():
+        return items
+    from tqdm import tqdm
+
+    return tqdm(items, description, total, leave=False, delay=1)

@@ -1,1 +1,1 @@
-"""Batches of parsed cells in, sharded and indexed counts out."""
+"""A corpus as sparse counts with names, and the one builder that makes it from any input."""

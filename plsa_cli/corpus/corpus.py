@@ -1,36 +1,35 @@
-"""A corpus as plain data: what was counted, and what everything is called."""
+"""A corpus as plain data: the counts, and what their rows and columns are called."""
 
-from dataclasses import dataclass, field
 from itertools import pairwise
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.arrays import Array, Rows
-from plsa_cli.corpus.sparse import Sparse
+from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
+from plsa_cli.corpus.values import WEIGHTS, Weights
+from plsa_cli.options import ReadOptions
+from plsa_cli.runtime.arrays import Array, LazyArray
 
 
-@dataclass(frozen=True)
-class Shard:
-    """Consecutive documents, by document and by word. `index` numbers them from the shard's first."""
+class Shard(NamedTuple):
+    """A range of documents, as documents x words and as words x documents. Both number them from 0."""
 
     documents: slice
-    rows: Sparse
-    index: Sparse
+    rows: CSR
+    inverted: CSR
 
 
-@dataclass(frozen=True)
-class Counts:
-    """Documents x words, cut into shards that each have an inverted index.
+class Counts(NamedTuple):
+    """The documents x words matrix, cut into shards that each have an inverted index.
 
-    Shard s holds documents bounds[s] to bounds[s + 1], and row s * n_words + w of `index` holds the
-    postings of word w in it. The cells of every row are in order of column.
+    Shard s holds documents bounds[s] to bounds[s + 1], and row s * n_words + w of `inverted` holds the
+    postings of word w in it. The non-zeros of every row are in order of column.
     """
 
-    rows: Sparse
-    bounds: Rows
-    index: Sparse
+    rows: CSR
+    bounds: LazyArray
+    inverted: CSR
 
     @property
     def n_documents(self) -> int:
@@ -43,22 +42,21 @@ class Counts:
     def shards(self) -> list[Shard]:
         bounds, n = self.bounds[:].tolist(), self.n_words
         return [
-            Shard(slice(first, end), self.rows.view(first, end), self.index.view(s * n, (s + 1) * n))
+            Shard(slice(first, end), self.rows.view(first, end), self.inverted.view(s * n, (s + 1) * n))
             for s, (first, end) in enumerate(pairwise(bounds))
         ]
 
-    def postings(self, words: Array) -> Sparse:
-        """A row for each of `words`: the documents that hold it, and its weight in each."""
+    def postings(self, words: Array) -> CSR:
+        """`words` x all documents: the weight of each of those words in each document."""
         firsts = self.bounds[:-1]
-        found = self.index.take((words[:, None] + np.arange(len(firsts)) * self.n_words).ravel())
-        documents = found.columns[:] + np.repeat(np.tile(firsts, len(words)), found.lengths())
-        starts = np.ascontiguousarray(found.starts[:: len(firsts)])
-        return Sparse(starts, documents.astype(np.int32), found.weights, self.n_documents)
+        found = self.inverted.take((words[:, None] + np.arange(len(firsts)) * self.n_words).ravel())
+        documents = found.indices[:] + np.repeat(np.tile(firsts, len(words)), found.lengths())
+        indptr = np.ascontiguousarray(found.indptr[:: len(firsts)])
+        return CSR(indptr, documents.astype(np.int32), found.data, self.n_documents)
 
 
-@dataclass(frozen=True)
-class Corpus:
-    """Everything that was read.
+class Corpus(NamedTuple):
+    """Everything that was read. In a log, a user is a document and an item is a word.
 
     The topics cover the first `n_documents` documents, which are in the order read, and the first
     `n_words` words, which are in order of falling frequency. The rest are kept for search and as seen
@@ -70,21 +68,22 @@ class Corpus:
     words: Strings
     n_documents: int
     n_words: int
-    # How many documents give each word some weight, and each document's whole weight.
-    frequencies: Rows
-    lengths: Rows
+    # Each word's document frequency, and each document's total weight.
+    frequencies: LazyArray
+    lengths: LazyArray
     # "text", "log" or "counts".
     kind: str = "counts"
+    values: Weights = WEIGHTS
     # The options that it was read with, so that later input is read the same way.
-    reading: dict[str, Any] = field(default_factory=dict)
+    reading: ReadOptions = ReadOptions()
     titles: Strings | None = None
     excerpts: Strings | None = None
     # What a word of text is looked up by, where `words` has its commonest spelling.
     stems: Strings | None = None
-    # An item's title, empty where it has none.
+    # Each item's title, empty where it has none.
     labels: Strings | None = None
-    # In a log with times: the latest for each cell of `counts.rows`, in seconds, NaN if unknown.
-    times: Rows | None = None
+    # In a log with times: the latest for each non-zero of `counts.rows`, in seconds, NaN if unknown.
+    times: LazyArray | None = None
 
     @property
     def document_noun(self) -> str:
@@ -95,8 +94,20 @@ class Corpus:
         return "item" if self.kind == "log" else "word"
 
     def shown_words(self, ids: Array) -> list[str]:
-        """Words as a reader wants to see them: an item by its title where it has one."""
-        words = self.words.take(ids)
-        if self.labels is None:
-            return words
-        return [label or word for label, word in zip(self.labels.take(ids), words, strict=True)]
+        """The words `ids` as a reader wants to see them: an item by its title where it has one."""
+        return [
+            title or word for title, word in zip(self.item_titles(ids), self.words.take(ids), strict=True)
+        ]
+
+    def item_titles(self, ids: Array) -> list[str]:
+        """The title of each item. It is empty for one that has none, and for the id -1."""
+        titles = [""] * len(ids) if self.labels is None else self.labels.take(np.maximum(ids, 0))
+        return [title if i >= 0 else "" for i, title in zip(ids.tolist(), titles, strict=True)]
+
+    def document_titles(self, ids: Array) -> list[str]:
+        """The title of each document, or else its excerpt."""
+        shown = [""] * len(ids)
+        for strings in (self.titles, self.excerpts):
+            if strings is not None:
+                shown = [known or other for known, other in zip(shown, strings.take(ids), strict=True)]
+        return shown

@@ -1,1 +1,1 @@
-"""The EM step, its starting points and the loop around it."""
+"""Fitting by EM: the update rule, the two models, starting points, and the loop."""

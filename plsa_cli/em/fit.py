@@ -1,11 +1,16 @@
-"""The one loop: it owns stopping and history, and leaves files, printing and signals to its caller."""
+"""The one loop. It owns stopping and history, and leaves files, printing and signals to its caller."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from itertools import pairwise
+from typing import Protocol
 
-from plsa_cli.em.engine import Engine
-from plsa_cli.model import Plan
+import numpy as np
+
+from plsa_cli.corpus.corpus import Counts
+from plsa_cli.em.start import InitialState
+from plsa_cli.model import FitConfig, History, Member, Progress, State
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.workspace import Workspace
 
 _CALM_ITERATIONS = 5
 _ITERATIONS_AFTER_CALM = 10
@@ -13,19 +18,22 @@ _ITERATIONS_AFTER_CALM = 10
 _ROUNDING = 3e-8
 
 
-@dataclass(frozen=True)
-class Progress:
-    """`done` iterations of `end` have run. With the engine's arrays, it is all that a fit needs to go on."""
+class Engine(Protocol):
+    """A fit in progress, of either model. The arrays that it returns are valid until the next step."""
 
-    done: int
-    end: int
-    history: list[tuple[int, float]] = field(default_factory=list)
-    # Whether the history still lacks the likelihood of the last iteration, which the next one will add.
-    owes_likelihood: bool = False
+    def step(self, iteration: int, measure: bool = False) -> float | None:
+        """Run one iteration. With `measure`, return the likelihood from before it."""
+
+    def likelihood(self) -> float: ...
+    def state(self) -> State: ...
+    def member(self, history: History) -> Member: ...
+
+
+EngineFactory = Callable[[Counts, FitConfig, Workspace, InitialState | None], Engine]
 
 
 def fit(
-    engine: Engine, plan: Plan, progress: Progress | None = None, snapshots: int = 0
+    engine: Engine, config: FitConfig, progress: Progress | None = None, snapshots: int = 0
 ) -> Iterator[Progress]:
     """Step `engine`, yielding after each iteration.
 
@@ -33,15 +41,15 @@ def fit(
     stopping rule, and at powers of two for a curve. Each but the final one arrives an iteration late, since
     a step of plain EM finds the likelihood of the matrices that it was given almost for nothing.
     """
-    progress = progress or Progress(0, plan.iterations)
-    done, end, history, owed = progress.done, progress.end, progress.history, progress.owes_likelihood
+    progress = progress or Progress(0, config.iterations, [])
+    done, end, history, owed = progress
     while done < end:
         if (likelihood := engine.step(done, owed)) is not None:
             history = [*history, (done - 1, likelihood)]
-        if plan.tolerance and end == plan.iterations and _has_converged(history, plan.tolerance):
+        if config.tolerance and end == config.iterations and _has_converged(history, config.tolerance):
             end = min(end, done + max(_ITERATIONS_AFTER_CALM, snapshots))
         done += 1
-        owed = bool(plan.tolerance or done > end - snapshots or (snapshots and done.bit_count() == 1))
+        owed = bool(config.tolerance or done > end - snapshots or (snapshots and done.bit_count() == 1))
         if done == end:
             history, owed = [*history, (done - 1, engine.likelihood())], False
         yield Progress(done, end, history, owed)
@@ -56,3 +64,11 @@ def _has_converged(history: list[tuple[int, float]], tolerance: float) -> bool:
     gains = [abs(after - before) / max(abs(before), 1e-300) for before, after in pairwise(values)]
     calm = [gain < tolerance and gain <= max(last, _ROUNDING) for last, gain in pairwise(gains)]
     return len(calm) == _CALM_ITERATIONS and all(calm)
+
+
+def topic_shares(p_z_given_d: Array, lengths: Array) -> Array:
+    """p(z): the mean of the documents' mixes, each weighted by its entry in `lengths`."""
+    shares = np.zeros(p_z_given_d.shape[1])
+    for rows in blocks(len(lengths), len(shares), 1 << 18):
+        shares += np.einsum("d,dz->z", lengths[rows], p_z_given_d[rows])
+    return shares / shares.sum()

@@ -9,11 +9,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from plsa_cli.arrays import Array, Rows, blocks
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
 from plsa_cli.native.target import width_for
-from plsa_cli.threads import Threads
-from plsa_cli.workspace import Workspace
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks
+from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.workspace import Workspace
 
 # Below this, products of two probabilities are denormal and slow the late iterations.
 FLOOR = 1e-15
@@ -21,13 +21,14 @@ _BLOCK_FLOATS = 1 << 14
 
 
 def topic_row(values: Array | float, n_topics: int) -> Array:
-    """One padded row."""
+    """One padded row, with `values` for its topics and zeros after them."""
     row = np.zeros(width_for(n_topics), np.float32)
     row[:n_topics] = values
     return row
 
 
-def padded(matrix: Rows, workspace: Workspace, *, hot: bool = False) -> Array:
+def padded(matrix: LazyArray, workspace: Workspace, *, hot: bool = False) -> Array:
+    """A copy of `matrix`, rows x topics, with each row padded for the kernels."""
     n_rows, n_topics = matrix.shape
     result = workspace.zeros((n_rows, width_for(n_topics)), np.float32, hot=hot)
     for rows in blocks(n_rows, n_topics):
@@ -36,7 +37,10 @@ def padded(matrix: Rows, workspace: Workspace, *, hot: bool = False) -> Array:
 
 
 class Scaling:
-    """matrix = max(matrix * factors + offsets, FLOOR) in the columns of the topics. Set the rows at will."""
+    """matrix = max(matrix * factors + offsets, FLOOR), with a factor and an offset for each topic.
+
+    The kernel reads `factors` and `offsets` when it runs, so they can be set again for each step.
+    """
 
     def __init__(self, n_topics: int) -> None:
         factors, offsets, floors = (topic_row(value, n_topics) for value in (1, 0, FLOOR))

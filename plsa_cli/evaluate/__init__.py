@@ -1,1 +1,1 @@
-"""Measures of a model's quality."""
+"""Holding data out, and measuring a model on it."""

@@ -1,25 +1,67 @@
-"""What can be said of a model with no further data."""
+"""What can be said of a model with no further data: its facts, its coherence, and its faulty topics."""
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plsa_cli.arrays import Array, blocks
+from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.strings import plain
 from plsa_cli.errors import counted
-from plsa_cli.evaluate.coherence import DIVERSITY_WORDS, TOP_WORDS, diversity, npmi
-from plsa_cli.likeness import DUPLICATE, affinities, originals
-from plsa_cli.model import Member, Model
-from plsa_cli.query.topics import top_words
+from plsa_cli.model import Model
+from plsa_cli.query.topics import DUPLICATE, originals, top_words
+from plsa_cli.runtime.arrays import Array
 
+TOP_WORDS, DIVERSITY_WORDS = 10, 25
 # A topic is empty below this fraction of an equal share.
 _EMPTY = 0.02
-# A difference between mean ratings, in deviations, that makes another taste.
-_TASTE = 0.1
 _TOPICS_NAMED = 12
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+def describe(model: Model) -> dict[str, Any]:
+    """What the model is and how it was trained, as the rows of `info`."""
+    corpus, main, rule = model.corpus, model.main, model.main.config.rule
+    last_iteration, likelihood = main.history[-1]
+    facts = {
+        "corpus": plain(model.provenance.corpus or "data from Python"),
+        "kind": corpus.values.name or corpus.kind,
+        "documents": corpus.n_documents,
+        "words": corpus.n_words,
+        "indexed_words": corpus.counts.n_words,
+        "non_zeros": corpus.counts.rows.nnz,
+        "total_weight": float(corpus.lengths[:].sum()),
+        "topics": main.n_topics,
+        "iterations": last_iteration + 1,
+        "likelihood": likelihood,
+        "seed": model.settings.seed,
+        "beta": rule.beta,
+        "document_smoothing": rule.document_smoothing,
+        "word_smoothing": rule.word_smoothing,
+        "tolerance": model.settings.tolerance,
+        "auto": "yes" if model.settings.auto else "no",
+        "members": len(model.members),
+        "member_topics": " ".join(str(member.n_topics) for member in model.members),
+        "start": "warm" if model.provenance.is_warm else "cold",
+        "trained_by": f"plsa {model.provenance.version}",
+    }
+    facts |= {
+        f"auto_{name}": reason for name, reason in (model.choices.reasons if model.choices else {}).items()
+    }
+    if model.scoring.member_weights and not model.scoring.reranker:
+        facts["auto_blend"] = "none: item-to-item tables do not fit in --memory"
+    return facts | {f"read_{name}": _shown(value) for name, value in corpus.reading.given().items()}
+
+
+def _shown(setting: Any) -> Any:
+    if isinstance(setting, list | dict):
+        return f"{len(setting)} entries"
+    if isinstance(setting, bool):
+        return "yes" if setting else "no"
+    return plain(setting) if isinstance(setting, str) else setting
+
+
+class Diagnosis(NamedTuple):
+    """Each topic's coherence, the topics x topics affinities, and the topics that are at fault."""
+
     coherences: Array
     diversity: float
     affinities: Array
@@ -57,13 +99,10 @@ class Diagnosis:
         return found or ["No topic is empty, a duplicate or collapsed."]
 
 
-def diagnose(model: Model) -> Diagnosis:
+def diagnose(model: Model, affinity: Array, to_corpus: Array) -> Diagnosis:
+    """Judge the main model, given how alike its topics are to each other and each to the whole corpus."""
     main, corpus = model.main, model.corpus
-    words, affinity = top_words(main, DIVERSITY_WORDS), affinities(main.p_w_given_z)
-    to_corpus = _affinity_to_corpus(main)
-    if model.settings.ratings:
-        alike, like_all = _alike_in_ratings(main)
-        affinity, to_corpus = affinity * alike, to_corpus * like_all
+    words = top_words(main, DIVERSITY_WORDS)
     return Diagnosis(
         coherences=npmi(corpus.counts, len(corpus.documents), words[:, :TOP_WORDS]),
         diversity=diversity(words),
@@ -74,24 +113,41 @@ def diagnose(model: Model) -> Diagnosis:
     )
 
 
-def _affinity_to_corpus(member: Member) -> Array:
-    total = np.zeros(member.n_topics)
-    for rows in blocks(*member.p_w_given_z.shape):
-        part = member.p_w_given_z[rows]
-        total += np.sqrt(part @ member.p_z[:].astype(np.float32)) @ np.sqrt(part)
-    return total
-
-
-def _alike_in_ratings(member: Member) -> tuple[Array, Array]:
-    """Topics of ratings differ in how they rate, not in what. To each other, and to their mean."""
-    p_z, means = member.p_z[:], member.extras["means"][:]
-    offsets = (means - (means @ p_z)[:, None]) * np.sqrt(member.p_w_given_z[:] @ p_z)[:, None] / _TASTE
-    products = offsets.T @ offsets
-    squares = np.diag(products)
-    return np.exp(2 * products - squares - squares[:, None]), np.exp(-squares)
-
-
 def _named(topics: Array) -> str:
     numbers = ", ".join(map(str, topics[:_TOPICS_NAMED]))
     more = f" and {len(topics) - _TOPICS_NAMED} more" if len(topics) > _TOPICS_NAMED else ""
     return f"Topic {numbers} is" if len(topics) == 1 else f"Topics {numbers}{more} are"
+
+
+def npmi(counts: Counts, n_documents: int, top_words: Array) -> Array:
+    """For each row of `top_words`, the mean over its pairs of log(p(a,b) / p(a)p(b)) / -log p(a,b).
+
+    The probabilities are shares of documents. A pair that never meets scores -1, and one that is in
+    every document 1. A topic of one word scores 0.
+    """
+    n_topics, n = top_words.shape
+    if n < 2:
+        return np.zeros(n_topics)
+    words, places = np.unique(top_words, return_inverse=True)
+    sets = np.array([_document_bits(counts, word) for word in words])
+    a, b = np.triu_indices(n, 1)
+    scores = np.empty(n_topics)
+    for z, bits in enumerate(sets[topic] for topic in places.reshape(n_topics, n)):
+        alone = np.bitwise_count(bits).sum(axis=1) / n_documents
+        both = np.bitwise_count(bits[a] & bits[b]).sum(axis=1) / n_documents
+        with np.errstate(divide="ignore", invalid="ignore"):
+            pairs = np.log(both / (alone[a] * alone[b])) / -np.log(both)
+        scores[z] = np.select([both == 0, both >= 1], [-1, 1], pairs).mean()
+    return scores
+
+
+def diversity(top_words: Array) -> float:
+    """The share of the topics' top words that are distinct."""
+    return len(np.unique(top_words)) / top_words.size
+
+
+def _document_bits(counts: Counts, word: int) -> Array:
+    """A bit for each document, set where it has `word`."""
+    holds = np.zeros(-(-counts.n_documents // 64) * 64, bool)
+    holds[counts.postings(np.array([word])).indices[:]] = True
+    return np.packbits(holds).view(np.uint64)

@@ -4,13 +4,17 @@ import math
 
 import numpy as np
 
-from plsa_cli.arrays import Array
-from plsa_cli.corpus.corpus import Counts
-from plsa_cli.corpus.inverted import indexed
-from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.step import cell_dots
-from plsa_cli.evaluate.split import split_tokens
-from plsa_cli.workspace import Workspace
+from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.vocabulary import in_vocabulary_of, match_names
+from plsa_cli.em.matrices import padded
+from plsa_cli.em.step import nonzero_dots
+from plsa_cli.errors import PlsaError, counted, listed, logger
+from plsa_cli.evaluate.splits import split_tokens
+from plsa_cli.model import Model
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.workspace import Workspace
 
 
 def perplexity_of(probabilities: Array, weights: Array) -> float:
@@ -18,24 +22,63 @@ def perplexity_of(probabilities: Array, weights: Array) -> float:
     return math.exp(-np.average(np.log(probabilities, dtype=np.float64), weights=weights))
 
 
-def perplexity(held_out: Sparse, p_z_given_d: Array, p_w_given_z: Array) -> float:
-    """Of p(w|d) over the tokens of `held_out`, from padded matrices."""
-    return perplexity_of(cell_dots(held_out, p_z_given_d, p_w_given_z), held_out.cells()[2])
+def perplexity(held_out: CSR, p_z_given_d: Array, p_w_given_z: Array) -> float:
+    """The perplexity of the tokens in `held_out`, documents x words, under padded matrices."""
+    return perplexity_of(nonzero_dots(held_out, p_z_given_d, p_w_given_z), held_out.coo()[2])
 
 
-def unigram_perplexity(held_out: Sparse, trained_totals: Array) -> float:
-    """The same for a model that gives every document the word frequencies of the whole corpus."""
-    _, words, weights = held_out.cells()
+def unigram_perplexity(held_out: CSR, trained_totals: Array) -> float:
+    """The perplexity under a model that gives every document the word frequencies `trained_totals`."""
+    _, words, weights = held_out.coo()
     return perplexity_of(trained_totals[words] / trained_totals.sum(), weights)
 
 
-def token_size(rows: Sparse) -> float:
-    """What counts as one occurrence: 1 for counts, and a typical small weight for anything else."""
-    weights = rows.weights[:: max(1, len(rows.weights) // 100_000)]
+def token_size(rows: CSR) -> float:
+    """The weight of one occurrence: the lower quartile of the weights, which for counts is usually 1."""
+    weights = rows.data[:: max(1, len(rows.data) // 100_000)]
     return float(np.quantile(weights[weights > 0], 0.25, method="lower")) if weights.any() else 1.0
 
 
-def held_out_halves(rows: Sparse, share: float, seed: int, workspace: Workspace) -> tuple[Counts, Sparse]:
-    """Counts to train on, and held-out tokens of the words that those still have."""
+def held_out_halves(rows: CSR, share: float, seed: int, workspace: Workspace) -> tuple[Counts, CSR]:
+    """Hold out `share` of the tokens. Returns the counts to train on, and the held-out tokens of their words."""
     train, held_out = split_tokens(rows, share, seed, workspace, token_size(rows))
-    return indexed(train, workspace), held_out.where((train.column_totals() > 0)[held_out.columns[:]])
+    return with_index(train, workspace), held_out.where((train.column_sums() > 0)[held_out.indices[:]])
+
+
+def perplexity_measures(model: Model, held_out: Corpus, workspace: Workspace) -> dict[str, float]:
+    """The rows of `evaluate --held-out`, given more words of the model's documents under the same names."""
+    corpus = model.corpus
+    ids = match_names(held_out.documents, corpus.documents.part(0, corpus.n_documents))
+    known, strangers = np.flatnonzero(ids >= 0), np.flatnonzero((ids < 0) & (held_out.lengths[:] > 0))
+    rows = in_vocabulary_of(held_out, corpus, corpus.n_words, workspace).take(known[np.argsort(ids[known])])
+    owners, words, weights = rows.coo()
+    counts = CSR.from_coo(np.sort(ids[known])[owners], words, weights, (corpus.n_documents, corpus.n_words))
+    scored = float(counts.row_sums().sum())
+    if not scored:
+        raise PlsaError(
+            "--held-out has no known word in any document of the model; it takes more words of the trained "
+            "documents under the same names, as `plsa split` writes"
+        )
+    if len(strangers):
+        names = listed(held_out.documents.take(strangers[:20]), len(strangers))
+        logger.warning(
+            f"left out {counted(len(strangers), corpus.document_noun)} that the model lacks: {names}"
+        )
+
+    predictions = (
+        nonzero_dots(
+            counts, padded(member.p_z_given_d, workspace), padded(member.p_w_given_z, workspace, hot=True)
+        )
+        for member in model.members
+    )
+    p_w_given_d = next(predictions)
+    results = {"perplexity": perplexity_of(p_w_given_d, weights)}
+    if len(model.members) > 1:
+        results["ensemble_perplexity"] = perplexity_of(
+            sum(predictions, p_w_given_d) / len(model.members), weights
+        )
+    return results | {
+        "unigram_perplexity": unigram_perplexity(counts, corpus.counts.rows.column_sums()[: corpus.n_words]),
+        "unseen_share": max(0.0, 1 - scored / float(held_out.lengths[known].sum())),
+        "scored_weight": scored,
+    }

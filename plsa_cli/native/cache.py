@@ -17,9 +17,9 @@ from pathlib import Path
 import llvmlite
 import xxhash
 
-from plsa_cli.errors import PlsaError, notes
-from plsa_cli.files import write_atomically
+from plsa_cli.errors import PlsaError, logger
 from plsa_cli.native.target import host, vector_lanes
+from plsa_cli.runtime.files import write_atomically
 
 _HERE = Path(__file__).parent
 _DIGEST_BYTES = 16
@@ -103,7 +103,7 @@ def _write(path: Path, code: bytes) -> bytes:
 
 def _compile() -> bytes:
     """The code comes through a pipe of its own, since anything may print to the child's stdout."""
-    notes.info("compiling the kernels for this machine; this happens once and takes several seconds")
+    logger.info("compiling the kernels for this machine; this happens once and takes several seconds")
     reader, writer = _pipe()
     with open(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool:
         output = pool.submit(pipe.read)

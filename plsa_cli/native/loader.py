@@ -10,12 +10,10 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-from llvmlite import binding as llvm
 
-from plsa_cli.arrays import Array
-from plsa_cli.native.cache import machine_code
 from plsa_cli.native.target import host
-from plsa_cli.threads import Threads
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.machine import Threads
 
 _RESULTS = {"int64": ctypes.c_int64, "float64": ctypes.c_double, "none": None}
 _INTEGER, _FLOAT = struct.Struct("q").pack, struct.Struct("d").pack
@@ -79,6 +77,10 @@ def kernels() -> Any:
 
 @cache
 def _load() -> SimpleNamespace:
+    from llvmlite import binding as llvm
+
+    from plsa_cli.native.cache import machine_code
+
     signatures, _, code = machine_code().partition(b"\n")
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))

@@ -4,8 +4,6 @@ import os
 from functools import cache
 from typing import Any, NamedTuple
 
-from llvmlite import binding as llvm
-
 
 class Target(NamedTuple):
     """A CPU in LLVM's words, such as ("x86_64-unknown-linux-gnu", "znver3", "+avx2,+fma")."""
@@ -15,6 +13,8 @@ class Target(NamedTuple):
     features: str
 
     def machine(self) -> Any:
+        from llvmlite import binding as llvm
+
         llvm.initialize_all_targets()
         llvm.initialize_all_asmprinters()
         llvm.initialize_native_asmparser()
@@ -26,6 +26,8 @@ class Target(NamedTuple):
 @cache
 def host() -> Target:
     """This machine's CPU, unless NUMBA_CPU_NAME and NUMBA_CPU_FEATURES name another."""
+    from llvmlite import binding as llvm
+
     cpu = os.environ.get("NUMBA_CPU_NAME")
     features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu else llvm.get_host_cpu_features().flatten())
     return Target(llvm.get_process_triple(), cpu or llvm.get_host_cpu_name(), features)

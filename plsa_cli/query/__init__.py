@@ -1,1 +1,1 @@
-"""Questions to a stored model. Importing these loads numpy and nothing heavier."""
+"""Questions to a trained model: its topics, neighbours, search and clusters. One answer needs only numpy."""

@@ -1,62 +1,148 @@
-"""From the names that a user types to ids."""
+"""From the names and texts that a user types to ids, and from ids back to reasons in words."""
 
-from plsa_cli.arrays import Array
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.errors import PlsaError, quoted
+from plsa_cli.errors import UnknownNameError, quoted
+from plsa_cli.model import Model
+from plsa_cli.query.topics import senses, top_words
+from plsa_cli.query.vectors import idf
+from plsa_cli.runtime.arrays import Array, top_of
+
+_TOPICS, _TOPIC_WORDS, _WORDS = 2, 3, 5
 
 
-def unknown_name(names: Strings, name: str, noun: str) -> PlsaError:
+def unknown_name(names: Strings, name: str, noun: str) -> UnknownNameError:
     close = names.close_to(name)
     advice = f"did you mean {' or '.join(map(quoted, close))}?" if close else "check its spelling"
-    return PlsaError(f"there is no {noun} {quoted(name)}; {advice}")
+    return UnknownNameError(f"there is no {noun} {quoted(name)}; {advice}")
 
 
 def id_of(names: Strings, name: str, noun: str) -> int:
-    """The first with that name."""
+    """The id of the first of `names` that is `name`. An error suggests others that are spelled like it."""
     found = int(names.find([name])[0])
     if found < 0:
         raise unknown_name(names, name, noun)
     return found
 
 
-def document_id(corpus: Corpus, name: str) -> int:
-    """A document that has topics."""
-    found = id_of(corpus.documents, name, corpus.document_noun)
-    if found >= corpus.n_documents:
-        raise PlsaError(
-            f"the {corpus.document_noun} {quoted(name)} has no topics, since none of its "
-            f"{corpus.word_noun}s was trained on; choose another"
+class Lookup:
+    """Finds the documents and words of one corpus."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+
+    def document(self, name: str) -> int:
+        """The id of a document that has topics."""
+        corpus = self._corpus
+        found = id_of(corpus.documents, name, corpus.document_noun)
+        if found >= corpus.n_documents:
+            raise UnknownNameError(
+                f"the {corpus.document_noun} {quoted(name)} has no topics, since none of its "
+                f"{corpus.word_noun}s was trained on; choose another"
+            )
+        return found
+
+    def word(self, word: str) -> int:
+        """The id of a word that has topics: as written, in any form with its stem, or an item by its title."""
+        corpus = self._corpus
+        found = int(corpus.words.find([word])[0])
+        if found < 0 and corpus.stems is not None:
+            stems = [stem for stem, _ in self._terms(word)]
+            found = int(corpus.stems.find(stems)[0]) if len(stems) == 1 else -1
+        if found < 0 and corpus.labels is not None and word:
+            found = int(corpus.labels.find([word])[0])
+            if found < 0 and corpus.labels.close_to(word):
+                raise unknown_name(corpus.labels, word, corpus.word_noun)
+        if found < 0:
+            raise unknown_name(corpus.words, word, corpus.word_noun)
+        if found >= corpus.n_words:
+            raise UnknownNameError(
+                f"the {corpus.word_noun} {quoted(word)} was left out of the topics; "
+                "find it with `plsa search`, or train with a lower --min-df or a higher --max-df"
+            )
+        return found
+
+    def queries(self, texts: Sequence[str]) -> tuple[CSR, list[list[str]]]:
+        """Tokenize `texts` as the corpus was. Returns texts x indexed words, and each text's unknown words."""
+        corpus, terms = self._corpus, list(map(self._terms, texts))
+        keys = sorted({key for query in terms for key, _ in query})
+        ids = dict(zip(keys, (corpus.stems or corpus.words).find(keys).tolist(), strict=True))
+        if corpus.stems is None:
+            # Someone else tokenized this corpus, and will usually have lowered its case.
+            lowered = {key: key.lower().strip(".,;:!?\"'()") for key in keys if ids[key] < 0}
+            ids.update(zip(lowered, corpus.words.find([*lowered.values()]).tolist(), strict=True))
+        pairs = Counter((i, ids[key]) for i, query in enumerate(terms) for key, _ in query if ids[key] >= 0)
+        rows, words, counts = (
+            np.array([(*pair, n) for pair, n in sorted(pairs.items())], int).reshape(-1, 3).T
         )
-    return found
+        unknown = [list(dict.fromkeys(typed for key, typed in query if ids[key] < 0)) for query in terms]
+        return CSR.from_coo(rows, words, counts, (len(texts), corpus.counts.n_words)), unknown
 
-
-def word_id(corpus: Corpus, word: str) -> int:
-    """A word that has topics: as written, in any form that has its stem, or an item by its title."""
-    found = int(corpus.words.find([word])[0])
-    if found < 0 and corpus.stems is not None:
-        from plsa_cli.text.cutter import query_terms
-
-        stems = [stem for stem, _ in query_terms(word, corpus.reading)]
-        found = int(corpus.stems.find(stems)[0]) if len(stems) == 1 else -1
-    if found < 0 and corpus.labels is not None and word:
-        found = int(corpus.labels.find([word])[0])
-        if found < 0 and corpus.labels.close_to(word):
-            raise unknown_name(corpus.labels, word, corpus.word_noun)
-    if found < 0:
-        raise unknown_name(corpus.words, word, corpus.word_noun)
-    if found >= corpus.n_words:
-        raise PlsaError(
-            f"the {corpus.word_noun} {quoted(word)} was left out of the topics; "
-            "find it with `plsa search`, or train with a lower --min-df or a higher --max-df"
+    def _terms(self, text: str) -> Sequence[tuple[str, str]]:
+        return (
+            [(word, word) for word in text.split()]
+            if self._corpus.stems is None
+            else self._tokenizer.terms(text)
         )
-    return found
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from plsa_cli.text.tokenizer import Tokenizer
+
+        return Tokenizer(self._corpus.reading)
 
 
-def titles_of(corpus: Corpus, ids: Array) -> list[str]:
-    """What `--labels` shows for documents: the title, or else the excerpt."""
-    shown = [""] * len(ids)
-    for strings in (corpus.titles, corpus.excerpts):
-        if strings is not None:
-            shown = [known or other for known, other in zip(shown, strings.take(ids), strict=True)]
-    return shown
+class Explainer:
+    """Says why two things match: the main model's topics, and the rarest words, that they share."""
+
+    def __init__(self, model: Model) -> None:
+        self._corpus, self._main = model.corpus, model.main
+
+    @cached_property
+    def _topic_names(self) -> list[str]:
+        return [" ".join(self._corpus.shown_words(ids)) for ids in top_words(self._main, _TOPIC_WORDS)]
+
+    def for_query(self, query_words: Array, document: int) -> str:
+        modelled = query_words[query_words < self._corpus.n_words]
+        mix = senses(self._main, modelled).sum(axis=0) / max(len(modelled), 1)
+        return self.with_document(mix, query_words, document)
+
+    def for_documents(self, one: int, other: int) -> str:
+        return self.with_document(self._main.p_z_given_d[one], self._corpus.counts.rows.row(one)[0], other)
+
+    def for_words(self, one: int, other: int) -> str:
+        mix, other_mix = senses(self._main, np.array([one, other]))
+        return self.shared(mix, other_mix, np.empty(0), np.empty(0))
+
+    def with_document(self, mix: Array, words: Array, document: int) -> str:
+        """What `document` shares with something that has the topic `mix` and the word ids `words`."""
+        own = self._main.p_z_given_d[document] if document < self._corpus.n_documents else 0 * mix
+        return self.shared(mix, own, words, self._corpus.counts.rows.row(document)[0])
+
+    def shared(self, mix: Array, other_mix: Array, words: Array, other_words: Array) -> str:
+        overlap = mix * other_mix
+        topics = [z for z in top_of(overlap, _TOPICS) if overlap[z] > max(overlap.max() / 5, 1e-4)]
+        reasons = [f"topic {z} ({self._topic_names[z]})" for z in topics]
+        if len(common := np.intersect1d(words, other_words)):
+            rarest = common[top_of(idf(self._corpus, common), _WORDS)]
+            reasons.append(f"{self._corpus.word_noun}s: {', '.join(self._corpus.shown_words(rarest))}")
+        return "; ".join(reasons) or "no strong topic in common"
+
+
+def words_from_topic(model: Model, document: int, topic: int) -> str:
+    """The document's words that `topic` accounts for most."""
+    words, weights = model.corpus.counts.rows.row(document)
+    modelled = words < model.corpus.n_words
+    words, weights = words[modelled], np.abs(weights[modelled])
+    joint = model.main.p_w_given_z[words] * model.main.p_z_given_d[document]
+    posteriors = joint[:, topic] / joint.sum(axis=1)
+    best = top_of(np.where(posteriors > 0.1 * posteriors.max(), weights * posteriors, -np.inf), _WORDS)
+    return ", ".join(model.corpus.shown_words(words[best]))

@@ -1,3 +1,1 @@
-"""Recommendation: the signals, their blend, and predicted ratings. A query imports only numpy."""
-
-SIGNALS = "blend", "topics", "neighbours", "minhash", "covisitation", "items"
+"""Recommendation: the scorers, the reranker that blends them, and predicted ratings."""

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,15 +11,13 @@ _DIGIT_WIDTH, _LABEL_GAP = 6.5, 30
 _UNITS = (1e9, "B"), (1e6, "M"), (1e3, "k")
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(NamedTuple):
     x: float
     y: float
     values: tuple[float, float]
 
 
-@dataclass(frozen=True)
-class Chart:
+class Chart(NamedTuple):
     width: int
     height: int
     left: float

@@ -1,22 +1,22 @@
 """Where each topic lies on the map: near those that it is like, and covering none."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.arrays import Array
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.libraries import imported
 
 WIDTH, HEIGHT = 440, 620
 _FRAME = np.array([WIDTH, HEIGHT])
 # The share of the frame that the circles cover.
 _COVER = 0.38
 _SMALLEST, _LARGEST, _GAP = 2.0, 78.0, 2.0
-# A step costs topics x topics, so very many topics get fewer.
+# A step of pushing the circles apart costs topics x topics, so very many topics get fewer.
 _STEPS, _FEWEST_STEPS, _PAIR_STEPS = 400, 30, 40_000_000
 
 
-@dataclass(frozen=True)
-class Circle:
+class Circle(NamedTuple):
     x: float
     y: float
     radius: float
@@ -30,7 +30,7 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     radii = np.sqrt(shares * _COVER * WIDTH * HEIGHT / np.pi)
     radii = np.maximum(radii * min(1, _LARGEST / radii.max()), _SMALLEST)
     steps = int(np.clip(_PAIR_STEPS // n**2, _FEWEST_STEPS, _STEPS))
-    places = _framed(_embedded(affinities, steps), radii) if n > 1 else _FRAME[None] / 2
+    places = _framed(_embedded(affinities), radii) if n > 1 else _FRAME[None] / 2
     # Topics that are all much alike, or very few, huddle instead of filling the frame.
     spread = min(1, n / 4, 0.05 + 2 * np.sqrt(max(0, 1 - affinities.min())))
     places = _separated(_FRAME / 2 + spread * (places - _FRAME / 2), radii, steps)
@@ -41,27 +41,27 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     return [Circle(x, y, radius, hue) for (x, y, radius), hue in zip(rows, hues.tolist(), strict=True)]
 
 
-def _embedded(affinities: Array, steps: int) -> Array:
-    """t-SNE from the principal coordinates, with neighbours weighed by rank so that no topic is flung out."""
+def _embedded(affinities: Array) -> Array:
+    """Topics x 2, by t-SNE from the principal coordinates. Distance goes by rank, so no topic is flung out."""
     n = len(affinities)
-    ranks = np.argsort(np.argsort(-(affinities + 2 * np.eye(n)), axis=1, kind="stable"), axis=1)
-    wanted = np.where(ranks > 0, (ranks + 1.0) ** -2, 0)
-    wanted = ((wanted + wanted.T) / (2 * wanted.sum())).astype(np.float32)
     centred = affinities - affinities.mean(axis=0) - affinities.mean(axis=1)[:, None] + affinities.mean()
     # The jitter parts equal topics.
-    places = np.linalg.eigh(centred)[1][:, -2:] + np.random.default_rng(0).normal(0, 1e-3, (n, 2))
-    places, velocity = places.astype(np.float32), np.zeros((n, 2), np.float32)
-    for step in range(steps):
-        closeness = 1 / (1 + _squared_distances(places))
-        np.fill_diagonal(closeness, 0)
-        pull = ((2 if step < steps // 4 else 1) * wanted - closeness / closeness.sum()) * closeness
-        velocity = 0.8 * velocity + n / 2 * (pull @ places - pull.sum(axis=1)[:, None] * places)
-        places += velocity
-    return places.astype(float)
+    start = np.linalg.eigh(centred)[1][:, -2:] + np.random.default_rng(0).normal(0, 1e-3, (n, 2))
+    if n <= 3:
+        return start
+    ranks = np.argsort(np.argsort(-(affinities + 2 * np.eye(n)), axis=1, kind="stable"), axis=1)
+    options = {
+        "perplexity": min(5, n / 2),
+        "learning_rate": max(n / 8, 2),
+        "early_exaggeration": 2,
+        "max_iter": 500,
+    }
+    tsne = imported("sklearn.manifold").TSNE(metric="precomputed", init=start, random_state=0, **options)
+    return tsne.fit_transform(np.sqrt(np.minimum(ranks, ranks.T))).astype(float)
 
 
 def _framed(places: Array, radii: Array) -> Array:
-    """Turned so that the longer axis is upright, and stretched over the frame."""
+    """Turn `places` so that their longer axis is upright, and stretch them over the frame."""
     places = places - places.mean(axis=0)
     places = places @ np.linalg.eigh(places.T @ places)[1]
     low, high = places.min(axis=0), places.max(axis=0)
@@ -70,6 +70,7 @@ def _framed(places: Array, radii: Array) -> Array:
 
 
 def _separated(places: Array, radii: Array, steps: int) -> Array:
+    """Push overlapping circles apart, within the frame, for at most `steps`."""
     apart, margins = radii[:, None] + radii + _GAP, radii[:, None] + 2 * _GAP
     np.fill_diagonal(apart, 0)
     for _ in range(steps):

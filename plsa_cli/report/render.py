@@ -1,10 +1,13 @@
-"""From a template and its values to the bytes of a page that needs nothing else."""
+"""From a template and its values to a page that needs nothing else, and how users' words are set on it."""
 
 import base64
 import hashlib
+import re
+import unicodedata
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any
+from pathlib import PurePath
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from jinja2.utils import htmlsafe_json_dumps
@@ -14,10 +17,11 @@ from plsa_cli import __version__
 from plsa_cli.errors import counted
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'"
+_HAN = re.compile("[\u3400-\u9fff]")
 
 
 def render(template: str, styles: Sequence[str], scripts: Sequence[str], **values: Any) -> bytes:
-    """The scripts are joined into one module, which is the only script that the page may run."""
+    """Fill `template` with `values`. The `scripts` become one module, the only script that the page may run."""
     environment = Environment(
         loader=PackageLoader("plsa_cli.report", "assets"),
         autoescape=True,
@@ -62,3 +66,50 @@ def _number(value: Any, form: str = "") -> str:
     usual = ",.0f" if 1e4 <= abs(value) < 1e15 else ",.6g"
     shown = format(value, form or usual)
     return shown.replace("-", "−", 1) if shown.startswith("-") else shown
+
+
+class Typography(NamedTuple):
+    """How a topic's words are listed, which depends on their script and on whether they are titles."""
+
+    # Empty where it is unknown. Without it a browser may draw Chinese with Japanese glyphs.
+    language: str
+    separator: str
+    # How many words name a topic: fewer where they are titles.
+    n_naming: int
+
+    @classmethod
+    def of(cls, words: Sequence[str]) -> "Typography":
+        is_chinese = sum(bool(_HAN.search(word)) for word in words) > len(words) / 3
+        has_phrases = any(" " in word or "," in word for word in words)
+        language = "zh-Hans" if is_chinese else ""
+        if has_phrases:
+            return cls(language, "\u00a0· ", 1)
+        return cls(language, "、" if is_chinese else ", ", 3)
+
+
+def corpus_name(path: str) -> str:
+    return "Standard input" if path == "-" else PurePath(path).name or path
+
+
+def distinct_labels(word_lists: Sequence[Sequence[str]]) -> list[str]:
+    """The first word of each list that no earlier list took, or else its very first."""
+    labels: list[str] = []
+    for words in word_lists:
+        labels.append(next((word for word in words[:3] if word not in labels), words[0]))
+    return labels
+
+
+def fitting(text: str, ems: float) -> str:
+    """`text`, less any bracketed tail, cut to about `ems`. Empty if too little fits to be read."""
+    text = re.sub(r" \(.*", "", text)
+    widths = [_width(letter) for letter in text[:100]]
+    if sum(widths) <= ems:
+        return text
+    n = max((n for n in range(len(widths)) if sum(widths[:n]) + 0.8 <= ems), default=0)
+    return text[:n].rstrip() + "…" if sum(widths[:n]) >= 2.7 else ""
+
+
+def _width(letter: str) -> float:
+    if unicodedata.east_asian_width(letter) in "WF":
+        return 1
+    return 0.3 if letter in "ijlrtf .,:'" else 0.85 if letter in "mwMW" else 0.68 if letter.isupper() else 0.6

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from plsa_cli.errors import LockedError, PlsaError
-from plsa_cli.files import naming_write_errors
+from plsa_cli.runtime.files import naming_write_errors
 from plsa_cli.store.manifest import PRIVATE
 
 LOCK = "lock"
@@ -18,7 +18,7 @@ LOCK = "lock"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold `folder`, making it if need be. Folders that were made and stay empty are removed again."""
+    """Hold the lock of `folder`, which is made if need be. Folders that were made and stay empty are removed."""
     if folder.exists() and not folder.is_dir():
         raise PlsaError(f"{folder}: this is a file, not a folder; move it, or name a folder with --model")
     path = folder / PRIVATE / LOCK

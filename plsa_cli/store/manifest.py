@@ -1,22 +1,23 @@
-"""The small JSON files that name a generation. Renaming one into place is a commit."""
+"""Generations, which are immutable folders, and the manifests that name them. Renaming a manifest is a commit."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.files import naming_write_errors, sync, write_atomically
-from plsa_cli.model import Model
-from plsa_cli.store.checked import DamagedError
-from plsa_cli.store.generation import read_generation
+from plsa_cli.model import Checkpoint, Model
+from plsa_cli.runtime.arrays import LazyArray
+from plsa_cli.runtime.files import naming_write_errors, sync, write_atomically, write_durably
+from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError, append_array, mapped
+from plsa_cli.store.schema import CHECKPOINT_TYPE, FORMAT_VERSION, MODEL_TYPE, Type
 
-FORMAT_VERSION = 1
 PRIVATE = ".plsa"
+# The two manifests, and what the generation of each holds.
 MODEL, CHECKPOINT = "manifest.json", "checkpoint.json"
-
+_TYPES = {MODEL: MODEL_TYPE, CHECKPOINT: CHECKPOINT_TYPE}
+_CONTENTS, _ARRAYS = "contents.json", "arrays.bin"
 Manifest = dict[str, Any]
 
 
@@ -25,6 +26,7 @@ class NoModelError(PlsaError):
 
 
 def read_manifest(folder: Path, name: str = MODEL) -> Manifest | None:
+    """The manifest `name` of a model folder, or None if there is none."""
     path = folder / PRIVATE / name
     try:
         manifest = json.loads(path.read_bytes())
@@ -44,7 +46,7 @@ def read_manifest(folder: Path, name: str = MODEL) -> Manifest | None:
 
 
 def base_of(manifest: Manifest | None) -> str | None:
-    """What tells a committed model from any other. A checkpoint is stale once its base has changed."""
+    """A string that identifies a committed model. A checkpoint is stale once its base is not the model's."""
     return manifest["generation"] + manifest["contents"] if manifest else None
 
 
@@ -57,15 +59,46 @@ def write_manifest(folder: Path, name: str, manifest: Manifest) -> None:
         sync(folder / PRIVATE)
 
 
-def read_named(
-    folder: Path, name: str, *, verify: bool = False, records: Sequence[type] = ()
-) -> tuple[Manifest, Any] | None:
-    """A manifest and its generation. Takes no lock: if a retrain gets in between, it reads the new one."""
+def write_generation(generation: Path, name: str, value: Model | Checkpoint) -> str:
+    """Write `value` into the new folder `generation`, for the manifest `name`, and return its checksum."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    entries, names, syncs = dict[str, Any](), dict[int, str](), []
+    with naming_write_errors(generation), ThreadPoolExecutor(1) as syncer:
+        generation.mkdir()
+        with write_durably(generation / _ARRAYS) as file:
+
+            def put(name: str, array: LazyArray) -> str:
+                if names.setdefault(id(array), name) == name:
+                    entries[name] = append_array(file, array)
+                    # The disk takes a large array while the next is written.
+                    syncs.append(
+                        syncer.submit(sync, *[generation / _ARRAYS] * (entries[name]["size"] > 4 * BLOCK))
+                    )
+                return names[id(array)]
+
+            tree, size = _TYPES[name].write(value, name.partition(".")[0], put), file.tell()
+            for pending in syncs:
+                pending.result()
+        contents = json.dumps({"tree": tree, "arrays": entries, "size": size}).encode()
+        with write_durably(generation / _CONTENTS) as file:
+            file.write(contents)
+        sync(generation)
+    return xxhash.xxh3_64_hexdigest(contents)
+
+
+def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manifest, Any] | None:
+    """The manifest `name` and its Model or Checkpoint, or None. Arrays are verified as they are read, or now.
+
+    It takes no lock: if a retrain gets in between, it reads the new one. Every array is mapped at once, so
+    the result stays readable after a retrain has removed its files.
+    """
     manifest = read_manifest(folder, name)
     while manifest is not None:
         try:
-            generation = folder / PRIVATE / manifest["generation"]
-            return manifest, read_generation(generation, manifest["contents"], verify=verify, records=records)
+            return manifest, _read_generation(
+                folder / PRIVATE / manifest["generation"], manifest, _TYPES[name], verify
+            )
         except FileNotFoundError as error:
             manifest, stale = read_manifest(folder, name), manifest
             if manifest == stale:
@@ -74,7 +107,7 @@ def read_named(
 
 
 def open_model(folder: Path, *, verify: bool = False) -> Model:
-    found = read_named(folder, MODEL, verify=verify)
+    found = read_stored(folder, MODEL, verify=verify)
     if found is None:
         raise no_model(folder)
     return found[1]
@@ -84,6 +117,33 @@ def no_model(folder: Path) -> NoModelError:
     if (folder / PRIVATE / CHECKPOINT).exists():
         return NoModelError(f"{folder}: training has not finished here; wait, or run `plsa train --resume`")
     return NoModelError(f"{folder}: there is no model here; run `plsa train`, or name a folder with --model")
+
+
+def _read_generation(generation: Path, manifest: Manifest, stored_type: Type, verify: bool) -> Any:
+    data = (generation / _CONTENTS).read_bytes()
+    if xxhash.xxh3_64_hexdigest(data) != manifest["contents"]:
+        raise DamagedError(generation / _CONTENTS, "its checksum does not match")
+    contents, arrays = json.loads(data), dict[str, Any]()
+    if manifest["format_version"] == 1:
+        from plsa_cli.store.version_1 import migrated
+
+        contents["tree"] = migrated(contents["tree"])
+        for name, entry in contents["files"].items():
+            arrays[name] = CheckedArray(
+                generation / name, mapped(generation / name, entry["size"]), entry | {"offset": 0}
+            )
+    else:
+        file = mapped(generation / _ARRAYS, contents["size"])
+        arrays = {
+            name: CheckedArray(generation / _ARRAYS, file, entry)
+            for name, entry in contents["arrays"].items()
+        }
+    try:
+        return stored_type.read(
+            contents["tree"], {name: a.verified() for name, a in arrays.items()} if verify else arrays
+        )
+    except (KeyError, TypeError, ValueError) as error:
+        raise DamagedError(generation / _CONTENTS, f"it does not fit the format: {error!r}") from error
 
 
 def _checksum(manifest: Manifest) -> str:

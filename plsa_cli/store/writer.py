@@ -1,4 +1,4 @@
-"""Changing a model folder so that, whenever the process dies, it holds the old model or the new."""
+"""Changing a model folder so that, whenever the process dies, it holds the old model or the new; and checking one."""
 
 import os
 import re
@@ -6,15 +6,14 @@ import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import xxhash
 
-from plsa_cli.errors import PlsaError, listed, notes
-from plsa_cli.files import naming_write_errors, sync
-from plsa_cli.model import Model
-from plsa_cli.store.checked import DamagedError
-from plsa_cli.store.generation import write_generation
+from plsa_cli.errors import PlsaError, listed, logger
+from plsa_cli.model import Checkpoint, Model
+from plsa_cli.runtime.files import naming_write_errors, sync
+from plsa_cli.store.arrays import DamagedError
+from plsa_cli.store.lock import running_writer
 from plsa_cli.store.manifest import (
     CHECKPOINT,
     MODEL,
@@ -22,6 +21,8 @@ from plsa_cli.store.manifest import (
     Manifest,
     base_of,
     read_manifest,
+    read_stored,
+    write_generation,
     write_manifest,
 )
 
@@ -30,7 +31,9 @@ _OUR_NAME = re.compile(r"(?:model|checkpoint|staged)-([0-9]+)|\..*\.partial")
 
 
 class Writer:
-    """The holder of the lock. Making one finishes what a killed run left undone and clears its leftovers."""
+    """Changes a folder whose lock is held. Making one finishes a killed run's commit and clears its
+    leftovers.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.private = folder, folder / PRIVATE
@@ -45,15 +48,11 @@ class Writer:
         found = (_OUR_NAME.fullmatch(name) for name in os.listdir(self.private) + named)
         return f"{prefix}-{1 + max((int(match[1]) for match in found if match and match[1]), default=0)}"
 
-    def save_checkpoint(self, tree: Any, staged: str, summary: Manifest) -> None:
-        """`staged` is the folder of the snapshots written so far, which the checkpoint keeps alive."""
+    def save_checkpoint(self, checkpoint: Checkpoint, staged: str, state: str) -> None:
+        """`staged` names the folder of the snapshots so far, which is kept. `state` is for `info` to show."""
         previous = self._manifest(CHECKPOINT)
-        self._save(
-            CHECKPOINT,
-            "checkpoint",
-            tree,
-            {**summary, "base": base_of(self._manifest(MODEL)), "staged": staged},
-        )
+        base = base_of(self._manifest(MODEL))
+        self._save(CHECKPOINT, "checkpoint", checkpoint, {"state": state, "base": base, "staged": staged})
         if previous:
             shutil.rmtree(self.private / previous["generation"], ignore_errors=True)
 
@@ -66,7 +65,7 @@ class Writer:
         self.tidy()
         names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
         if foreign := sorted(name for name in names if name not in snapshots):
-            notes.warning(f"{self.folder}: left snapshots that are not from this run: {listed(foreign)}")
+            logger.warning(f"{self.folder}: left snapshots that are not from this run: {listed(foreign)}")
 
     def tidy(self) -> None:
         """Finish the last commit, then remove whatever neither the model nor the checkpoint needs."""
@@ -86,15 +85,18 @@ class Writer:
                 if _OUR_NAME.fullmatch(path.name) and path.name not in needed and not salvageable:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def _save(self, name: str, prefix: str, tree: Any, manifest: Manifest) -> None:
+    def _save(self, name: str, prefix: str, value: Model | Checkpoint, manifest: Manifest) -> None:
         generation = self.new_name(prefix)
-        contents = write_generation(self.private / generation, tree)
+        contents = write_generation(self.private / generation, name, value)
         saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
         write_manifest(
             self.folder, name, {"generation": generation, "contents": contents, "saved": saved, **manifest}
         )
 
     def _publish(self, manifest: Manifest) -> None:
+        """Move the staged snapshots into the model folder, and remove our earlier ones that they do not
+        replace.
+        """
         staged = self.private / manifest["staged"]
         for name in manifest["snapshots"]:
             with suppress(FileNotFoundError):
@@ -122,3 +124,33 @@ def file_checksum(path: Path) -> str | None:
     except FileNotFoundError:
         return None
     return digest.hexdigest()
+
+
+def unfinished_run(folder: Path, *, verify: bool) -> dict[str, str]:
+    """The rows of `info` about a run that is going on or was interrupted. It takes no lock."""
+    writer = running_writer(folder)
+    facts = {"unfinished_run": f"running as {writer}"} if writer else {}
+    try:
+        checkpoint = read_manifest(folder, CHECKPOINT)
+    except DamagedError as error:
+        if verify:
+            raise
+        return facts | {"checkpoint": f"{error.path} is damaged, so --resume would start a new run"}
+    if checkpoint and checkpoint["base"] == base_of(read_manifest(folder)):
+        if verify:
+            read_stored(folder, CHECKPOINT, verify=True)
+        facts.setdefault(
+            "unfinished_run", "interrupted; `plsa train --resume` with the same options continues it"
+        )
+        facts["checkpoint"] = f"{checkpoint['state']}, saved {checkpoint['saved']}"
+    return facts
+
+
+def verify_snapshots(folder: Path, manifest: Manifest) -> None:
+    for name, expected in manifest["snapshots"].items():
+        # A commit that is under way, or was cut short, has some still staged.
+        found = file_checksum(folder / PRIVATE / manifest["staged"] / name) or file_checksum(folder / name)
+        if found != expected and read_manifest(folder) == manifest:
+            if found is not None:
+                raise DamagedError(folder / name, "the snapshot has changed since it was written")
+            logger.warning(f"{folder / name}: the snapshot has been removed; no command needs it")

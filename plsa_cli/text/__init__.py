@@ -1,1 +1,1 @@
-"""Strings in, terms out. Nothing here imports numpy or polars, so that a query is cut quickly."""
+"""Strings in, terms out. Nothing here imports numpy or polars, so that a query is tokenized quickly."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from plsa_cli.arrays import blocks
+from plsa_cli.runtime.arrays import blocks
 
 THEMES = 40
 

@@ -10,27 +10,27 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-
-from plsa_cli.corpus.inverted import indexed, modelled
-from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.engine import MultinomialEngine
 from plsa_cli.em.fold_in import Folder
-from plsa_cli.model import Plan, Rule
-from plsa_cli.native.loader import kernels
 from plsa_cli.query.similar import Likeness
+
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import modelled, with_index
+from plsa_cli.em.multinomial import MultinomialEngine
+from plsa_cli.io.load import load_corpus
+from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.native.loader import kernels
+from plsa_cli.options import ReadOptions
 from plsa_cli.query.vectors import Vectors
-from plsa_cli.readers.load import load_corpus
-from plsa_cli.readers.options import ReadOptions
+from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.manifest import open_model
-from plsa_cli.training.snapshots import doc_topic_text
-from plsa_cli.workspace import Workspace
+from plsa_cli.store.snapshots import doc_topic_text
 from tests.benchmarks.peers import timed
 
 
 def stored_counts(folder, workspace):
     rows = modelled(open_model(Path(folder)).corpus, workspace).rows
     arrays = (workspace.copy(array[:]) for array in (rows.starts, rows.columns, rows.weights))
-    return indexed(Sparse(*arrays, rows.n_columns), workspace)
+    return with_index(CSR(*arrays, rows.n_columns), workspace)
 
 
 def save_counts(folder, path):
@@ -47,7 +47,9 @@ def iteration(folder, n_topics, iterations=30, memory=None, threads=None, beta=1
     workspace = Workspace(memory, Path(folder), threads)
     return median_step(
         MultinomialEngine(
-            stored_counts(folder, workspace), Plan(n_topics, iterations, rule=Rule(beta)), workspace
+            stored_counts(folder, workspace),
+            FitConfig(n_topics, iterations, rule=UpdateRule(beta)),
+            workspace,
         ),
         iterations,
     )
@@ -59,7 +61,7 @@ def serial_share(folder, n_topics, threads):
     That is all that the calling thread does outside the kernels, waking the others included.
     """
     workspace = Workspace(threads=threads)
-    engine = MultinomialEngine(stored_counts(folder, workspace), Plan(n_topics, 1), workspace)
+    engine = MultinomialEngine(stored_counts(folder, workspace), FitConfig(n_topics, 1), workspace)
     run, in_kernels, serial = kernels().run_program, {}, []
 
     def timed_run(packed):
@@ -76,12 +78,12 @@ def serial_share(folder, n_topics, threads):
 
 
 def cluster_iteration(folder, n_topics, iterations):
-    from plsa_cli.runners.dask_cluster import connected
+    from plsa_cli.em.cluster import connected
 
     workspace = Workspace(threads=2)
     with connected("local", workspace) as cluster:
         engine = MultinomialEngine(
-            stored_counts(folder, workspace), Plan(n_topics, iterations), workspace, None, cluster.side
+            stored_counts(folder, workspace), FitConfig(n_topics, iterations), workspace, None, cluster.side
         )
         return median_step(engine, iterations)
 
@@ -90,8 +92,8 @@ def stages(path, memory, scratch):
     """Nanoseconds for each non-zero. Parsing includes building the corpus, less its index."""
     workspace = Workspace(memory, Path(scratch))
     loading, corpus = timed(lambda: load_corpus(path, ReadOptions(), workspace))
-    indexing = timed(lambda: indexed(corpus.counts.rows, workspace))[0]
-    engine = MultinomialEngine(corpus.counts, Plan(50, 3), workspace)
+    indexing = timed(lambda: with_index(corpus.counts.rows, workspace))[0]
+    engine = MultinomialEngine(corpus.counts, FitConfig(50, 3), workspace)
     iterating = median_step(engine, 3)
 
     def write():

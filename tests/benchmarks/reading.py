@@ -6,9 +6,9 @@ from pathlib import Path
 
 
 def ours(path):
-    from plsa_cli.readers.load import load_corpus
-    from plsa_cli.readers.options import ReadOptions
-    from plsa_cli.workspace import Workspace
+    from plsa_cli.io.load import load_corpus
+    from plsa_cli.options import ReadOptions
+    from plsa_cli.runtime.workspace import Workspace
 
     return load_corpus(str(path), ReadOptions(), Workspace())
 

@@ -12,13 +12,13 @@ ALS_GRID = (64, 10, 10), (64, 100, 30), (256, 10, 10), (256, 100, 30)
 def scoring_seconds(train_csv):
     """Ranking every user's unseen items by WIDTH topics, and by implicit with as many factors."""
     import numpy as np
+    from plsa_cli.recommend.audience import Audience
+    from plsa_cli.recommend.signals import Signals
     from threadpoolctl import threadpool_limits
 
-    from plsa_cli.recommend.audience import Audience
-    from plsa_cli.recommend.serving import Recommender
-    from plsa_cli.recommend.signals import Signals
+    from plsa_cli.recommend.recommender import Recommender
+    from plsa_cli.runtime.workspace import Workspace
     from plsa_cli.store.manifest import open_model
-    from plsa_cli.workspace import Workspace
     from tests.helpers import plsa
 
     with tempfile.TemporaryDirectory() as folder:
@@ -40,13 +40,13 @@ def als_grid(train_csv, test_csv):
     """The time that implicit takes to fit and judge ALS_GRID, and its best NDCG on the test log."""
     import numpy as np
 
-    from plsa_cli.corpus.sparse import Sparse
-    from plsa_cli.evaluate.ranking_metrics import ndcg
-    from plsa_cli.ranking import Ranking
+    from plsa_cli.corpus.csr import CSR
+    from plsa_cli.evaluate.ranking import ndcg
+    from plsa_cli.runtime.arrays import Ranking
 
     train, test = _matrices(train_csv, test_csv)
     users = np.flatnonzero(np.diff(test.indptr))
-    judged = Sparse(test.indptr, test.indices, test.data, test.shape[1]).take(users)
+    judged = CSR(test.indptr, test.indices, test.data, test.shape[1]).take(users)
 
     def judge(point):
         ids, scores = _als(train, *point).recommend(users, train[users], N=TOP)

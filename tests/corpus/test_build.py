@@ -1,17 +1,18 @@
 import numpy as np
 import polars as pl
 import pytest
+from plsa_cli.corpus.faults import Faults
+from plsa_cli.corpus.intake import Rules
+from plsa_cli.corpus.numbering import Numbering
+from plsa_cli.corpus.pruning import Pruning
 
 from plsa_cli import workspace as workspaces
 from plsa_cli.corpus import arrange
 from plsa_cli.corpus.batch import Batch
-from plsa_cli.corpus.build import build
-from plsa_cli.corpus.faults import Faults
-from plsa_cli.corpus.intake import Rules
-from plsa_cli.corpus.numbering import Numbering, Vocabulary
-from plsa_cli.corpus.pruning import Pruning
-from plsa_cli.workspace import OVERHEAD, Workspace
-from tests.readers.helpers import load, pairs
+from plsa_cli.corpus.builder import build
+from plsa_cli.corpus.vocabulary import Vocabulary
+from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from tests.io.helpers import load, pairs
 
 
 def built(users, items, weights, workspace, batch_size):

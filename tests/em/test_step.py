@@ -1,16 +1,16 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-
-from plsa_cli.corpus.inverted import indexed
-from plsa_cli.corpus.sparse import Sparse
-from plsa_cli.em.engine import MultinomialEngine, momentum_at
-from plsa_cli.em.fit import fit
 from plsa_cli.em.fold_in import Folder
+
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.em.fit import fit
 from plsa_cli.em.matrices import FLOOR
-from plsa_cli.em.merging import merged_start
-from plsa_cli.model import Plan, Rule
-from plsa_cli.workspace import Workspace
+from plsa_cli.em.multinomial import MultinomialEngine, momentum_at
+from plsa_cli.em.start import merged_start
+from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.runtime.workspace import Workspace
 from tests import reference_em
 from tests.helpers import planted, sparse_of
 
@@ -28,19 +28,19 @@ def matrices(engine):
 
 
 def fitted(counts, plan, workspace, shard_cells=None):
-    engine = MultinomialEngine(indexed(sparse_of(counts), workspace, shard_cells), plan, workspace)
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace, shard_cells), plan, workspace)
     *_, last = fit(engine, plan, snapshots=plan.iterations)
     return engine, last
 
 
 @pytest.mark.parametrize("n_topics", [1, 4, 7, 16, 20, 30, 40, 45, 50, 64, 70, 90, 100, 128, 130])
 @pytest.mark.parametrize("shard_cells", [None, 90], ids=["one shard", "several"])
-@pytest.mark.parametrize("rule", [Rule(), Rule(0.8, 0.02, 0.005)], ids=["plain", "tempered"])
+@pytest.mark.parametrize("rule", [UpdateRule(), UpdateRule(0.8, 0.02, 0.005)], ids=["plain", "tempered"])
 def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspace):
     counts = random_counts()
-    sharded = indexed(sparse_of(counts), workspace, shard_cells)
+    sharded = with_index(sparse_of(counts), workspace, shard_cells)
     assert (len(sharded.shards()) > 1) == bool(shard_cells)
-    engine = MultinomialEngine(sharded, Plan(n_topics, 3, rule=rule), workspace)
+    engine = MultinomialEngine(sharded, FitConfig(n_topics, 3, rule=rule), workspace)
     for iteration in range(3):
         before = matrices(engine)
         expected = reference_em.step(counts, *before, rule.beta, rule.document_smoothing, rule.word_smoothing)
@@ -55,9 +55,9 @@ def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspa
 
 @pytest.mark.parametrize("shard_cells", [None, 90])
 def test_an_accelerated_step_extrapolates_and_uses_the_new_documents(shard_cells, workspace):
-    counts, rule = random_counts(), Rule(0.9, 0.01, 0.002, accelerated=True)
+    counts, rule = random_counts(), UpdateRule(0.9, 0.01, 0.002, accelerated=True)
     engine = MultinomialEngine(
-        indexed(sparse_of(counts), workspace, shard_cells), Plan(9, 6, rule=rule), workspace
+        with_index(sparse_of(counts), workspace, shard_cells), FitConfig(9, 6, rule=rule), workspace
     )
     previous = matrices(engine)
     for iteration in range(6):
@@ -77,7 +77,7 @@ def test_an_accelerated_step_extrapolates_and_uses_the_new_documents(shard_cells
 @pytest.mark.parametrize("n_cells", range(1, 10))
 def test_fewer_cells_than_the_kernel_reads_at_once(n_cells, workspace):
     counts = np.arange(1.0, n_cells + 1).reshape(1, -1)
-    engine = MultinomialEngine(indexed(sparse_of(counts), workspace), Plan(3, 1), workspace)
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace), FitConfig(3, 1), workspace)
     expected = reference_em.step(counts, *matrices(engine))
     engine.step(0)
     assert_allclose(matrices(engine)[1], expected[1], rtol=1e-5)
@@ -90,16 +90,21 @@ def test_fewer_cells_than_the_kernel_reads_at_once(n_cells, workspace):
 def test_rows_longer_than_a_run_in_many_blocks(n_topics, workspace):
     counts = np.random.default_rng(0).poisson(2, (24, 1700)).astype(float)
     for own in (counts, counts.T):
-        engine = MultinomialEngine(indexed(sparse_of(own), workspace), Plan(n_topics, 1), workspace)
+        engine = MultinomialEngine(with_index(sparse_of(own), workspace), FitConfig(n_topics, 1), workspace)
         before = matrices(engine)
         assert engine.step(0, measure=True) == pytest.approx(reference_em.likelihood(own, *before), rel=1e-6)
         for actual, wanted in zip(matrices(engine), reference_em.step(own, *before), strict=True):
             assert_allclose(actual, wanted, rtol=2e-5)
 
 
-@pytest.mark.parametrize("rule", [Rule(), Rule(0.8, 0.02, 0.005), Rule(0.8, accelerated=True)])
+@pytest.mark.parametrize(
+    "rule", [UpdateRule(), UpdateRule(0.8, 0.02, 0.005), UpdateRule(0.8, accelerated=True)]
+)
 def test_looking_at_a_fit_changes_no_bit_of_it(rule, workspace):
-    counts, plan = indexed(sparse_of(random_counts(3, (700, 300))), workspace, 20_000), Plan(10, 6, rule=rule)
+    counts, plan = (
+        with_index(sparse_of(random_counts(3, (700, 300))), workspace, 20_000),
+        FitConfig(10, 6, rule=rule),
+    )
     watched, left_alone = (MultinomialEngine(counts, plan, workspace) for _ in range(2))
     for iteration in range(6):
         left_alone.step(iteration)
@@ -112,26 +117,26 @@ def test_looking_at_a_fit_changes_no_bit_of_it(rule, workspace):
 def test_plain_em_makes_one_pass_for_the_likelihood_however_many_it_reports(workspace, monkeypatch):
     passes, likelihood = [], MultinomialEngine.likelihood
     monkeypatch.setattr(MultinomialEngine, "likelihood", lambda self: passes.append(1) or likelihood(self))
-    history = fitted(random_counts(), Plan(5, 30), workspace)[1].history
+    history = fitted(random_counts(), FitConfig(5, 30), workspace)[1].history
     assert ([iteration for iteration, _ in history], len(passes)) == (list(range(30)), 1)
 
 
 def test_the_likelihood_never_falls(workspace):
     counts = random_counts(1)
-    values = [value for _, value in fitted(counts, Plan(6, 300), workspace)[1].history]
+    values = [value for _, value in fitted(counts, FitConfig(6, 300), workspace)[1].history]
     assert len(values) == 300
     assert np.diff(values).min() > -1e-6 * counts.sum()
 
 
 def test_planted_topics_come_back(workspace):
-    p_w_given_z = matrices(fitted(planted(), Plan(4, 100), workspace)[0])[1]
+    p_w_given_z = matrices(fitted(planted(), FitConfig(4, 100), workspace)[0])[1]
     by_block = p_w_given_z.reshape(4, 25, 4).sum(axis=1)
     assert sorted(by_block.argmax(axis=0)) == [0, 1, 2, 3]
     assert by_block.max(axis=0).min() > 0.9
 
 
 def test_threads_change_no_bit_and_shards_only_rounding():
-    counts, plan = random_counts(2, (900, 400)), Plan(20, 10)
+    counts, plan = random_counts(2, (900, 400)), FitConfig(20, 10)
     one, many = (fitted(counts, plan, Workspace(threads=threads))[0] for threads in (1, 64))
     sharded = fitted(counts, plan, Workspace(threads=2), 9000)[0]
     for alone, shared, cut in zip(matrices(one), matrices(many), matrices(sharded), strict=True):
@@ -152,10 +157,12 @@ def test_threads_change_no_bit_and_shards_only_rounding():
         (random_counts(), 7, 5000),
     ],
 )
-@pytest.mark.parametrize("rule", [Rule(), Rule(0.7, 0.1, 0.1, accelerated=True), Rule(accelerated=True)])
+@pytest.mark.parametrize(
+    "rule", [UpdateRule(), UpdateRule(0.7, 0.1, 0.1, accelerated=True), UpdateRule(accelerated=True)]
+)
 def test_extreme_corpora_give_distributions(counts, n_topics, iterations, rule, workspace):
-    plan = Plan(n_topics, iterations, rule=rule)
-    engine = MultinomialEngine(indexed(sparse_of(counts), workspace), plan, workspace)
+    plan = FitConfig(n_topics, iterations, rule=rule)
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace), plan, workspace)
     *_, last = fit(engine, plan)
     p_z_given_d, p_w_given_z = matrices(engine)
     assert_allclose(p_z_given_d.sum(axis=1), 1, rtol=1e-5)
@@ -167,8 +174,8 @@ def test_extreme_corpora_give_distributions(counts, n_topics, iterations, rule, 
 def test_a_word_in_five_million_documents_keeps_its_precision(workspace):
     n = 5_000_000
     words = np.column_stack([np.zeros(n), 1 + np.arange(n) % 2]).astype(np.int32).ravel()
-    rows = Sparse(np.arange(0, 2 * n + 1, 2), words, np.full(2 * n, 0.1, np.float32), 3)
-    engine = MultinomialEngine(indexed(rows, workspace), Plan(1, 1), workspace)
+    rows = CSR(np.arange(0, 2 * n + 1, 2), words, np.full(2 * n, 0.1, np.float32), 3)
+    engine = MultinomialEngine(with_index(rows, workspace), FitConfig(1, 1), workspace)
     engine.step(0)
     assert_allclose(matrices(engine)[1][:, 0], [0.5, 0.25, 0.25], rtol=3e-6)
 
@@ -176,9 +183,9 @@ def test_a_word_in_five_million_documents_keeps_its_precision(workspace):
 @pytest.mark.parametrize("tolerance", [1e-3, 1e-4])
 def test_tolerance_waits_out_the_plateau_and_then_runs_ten_more(tolerance, workspace):
     counts = planted(600, length=400)
-    full = fitted(counts, Plan(4, 200), workspace)[1].history
-    engine = MultinomialEngine(indexed(sparse_of(counts), workspace), Plan(4, 200), workspace)
-    states = list(fit(engine, Plan(4, 200, tolerance=tolerance)))
+    full = fitted(counts, FitConfig(4, 200), workspace)[1].history
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace), FitConfig(4, 200), workspace)
+    states = list(fit(engine, FitConfig(4, 200, tolerance=tolerance)))
     # The iteration whose likelihood decided it, counted from 0.
     decided = next(state.history[-1][0] for state in states if state.end < 200)
     assert states[-1].done == decided + 1 + 10
@@ -187,7 +194,7 @@ def test_tolerance_waits_out_the_plateau_and_then_runs_ten_more(tolerance, works
 
 def test_folding_in_recovers_the_mixes_whatever_the_batch(workspace):
     counts = planted()
-    member = fitted(counts, Plan(4, 100), workspace)[0].member([])
+    member = fitted(counts, FitConfig(4, 100), workspace)[0].member([])
     folder = Folder(member, workspace)
     together = folder.fold_in(sparse_of(np.vstack([counts, np.zeros(100)])))
     assert_allclose(together[:-1], member.p_z_given_d, atol=0.01)
@@ -197,7 +204,7 @@ def test_folding_in_recovers_the_mixes_whatever_the_batch(workspace):
 
 def test_merging_a_larger_fit_gives_the_planted_topics(workspace):
     counts = planted()
-    larger = fitted(counts, Plan(10, 60, rule=Rule(0.9)), workspace)[0].member([])
+    larger = fitted(counts, FitConfig(10, 60, rule=UpdateRule(0.9)), workspace)[0].member([])
     arrays = merged_start(larger, counts.sum(axis=1).astype(float), 4, workspace).arrays
     assert_allclose(arrays["p_z_given_d"].sum(axis=1), 1, rtol=1e-5)
     assert_allclose(arrays["p_w_given_z"].sum(axis=0), 1, rtol=1e-5)

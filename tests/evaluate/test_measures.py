@@ -5,16 +5,15 @@ import math
 import numpy as np
 import pytest
 
-from plsa_cli.corpus.inverted import indexed
-from plsa_cli.evaluate.coherence import diversity, npmi
-from plsa_cli.evaluate.ranking_metrics import ndcg
-from plsa_cli.evaluate.retrieval import average_precision, nine_point_precision
-from plsa_cli.ranking import Ranking
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.evaluate.diagnostics import diversity, npmi
+from plsa_cli.evaluate.ranking import average_precision, ndcg, nine_point_precision
+from plsa_cli.runtime.arrays import Ranking
 from tests.helpers import SAMPLES, error, planted, plsa, rows, sparse_of, values, write, write_counts
 
 
 def test_npmi_and_diversity(workspace):
-    counts = indexed(
+    counts = with_index(
         sparse_of(np.array([[1, 1, 0, 5], [2, 1, 0, 1], [1, 0, 0, 1], [0, 0, 3, 1]])), workspace, 4
     )
     pairs = np.array([[0, 1], [0, 2], [0, 3]])

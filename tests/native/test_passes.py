@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.native.loader import Pass, kernels, run_passes
-from plsa_cli.threads import Threads
+from plsa_cli.runtime.machine import Threads
 
 
 def copied_along(threads, seed):

@@ -3,8 +3,7 @@ import pytest
 
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.query import words
-from plsa_cli.query.topics import top_rows
-from plsa_cli.ranking import top_k
+from plsa_cli.runtime.arrays import top_k, top_rows
 from tests.helpers import sparse_of
 
 

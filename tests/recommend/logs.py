@@ -4,13 +4,13 @@ import csv
 
 import numpy as np
 
-from plsa_cli.corpus.sparse import Sparse
+from plsa_cli.corpus.csr import CSR
 from tests.helpers import write
 
 
 def sparse_of(matrix, present=None):
     rows, columns = np.nonzero(matrix if present is None else present)
-    return Sparse.of_cells(rows, columns, matrix[rows, columns], matrix.shape)
+    return CSR.from_coo(rows, columns, matrix[rows, columns], matrix.shape)
 
 
 def dense_of(sparse):

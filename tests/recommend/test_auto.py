@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from plsa_cli.recommend.blend import Evidence
-from plsa_cli.training.log_blend import Examples, learned_blend
+from plsa_cli.training.log_blend import learned_blend
+
+from plsa_cli.tuning.validation import Examples
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.recommend.logs import grouped_log, sparse_of, write_log
 

@@ -3,8 +3,8 @@ from math import log2
 import numpy as np
 import pytest
 
-from plsa_cli.evaluate.ranking_metrics import ndcg, precision, recall
-from plsa_cli.ranking import Ranking
+from plsa_cli.evaluate.ranking import ndcg, precision, recall
+from plsa_cli.runtime.arrays import Ranking
 from tests.helpers import plsa, rows, write
 from tests.recommend.logs import sparse_of
 

@@ -2,24 +2,25 @@
 
 import numpy as np
 import pytest
-
-from plsa_cli.corpus.inverted import indexed
-from plsa_cli.model import Member, Plan
-from plsa_cli.ranking import joined_rankings, top_k
-from plsa_cli.recommend import regression
+from plsa_cli.ranking import joined_rankings
 from plsa_cli.recommend.audience import Audience
-from plsa_cli.recommend.blend import CANDIDATES, Blend, Ingredients
+from plsa_cli.recommend.blend import Blend, Ingredients
 from plsa_cli.recommend.covisitation import Covisitation
-from plsa_cli.recommend.interactions import LONGEST_ROW, Interactions
 from plsa_cli.recommend.learning import fitted_weights
-from plsa_cli.recommend.products import strongest_products
 from plsa_cli.recommend.regression import Regression
-from plsa_cli.recommend.serving import Recommender
-from plsa_cli.recommend.shortlist import leading_items
 from plsa_cli.recommend.signals import Signals
-from plsa_cli.recommend.tables import Table
 from plsa_cli.recommend.topics import Topics
-from plsa_cli.recommend.voting import NEIGHBOURS, Votes, cluster_keys, overlapping_users
+from plsa_cli.recommend.voting import Votes
+
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.io.table import Table
+from plsa_cli.model import FitConfig, Member
+from plsa_cli.recommend import regression
+from plsa_cli.recommend.item_tables import LONGEST_ROW, Interactions, strongest_products
+from plsa_cli.recommend.neighbours import NEIGHBOURS, cluster_keys, overlapping_users
+from plsa_cli.recommend.recommender import Recommender, leading_items
+from plsa_cli.recommend.reranker import CANDIDATES
+from plsa_cli.runtime.arrays import top_k
 from plsa_cli.store.manifest import open_model
 from tests.recommend.logs import dense_of, grouped_log, sparse_of
 
@@ -72,7 +73,7 @@ def test_regression_on_a_small_catalogue_is_exact(workspace):
 def test_regression_by_groups_is_close_to_exact(workspace, monkeypatch):
     monkeypatch.setattr(regression, "LARGEST_INVERSE", 30)
     log = Interactions(sparse_of(X))
-    member = Member(Plan(3, 1), None, np.eye(3)[np.arange(X.shape[1]) % 3], np.ones(3), [])
+    member = Member(FitConfig(3, 1), None, np.eye(3)[np.arange(X.shape[1]) % 3], np.ones(3), [])
     table = Regression(5, 0.5).table(log, member, lambda: Covisitation().table(log, workspace), workspace)
     assert table.lengths().max() <= 30
     assert np.corrcoef((X @ dense_of(table)).ravel(), (X @ exact_regression(X)).ravel())[0, 1] > 0.97
@@ -151,7 +152,7 @@ def test_a_shortlist_loses_none_of_the_best(workspace, barred_share):
 
 
 def test_overlap(workspace):
-    counts, x = indexed(sparse_of(X[:50]), workspace), X[:50]
+    counts, x = with_index(sparse_of(X[:50]), workspace), X[:50]
     overlaps = off_diagonal((x * x.sum(axis=0) ** -0.4) @ x.T / np.sqrt(x.sum(axis=1))) ** 3
     audience = Audience(counts.rows, x.shape[1], [])
     votes = Votes(audience, overlapping_users(counts, x.sum(axis=0))).scores(audience, np.arange(50))

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.report.model_page import model_page
+from plsa_cli.report.pages import model_page
+from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.manifest import open_model
-from plsa_cli.workspace import Workspace
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.report.pages import NASTY, data_of
 

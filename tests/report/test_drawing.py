@@ -7,7 +7,7 @@ import pytest
 
 from plsa_cli.report.chart import line_chart
 from plsa_cli.report.layout import HEIGHT, WIDTH, topic_map
-from plsa_cli.report.lettering import fitting
+from plsa_cli.report.render import fitting
 
 
 def places_and_radii(affinities, shares):

@@ -9,7 +9,7 @@ import pytest
 
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.query.vectors import Vectors
-from plsa_cli.report.model_page import model_page
+from plsa_cli.report.pages import model_page
 from plsa_cli.store.manifest import open_model
 from tests.helpers import SAMPLES, error, plsa, write
 from tests.report.pages import NASTY, data_of, pairs

@@ -32,9 +32,10 @@ def run(arguments, fault=None, at=0, checkpoint_seconds=None):
 
 
 def _main(folder, arguments, fault, at, checkpoint_seconds, stderr):
+    from plsa_cli.training import run
+
     from plsa_cli.cli.main import main
     from plsa_cli.native.loader import kernels
-    from plsa_cli.training import run
 
     os.chdir(folder)
     os.dup2(stderr.fileno(), 2)

@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from plsa_cli.store.manifest import FORMAT_VERSION
+from plsa_cli.store.schema import FORMAT_VERSION
 from tests.helpers import SAMPLES, plsa, rows
 
 KINDS = {

@@ -4,10 +4,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from plsa_cli.store.checked import write_checked
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.store.checked import BLOCK, CheckedArray, DamagedError, write_checked
-from plsa_cli.store.manifest import FORMAT_VERSION, open_model
+from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError
+from plsa_cli.store.manifest import open_model
+from plsa_cli.store.schema import FORMAT_VERSION
 from tests.helpers import SAMPLES, error, plsa, rows, values
 
 FORMATS = Path(__file__).with_name("formats")

@@ -1,29 +1,13 @@
-"""`plsa convert`."""
-
 from pathlib import Path
+from typing import Any
 
 import click
 
-from plsa_cli.cli.options import FILE, common_options, workspace_options
-from plsa_cli.cli.reading import reading_options
-from plsa_cli.readers.options import ReadOptions
+from plsa_cli.cli.options import FILE, command, open_workspace, reading_options, workspace_options
 
 
-@click.command()
-@click.argument("corpus")
-@click.argument("out", type=FILE)
-@reading_options
-@workspace_options
-@common_options
-def convert(
-    corpus: str,
-    out: Path,
-    reading: ReadOptions,
-    threads: int,
-    memory: float | None,
-    scratch: Path | None,
-    folder: Path,
-) -> None:
+@command(click.argument("corpus"), click.argument("out", type=FILE), reading_options, workspace_options)
+def convert(corpus: str, out: Path, **options: Any) -> None:
     """Write CORPUS, read as `train` would read it, to OUT in the Java format.
 
     OUT holds the counts that the topics would be fitted to, and appears whole or not at all. It is
@@ -34,12 +18,11 @@ def convert(
       plsa convert sample_data/english.jsonl english.txt
       plsa convert sample_data/shop.csv shop.txt.gz --weights log
     """
-    from plsa_cli.cli.workspaces import open_workspace
-    from plsa_cli.corpus.inverted import modelled
-    from plsa_cli.readers.java_writer import open_output, write_java
-    from plsa_cli.readers.load import load_corpus
+    from plsa_cli.api.training import TrainingJob
+    from plsa_cli.io.formats.java import write_java
+    from plsa_cli.runtime.files import open_output
 
-    workspace = open_workspace(out.parent, threads, memory, scratch)
-    with open_output(out) as file:
-        read = load_corpus(corpus, reading, workspace)
-        write_java(file, read.documents, read.words.part(0, read.n_words), modelled(read, workspace).rows)
+    workspace = open_workspace(out.parent, options)
+    with open_output(out, compress=True) as file:
+        read, counts = TrainingJob(corpus, options, None).read(workspace)
+        write_java(file, read.documents, read.words.part(0, read.n_words), counts.rows)

@@ -2,12 +2,10 @@ from pathlib import Path
 
 import click
 
-from plsa_cli.cli.options import FILE, common_options
+from plsa_cli.cli.options import FILE, command
 
 
-@click.command()
-@click.argument("file", metavar="FILE.npz", type=FILE)
-@common_options
+@command(click.argument("file", metavar="FILE.npz", type=FILE))
 def export(file: Path, folder: Path) -> None:
     """Write the main model as a NumPy archive that loads without pickle.
 
@@ -18,7 +16,7 @@ def export(file: Path, folder: Path) -> None:
       plsa train sample_data/corpus.txt 4
       plsa export model.npz
     """
-    from plsa_cli.files import write_atomically
+    from plsa_cli.runtime.files import write_atomically
     from plsa_cli.store.export import write_npz
     from plsa_cli.store.manifest import open_model
 

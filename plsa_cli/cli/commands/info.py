@@ -1,16 +1,10 @@
 from pathlib import Path
-from typing import Any
 
-import click
-
-from plsa_cli.cli.options import common_options, output_options
+from plsa_cli.cli.options import command, option, output_options
 
 
-@click.command()
-@click.option("--check", is_flag=True, help="Verify every checksum of the model and its snapshots.")
-@output_options
-@common_options
-def info(check: bool, as_json: bool, output: Path | None, folder: Path) -> None:
+@command(option("--check", "Verify every checksum of the model and its snapshots."), output_options)
+def info(folder: Path, check: bool = False, output: Path | None = None, json: bool = False) -> None:
     """Say what the model is, how it was trained, and how far an unfinished run has got.
 
     Rows: key, value.
@@ -20,20 +14,18 @@ def info(check: bool, as_json: bool, output: Path | None, folder: Path) -> None:
       plsa train sample_data/corpus.txt 4
       plsa info --check
     """
-    from plsa_cli.cli.output import open_rows
-    from plsa_cli.query.description import describe
-    from plsa_cli.store.inspection import unfinished_run, verify_snapshots
-    from plsa_cli.store.manifest import MODEL, no_model, read_named
+    from plsa_cli.evaluate.diagnostics import describe
+    from plsa_cli.io.rows import key_value_rows, write_rows
+    from plsa_cli.store.manifest import MODEL, no_model, read_stored
+    from plsa_cli.store.writer import unfinished_run, verify_snapshots
 
-    facts: dict[str, Any] = {}
-    if found := read_named(folder, MODEL, verify=check):
+    facts = {}
+    if found := read_stored(folder, MODEL, verify=check):
         manifest, model = found
         facts = describe(model) | {"saved": manifest["saved"], "format_version": manifest["format_version"]}
         if check:
             verify_snapshots(folder, manifest)
             facts["check"] = "ok"
-    facts |= unfinished_run(folder, verify=check)
-    if not facts:
+    if not (facts := facts | unfinished_run(folder, verify=check)):
         raise no_model(folder)
-    with open_rows(output, as_json) as rows:
-        rows.write_pairs("key", facts.items())
+    write_rows(key_value_rows("key", facts.items()), output, json)

@@ -1,8 +1,9 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from plsa_cli.cli.options import FILE, common_options, threads_option
+from plsa_cli.cli.options import FILE, command, open_for_one_query, threads_option
 
 
 def page_path(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
@@ -14,11 +15,8 @@ def page_path(_ctx: click.Context, _param: click.Parameter, path: Path | None) -
     return path
 
 
-@click.command()
-@click.argument("file", metavar="FILE.html", type=FILE, callback=page_path)
-@threads_option
-@common_options
-def report(file: Path, threads: int, folder: Path) -> None:
+@command(click.argument("file", metavar="FILE.html", type=FILE, callback=page_path), threads_option)
+def report(file: Path, folder: Path, **options: Any) -> None:
     """Write one page to explore the model: its topics, words and documents. It needs no network.
 
     A large corpus is sampled, to keep the page small enough to mail. FILE.html may be `-`, for stdout.
@@ -28,11 +26,8 @@ def report(file: Path, threads: int, folder: Path) -> None:
       plsa train sample_data/english.jsonl 6
       plsa report report.html
     """
-    from plsa_cli.cli.output import open_rows
-    from plsa_cli.cli.workspaces import open_workspace
-    from plsa_cli.report.model_page import model_page
-    from plsa_cli.store.manifest import open_model
+    from plsa_cli.runtime.files import open_output
 
-    model = open_model(folder)
-    with open_rows(file, as_json=False) as page:
-        page.write_bytes(model_page(model, open_workspace(folder, threads, None, None)))
+    model = open_for_one_query(folder, options)
+    with open_output(file) as page:
+        page.write(model.report().encode())

@@ -1,6 +1,8 @@
-"""Arranging and adding the rows of sparse matrices."""
+"""Arranging, adding and multiplying the rows of sparse matrices."""
 
-from plsa_cli.native.jit import F32, I32, I64, kernel
+import numpy as np
+
+from plsa_cli.native.jit import F32, I32, I64, Single, inline, kernel
 from plsa_cli.native.simd import at, prefetch
 
 AHEAD = 16
@@ -25,15 +27,15 @@ def place_by_key(keys: I32, n: int, next_place: I64, source: I32, size: int, tar
 
 
 @kernel
-def number_distinct(starts: I64, n_rows: int, columns: I32, latest: I32, numbers: I32, ends: I64) -> None:
+def number_distinct(indptr: I64, n_rows: int, columns: I32, latest: I32, numbers: I32, ends: I64) -> None:
     """Number the distinct (row, column) pairs from 0, in order of first appearance.
 
-    Cell p gets numbers[p], and row i's numbers stop at ends[i]. `latest` has a -1 for every column.
+    Entry p gets numbers[p], and row i's numbers stop at ends[i]. `latest` has a -1 for every column.
     """
     count = 0
     for i in range(n_rows):
         first = count
-        for p in range(starts[i], starts[i + 1]):
+        for p in range(indptr[i], indptr[i + 1]):
             if latest[columns[p]] < first:
                 latest[columns[p]] = count
                 count += 1
@@ -43,10 +45,70 @@ def number_distinct(starts: I64, n_rows: int, columns: I32, latest: I32, numbers
 
 @kernel
 def add_weighted_rows(
-    n_picks: int, targets: I64, picks: I32, factors: F32, starts: I64, columns: I32, weights: F32, out: F32
+    n_picks: int, targets: I64, picks: I32, factors: F32, indptr: I64, columns: I32, weights: F32, out: F32
 ) -> None:
     """For each pick p, add factors[p] times sparse row picks[p] to the dense row at out[targets[p]]."""
     for p in range(n_picks):
         row, factor = at(out, targets[p]), factors[p]
-        for q in range(starts[picks[p]], starts[picks[p] + 1]):
+        for q in range(indptr[picks[p]], indptr[picks[p] + 1]):
             row[columns[q]] += factor * weights[q]
+
+
+@inline
+def _replace_least(values: F32, columns: I32, size: int, value: Single, column: int) -> None:
+    """`values` is a heap with its least at the root."""
+    place = 0
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
+        child += values[min(child + 1, size - 1)] < values[child]
+        if values[child] >= value:
+            break
+        values[place], columns[place] = values[child], columns[child]
+        place = child
+    values[place], columns[place] = value, column
+
+
+@kernel
+def strongest_products(
+    n_rows: int,
+    own: I32,
+    a_indptr: I64,
+    a_indices: I32,
+    a_data: F32,
+    a_times: F32,
+    b_indptr: I64,
+    b_indices: I32,
+    b_data: F32,
+    b_times: F32,
+    window: Single,
+    scales: F32,
+    keep: int,
+    columns: I32,
+    values: F32,
+    sums: F32,
+    latest: I32,
+    touched: I32,
+) -> None:
+    """Row i of `columns` and `values`, which begin as zeros: the `keep` largest of (A B)[own[i]] * scales.
+
+    Column own[i] is left out. With a `window` above 0, so is any term whose two times are further apart.
+    The last three are scratch, one longer than a row of B: `sums` starts as zeros and `latest` as -1.
+    """
+    for i in range(n_rows):
+        n_touched = 0
+        for p in range(a_indptr[own[i]], a_indptr[own[i] + 1]):
+            middle, weight = a_indices[p], a_data[p]
+            for q in range(b_indptr[middle], b_indptr[middle + 1]):
+                if window > 0 and abs(a_times[p] - b_times[q]) > window:
+                    continue
+                j = b_indices[q]
+                sums[j] += weight * b_data[q]
+                touched[n_touched] = j
+                n_touched += latest[j] != i
+                latest[j] = i
+        heap = at(values, i * keep)
+        for t in range(n_touched):
+            j = touched[t]
+            value, sums[j] = sums[j] * scales[j], np.float32(0)
+            if value > heap[0] and j != own[i]:
+                _replace_least(heap, at(columns, i * keep), keep, value, j)

@@ -1,0 +1,1 @@
+"""The library's public interface, which `plsa_cli` exports. The commands are its clients."""

@@ -1,0 +1,61 @@
+"""How a query is declared once, and is both a method that returns rows and a stream for a command to print."""
+
+import inspect
+from collections import namedtuple
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, wraps
+from typing import Any, Concatenate, ParamSpec
+
+from plsa_cli.errors import UsageError
+from plsa_cli.io.rows import Columns
+from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, checked
+
+P = ParamSpec("P")
+# A named tuple, with the fields of the command's --json rows.
+Row = Any
+
+
+def query(
+    method: Callable[Concatenate[Any, P], Iterator[Columns]],
+) -> Callable[Concatenate[Any, P], list[Row]]:
+    """Make a method that yields blocks of columns return a list of rows."""
+
+    @wraps(method)
+    def listing(model: Any, /, *arguments: P.args, **options: P.kwargs) -> list[Row]:
+        return as_rows(model.stream(method.__name__, *arguments, **options))
+
+    return listing
+
+
+def as_rows(results: Iterable[Columns]) -> list[Row]:
+    return [
+        row
+        for columns in results
+        for row in map(_row_type(tuple(columns))._make, zip(*columns.values(), strict=True))
+    ]
+
+
+def checked_call(
+    method: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
+) -> dict[str, Any]:
+    """The arguments of a call to `method`, after its first, by name and each as its proper type.
+
+    A method's `**options` are those of FILE_OPTIONS. Every method also takes WORKSPACE_OPTIONS.
+    """
+    code = method.__code__
+    names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
+    if len(arguments) >= code.co_argcount or options.keys() & names[: len(arguments)]:
+        raise UsageError(f"{method.__name__} got too many arguments by position; give the options by name")
+    more = FILE_OPTIONS if code.co_flags & inspect.CO_VARKEYWORDS else ()
+    return checked(dict(zip(names, arguments, strict=False)) | options, (*names, *more, *WORKSPACE_OPTIONS))
+
+
+@cache
+def _row_type(fields: tuple[str, ...]) -> Any:
+    """The fields depend on the options, so each set of them gets a type, whose rows can be pickled."""
+    methods = {"__slots__": (), "__reduce__": lambda row: (_unpickled, (fields, tuple(row)))}
+    return type("Row", (namedtuple("Row", fields),), methods)
+
+
+def _unpickled(fields: tuple[str, ...], values: tuple[Any, ...]) -> Row:
+    return _row_type(fields)._make(values)

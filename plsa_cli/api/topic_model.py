@@ -1,0 +1,476 @@
+"""A trained model, and every question that it answers."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.api.queries import checked_call, query
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.errors import NAMES_LISTED, UsageError, counted, listed, logger
+from plsa_cli.families import family_of
+from plsa_cli.io.rows import Columns, key_value_rows
+from plsa_cli.model import Model
+from plsa_cli.options import (
+    FILE_OPTIONS,
+    MATCH_BY,
+    PATH,
+    SCORERS,
+    WORKSPACE_OPTIONS,
+    ReadOptions,
+    at_most_one,
+    check,
+    checked,
+    one_of,
+    subset,
+)
+from plsa_cli.query.lookup import Explainer, Lookup, words_from_topic
+from plsa_cli.query.search import Searcher
+from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows
+from plsa_cli.query.topics import DISTINCTIVE, senses, strongest_documents, strongest_only, top_words
+from plsa_cli.query.vectors import TopicVectors
+from plsa_cli.runtime.arrays import Array, blocks, top_of
+from plsa_cli.store.manifest import open_model
+
+if TYPE_CHECKING:
+    from plsa_cli.recommend.recommender import Scorers
+    from plsa_cli.runtime.workspace import Workspace
+
+# `topics --word` and `--document` list the topics down to this share.
+_STRONG_SHARE = 0.01
+_EXAMPLES = 3
+# A path, a list of strings, a pandas or polars frame, or a scipy matrix.
+Data = Any
+
+
+def load(model: str | os.PathLike[str] = "model", **options: Any) -> TopicModel:
+    """Open the model folder that `plsa train` or `save` wrote, and verify it.
+
+    `options` are `threads`, `memory` and `scratch`. The model goes on answering after the folder is retrained.
+    """
+    options = checked(options, WORKSPACE_OPTIONS)
+    return TopicModel(open_model(Path(check("--model", model, PATH)), verify=True), options)
+
+
+class TopicModel:
+    """A model in memory or mapped from its folder. It never changes, and any number of threads may use it.
+
+    A query's keyword arguments are its command's options, with `_` for `-`. It returns a list of named tuples
+    with the fields of the command's --json rows.
+    """
+
+    def __init__(self, model: Model, options: dict[str, Any], *, is_serving: bool = True) -> None:
+        """Use `train` or `load`. A model that `is_serving` spends memory to answer many queries sooner."""
+        if is_serving:
+            names = {key: getattr(model.corpus, key) for key in ("documents", "words", "stems")}
+            model = model._replace(
+                corpus=model.corpus._replace(**{key: own and own.hashed() for key, own in names.items()})
+            )
+        self._model, self._corpus, self._family = model, model.corpus, family_of(model.settings)
+        self._options, self._is_serving = options, is_serving
+        self._lookup, self._explainer = Lookup(model.corpus), Explainer(model)
+        self._indexes: dict[str | None, SimilarityIndex] = {}
+
+    def __repr__(self) -> str:
+        corpus = self._corpus
+        sizes = counted(corpus.n_documents, corpus.document_noun), counted(corpus.n_words, corpus.word_noun)
+        return f"<TopicModel of {counted(self._model.main.n_topics, 'topic')}, {sizes[0]} and {sizes[1]}>"
+
+    @property
+    def p_z_given_d(self) -> Array:
+        """Documents x topics."""
+        return _read_only(self._model.main.p_z_given_d[:])
+
+    @property
+    def p_w_given_z(self) -> Array:
+        """Topics x words."""
+        return _read_only(self._model.main.p_w_given_z[:].T)
+
+    @property
+    def p_z(self) -> Array:
+        """Each topic's share of the corpus."""
+        return _read_only(self._model.main.p_z[:])
+
+    @cached_property
+    def documents(self) -> Array:
+        """The name of each row of `p_z_given_d`. A document that had no words has no row."""
+        return _read_only(np.array(self._corpus.documents.tolist(0, self._corpus.n_documents), object))
+
+    @cached_property
+    def words(self) -> Array:
+        """The word of each column of `p_w_given_z`, in order of falling document frequency."""
+        return _read_only(np.array(self._corpus.words.tolist(0, self._corpus.n_words), object))
+
+    def save(self, model: str | os.PathLike[str] = "model") -> None:
+        """Replace the model in that folder, whole or not at all, and write the final snapshot beside it."""
+        from plsa_cli.api.training import save_model
+
+        save_model(self._model, Path(check("--model", model, PATH)), self._workspace)
+
+    def stream(self, name: str, /, *arguments: Any, **options: Any) -> Iterator[Columns]:
+        """The query `name`, without holding all its rows. Each block is a dict with a list for each field."""
+        method = getattr(TopicModel, name).__wrapped__
+        model, options = self._with_workspace(checked_call(method, arguments, options))
+        return method(model, **options)
+
+    @query
+    def info(self) -> Iterator[Columns]:
+        """What the model is and how it was trained. Rows: key, value."""
+        from plsa_cli.evaluate.diagnostics import describe
+
+        return key_value_rows("key", describe(self._model).items())
+
+    @query
+    def topics(
+        self,
+        *,
+        top: int = 10,
+        distinctive: bool = False,
+        word: str | None = None,
+        document: str | None = None,
+        user: str | None = None,
+        labels: bool = False,
+        explain: bool = False,
+    ) -> Iterator[Columns]:
+        """Each topic or, strongest first, those of a `word`, `document` or `user`. Rows: topic, share, words."""
+        at_most_one(word=word, document=document, user=user)
+        model, corpus, main = self._model, self._corpus, self._model.main
+        name = user if document is None else document
+        d = None if name is None else self._lookup.document(name)
+        shares, shown = main.p_z[:], np.arange(main.n_topics)
+        if word is not None or d is not None:
+            shares = (
+                main.p_z_given_d[d] if word is None else senses(main, np.array([self._lookup.word(word)]))[0]
+            )
+            shown = top_of(shares, max(1, int((shares >= _STRONG_SHARE).sum())))
+        words = map(corpus.shown_words, top_words(main, top, DISTINCTIVE if distinctive else 1)[shown])
+        columns: Columns = {"topic": shown.tolist(), "share": shares[shown].tolist(), "words": list(words)}
+        if labels:
+            columns["title"] = corpus.document_titles(strongest_documents(model, 1)[shown, 0])
+        if explain and d is not None:
+            columns["reason"] = [words_from_topic(model, d, z) for z in shown.tolist()]
+        elif explain:
+            columns["reason"] = [
+                ", ".join(corpus.documents.take(ids)) for ids in strongest_documents(model, _EXAMPLES)[shown]
+            ]
+        yield columns
+
+    @query
+    def similar(
+        self,
+        to: str | None = None,
+        *,
+        all: bool = False,
+        word: str | None = None,
+        by: str = "topics",
+        top: int | None = None,
+        labels: bool = False,
+        explain: bool = False,
+    ) -> Iterator[Columns]:
+        """The documents nearest `to` one, by default the first, or the words nearest a `word`. Rows: name, score.
+
+        With `all`, the neighbours of every document. Rows: name, neighbour, score.
+        """
+        at_most_one(to=to, all=all or None, word=word)
+        corpus, by = self._corpus, check("--by", by, one_of(MATCH_BY if word is None else ["topics"]))
+        one = self._lookup.word(word) if word is not None else 0 if to is None else self._lookup.document(to)
+        index = self._index(by if word is None else None)
+        names, titles, reason = corpus.documents, corpus.document_titles, self._explainer.for_documents
+        if word is not None:
+            names, titles, reason = corpus.words, corpus.shown_words, self._explainer.for_words
+        for ranking in index.rankings(None if all else one, top, lambda: self._workspace):
+            columns = neighbour_rows(ranking, names, all) | ({"title": titles(ranking.ids)} if labels else {})
+            yield columns | ({"reason": list(map(reason, ranking.rows, ranking.ids))} if explain else {})
+
+    @query
+    def search(
+        self,
+        text: str | None = None,
+        *,
+        queries: Data = None,
+        by: str = "both",
+        top: int = 10,
+        labels: bool = False,
+        explain: bool = False,
+        encoding: str | None = None,
+    ) -> Iterator[Columns]:
+        """The documents that best match `text`. Rows: name, score.
+
+        `queries` is instead a file, a frame or a dict of texts by id. Rows: id, name, score.
+        """
+        if (text is None) == (queries is None):
+            raise UsageError("give either TEXT or --queries FILE")
+        self._family.require("search")
+        corpus, searcher, by = self._corpus, self._searcher, check("--by", by, one_of(MATCH_BY))
+        each: Any
+        texts, each = {"": text or ""}, map
+        if queries is not None:
+            from plsa_cli.io.lists import read_queries
+
+            texts, each = read_queries(queries, encoding), self._watched_map
+        ids, (counts, unknown) = list(texts), self._lookup.queries(list(texts.values()))
+        for name, words, length in zip(ids, unknown, counts.lengths(), strict=True):
+            if words or not length:
+                fault = (
+                    f"the model does not know {listed(words)}"
+                    if words
+                    else "the query has only stop words, or none at all"
+                )
+                logger.warning(f"query {name}: {fault}" if name else fault)
+        for ranking in searcher.rankings(counts, by, top, each):
+            columns: Columns = {} if queries is None else {"id": [ids[row] for row in ranking.rows]}
+            columns |= {"name": corpus.documents.take(ranking.ids), "score": ranking.scores.tolist()}
+            if labels:
+                columns["title"] = corpus.document_titles(ranking.ids)
+            if explain:
+                pairs = zip(ranking.rows, ranking.ids, strict=True)
+                columns["reason"] = [self._explainer.for_query(counts.row(q)[0], d) for q, d in pairs]
+            yield columns
+
+    @query
+    def cluster(
+        self,
+        *,
+        clusters: int | None = None,
+        summary: bool = False,
+        top: int = 10,
+        seed: int = 0,
+        labels: bool = False,
+        explain: bool = False,
+    ) -> Iterator[Columns]:
+        """Each document's strongest topic, or its cluster by k-means. Rows: name, cluster.
+
+        With `summary`, a row for each cluster: cluster, size, words, documents.
+        """
+        from plsa_cli.query import clusters as clustering
+
+        model = self._model
+        found = (
+            clustering.k_means(model, clusters, seed, self._workspace.threads)
+            if clusters
+            else clustering.strongest_topics(model)
+        )
+        groups = clustering.summaries(model, found, top, _EXAMPLES) if summary or explain else []
+        explainer = self._explainer if explain else None
+        if summary:
+            yield clustering.summary_rows(self._corpus, groups, labels, explainer)
+        else:
+            yield from clustering.member_rows(self._corpus, found, groups, labels, explainer)
+
+    @query
+    def recommend(
+        self,
+        users: str | Iterable[str] | None = None,
+        *,
+        all: bool = False,
+        basket: Iterable[str] | None = None,
+        history: Data = None,
+        by: str | None = None,
+        top: int = 10,
+        include_seen: bool = False,
+        exclude: Data = None,
+        only: Data = None,
+        fallback: bool = False,
+        labels: bool = False,
+        explain: bool = False,
+        **options: Any,
+    ) -> Iterator[Columns]:
+        """The best items for one or more `users`, for `all`, or for those of a `history`. Rows: user, item, score.
+
+        For an anonymous `basket` of items, the rows are item, score. `exclude` and `only` are files or lists.
+        """
+        from plsa_cli.recommend import users as people
+        from plsa_cli.recommend.recommender import Recommender, barred_items
+
+        at_most_one(USER=users, all=all or None, basket=basket)
+        at_most_one(basket=basket, history=history)
+        model, corpus, workspace, scorers = self._model, self._corpus, self._workspace, self._scorers
+        scorer = scorers.named(check("--by", by or scorers.default, one_of(SCORERS)))
+        recommender = Recommender(
+            scorer,
+            scorers.named("popularity"),
+            include_seen,
+            barred_items(corpus, exclude, only, options.get("encoding")),
+        )
+        newer = (
+            None
+            if history is None
+            else people.from_history(model, self._read(history, options), self._family.fold_in, workspace)
+        )
+        if basket is not None:
+            self._family.require("basket")
+            selections = [people.from_basket(model, list(basket), self._family.fold_in, workspace)]
+        elif users is not None:
+            selections = people.by_name(model, newer, list(users), fallback)
+        elif all or newer:
+            selections = [newer] if newer and not all else people.everybody(model, newer)
+        else:
+            raise UsageError("give a USER, --all, --basket ITEMS or --history FILE")
+        for batch, names, chosen in workspace.progress(
+            [piece for whole in selections for piece in whole.pieces()], "users"
+        ):
+            for ranking in recommender.rank(batch, chosen, top, workspace):
+                columns: Columns = {"user": names.take(chosen[ranking.rows])} if basket is None else {}
+                columns |= {"item": corpus.words.take(ranking.ids), "score": ranking.scores.tolist()}
+                columns |= {"title": corpus.item_titles(ranking.ids)} if labels else {}
+                yield columns | (
+                    {"reason": recommender.reasons(corpus, batch, chosen, ranking)} if explain else {}
+                )
+
+    @query
+    def predict(self, data: Data, *, labels: bool = False, **options: Any) -> Iterator[Columns]:
+        """A rating for each user-item pair of a file or a frame, in its order. Rows: user, item, rating."""
+        from plsa_cli.io.load import read_pairs
+        from plsa_cli.recommend.ratings import predicted
+
+        self._family.require("predict")
+        corpus, unknown = self._corpus, np.zeros(3, int)
+        for users, items in self._workspace.progress(
+            read_pairs(data, ReadOptions(**options), corpus.reading), "pairs"
+        ):
+            ids = corpus.words.find(items)
+            ratings, is_unknown = predicted(
+                self._model, corpus.documents.find(users), ids, self._workspace.threads
+            )
+            unknown += [is_unknown.any(axis=0).sum(), *is_unknown.sum(axis=1)]
+            yield {"user": users, "item": items, "rating": ratings.tolist()} | (
+                {"title": corpus.item_titles(ids)} if labels else {}
+            )
+        if unknown.any():
+            logger.warning(
+                f"{counted(unknown[0], 'pair')} got a mean: {unknown[1]:,} with an unknown user, {unknown[2]:,} with an unknown item"
+            )
+
+    @query
+    def evaluate(
+        self,
+        *,
+        held_out: Data = None,
+        queries: Data = None,
+        qrels: Data = None,
+        test: Data = None,
+        top: int = 20,
+        **options: Any,
+    ) -> Iterator[Columns]:
+        """Measures of the model on the data given or, with none, of its topics. Rows: metric, value."""
+        if (queries is None) != (qrels is None):
+            raise UsageError("--queries and --qrels go together")
+        model, encoding, results = self._model, options.get("encoding"), list[tuple[str, Any]]()
+        if held_out is not None:
+            from plsa_cli.evaluate.perplexity import perplexity_measures
+
+            self._family.require("held_out")
+            results += perplexity_measures(model, self._read(held_out, options), self._workspace).items()
+        if queries is not None:
+            from plsa_cli.evaluate.ranking import retrieval_measures
+            from plsa_cli.io.lists import read_judgments, read_queries
+
+            self._family.require("search")
+            texts, judgments = read_queries(queries, encoding), read_judgments(qrels, encoding)
+            results += retrieval_measures(model, texts, judgments, self._workspace.threads).items()
+        if test is not None:
+            results += self._family.test_measures(
+                model, self._read(test, options), top, self._workspace
+            ).items()
+        if not results:
+            from plsa_cli.evaluate.diagnostics import diagnose
+
+            results = diagnose(model, *self._family.affinities(model.main)).rows()
+        return key_value_rows("metric", results)
+
+    def infer(self, data: Data, *, keep: int | None = None, **options: Any) -> Array:
+        """p(z|d) for new documents or users, as documents x topics. `keep` keeps only each one's strongest."""
+        model, options = self._with_workspace(
+            checked({"keep": keep, **options}, ("keep", *FILE_OPTIONS, *WORKSPACE_OPTIONS))
+        )
+        found = [vectors for _, vectors in model.infer_blocks(data, **options)]
+        return np.concatenate([np.zeros((0, self._model.main.n_topics), np.float32), *found])
+
+    def infer_blocks(
+        self, data: Data, keep: int | None = None, **options: Any
+    ) -> Iterator[tuple[Strings, Array]]:
+        """As `infer`, a block of documents at a time, with their names."""
+        from plsa_cli.corpus.vocabulary import in_vocabulary_of
+
+        corpus, main, new = self._corpus, self._model.main, self._read(data, options)
+        rows = in_vocabulary_of(new, corpus, corpus.n_words, self._workspace)
+        if len(
+            strangers := np.flatnonzero(rows.where(corpus.values.is_observed(rows.data[:])).lengths() == 0)
+        ):
+            many, names = (
+                counted(len(strangers), corpus.document_noun),
+                new.documents.take(strangers[:NAMES_LISTED]),
+            )
+            logger.warning(
+                f"{many} with no known {corpus.word_noun} got the topics' shares, p(z): {listed(names, len(strangers))}"
+            )
+        for block in self._workspace.progress(blocks(len(rows), main.n_topics, 1 << 21), "blocks"):
+            vectors = self._family.fold_in(
+                main, rows.part(block.start, block.stop), self._workspace
+            ).p_z_given_d[:]
+            yield (
+                new.documents.part(block.start, block.stop),
+                strongest_only(vectors, keep) if keep else vectors,
+            )
+
+    def report(self) -> str:
+        """The page that `plsa report` writes, as HTML."""
+        from plsa_cli.report.pages import model_page
+
+        return model_page(self._model, self._workspace).decode()
+
+    def _read(self, data: Data, options: dict[str, Any]) -> Corpus:
+        from plsa_cli.io.load import load_like
+
+        return load_like(data, ReadOptions(**options), self._corpus, self._workspace)
+
+    def _with_workspace(self, options: dict[str, Any]) -> tuple[TopicModel, dict[str, Any]]:
+        """This model or, if `options` set its threads or memory, a copy that has those; and the other options."""
+        model, own = self, subset(options, WORKSPACE_OPTIONS)
+        if own:
+            model = copy.copy(self)
+            model._options = self._options | own
+            vars(model).pop("_workspace", None)
+        return model, {name: value for name, value in options.items() if name not in own}
+
+    def _index(self, by: str | None) -> SimilarityIndex:
+        """Of the documents `by` topics, words or both or, for None, of the words."""
+        if by not in self._indexes:
+            model = self._model
+            index = (
+                SimilarityIndex.of_documents(model, by)
+                if by
+                else SimilarityIndex(model.corpus.n_words, TopicVectors.of_words(model))
+            )
+            self._indexes[by] = index.keep(self._workspace) if self._is_serving else index
+        return self._indexes[by]
+
+    def _watched_map(self, work: Any, items: Any) -> Any:
+        return self._workspace.progress(self._workspace.threads.map(work, items), "blocks of queries")
+
+    @cached_property
+    def _workspace(self) -> Workspace:
+        from plsa_cli.runtime.workspace import Workspace
+
+        return Workspace(**self._options)
+
+    @cached_property
+    def _scorers(self) -> Scorers:
+        return self._family.scorers(self._model, self._workspace)
+
+    @cached_property
+    def _searcher(self) -> Searcher:
+        return Searcher(self._model).keep(self._workspace) if self._is_serving else Searcher(self._model)
+
+
+def _read_only(array: Array) -> Array:
+    (view := array.view()).flags.writeable = False
+    return view

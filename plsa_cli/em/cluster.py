@@ -1,0 +1,304 @@
+"""Run the shards of each step on a Dask cluster. Only the word matrix and the word sums travel."""
+
+import logging
+import math
+import time
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+from distributed import Client, LocalCluster, get_worker
+
+from plsa_cli import __version__
+from plsa_cli.corpus.corpus import Shard
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.em.matrices import apply
+from plsa_cli.em.step import LocalRunner, Step, WorkerLostError
+from plsa_cli.errors import PlsaError, counted, logger
+from plsa_cli.model import UpdateRule
+from plsa_cli.native.target import width_for
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.machine import Threads, usable_cores
+from plsa_cli.runtime.workspace import Workspace
+
+CONNECT_SECONDS, WORKER_SECONDS = 5, 60
+_MOST_LOCAL_WORKERS = 4
+
+
+@contextmanager
+def connected(address: str, workspace: Workspace) -> Iterator["DaskCluster"]:
+    """The cluster at `address`, or a temporary one for "local". Dask's own configuration applies."""
+    for name in ("distributed", "tornado", "asyncio"):
+        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [logging.NullHandler()], False
+    warnings.filterwarnings("ignore", module="distributed")
+    with ExitStack() as stack:
+        # A dead worker must not be waited for.
+        stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s"}))
+        try:
+            target = stack.enter_context(_local_cluster(workspace)) if address == "local" else address
+            client = Client(target, timeout=CONNECT_SECONDS, direct_to_workers=True, set_as_default=True)
+        except (OSError, ValueError, RuntimeError, TypeError) as error:
+            raise PlsaError(
+                f"{address}: cannot reach a Dask scheduler ({_one_line(error)}); "
+                "check the address, such as tcp://host:8786, and that the scheduler is running"
+            ) from error
+        stack.callback(_close, client)
+        cluster = DaskCluster(
+            client, address, _local_limits(workspace) if address == "local" else (None, None)
+        )
+        cluster.checked_workers()
+        yield cluster
+
+
+def _local_cluster(workspace: Workspace) -> Any:
+    n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
+    return LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=workspace.threads.count // n_workers,
+        # Dask would count mapped scratch files against a limit, so the workers keep to it themselves.
+        memory_limit=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL + 1,
+    )
+
+
+def _local_limits(workspace: Workspace) -> tuple[int, str]:
+    """Temporary workers divide the command's memory with it, and use its scratch folder."""
+    workspace.memory //= 1 + min(workspace.threads.count, _MOST_LOCAL_WORKERS)
+    return workspace.memory, str(workspace.scratch.resolve())
+
+
+def _close(client: Any) -> None:
+    try:
+        client.close(timeout=CONNECT_SECONDS)
+    except (OSError, TimeoutError):
+        logger.info("the Dask scheduler did not answer our goodbye")
+
+
+class DaskCluster:
+    """Keeps one corpus's shards on the workers from fit to fit. Its `runner` is a `RunnerFactory`."""
+
+    def __init__(self, client: Any, address: str, limits: tuple[int | None, str | None]) -> None:
+        self._client, self._address, self._limits = client, address, limits
+        self._placed: object = None
+        # Each holder's worker, its actor, and the shards that it has.
+        self.holders: list[tuple[str, Any, list[Shard]]] = []
+
+    def runner(
+        self,
+        shards: Sequence[Shard],
+        matrices: list[Array],
+        n_topics: int,
+        unit: float,
+        workspace: Workspace,
+    ) -> "DaskRunner":
+        if self._placed is not shards[0].rows.data:
+            with self._watching():
+                self._place(shards)
+            self._placed = shards[0].rows.data
+        return DaskRunner(self, matrices, n_topics, unit, workspace.threads)
+
+    def checked_workers(self) -> list[str]:
+        def installed_version() -> str:
+            try:
+                return __import__("plsa_cli").__version__
+            except ImportError:
+                return "none"
+
+        deadline = time.monotonic() + WORKER_SECONDS
+        if not self._workers():
+            logger.info(f"{self._address}: waiting up to {WORKER_SECONDS} s for a worker")
+        while not (versions := self._ask(self._client.run, installed_version, on_error="ignore")):
+            if time.monotonic() > deadline:
+                raise PlsaError(
+                    f"{self._address}: no worker can be reached; start one with `dask worker {self._address}`"
+                )
+            time.sleep(0.2)
+        for worker, version in versions.items():
+            if version != __version__:
+                raise PlsaError(
+                    f"{worker}: the worker's version of plsa is {version}, and this is {__version__}; "
+                    "install the same version on every worker"
+                )
+        return sorted(versions)
+
+    def results(self, calls: Sequence[tuple[int, str, tuple[Any, ...]]]) -> Iterator[Any]:
+        """Start each (holder, method, arguments) at once, and yield what they return, in order."""
+        with self._watching():
+            pending = [getattr(self.holders[h][1], method)(*arguments) for h, method, arguments in calls]
+            while pending:
+                yield self._awaited(pending.pop(0))
+
+    def _place(self, shards: Sequence[Shard]) -> None:
+        workers = self.checked_workers()[: len(shards)]
+        logger.info(f"sending {counted(len(shards), 'shard')} to {counted(len(workers), 'worker')}")
+        self.holders = []
+        for worker, numbers in zip(
+            workers, np.array_split(np.arange(len(shards)), len(workers)), strict=True
+        ):
+            made = self._client.submit(ShardHolder, *self._limits, actor=True, workers=[worker], pure=False)
+            self.holders.append((worker, None, []))
+            actor = self._awaited(made)
+            self.holders[-1] = worker, actor, [shards[s] for s in numbers]
+            for s in numbers:
+                self._awaited(actor.add_shard(_arrays(shards[s].rows), _arrays(shards[s].inverted)))
+
+    def _awaited(self, future: Any) -> Any:
+        while True:
+            try:
+                return future.result(timeout=2)
+            except TimeoutError:
+                if not {worker for worker, _, _ in self.holders} <= self._workers():
+                    raise ConnectionError("the worker has left the cluster") from None
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        try:
+            yield
+        except (PlsaError, MemoryError):
+            raise
+        except Exception as error:
+            self._placed = None
+            self._workers()
+            raise WorkerLostError(f"lost a Dask worker ({_one_line(error)})") from error
+
+    def _workers(self) -> set[str]:
+        return set(self._ask(self._client.nthreads))
+
+    def _ask(self, question: Any, *arguments: Any, **options: Any) -> Any:
+        try:
+            return question(*arguments, **options)
+        except Exception as error:
+            raise PlsaError(
+                f"{self._address}: lost the Dask scheduler ({_one_line(error)}); "
+                "once it is back, --resume continues from the last checkpoint"
+            ) from error
+
+
+class DaskRunner:
+    """A `ShardRunner` whose p(z|d) stays on the workers. It is fetched only for a snapshot or a checkpoint."""
+
+    def __init__(
+        self, cluster: DaskCluster, matrices: list[Array], n_topics: int, unit: float, threads: Threads
+    ) -> None:
+        self._cluster, self._matrices, self._n_topics, self._threads = cluster, matrices, n_topics, threads
+        self._is_fetched = True
+        list(self._on_all("begin", n_topics, len(matrices), unit))
+        for holder, number, rows in self._shards():
+            list(
+                cluster.results([(holder, "put_documents", (number, [matrix[rows] for matrix in matrices]))])
+            )
+
+    def step(self, step: Step) -> tuple[Array, float | None]:
+        apply(step.words, step.prepare, self._threads)
+        self._is_fetched = False
+        totals, likelihoods, sums = np.zeros(self._n_topics), [], step.sums
+        answers = self._on_all(
+            "step", step.words, [*step.rule], step.momentum, sums is not None, step.measure
+        )
+        for holder, (own_totals, own_likelihood, own_sums) in enumerate(answers):
+            totals += own_totals
+            likelihoods.append(own_likelihood)
+            if sums is not None and holder:
+                sums[:, : self._n_topics] += own_sums[:, : self._n_topics]
+            elif sums is not None:
+                sums[:, : self._n_topics] = own_sums[:, : self._n_topics]
+        return totals, math.fsum(likelihoods) if step.measure else None
+
+    def likelihood(self, p_w_given_z: Array) -> float:
+        return math.fsum(self._on_all("likelihood", p_w_given_z))
+
+    def matrices(self) -> list[Array]:
+        for holder, number, rows in [] if self._is_fetched else self._shards():
+            (pieces,) = self._cluster.results([(holder, "documents", (number,))])
+            for matrix, piece in zip(self._matrices, pieces, strict=True):
+                matrix[rows, : self._n_topics] = piece[:, : self._n_topics]
+        self._is_fetched = True
+        return list(self._matrices)
+
+    def _on_all(self, method: str, *arguments: Any) -> Iterator[Any]:
+        return self._cluster.results(
+            [(holder, method, arguments) for holder in range(len(self._cluster.holders))]
+        )
+
+    def _shards(self) -> list[tuple[int, int, slice]]:
+        return [
+            (holder, number, shard.documents)
+            for holder, (_, _, shards) in enumerate(self._cluster.holders)
+            for number, shard in enumerate(shards)
+        ]
+
+
+def _arrays(view: CSR) -> list[Any]:
+    own = view.part(0, len(view))
+    return [own.indptr, own.indices, own.data]
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:200] or type(error).__name__
+
+
+class ShardHolder:
+    """The actor on a worker: a `LocalRunner` behind messages. The client may pad its matrices to another
+    width.
+    """
+
+    def __init__(self, memory: int | None, scratch: str | None) -> None:
+        worker = get_worker()
+        # Dask pauses a worker at 80% of its limit.
+        memory = memory or int(0.75 * (worker.memory_manager.memory_limit or 0))
+        threads = min(worker.state.nthreads, usable_cores())
+        self._workspace = Workspace(memory, Path(scratch or worker.local_directory), threads)
+        self._shards: list[Shard] = []
+
+    def add_shard(self, rows: list[Array], inverted: list[Array]) -> None:
+        """Each is the indptr, indices and data of a CSR matrix."""
+        first = self._shards[-1].documents.stop if self._shards else 0
+        n_documents, n_words = len(rows[0]) - 1, len(inverted[0]) - 1
+        documents = slice(first, first + n_documents)
+        self._shards.append(Shard(documents, self._kept(rows, n_words), self._kept(inverted, n_documents)))
+
+    def begin(self, n_topics: int, n_matrices: int, unit: float) -> None:
+        """Make room for a new fit."""
+        self._n_topics, width = n_topics, width_for(n_topics)
+        n_documents, n_words = self._shards[-1].documents.stop, self._shards[0].rows.n_columns
+        self._words, self._sums = (
+            self._workspace.zeros((n_words, width), np.float32, hot=True) for _ in range(2)
+        )
+        matrices = [self._workspace.zeros((n_documents, width), np.float32) for _ in range(n_matrices)]
+        self._runner = LocalRunner(self._shards, matrices, n_topics, unit, self._workspace)
+
+    def put_documents(self, shard: int, pieces: list[Array]) -> None:
+        for matrix, piece in zip(self._runner.matrices(), pieces, strict=True):
+            matrix[self._shards[shard].documents, : self._n_topics] = piece[:, : self._n_topics]
+
+    def documents(self, shard: int) -> list[Array]:
+        return [matrix[self._shards[shard].documents] for matrix in self._runner.matrices()]
+
+    def step(
+        self, words: Array, rule: list[Any], momentum: float, wants_sums: bool, measure: bool
+    ) -> list[Any]:
+        """Returns the totals, the likelihood or None, and the word sums or None."""
+        sums = self._sums if wants_sums else None
+        return [
+            *self._runner.step(Step(self._own(words), UpdateRule(*rule), momentum, sums, (), measure)),
+            sums,
+        ]
+
+    def likelihood(self, p_w_given_z: Array) -> float:
+        return self._runner.likelihood(self._own(p_w_given_z))
+
+    def _kept(self, arrays: list[Array], n_columns: int) -> CSR:
+        indptr, indices, data = map(self._workspace.copy, arrays)
+        return CSR(indptr, indices, data, n_columns)
+
+    def _own(self, words: Array) -> Array:
+        width = min(words.shape[1], self._words.shape[1])
+        self._words[:, :width] = words[:, :width]
+        return self._words

@@ -1,0 +1,165 @@
+"""PLSA on counts: fitting it, and folding new documents in."""
+
+from itertools import chain
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.values import WEIGHTINGS
+from plsa_cli.em.fit import topic_shares
+from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
+from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
+from plsa_cli.em.step import UNUSED, HalfStep, LocalRunner, RunnerFactory, Step, block_bounds
+from plsa_cli.errors import counted
+from plsa_cli.model import FitConfig, History, Member, State
+from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
+from plsa_cli.native.target import width_for
+from plsa_cli.runtime.arrays import Array, LazyArray
+from plsa_cli.runtime.workspace import Workspace
+
+# Steps on p(z|d) alone before a warm start, so that new documents do not blur the topics.
+_SETTLING_STEPS = 3
+_LARGEST_MOMENTUM = 0.92
+# The same for every document, so that a vector does not depend on the others in its batch.
+_FOLDING_STEPS = 20
+
+
+class MultinomialEngine:
+    """Holds p(w|z) and normalises it. A `ShardRunner` holds p(z|d), and does the work of each step."""
+
+    def __init__(
+        self,
+        counts: Counts,
+        config: FitConfig,
+        workspace: Workspace,
+        initial: InitialState | None = None,
+        runner: RunnerFactory = LocalRunner,
+    ) -> None:
+        require_word_matrices(counts.n_words, config, workspace)
+        self._config, self._threads = config, workspace.threads
+        self._lengths = counts.rows.row_sums()
+        self._unit = float(self._lengths.max())
+        self._sums = workspace.zeros((counts.n_words, width_for(config.n_topics)), np.float32, hot=True)
+        self._words, documents = _starting_matrices(counts, config, workspace, initial)
+        # A step leaves word sums in `_words[0]`. The next one normalises each row as it reaches it.
+        self._normalising: list[Kernel] = []
+        self._scaling = Scaling(config.n_topics)
+        self._runner = runner(counts.shards(), documents, config.n_topics, self._unit, workspace)
+        for _ in range(_SETTLING_STEPS if initial and initial.document_ids is not None else 0):
+            self._runner.step(Step(self._words[0], config.rule._replace(beta=1)))
+
+    def step(self, iteration: int, measure: bool = False) -> float | None:
+        rule, words, momentum = self._config.rule, self._words[-1], momentum_at(iteration)
+        likelihood = self.likelihood() if measure and not rule.sees_likelihood else None
+        if rule.accelerated:
+            prepare = self._normalising + extrapolation(self._words[0], words, momentum, rule.beta)
+        else:
+            prepare = self._normalising + tempering(words, rule.beta)
+        totals, seen = self._runner.step(
+            Step(words, rule, momentum, self._sums, prepare, measure and rule.sees_likelihood)
+        )
+        prior = rule.word_smoothing / self._unit
+        factors = 1 / np.maximum(totals + prior * len(words), 1e-37)
+        self._scaling.factors[:], self._scaling.offsets[:] = factors, prior * factors
+        self._normalising = self._scaling.of(self._sums)
+        self._words, self._sums = [self._sums, *self._words[:-1]], words
+        return seen if rule.sees_likelihood else likelihood
+
+    def likelihood(self) -> float:
+        return self._runner.likelihood(self._word_matrices()[0])
+
+    def padded_matrices(self) -> tuple[Array, Array]:
+        """p(z|d) and p(w|z), as the kernels take them."""
+        return self._runner.matrices()[0], self._word_matrices()[0]
+
+    def state(self) -> State:
+        pairs = zip(self._runner.matrices(), self._word_matrices(), strict=True)
+        documents, words, *previous = (
+            matrix[:, : self._config.n_topics] for pair in pairs for matrix in pair
+        )
+        return State(documents, words, None, *previous)
+
+    def member(self, history: History) -> Member:
+        p_z_given_d, p_w_given_z, *_ = self.state()
+        return Member(
+            self._config, p_z_given_d, p_w_given_z, topic_shares(p_z_given_d[:], self._lengths), history
+        )
+
+    def _word_matrices(self) -> list[Array]:
+        apply(self._words[0], self._normalising, self._threads)
+        self._normalising = []
+        return self._words
+
+
+def fold_in_counts(member: Member, rows: CSR, workspace: Workspace) -> Member:
+    """`member` with the p(z|d) of new documents, `rows` x its words, in place of its own.
+
+    It is the accelerated step with p(w|z) frozen, from an even start. A row with no weight gets p(z).
+    """
+    n_topics, rule = member.n_topics, member.config.rule
+    used: Array | slice
+    rows, used = rows.with_data(WEIGHTINGS[member.config.weighting](rows.data[:])), slice(None)
+    if rows.nnz < rows.n_columns:
+        used, rows = rows.compacted()
+    words = padded(member.p_w_given_z[used], workspace, hot=True)
+    current, previous = workspace.zeros((2, len(rows), width_for(n_topics)), np.float32)
+    current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
+    # Each step renews one matrix from the other. Rows are independent, so a block gets all its steps at once.
+    half, pairs = (
+        HalfStep(n_topics, workspace.threads.count).for_documents(rows),
+        [(current, previous), (previous, current)],
+    )
+    extrapolate = [kernels().extrapolate.bind(old, new, words.shape[1]) for old, new in pairs]
+    renew = [half.bind(new, words, new, rule.document_smoothing, False, UNUSED) for _, new in pairs]
+    steps = [
+        (extrapolate[i % 2].bind(momentum_at(i), rule.beta), renew[i % 2]) for i in range(_FOLDING_STEPS)
+    ]
+    tempered = over_rows(words, tempering(words, rule.beta))
+    run_passes([*tempered, Pass(block_bounds(rows), [*chain(*steps)])], workspace.threads)
+    p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
+    p_z_given_d[rows.row_sums() == 0] = member.p_z[:]
+    return member._replace(p_z_given_d=p_z_given_d)
+
+
+def momentum_at(iteration: int) -> float:
+    """Nesterov's weight for an iteration. The first two get none, since a random start shows no direction."""
+    return min(max(iteration - 1, 0) / (iteration + 2), _LARGEST_MOMENTUM)
+
+
+def word_matrix_bytes(n_words: int, config: FitConfig) -> int:
+    """The memory that a fit cannot do without. All else can go to disk, but these are read at random."""
+    scratch_rows = 64
+    return ((2 + config.rule.accelerated) * n_words + scratch_rows) * width_for(config.n_topics) * 4
+
+
+def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace) -> None:
+    what = f"{counted(n_words, 'word')} in {counted(config.n_topics, 'topic')}"
+    workspace.require(
+        word_matrix_bytes(n_words, config), what, "ask for fewer topics, keep fewer words with --max-words"
+    )
+
+
+def _starting_matrices(
+    counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None
+) -> tuple[list[Array], list[Array]]:
+    """The padded word and document matrices: the current one and, under acceleration, the previous."""
+    previous: tuple[LazyArray | None, LazyArray | None] = None, None
+    if initial is None:
+        words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
+        documents = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
+    elif initial.document_ids is None or initial.word_ids is None:
+        state = initial.state
+        words, documents = (
+            padded(state.p_w_given_z, workspace, hot=True),
+            padded(state.p_z_given_d, workspace),
+        )
+        previous = state.previous_p_w_given_z, state.previous_p_z_given_d
+    else:
+        words = carried_words(initial.state.p_w_given_z, initial.word_ids, counts, config.seed, workspace)
+        documents = carried_documents(initial.state.p_z_given_d, initial.document_ids, workspace)
+    if not config.rule.accelerated:
+        return [words], [documents]
+    if previous[0] is None or previous[1] is None:
+        return [words, workspace.copy(words, hot=True)], [documents, workspace.copy(documents)]
+    return [words, padded(previous[0], workspace, hot=True)], [documents, padded(previous[1], workspace)]

@@ -1,0 +1,166 @@
+"""A training run in memory: its settings, what it has found and fitted so far, and how it fits one member."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+import xxhash
+
+from plsa_cli import __version__
+from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.vocabulary import match_names
+from plsa_cli.em.fit import Engine, EngineFactory, fit
+from plsa_cli.em.start import InitialState
+from plsa_cli.em.step import LocalRunner, RunnerFactory, WorkerLostError
+from plsa_cli.errors import PlsaError, logger
+from plsa_cli.model import (
+    DEFAULT_TOPICS,
+    Axes,
+    Choices,
+    FitConfig,
+    Member,
+    Model,
+    Progress,
+    SavedFit,
+    Trial,
+    UpdateRule,
+)
+from plsa_cli.options import Settings, subset
+from plsa_cli.runtime.arrays import blocks
+from plsa_cli.runtime.workspace import Workspace
+
+MAIN = 0
+# Iterations that a finished member runs again when the corpus has changed under it.
+_REFRESH = 5
+# Workers that may be lost without a new iteration in between.
+_MOST_LOSSES = 3
+
+
+class Session:
+    """Every trial, choice and fit is kept here, so running the same steps again skips those that are done.
+
+    That one mechanism gives a warm start, which begins with a stored model's choices and members, and
+    `--resume`, which begins with a checkpoint's. The `train` command's subclass adds files and signals.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        workspace: Workspace,
+        axes: Axes | None = None,
+        runner: RunnerFactory = LocalRunner,
+    ) -> None:
+        self.settings, self.workspace, self.axes, self.runner = settings, workspace, axes, runner
+        self.trials: list[Trial] = []
+        self.choices: Choices | None = None
+        self.fits: dict[int, SavedFit] = {}
+
+    def start_from(self, model: Model) -> None:
+        """Start each member from that of `model`, and keep its choices if they answer the same settings."""
+        axes = axes_of(model.corpus, fingerprint="")
+        for place, member in enumerate(model.members):
+            self.fits[place] = SavedFit(member.config, Progress(0, 0, []), member.state(), axes, member)
+        irrelevant = subset(self.settings._asdict(), ["topics", "iterations", "snapshots", "seed"])
+        if model.settings._replace(**irrelevant) == self.settings:
+            self.trials, self.choices = list(model.trials), model.choices
+
+    def pause(self, has_advanced: bool = False) -> None:
+        """Called often during long work, where the run could stop. `has_advanced` says there is more to save."""
+
+    def on_iteration(
+        self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
+    ) -> None:
+        """Called after each iteration of a member. It `is_new` unless a lost worker made it run again."""
+
+    def recovered(self, place: int, saved: SavedFit | None) -> SavedFit | None:
+        """Where a member goes on from after a worker was lost, given where it had started."""
+        return saved
+
+    def fit_member(self, place: int, counts: Counts, config: FitConfig, make_engine: EngineFactory) -> Member:
+        """Fit member `place` of the ensemble, or go on with it. The MAIN one must be fitted last."""
+        saved = self.fits.get(place)
+        if saved and saved.member and self._is_current(saved):
+            return saved.member
+        snapshots = max(self.settings.snapshots, 1) if place == MAIN else 0
+        reached, losses = saved.progress.done if saved else 0, Counter[int]()
+        while True:
+            try:
+                initial, start = self._starting_point(saved, config, snapshots)
+                engine = make_engine(counts, config, self.workspace, initial)
+                steps: Iterable[Progress] = fit(engine, config, start, snapshots)
+                for progress in (
+                    steps if place == MAIN else self.workspace.progress(steps, "EM", start.end - start.done)
+                ):
+                    self.on_iteration(place, config, engine, progress, progress.done > reached)
+                    reached = max(reached, progress.done)
+                member = engine.member(progress.history)
+                break
+            except WorkerLostError as error:
+                losses[reached] += 1
+                if losses[reached] > _MOST_LOSSES:
+                    raise PlsaError(
+                        f"{error}, again and again; check the workers' logs and memory"
+                    ) from error
+                saved = self.recovered(place, saved)
+                logger.warning(f"{error}; going back to iteration {saved.progress.done if saved else 0}")
+        self.fits[place] = SavedFit(config, progress, member.state(), self.axes, member)
+        if place != MAIN:
+            self.pause()
+        return member
+
+    def fit_alone(self, counts: Counts, rule: UpdateRule, make_engine: EngineFactory) -> list[Member]:
+        """Fit an ensemble of one, as the settings ask."""
+        settings = self.settings
+        config = FitConfig(
+            settings.topics or DEFAULT_TOPICS, settings.iterations, settings.seed, rule, settings.tolerance
+        )
+        return [self.fit_member(MAIN, counts, config, make_engine)]
+
+    def trial_members(
+        self, counts: Counts, config: FitConfig, n: int, make_engine: EngineFactory
+    ) -> list[Member]:
+        """Fit `config` from `n` seeds, for a trial. The fits are not kept."""
+        members = []
+        for place in range(n):
+            engine = make_engine(counts, seeded(config, place), self.workspace, None)
+            for _ in fit(engine, config):
+                self.pause()
+            members.append(engine.member([]))
+        return members
+
+    def _is_current(self, saved: SavedFit) -> bool:
+        return not (saved.axes and self.axes) or saved.axes.fingerprint == self.axes.fingerprint
+
+    def _starting_point(
+        self, saved: SavedFit | None, config: FitConfig, snapshots: int
+    ) -> tuple[InitialState | None, Progress]:
+        if saved is None or saved.config.n_topics != config.n_topics:
+            return None, Progress(0, config.iterations, [])
+        old, new = saved.axes, self.axes
+        if not (old and new) or self._is_current(saved):
+            return InitialState(saved.state), saved.progress
+        words = (new.stems, old.stems) if new.stems and old.stems else (new.words, old.words)
+        initial = InitialState(saved.state, match_names(new.documents, old.documents), match_names(*words))
+        # The snapshots must all be of this corpus, so go back to before the first of them.
+        end = min(saved.progress.end or config.iterations, config.iterations)
+        return initial, Progress(max(0, min(saved.progress.done, end - max(snapshots, _REFRESH))), end, [])
+
+
+def seeded(config: FitConfig, place: int) -> FitConfig:
+    """`config` with the seed of member `place`, which no --seed can equal."""
+    return config._replace(seed=config.seed + (place << 32))
+
+
+def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
+    """Unless it is given, the fingerprint is a hash of the counts, their names and the version of plsa."""
+    if fingerprint is None:
+        digest, rows = (
+            xxhash.xxh3_128(f"{__version__} {corpus.n_documents} {corpus.n_words}".encode()),
+            corpus.counts.rows,
+        )
+        for array in (rows.indptr, rows.indices, rows.data, corpus.documents.utf8, corpus.words.utf8):
+            for part in blocks(len(array)):
+                digest.update(np.ascontiguousarray(array[part]).data)
+        fingerprint = digest.hexdigest()
+    words, stems = corpus.words.part(0, corpus.n_words), corpus.stems and corpus.stems.part(0, corpus.n_words)
+    return Axes(fingerprint, corpus.documents.part(0, corpus.n_documents), words, stems)

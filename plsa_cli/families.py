@@ -1,0 +1,140 @@
+"""The two families of model, of counts and of ratings, behind one interface. Nothing else asks which it has.
+
+Each method imports what it needs when it is called, so that a single query loads no kernels and no scipy.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.values import RATINGS, WEIGHTS, Weights
+from plsa_cli.errors import UsageError, logger
+from plsa_cli.model import DEFAULT_TOPICS, Member, Model, Scoring, UpdateRule
+from plsa_cli.options import Settings
+from plsa_cli.query.topics import count_affinities
+from plsa_cli.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from plsa_cli.em.session import Session
+    from plsa_cli.recommend.ratings import RatingProfiles
+    from plsa_cli.recommend.recommender import Scorers
+    from plsa_cli.runtime.workspace import Workspace
+
+
+class Family:
+    """Multinomial PLSA, on the counts of words or the weights of items."""
+
+    values: Weights = WEIGHTS
+    # What a model of this family cannot do, and what to say when it is asked to.
+    refusals: Mapping[str, str] = {
+        "predict": "this is not a ratings model; train it with --ratings, or use `plsa recommend`"
+    }
+
+    def require(self, *features: str) -> None:
+        for feature in self.refusals.keys() & features:
+            raise UsageError(self.refusals[feature])
+
+    def train(self, corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
+        """Fit the members to the modelled `counts` of `corpus`. The main one is first."""
+        if session.settings.auto and corpus.kind == "log":
+            from plsa_cli.tuning.log import train_log
+
+            return train_log(corpus, counts, session)
+        return fit_counts(counts, session), Scoring()
+
+    def fold_in(self, member: Member, rows: CSR, workspace: Workspace) -> Member:
+        """`member` with new documents, `rows` x its words, in place of its own."""
+        from plsa_cli.em.multinomial import fold_in_counts
+
+        return fold_in_counts(member, rows, workspace)
+
+    def scorers(self, model: Model, workspace: Workspace) -> Scorers:
+        from plsa_cli.recommend.recommender import Scorers
+
+        return Scorers(model, workspace)
+
+    def test_measures(self, model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float]:
+        from plsa_cli.evaluate.recommendation import ranking_measures
+
+        return ranking_measures(model, test, top, workspace)
+
+    def affinities(self, member: Member) -> tuple[Array, Array]:
+        """How alike the topics are, from 0 to 1: topics x topics, and each topic to the whole corpus."""
+        return count_affinities(member)
+
+    def profiles(self, model: Model) -> RatingProfiles | None:
+        """What tells the topics apart, if their top words do not."""
+        return None
+
+
+class RatingFamily(Family):
+    """Gaussian PLSA, on explicit ratings."""
+
+    values = RATINGS
+    refusals: Mapping[str, str] = {
+        "search": "a --ratings model has no words to search; use `plsa recommend` or `plsa similar`",
+        "held_out": "a --ratings model has no perplexity; use --test for its rating error",
+        "basket": "a --ratings model needs a rating for each item; give them with --history",
+        "word_smoothing": "--word-smoothing does not apply to --ratings; leave it out",
+    }
+
+    def train(self, corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
+        from plsa_cli.em.gaussian import GaussianEngine
+        from plsa_cli.em.step import LocalRunner
+        from plsa_cli.runtime.machine import usable_memory
+        from plsa_cli.tuning.ratings import train_ratings, usual_rating_params
+
+        settings = session.settings
+        if session.runner is not LocalRunner or session.workspace.memory != usable_memory():
+            logger.info(
+                "--ratings trains in memory and on this machine: it uses neither the disk nor a cluster"
+            )
+        if settings.auto:
+            return train_ratings(corpus, counts, session)
+        rule = UpdateRule(*usual_rating_params(settings.topics or DEFAULT_TOPICS, settings)[2:])
+        return session.fit_alone(counts, rule, GaussianEngine), Scoring()
+
+    def fold_in(self, member: Member, rows: CSR, workspace: Workspace) -> Member:
+        from plsa_cli.em.gaussian import fold_in_ratings
+
+        return fold_in_ratings(member, rows, workspace)
+
+    def scorers(self, model: Model, workspace: Workspace) -> Scorers:
+        from plsa_cli.recommend.recommender import RatingScorers
+
+        return RatingScorers(model, workspace)
+
+    def test_measures(self, model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float]:
+        from plsa_cli.evaluate.recommendation import rating_errors
+
+        return rating_errors(model, test, workspace)
+
+    def affinities(self, member: Member) -> tuple[Array, Array]:
+        from plsa_cli.recommend.ratings import rating_affinities
+
+        return rating_affinities(member)
+
+    def profiles(self, model: Model) -> RatingProfiles | None:
+        from plsa_cli.recommend.ratings import RatingProfiles
+
+        return RatingProfiles.of(model)
+
+
+def family_of(settings: Settings) -> Family:
+    return RatingFamily() if settings.ratings else Family()
+
+
+def fit_counts(counts: Counts, session: Session) -> list[Member]:
+    """Fit counts that need no names: with the rule that was asked for or, under `auto`, by the recipe for text."""
+    if session.settings.auto:
+        from plsa_cli.tuning.text import train_text
+
+        return train_text(counts, session)
+    from plsa_cli.em.multinomial import MultinomialEngine
+
+    rule = UpdateRule(**session.settings.given_rule())
+    return session.fit_alone(counts, rule, partial(MultinomialEngine, runner=session.runner))

@@ -1,0 +1,251 @@
+"""Find a delimited file's separator, quoting and header, and tell such a file from lines of prose."""
+
+import csv
+import io
+import re
+import statistics
+from collections import Counter
+from itertools import islice
+from typing import NamedTuple
+
+from plsa_cli.errors import PlsaError
+from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, is_number, suffix_of
+from plsa_cli.io.table import is_known, likeliest, simplified
+from plsa_cli.io.times import look_like_times
+from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
+from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
+from plsa_cli.text.chinese import has_han
+
+SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}
+SEPARATORS |= {"|": "rows split by |", " ": "rows split by spaces"}
+_TITLE_ROWS = 10
+_LONGEST_NAME = 100
+_SPREADSHEET_HINT = re.compile(r'"?sep=.*')
+csv.field_size_limit(MAX_LINE_CHARACTERS)
+TABLE_SUFFIXES = (".csv", ".tsv")
+_HUGE_LINE = 1 << 20
+_BY_FORMAT = {"csv": [",", ";", "\t", "|"], "tsv": ["\t"], "mallet": ["\t"]}
+
+
+class Dialect(NamedTuple):
+    separator: str
+    # Whether a quoted field may hold the separator or a line break.
+    quoting: bool
+    header: list[str] | None
+    # Whether the header holds a name that we know or were given.
+    named: bool
+    first_line: int
+    width: int
+    # The share of rows that are `width` wide, and the first rows as they are.
+    regularity: float
+    rows: list[list[str]]
+
+
+def dialect_of(source: Source, context: ReadContext) -> Dialect | None:
+    """The dialect of a corpus file, or None if it has one document a line."""
+    options, roles = context.options, (*TEXT_COLUMNS, *LOG_COLUMNS)
+    names = {name for role in roles if (name := getattr(options, role) or getattr(context.defaults, role))}
+    wanted = {name for name in names if not name.isdigit() and name.lower() != "none"}
+    is_log = context.asks_for_log() or context.kind == "log"
+    is_table = options.format or options.any_of(TEXT_COLUMNS) or suffix_of(context.path) in TABLE_SUFFIXES
+    if not (is_log or is_table) and source.head.text.find("\n") > _HUGE_LINE and "\t" not in source.sample[0]:
+        return None
+    found = dialects(source.head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), wanted)
+    if shown := [dialect for dialect in found if _is_plain(dialect, source.sample[:200], context)]:
+        return shown[0]
+    if is_log:
+        return found[0]
+    if is_table:
+        return next(dialect for dialect in found if dialect.separator != " ")
+    if context.kind is None and not options.tokenized and any(map(_could_be_pairs, found)):
+        raise PlsaError(
+            f"{context.path}: each line could be a user and an item, or a document of two words; "
+            "choose with --format log or --format text"
+        )
+    return None
+
+
+def dialects(head: Chunk, separators: list[str], wanted: set[str]) -> list[Dialect]:
+    """How the file would be read with each of `separators`, the likeliest first.
+
+    `wanted` has column names, beyond the usual ones, by which a header is known.
+    """
+    found = [_dialect(head, separator, {simplified(name) for name in wanted}) for separator in separators]
+    return sorted(
+        found, key=lambda d: (d.width < 2, not d.named, d.separator == " ", -round(d.regularity, 1))
+    )
+
+
+def records(
+    chunk: Chunk, separator: str, quoting: bool, limit: int | None = None
+) -> list[tuple[int, list[str]]]:
+    """The rows that are not empty, each with the number of its first line."""
+    if not quoting:
+        lines = chunk.text.split("\n", -1 if limit is None else limit)[:-1]
+        split = (_split(line, separator) for line in lines)
+        rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
+    else:
+        reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=True)
+        rows, n_read = [], 0
+        for row in islice(reader, limit):
+            rows.append((chunk.first_line + n_read, [cell.strip(" ") for cell in row]))
+            n_read = reader.line_num
+    return [(number, row) for number, row in rows if any(map(str.strip, row))]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return re.findall("[^ \t]+", line) if separator == " " else line.split(separator)
+
+
+def _unquoted(cell: str) -> str:
+    cell = cell.strip(" ")
+    if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1].replace('""', ""):
+        return cell[1:-1].replace('""', '"')
+    return cell
+
+
+def _dialect(head: Chunk, separator: str, wanted: set[str]) -> Dialect:
+    quoting = _has_quoting(head, separator)
+    limit = SAMPLE_LINES if separator != " " and separator in head.text else 50
+    start = len(head.text) - len(head.text.lstrip("\n"))
+    numbered = records(Chunk(head.text[start:], head.first_line + start), separator, quoting, limit)
+    if numbered and _SPREADSHEET_HINT.fullmatch(numbered[0][1][0]):
+        numbered = numbered[1:]
+    rows = [row for _, row in numbered]
+    widths = Counter(map(len, rows))
+    width = max(widths, key=lambda w: (widths[w], w), default=0)
+    at = _named_header(rows, separator, wanted)
+    named = at is not None
+    if at is None:
+        at = _unnamed_header(rows, width)
+    first = 0 if at is None else at + 1
+    header = None if at is None else rows[at]
+    width, body = width if header is None else len(header), rows[first:]
+    regularity = sum(len(row) == width for row in body) / len(body) if body else 1
+    first_line = numbered[first][0] if body else head.first_line + head.n_lines
+    return Dialect(separator, quoting, header, named, first_line, width, regularity, body)
+
+
+def _has_quoting(head: Chunk, separator: str) -> bool:
+    """Whether quotes protect fields. In most TSV they do not, and a text may begin with a stray one."""
+    if separator != "\t":
+        return separator in ",;|"
+    if '"' not in head.text:
+        return False
+    tabs = [line.count("\t") for line in head.text.split("\n") if line]
+    are_rows = min(tabs) == statistics.mode(tabs) > 0
+    try:
+        n_rows = sum(map(bool, csv.reader(io.StringIO(head.text), delimiter="\t", strict=True)))
+    except csv.Error as error:
+        # A long file's first chunk may end inside a quoted field.
+        return not are_rows and "end of data" in str(error) and len(head.text) > 1 << 17
+    return not are_rows or (n_rows == len(tabs) and max(tabs) > min(tabs))
+
+
+def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> int | None:
+    """The position of the first row with a known column name, if only a title stands above it."""
+    scores = []
+    for at, row in enumerate(rows[:_TITLE_ROWS]):
+        below = rows[at + 1 : at + 50]
+        widest_above = max((_n_filled(above) for above in rows[:at]), default=0)
+        if not all(len(cell) <= _LONGEST_NAME for cell in row) or (at and len(row) == 1):
+            continue
+        if separator != " " and widest_above > _n_filled(row):
+            break
+        # A label such as "review" is no column name if it comes again.
+        names = [
+            name for i, name in enumerate(row) if sum(r[i : i + 1] == [name] for r in below) * 4 <= len(below)
+        ]
+        known = sum(simplified(name) in wanted or is_known(name) for name in names)
+        alone = at == 0 and separator != " " and not any(map(is_number, row))
+        fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
+        is_data = any(
+            _like_below(cell, [r[i] for r in below if len(r) > i]) for i, cell in enumerate(row) if cell
+        )
+        if known >= 2 or (known and not is_data and (alone or (fits and widest_above == 1))):
+            scores.append((fits, known, -at))
+    return -max(scores)[2] if scores else None
+
+
+def _unnamed_header(rows: list[list[str]], width: int) -> int | None:
+    """The position of a header with no known name: a full row of words, above a column of numbers."""
+    at = next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if _n_filled(row) > 1), None)
+    if at is None or len(rows[at]) != width or any(is_number(cell[:50]) for cell in rows[at]):
+        return None
+    below = [row for row in rows[at + 1 : at + 50] if len(row) == width]
+    for column, name in enumerate(rows[at]):
+        cells = [row[column] for row in below]
+        numeric = cells and all(is_number(cell[:50]) for cell in cells)
+        # A row whose first cell comes again, or is shaped like those below, is data with a bad number.
+        if (
+            numeric
+            and not re.search("[0-9]", name)
+            and not _like_below(rows[at][0], [row[0] for row in below])
+        ):
+            return at
+    return None
+
+
+def _like_below(cell: str, below: list[str]) -> bool:
+    """Whether `cell` is one of `below`, but for its digits."""
+    return re.sub("[0-9]+", "0", cell) in {re.sub("[0-9]+", "0", other[:_LONGEST_NAME]) for other in below}
+
+
+def _n_filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def _is_plain(dialect: Dialect, lines: list[str], context: ReadContext) -> bool:
+    """Whether the rows can hardly be anything but a table."""
+    rows = [row for row in dialect.rows[:200] if len(row) == dialect.width]
+    if dialect.width < 2 or dialect.regularity < 0.5:
+        return dialect.named and dialect.width > 1 and dialect.separator != " " and len(dialect.rows) < 5
+    if dialect.separator == " ":
+        if context.kind == "text" or context.options.tokenized or context.options.any_of(TEXT_COLUMNS):
+            return False
+        has_user = likeliest("user", dialect.header or [], set())[1] or context.options.any_of(LOG_COLUMNS)
+        if has_user and dialect.named and dialect.regularity > 0.9 and dialect.width <= 8:
+            return True
+        return dialect.width <= 4 and _most([_is_log_row(row) for row in rows], 0.5)
+    if dialect.named and all(len(name.split()) <= 4 for name in dialect.header or []):
+        return dialect.separator == "\t" or dialect.regularity > 0.8 or len(dialect.rows) < 20
+    if dialect.separator in ("\t", "::"):
+        return _most([0 < len(row[0]) <= 200 and len(row[0].split()) <= 6 for row in rows], 0.5)
+    if dialect.regularity <= 0.8 and len(dialect.rows) >= 10:
+        return False
+    # In prose a space follows a comma, except in Chinese.
+    rests = [line.partition(dialect.separator)[2] for line in lines]
+    tight = _most([not rest.startswith(" ") and not has_han(rest[:1]) for rest in rests], 0.9)
+    if tight and dialect.regularity > 0.9 and _most([len(row[0].split()) <= 3 for row in rows], 0.9):
+        return True
+    return _most([_is_id(row[0]) and (_is_id(row[1]) or _has_digit(row[0])) for row in rows], 0.8)
+
+
+def _is_log_row(row: list[str]) -> bool:
+    if re.search('[,;|"]', row[0] + row[1]):
+        return False
+    if len(row) == 2:
+        return all(map(_has_digit, row))
+    return all(is_number(cell) or look_like_times([cell]) for cell in row[2:])
+
+
+def _could_be_pairs(dialect: Dialect) -> bool:
+    firsts = [row[0] for row in dialect.rows]
+    is_pairs = dialect.separator == " " and dialect.width == 2 and dialect.regularity > 0.9
+    return (
+        is_pairs
+        and len(set(firsts)) < len(firsts)
+        and all(_is_id(cell) for row in dialect.rows for cell in row)
+    )
+
+
+def _is_id(cell: str) -> bool:
+    return len(cell) <= (4 if has_han(cell) else 200) and " " not in cell
+
+
+def _has_digit(cell: str) -> bool:
+    return re.search("[0-9]", cell) is not None and not has_han(cell)
+
+
+def _most(truths: list[bool], share: float) -> bool:
+    return sum(truths) > share * len(truths)

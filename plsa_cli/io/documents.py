@@ -1,0 +1,211 @@
+"""Documents of raw text, from a table's rows, a file's lines or a folder's files, and their tokenizing."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import Stemmer
+
+from plsa_cli.corpus.arrange import RawRows, merged
+from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, ErrorPolicy, too_long
+from plsa_cli.corpus.vocabulary import Spellings, TokenVocabulary, Vocabulary
+from plsa_cli.errors import UsageError, quoted
+from plsa_cli.io.columns import ColumnChooser
+from plsa_cli.io.formats.folder import Document
+from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, side_lines, unnamed
+from plsa_cli.io.table import FrameJob, Table
+from plsa_cli.options import ReadOptions
+from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
+from plsa_cli.runtime.files import CHUNK_CHARACTERS, Chunk
+from plsa_cli.runtime.libraries import pl
+from plsa_cli.text.tokenizer import Tokenizer, folded, without_markup
+
+EXCERPT_CHARACTERS = 200
+TITLE_CHARACTERS = 300
+_DROPPED, _TOO_LONG = -1, -2
+TITLE_WEIGHT = 1.5
+
+
+def read_text_table(table: Table, columns: ColumnChooser, context: ReadContext) -> TextInput:
+    jobs = (partial(_of_frame, job, context) for job in table.frames(columns.for_text()))
+    return TextInput(f"as text in {table.format} ({columns.described()})", jobs)
+
+
+def read_text_lines(source: Source, context: ReadContext) -> TextInput:
+    return TextInput(
+        "as text, one document a line", (partial(_of_lines, c, context.path) for c in source.chunks())
+    )
+
+
+def read_text_folder(groups: Iterable[list[Document]], context: ReadContext) -> TextInput:
+    return TextInput("as a folder of text files", (partial(_of_files, group, context) for group in groups))
+
+
+def _of_frame(job: FrameJob, context: ReadContext) -> TextBatch:
+    frame = job()
+    names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
+    titles, bodies = _titles_and_bodies(frame["text"], context)
+    if "title" in frame:
+        untitled = frame["title"] == ""
+        titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
+        bodies = bodies.zip_with(untitled, frame["text"])
+    return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
+
+
+def _of_lines(chunk: Chunk, path: str) -> TextBatch:
+    lines, numbers = filled_lines(chunk)
+    return TextBatch(unnamed(len(lines)), None, lines, path, numbers)
+
+
+def _of_files(group: list[Document], context: ReadContext) -> TextBatch:
+    titles, bodies = _titles_and_bodies(pl.Series([document.text for document in group]), context)
+    names, paths = [document.name for document in group], [document.path for document in group]
+    return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
+
+
+def _titles_and_bodies(texts: pl.Series, context: ReadContext) -> tuple[pl.Series | None, pl.Series]:
+    if (context.options.title or context.defaults.title) != "first-line":
+        return None, texts
+    titles, bodies = texts.str.strip_chars_start().str.splitn("\n", 2).struct.unnest()
+    return titles, bodies.fill_null("")
+
+
+def read_strings(texts: Sequence[str], path: str) -> TextInput:
+    """Texts in memory, each a document that is named by its position."""
+
+    def batch(first: int, end: int) -> TextBatch:
+        bodies = pl.Series(
+            [text.encode(errors="replace").decode() for text in texts[first:end]], dtype=pl.String
+        )
+        return TextBatch(unnamed(end - first), None, bodies, path, np.arange(first, end) + 1)
+
+    bounds = even_bounds(offsets_of(np.fromiter(map(len, texts), np.int64) + 1), CHUNK_CHARACTERS)
+    return TextInput("as text", (partial(batch, *pair) for pair in pairwise(bounds.tolist())))
+
+
+def for_text(options: ReadOptions) -> ReadOptions:
+    """`options` with the defaults for text, and with the contents of their word lists in place of the paths.
+
+    That is enough to tokenize later text alike, when the files are gone and the built-in lists have changed.
+    """
+    options = ReadOptions(title_weight=TITLE_WEIGHT, stemmer="english")._replace(**options.given())
+    if options.stemmer not in (languages := [*Stemmer.algorithms(), "none"]):
+        raise UsageError(f"--stemmer {quoted(str(options.stemmer))} is not one of {', '.join(languages)}")
+    if options.no_builtin_stopwords:
+        options = options._replace(stop_list=[])
+    elif options.stop_list is None:
+        lists = Path(__file__).parents[1] / "text" / "stopwords"
+        texts = [(lists / name).read_text("utf-8") for name in ("english.txt", "chinese.txt")]
+        options = options._replace(stop_list=sorted({word for text in texts for word in text.split()}))
+    if options.stopwords is not None:
+        lines = _word_lines(options.stopwords, options.encoding)
+        options = options._replace(user_stop_list=sorted({*" ".join(lines).replace(",", " ").split()}))
+    if options.user_dict is not None:
+        # Jieba's own dictionaries have a frequency and a tag after the word.
+        lines = _word_lines(options.user_dict, options.encoding)
+        options = options._replace(user_words=sorted({line.split()[0] for line in lines}))
+    return options
+
+
+def _word_lines(path: str | list[str], encoding: str | None) -> list[str]:
+    lines = (folded(line.replace("\0", " ")).strip() for _, line in side_lines(path, encoding))
+    return [line for line in lines if line and not line.startswith("#")]
+
+
+class StemVocabulary(Vocabulary):
+    """Tokenizes documents in bulk, numbers their stems, and counts how each stem is spelled.
+
+    A kernel finds and numbers the tokens, so Python sees each distinct one only once.
+    """
+
+    def __init__(self, reading: ReadOptions, errors: ErrorPolicy) -> None:
+        super().__init__()
+        self._reading, self._errors = reading, errors
+        self._tokenizer = Tokenizer(reading)
+        self._tokens = TokenVocabulary(self._tokenizer.translation)
+        # For each distinct token: its stem's number, its spelling and how often it was met.
+        self._stems = np.zeros(0, np.int32)
+        self._spellings: list[pl.Series] = []
+        self._counts = np.zeros(0, np.int64)
+        self._learning = threading.Lock()
+
+    def batch(self, job: Callable[[], TextBatch]) -> Batch:
+        texts = job()
+        bodies = list(map(without_markup, texts.bodies.to_list()))
+        titles = (
+            [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles.to_list()))
+        )
+        # Row 2i is the title of document i, and row 2i + 1 its body.
+        offsets, stems = self._tokenized(
+            [text for pair in zip(titles, bodies, strict=True) for text in pair], texts
+        )
+        weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
+        rows = RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))])
+        rows = merged(rows, len(self))
+        shown = not self._reading.no_excerpts
+        return Batch(
+            names=texts.names,
+            words=self.categorical(rows.fields[0]),
+            weights=pl.Series(rows.fields[1]),
+            files=texts.files,
+            lines=texts.lines,
+            lengths=np.diff(rows.indptr),
+            titles=_shortened(titles, TITLE_CHARACTERS) if shown else None,
+            excerpts=_shortened(bodies, EXCERPT_CHARACTERS) if shown else None,
+        )
+
+    def spellings(self) -> Spellings:
+        """A stem is shown as its commonest spelling: of equals, the shortest and then the first."""
+        spellings = pl.concat([pl.Series(dtype=pl.String), *self._spellings])
+        frame = pl.DataFrame({"stem": self._stems, "word": spellings, "count": self._counts})
+        totals = frame.filter(pl.col("stem") >= 0).group_by("stem", "word").agg(pl.col("count").sum())
+        best = totals.sort("stem", -pl.col("count"), pl.col("word").str.len_bytes(), "word")
+        words = best.filter(pl.col("stem").is_first_distinct())["word"]
+        return Spellings(words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words)))
+
+    def _tokenized(self, rows: list[str], texts: TextBatch) -> tuple[Array, Array]:
+        """The stems' numbers for all the texts `rows`, after the offset at which each text's begin."""
+        spaced = list(map(self._tokenizer.normalised, rows))
+        firsts, numbers = self._tokens.split(b" ".join(spaced))
+        offsets = np.searchsorted(firsts, offsets_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
+        stems = self._learned(np.bincount(numbers)).take(numbers)
+        if len(stems) and stems.min() == _TOO_LONG:
+            faulty = np.flatnonzero(stems == _TOO_LONG)
+            owner = (np.searchsorted(offsets, faulty[0], "right") - 1) // 2
+            file = texts.files if isinstance(texts.files, str) else texts.files[owner]
+            cause = too_long(self._tokens.categorical(numbers[faulty[:1]]).item())
+            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(faulty), kind="entry")
+        kept = np.flatnonzero(stems >= 0)
+        return np.searchsorted(kept, offsets), stems.take(kept)
+
+    def _learned(self, counts: Array) -> Array:
+        """Add `counts`, which has one for each token's number, and return every token's stem so far."""
+        with self._learning:
+            if len(counts) > len(self._stems):
+                self._learn(
+                    self._tokens.categorical(np.arange(len(self._stems), len(counts))).cast(pl.String)
+                )
+            self._counts[: len(counts)] += counts
+            return self._stems
+
+    def _learn(self, tokens: pl.Series) -> None:
+        fitting = (tokens.str.len_bytes() <= MAX_WORD_BYTES).to_numpy()
+        terms = list(map(self._tokenizer.term, tokens.filter(fitting).to_list()))
+        found = np.flatnonzero(fitting)[np.fromiter(map(bool, terms), bool, len(terms))]
+        stems = np.where(fitting, _DROPPED, _TOO_LONG).astype(np.int32)
+        stems[found] = self.number(pl.Series([term[0] for term in terms if term], dtype=pl.String))
+        spellings = pl.Series([term[1] for term in terms if term], dtype=pl.String)
+        self._spellings.append(tokens.clone().scatter(found, spellings))
+        self._stems = np.concatenate([self._stems, stems])
+        self._counts = np.pad(self._counts, (0, len(tokens)))
+
+
+def _shortened(texts: list[str], limit: int) -> pl.Series:
+    offsets = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
+    tidy = offsets.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
+    return tidy.zip_with(tidy.str.len_chars() <= limit, tidy.str.head(limit - 1) + "…")

@@ -1,0 +1,160 @@
+"""Rows split by commas, tabs and the like. Polars parses a regular chunk, and `csv` any other."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from plsa_cli.errors import PlsaError, counted
+from plsa_cli.io.dialect import SEPARATORS, Dialect, records
+from plsa_cli.io.source import ReadContext, Source
+from plsa_cli.io.table import FrameJob, Roles, Table, filled
+from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
+from plsa_cli.runtime.libraries import pl
+
+
+def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> Table:
+    def chunks() -> Iterator[Chunk]:
+        body = source.chunks(dialect.first_line)
+        return _whole_records(body, dialect.separator, context) if dialect.quoting else body
+
+    def frames(roles: Roles) -> Iterator[FrameJob]:
+        return (partial(_frame, chunk, dialect, roles, context) for chunk in chunks())
+
+    def rows() -> Iterator[tuple[int, list[str]]]:
+        return (row for chunk in chunks() for row in records(chunk, dialect.separator, dialect.quoting))
+
+    width = dialect.width
+    # A separator that ends every row makes no column.
+    while dialect.header is None and width > 1 and not any(any(row[width - 1 :]) for row in dialect.rows):
+        width -= 1
+    sample = [(row + [""] * width)[:width] for row in dialect.rows]
+    name = SEPARATORS[dialect.separator] if width > 1 else "one column"
+    return Table(name, dialect.header, width, sample, frames, rows, dialect.separator)
+
+
+def _whole_records(chunks: Iterable[Chunk], separator: str, context: ReadContext) -> Iterator[Chunk]:
+    """The same text, cut only at line breaks that are outside quotes."""
+    plain = rf"[^{separator}\n]*+"
+    field = rf' *+(?:"(?:[^"]++|"")*+"|(?!")){plain}'
+    whole = re.compile(rf"(?:{field}(?:[{separator}]{field})*+\n)*+")
+    rest = Chunk("", 0)
+    for chunk in chunks:
+        has_quotes = '"' in chunk.text
+        if not rest.text and (not has_quotes or _is_regular(chunk.text, separator)):
+            yield chunk
+            continue
+        rest = Chunk(rest.text + chunk.text, rest.first_line) if rest.text else chunk
+        if has_quotes and (found := whole.match(rest.text)) and found.end():
+            done = Chunk(found[0], rest.first_line)
+            rest = Chunk(rest.text[found.end() :], done.first_line + done.n_lines)
+            yield done
+        if len(rest.text) > MAX_LINE_CHARACTERS:
+            break
+    if rest.text:
+        raise PlsaError(
+            f"{context.path}:{rest.first_line}: a quotation mark opens a field that never closes; "
+            "close it, or check that the file is whole"
+        )
+
+
+def _is_regular(text: str, separator: str) -> bool:
+    """Whether quotes stand only around whole fields, with no line break between them."""
+    field = rf'(?:"(?:[^"\n]|"")*"|[^"{separator}\n]*)'
+    return bool(pl.Series([text]).str.contains(rf"\A(?:{field}[{separator}\n])*\z").item())
+
+
+def _frame(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadContext) -> pl.DataFrame:
+    frame = _parsed_in_bulk(chunk, dialect, roles)
+    return _parsed_by_row(chunk, dialect, roles, context) if frame is None else frame
+
+
+def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    """Parse a chunk with polars. Returns None unless every line is one row with all the wanted columns."""
+    text, separator = chunk.text, dialect.separator
+    if separator == "::":
+        text, separator = text.replace("\t", " ").replace("::", "\t"), "\t"
+    elif separator == " " and ("\t" in text or "  " in text or " \n" in text or "\n " in "\n" + text):
+        spaced = pl.Series([text]).str.replace_all(r"[ \t]+", " ")
+        text = spaced.str.replace_all(r"(?m)^ | $", "").item()
+    if '"' in text and not _is_regular(text, separator):
+        return None
+    # Polars takes a start such as "x^" for compressed data, so a header goes first.
+    data = (separator.join(map(str, range(dialect.width))) + "\n" + text).encode()
+    frame = _integers(data, separator, dialect, roles)
+    if frame is None:
+        frame = _strings(data, separator, dialect, roles)
+    if frame is None or len(frame) != chunk.n_lines:
+        return None
+    frame = frame.hstack([pl.Series("line", np.arange(chunk.first_line, chunk.first_line + len(frame)))])
+    return frame.filter("filled").drop("filled") if "filled" in frame else frame
+
+
+def _read(data: bytes, separator: str, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
+    with suppress(pl.exceptions.PolarsError):
+        return pl.read_csv(data, separator=separator, schema={str(i): kind for i, kind in enumerate(types)})
+    return None
+
+
+def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    """Parse a log's chunk as numbers. Returns None unless it has only numbers, none spelled like 007."""
+    if "user" not in roles or "label" in roles or data[-100:].translate(None, b"0123456789.,;| \t\n"):
+        return None
+    utf8 = np.frombuffer(data, np.uint8)
+    is_digit, is_point = utf8 - ord("0") < 10, utf8 == ord(".")
+    if ((utf8[1:-1] == ord("0")) & is_digit[2:] & ~(is_digit | is_point)[:-2]).any():
+        return None
+    n_points, ids = np.count_nonzero(is_point), (roles["user"], roles["item"])
+    if n_points and separator == ";":
+        return None
+    rows = _read(
+        data, separator, [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
+    )
+    if rows is None or any(cells.has_nulls() for cells in rows):
+        return None
+    # Each field is ended by one character, so any more are signs, spaces or quotes.
+    if len(utf8) - np.count_nonzero(is_digit) - n_points != (len(rows) + 1) * rows.width:
+        return None
+    return pl.DataFrame({role: rows.to_series(column) for role, column in roles.items()})
+
+
+def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
+    rows = _read(data, separator, [pl.String] * dialect.width)
+    if rows is None or (
+        rows.to_series(max(roles.values())).has_nulls() and not _all_full(data, separator, rows)
+    ):
+        return None
+    columns = {role: filled(rows.to_series(column)) for role, column in roles.items()}
+    if separator != " " and b" " in data:
+        columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
+    if not next(iter(columns.values())).str.len_bytes().min():
+        columns["filled"] = rows.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
+    return pl.DataFrame(columns)
+
+
+def _all_full(data: bytes, separator: str, rows: pl.DataFrame) -> bool:
+    """Whether every row has all its fields. Polars gives null alike for an empty field and a missing one."""
+    quoted = sum(cells.str.count_matches(separator, literal=True).sum() for cells in rows if b'"' in data)
+    return data.count(separator.encode()) - quoted == (len(rows) + 1) * (rows.width - 1)
+
+
+def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadContext) -> pl.DataFrame:
+    width, kept = dialect.width, []
+    needed = 1 + max((column for role, column in roles.items() if role not in ("time", "label")), default=0)
+    ends_in_text = dialect.separator == "\t" and roles.get("text") == width - 1
+    for number, row in records(chunk, dialect.separator, dialect.quoting):
+        if ends_in_text and len(row) > width:
+            row[width - 1 :] = [" ".join(row[width - 1 :])]
+        if len(row) < needed or any(row[width:]):
+            cause = f"the row has {counted(len(row), 'field')}, expected {width}"
+            context.errors.reject(f"{context.path}:{number}", cause)
+        else:
+            kept.append((number, row + [""] * (width - len(row))))
+    columns = {
+        role: pl.Series([row[column] for _, row in kept], dtype=pl.String) for role, column in roles.items()
+    }
+    return pl.DataFrame(columns | {"line": pl.Series([number for number, _ in kept], dtype=pl.Int64)})

@@ -1,0 +1,309 @@
+"""Corpora that number their words: UCI, MatrixMarket, LDA-C, SVMlight, and a scipy matrix."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.batch import Batch, Job
+from plsa_cli.errors import PlsaError, UsageError, logger, quoted
+from plsa_cli.io.formats.java import split_entries
+from plsa_cli.io.source import (
+    COMPRESSION_SUFFIXES,
+    NUMBER,
+    CountInput,
+    ReadContext,
+    Source,
+    fields_of,
+    filled_lines,
+    side_lines,
+    unnamed,
+    unpacked,
+)
+from plsa_cli.options import ReadOptions
+from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
+from plsa_cli.runtime.files import Chunk
+from plsa_cli.runtime.libraries import pl
+
+_SIZE = "[0-9]{1,18}"
+_BANNER = re.compile(r"%%matrixmarket\s+matrix\s+coordinate\s+(real|double|integer|pattern)\s+general")
+# What a corpus keeps as its vocabulary's place, if that was a list.
+_LISTED = "a list"
+
+
+class WordIds:
+    """Looks words up by number in the corpus's vocabulary. Without a vocabulary, a word is its number."""
+
+    def __init__(self, context: ReadContext) -> None:
+        source, earlier = context.options.vocab or _beside(context.path), context.defaults.found_vocab
+        if source is None and earlier == _LISTED:
+            raise UsageError("the model's words came from a list; give the same one with --vocab")
+        source = earlier if source is None and os.path.isfile(earlier or "") else source
+        self.path = _LISTED if isinstance(source, list) else source
+        self.words = None if source is None else _read_vocabulary(source, context.options.encoding)
+        if source is None:
+            logger.warning(
+                f"{context.path}: no vocabulary was found, so words are numbers; name one with --vocab"
+            )
+
+    def input_of(self, how: str, jobs: Iterable[Job], index_base: int | None = None) -> CountInput:
+        place = self.path if self.path in (None, _LISTED) else os.path.abspath(self.path)
+        how += f" with the vocabulary {self.path}" if self.path else ""
+        return CountInput(how, jobs, found=ReadOptions(found_vocab=place, found_index_base=index_base))
+
+    def within(self, ids: Array, base: int) -> Array:
+        """A mask of the `ids`, counted from `base`, that have a word."""
+        return (ids >= base) & (self.words is None or ids - base < len(self.words))
+
+    def range_text(self, base: int) -> str:
+        if self.words is None:
+            return f"a whole number from {base}"
+        return f"one from {base} to {len(self.words) - 1 + base}, the words of {self.path}"
+
+    def of(self, ids: Array, base: int) -> pl.Series:
+        return pl.Series(ids) if self.words is None else self.words.gather(ids - base)
+
+
+def whole_numbers(cells: pl.Series) -> Array:
+    """`cells` as integers, with -1 for what is not one."""
+    return cells.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
+
+
+def _beside(path: str) -> str | None:
+    """Look for a corpus's vocabulary beside it: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
+    if not Path(path).is_file():
+        return None
+    file = Path(unpacked(path))
+    stem = file.stem.removeprefix("docword.")
+    names = [f"{Path(path).name}.vocab", f"{file.name}.vocab", f"{stem}.vocab", f"vocab.{stem}.txt"]
+    names += [re.sub("^docword", "vocab", file.name), "vocab.txt"]
+    found = (file.with_name(name + packing) for name in names for packing in ("", *COMPRESSION_SUFFIXES))
+    return next((str(f) for f in found if Path(unpacked(str(f))) != file and f.is_file()), None)
+
+
+def _read_vocabulary(path: str | list[str], encoding: str | None) -> pl.Series:
+    """A blank line keeps its number, and is an error only if the corpus uses it."""
+    lines = side_lines(path, encoding)
+    if not lines:
+        raise PlsaError(f"{path}: the vocabulary is empty; name another with --vocab")
+    words = pl.Series([line for _, line in lines]).str.strip_chars()
+    # BigARTM writes a word's modality after it.
+    words = words.str.replace(r"[ \t]+@default_class$", "")
+    places = np.array([number - 1 for number, _ in lines])
+    return pl.Series([""] * lines[-1][0]).scatter(places, words)
+
+
+def read_matrix(matrix: Any, context: ReadContext) -> CountInput:
+    """A scipy or numpy matrix, documents x words. Both are named by their numbers, from 0."""
+    from scipy.sparse import csr_array
+
+    csr, ids = csr_array(matrix), WordIds(context)
+    if ids.words is not None and len(ids.words) != csr.shape[1]:
+        raise UsageError(
+            f"--vocab has {len(ids.words):,} words, expected one for each of {csr.shape[1]:,} columns"
+        )
+
+    def batch(first: int, end: int) -> Batch:
+        rows, part = np.arange(first, end), csr[first:end]
+        weights = pl.Series(part.data.astype(float))
+        return Batch(
+            pl.Series(rows), ids.of(part.indices, 0), weights, context.path, rows, np.diff(part.indptr)
+        )
+
+    jobs = (partial(batch, *bounds) for bounds in pairwise(even_bounds(csr.indptr, 1 << 18).tolist()))
+    return ids.input_of("as counts", jobs)._replace(kind="log" if context.asks_for_log() else "counts")
+
+
+class _Header(NamedTuple):
+    """The sizes at the head of a UCI or MatrixMarket file. Its `document word count` lines number from 1."""
+
+    n_documents: int
+    n_words: int
+    n_entries: int
+    # The line of the sizes, and how many fields an entry has.
+    line: int
+    width: int = 3
+
+
+def is_uci(sample: list[str]) -> bool:
+    sizes = len(sample) > 3 and all(re.fullmatch(_SIZE, line.strip()) for line in sample[:3])
+    return sizes and any(len(line.split()) == 3 for line in sample[3:6])
+
+
+def is_matrix_market(sample: list[str]) -> bool:
+    return sample[0].lower().startswith("%%matrixmarket")
+
+
+def read_uci(source: Source, context: ReadContext) -> CountInput:
+    lines = _filled(source)[:3]
+    if len(lines) < 3 or not all(re.fullmatch(_SIZE, line) for _, line in lines):
+        raise _bad_header(source, context, "three lines with the numbers of documents, words and entries")
+    n_documents, n_words, n_entries = (int(line) for _, line in lines)
+    return _read_coordinates(
+        "as a UCI bag of words", source, _Header(n_documents, n_words, n_entries, lines[2][0]), context
+    )
+
+
+def read_matrix_market(source: Source, context: ReadContext) -> CountInput:
+    if not (banner := _BANNER.fullmatch(source.sample[0].strip().lower())):
+        raise _bad_header(
+            source, context, '"%%MatrixMarket matrix coordinate real general", or integer or pattern'
+        )
+    number, sizes = next((pair for pair in _filled(source) if not pair[1].startswith("%")), (0, ""))
+    if not re.fullmatch(rf"{_SIZE}\s+{_SIZE}\s+{_SIZE}", sizes):
+        raise _bad_header(source, context, "a line with the numbers of documents, words and entries")
+    n_documents, n_words, n_entries = map(int, sizes.split())
+    header = _Header(n_documents, n_words, n_entries, number, 2 if banner[1] == "pattern" else 3)
+    return _read_coordinates("as MatrixMarket", source, header, context)
+
+
+def _filled(source: Source) -> list[tuple[int, str]]:
+    start = Chunk(source.head.text[: 1 << 17], source.head.first_line)
+    return [(number, line.strip()) for number, line in start.lines() if line.strip()]
+
+
+def _bad_header(source: Source, context: ReadContext, expected: str) -> PlsaError:
+    place = f"{context.path}:{source.head.first_line}"
+    return PlsaError(f"{place}: expected a header of {expected}; fix it, or choose another --format")
+
+
+def _read_coordinates(how: str, source: Source, header: _Header, context: ReadContext) -> CountInput:
+    ids = WordIds(context)
+    n_words = header.n_words if ids.words is None else len(ids.words)
+    if n_words == header.n_documents != header.n_words:
+        raise PlsaError(
+            f"{context.path}:{header.line}: {ids.path} has a word for each row, not each column; "
+            "write the matrix with documents as rows, or name another --vocab"
+        )
+    if n_words != header.n_words:
+        logger.warning(f"{ids.path} has {n_words:,} words, and {context.path} declares {header.n_words:,}")
+    return ids.input_of(how, _coordinate_jobs(source, header, ids, context))
+
+
+def _coordinate_jobs(source: Source, header: _Header, ids: WordIds, context: ReadContext) -> Iterator[Job]:
+    n_entries = 0
+    for chunk in source.chunks(header.line + 1):
+        lines, numbers = filled_lines(chunk)
+        entries = ~lines.str.starts_with("%").to_numpy()
+        n_entries += int(entries.sum())
+        yield partial(_coordinate_batch, lines.filter(entries), numbers[entries], header, ids, context)
+    sizes = f"the header declares {header.n_entries:,} entries, and the file has {n_entries:,}"
+    if n_entries < header.n_entries and not context.errors.skip_invalid:
+        raise PlsaError(
+            f"{context.path}:{header.line}: {sizes}, so it is truncated; "
+            "fetch it again or pass --skip-invalid"
+        )
+    if n_entries != header.n_entries:
+        logger.warning(f"{context.path}: {sizes}")
+
+
+def _coordinate_batch(
+    lines: pl.Series, numbers: np.ndarray, header: _Header, ids: WordIds, context: ReadContext
+) -> Batch:
+    fields, lengths = fields_of(lines)
+    firsts = offsets_of(lengths)[:-1]
+
+    def column(offset: int) -> pl.Series:
+        return fields.gather(np.minimum(firsts + offset, len(fields) - 1))
+
+    documents, words = whole_numbers(column(0)), whole_numbers(column(1))
+    n_documents = header.n_documents
+    checks = {
+        f"the line does not have {header.width} fields": lengths == header.width,
+        f"the document is not one from 1 to {n_documents}": (documents >= 1) & (documents <= n_documents),
+        f"the word is not one from 1 to {header.n_words}": (words >= 1) & (words <= header.n_words),
+        f"the word is not {ids.range_text(1)}": ids.within(words, 1),
+    }
+    valid = np.logical_and.reduce(list(checks.values()))
+    if not valid.all():
+        at = valid.argmin()
+        cause = next(cause for cause, passed in checks.items() if not passed[at])
+        context.errors.reject(f"{context.path}:{numbers[at]}", cause, int((~valid).sum()))
+    weights = column(2).filter(valid) if header.width == 3 else None
+    return Batch(pl.Series(documents[valid]), ids.of(words[valid], 1), weights, context.path, numbers[valid])
+
+
+def numbered_format_of(sample: list[str]) -> str | None:
+    """ "lda-c" or "svmlight", if the lines could be that. Either is also valid in the Java format."""
+    rows = [line.partition("#")[0].split() for line in sample[:50] if not line.startswith("#")]
+    if not rows or not all(re.fullmatch(f"{NUMBER}(,{NUMBER})*", row[0]) for row in rows):
+        return None
+    if not all(re.match("([0-9]+|qid):", entry) for row in rows for entry in row[1:]):
+        return None
+    # A long line is cut short in the sample.
+    counted = sum(
+        row[0] == str(len(row) - 1) or (len(row) > 100 and float(row[0]) > 100)
+        for row in rows
+        if "," not in row[0]
+    )
+    return "lda-c" if 2 * counted > len(rows) else "svmlight"
+
+
+def read_lda_c(source: Source, context: ReadContext) -> CountInput:
+    ids = WordIds(context)
+    return ids.input_of("as LDA-C", (partial(_lda_c, chunk, ids, context) for chunk in source.chunks()))
+
+
+def read_svmlight(source: Source, context: ReadContext) -> CountInput:
+    ids, base = WordIds(context), context.options.index_base
+    if base is None:
+        # The format counts from 1, and scikit-learn writes it from 0.
+        has_zero = re.search(r"(?m)^[^#\n]*?[ \t]0:", source.head.text)
+        base = 0 if has_zero or context.defaults.found_index_base == 0 else 1
+    jobs = (partial(_svmlight, chunk, ids, base, context) for chunk in source.chunks())
+    return ids.input_of(f"as SVMlight (words numbered from {base})", jobs, base)
+
+
+def _lda_c(chunk: Chunk, ids: WordIds, context: ReadContext) -> Batch:
+    lines, numbers = filled_lines(chunk)
+    heads, entries, lengths = _split(lines)
+    if (wrong := whole_numbers(heads) != lengths).any():
+        at = int(wrong.argmax())
+        cause = f"the line begins with {quoted(heads[at])}, expected its number of entries, {lengths[at]}"
+        context.errors.reject(f"{context.path}:{numbers[at]}", cause, int(wrong.sum()))
+        entries, lengths = entries.filter(np.repeat(~wrong, lengths)), lengths * ~wrong
+    return _entry_batch(entries, lengths, numbers, ids, 0, context)
+
+
+def _svmlight(chunk: Chunk, ids: WordIds, base: int, context: ReadContext) -> Batch:
+    lines, numbers = filled_lines(chunk)
+    if "#" in chunk.text or "qid:" in chunk.text:
+        lines = lines.str.replace("#.*", "").str.replace(r"[ \t]qid:[0-9]+", "")
+        filled = lines.str.contains(r"\S").to_numpy()
+        lines, numbers = lines.filter(filled), numbers[filled]
+    # A document with several labels may also have none.
+    _, entries, lengths = _split(lines.str.replace(r"^[ \t]*([0-9]+:)", "0 ${1}"))
+    return _entry_batch(entries, lengths, numbers, ids, base, context)
+
+
+def _split(lines: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
+    """Each line's first field, all the other fields, and how many of those each line has."""
+    fields, lengths = fields_of(lines)
+    is_head = np.zeros(len(fields), bool)
+    is_head[offsets_of(lengths)[:-1]] = True
+    return fields.filter(is_head), fields.filter(~is_head), lengths - 1
+
+
+def _entry_batch(
+    entries: pl.Series, lengths: Array, lines: Array, ids: WordIds, base: int, context: ReadContext
+) -> Batch:
+    written, weights = split_entries(entries)
+    words = whole_numbers(written)
+    if not (valid := ids.within(words, base if ids.words is not None else 0)).all():
+        owners, at = np.repeat(np.arange(len(lines)), lengths), int(valid.argmin())
+        cause = f"the word is {quoted(written[at])}, expected {ids.range_text(base)}"
+        cause += " (if they are numbered from 0, pass --index-base 0)" if words[at] == 0 else ""
+        context.errors.reject(f"{context.path}:{lines[owners[at]]}", cause, int((~valid).sum()), kind="entry")
+        words, weights, lengths = (
+            words[valid],
+            weights.filter(valid),
+            np.bincount(owners[valid], None, len(lines)),
+        )
+    return Batch(unnamed(len(lines)), ids.of(words, base), weights, context.path, lines, lengths)

@@ -1,0 +1,215 @@
+"""The one way to open a table, and the small tables that go with a corpus: catalogues, item lists, queries."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from plsa_cli.corpus.batch import ErrorPolicy
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.strings import plain
+from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
+from plsa_cli.io.dialect import SEPARATORS, Dialect, dialects
+from plsa_cli.io.formats.delimited import delimited_table
+from plsa_cli.io.formats.frames import frame_table, parquet_table
+from plsa_cli.io.formats.jsonl import is_json, json_table
+from plsa_cli.io.source import ReadContext, Source, read_side_file, suffix_of
+from plsa_cli.io.table import Table, likeliest, simplified
+from plsa_cli.options import ReadOptions
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.files import decoded_chunks, naming_damage, open_input
+from plsa_cli.runtime.libraries import pl
+
+# The later ranks of names for an item column are such as "title", which stand beside a column of ids.
+_ID_RANKS = 4
+_QUERY_IDS = {"id", "qid", "queryid", "topic"}
+
+
+def is_path(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike)
+
+
+def is_frame(data: Any) -> bool:
+    return type(data).__name__ == "LazyFrame" or hasattr(data, "columns")
+
+
+def name_of(data: Any) -> str:
+    """What messages call an input."""
+    return os.fspath(data) if is_path(data) else "<data>"
+
+
+@contextmanager
+def open_table_or_text(
+    data: Any, context: ReadContext, scratch: Path | None = None
+) -> Iterator[Table | Source]:
+    """A frame or a Parquet file as a table, and any other file as text that may yet turn out to be one."""
+    if not is_path(data):
+        yield frame_table(data)
+        return
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(open_input(context.path))
+        with naming_damage(f"{context.path}:1"):
+            start = stream.peek(5)[:5]
+        # Text may begin with the same four letters, and then goes on with another.
+        is_parquet = start.startswith(b"PAR1") and (start[4:] < b" " and start[4:] not in b"\t\r\n")
+        if context.options.format == "parquet" or (is_parquet and context.options.format in (None, "log")):
+            yield parquet_table(_seekable(stream, context.path, scratch, stack), context.path)
+        else:
+            yield Source(decoded_chunks(stream, context.path, context.options.encoding))
+
+
+def _seekable(stream: Any, path: str, scratch: Path | None, stack: ExitStack) -> IO[bytes]:
+    if isinstance(stream, io.BufferedReader) and path != "-" and Path(path).is_file():
+        # Polars reads by the descriptor, which looking at the start has moved.
+        return stack.enter_context(Path(path).open("rb"))
+    copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+    with naming_damage(path):
+        shutil.copyfileobj(stream, copy)
+    copy.seek(0)
+    return copy
+
+
+@contextmanager
+def open_table(data: Any, encoding: str | None, choose: Callable[[Source], Dialect]) -> Iterator[Table]:
+    """Open what must be a table. `choose` gives the dialect of a file that is neither Parquet nor JSON."""
+    context = ReadContext(name_of(data), ReadOptions(encoding=encoding), ErrorPolicy(can_skip=False))
+    with open_table_or_text(data, context) as found:
+        if isinstance(found, Table):
+            yield found
+        elif found.sample and is_json(found, context):
+            yield json_table(found, context)
+        else:
+            yield delimited_table(found, choose(found), context)
+
+
+def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
+    """Items' titles from a table such as MovieLens's movies.csv, in the columns "item" and "label"."""
+
+    def choose(source: Source) -> Dialect:
+        # A title may hold commas, so a rarer separator that splits every row comes first.
+        found = dialects(source.head, [s for s in SEPARATORS if s != " "], {"item"})
+        rarer = [d for d in found if d.separator in ("::", "|") and d.width > 1 and d.regularity > 0.9]
+        return found[0] if found[0].named or not rarer else rarer[0]
+
+    def read(encoding: str | None) -> list[pl.DataFrame]:
+        with open_table(path, encoding, choose) as table:
+            item = _item_column(table.header or [], options.item_column) or 0
+            label = [*likeliest("label", table.header or [], {item})[1], int(item == 0)][0]
+            return [job() for job in table.frames({"item": item, "label": label})] if table.width > 1 else []
+
+    if not (frames := read_side_file(read, path, options.encoding)):
+        raise PlsaError(f"{path}: expected rows of an item's id and its title; check --item-labels")
+    frame = pl.concat(frames).filter(pl.col("label") != "")
+    catalogue = pl.DataFrame({role: without_controls(frame[role]) for role in ("item", "label")})
+    return catalogue.unique("item", keep="first")
+
+
+def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus) -> Array:
+    """The ids in `corpus` of the items that `source` lists. Those that it lacks are named in a warning.
+
+    A file has a header that names a column of items, or else each line is an id or starts with one.
+    """
+
+    def choose(text: Source) -> Dialect:
+        for dialect in dialects(text.head, ["\t", ",", ";"], set()):
+            header = dialect.header or []
+            if _item_column(header) is not None and corpus.words.find(header[:1])[0] < 0:
+                return dialect
+        return _headless(text, "\t")
+
+    names = source
+    if isinstance(names, str):
+        with open_table(source, encoding, choose) as table:
+            column = _item_column(table.header or []) or 0
+            names = [row[column] for _, row in table.rows() if any(row[column : column + 1])]
+    ids = corpus.words.find(names)
+    for separator in ",;" if isinstance(source, str) else "":
+        missing = np.flatnonzero(ids < 0)
+        firsts = [next(csv.reader([names[i]], delimiter=separator))[0].strip() for i in missing]
+        ids[missing] = corpus.words.find(firsts)
+    if unknown := [names[i] for i in np.flatnonzero(ids < 0)]:
+        many = counted(len(unknown), "line")
+        logger.warning(
+            f"{name_of(source)}: ignored {many} with no known {corpus.word_noun}: {listed(unknown)}"
+        )
+    return ids[ids >= 0]
+
+
+def read_queries(data: Any, encoding: str | None) -> dict[str, str]:
+    """Texts by id, from `id<TAB>text` lines, any table with a header for the ids, or a dict."""
+    if isinstance(data, Mapping):
+        return {str(name): str(text) for name, text in data.items()}
+    path, queries = name_of(data), dict[str, str]()
+    with open_table(data, encoding, partial(_query_dialect, data, 2)) as table:
+        header = list(map(simplified, table.header or []))
+        id_column = next((i for i, name in enumerate(header) if name in _QUERY_IDS), 0)
+        texts = likeliest("text", header, {id_column})[1] or [
+            i for i, name in enumerate(header) if name == "query"
+        ]
+        for number, row in table.rows():
+            if len(row) < max(2, id_column + 1) or not (name := plain(row.pop(id_column)).strip().strip('"')):
+                raise PlsaError(
+                    f"{path}:{number}: the line is not an id, a tab and a text; put a tab after the id"
+                )
+            if name in queries:
+                raise PlsaError(
+                    f"{path}:{number}: the id {quoted(name)} is repeated; give each query its own"
+                )
+            queries[name] = " ".join(row[texts[0] - (texts[0] > id_column) :][:1] if texts else row)
+    if not queries:
+        raise PlsaError(f"{path}: there are no queries; write one a line, as an id, a tab and a text")
+    return queries
+
+
+def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float]]:
+    """Grades by query and document, from TREC's `query 0 document grade` or `query document grade` lines."""
+    judgments: dict[str, dict[str, float]] = {}
+    with open_table(path, encoding, partial(_query_dialect, path, 3)) as table:
+        for number, row in table.rows():
+            row = " ".join(row).split() if len(row) < 3 else row[:-1] if not row[-1] else row
+            if not judgments and simplified(row[0]) in _QUERY_IDS:
+                continue
+            if len(row) not in (3, 4) or not re.fullmatch(r"[-+]?[0-9]{1,9}(\.[0-9]*)?", row[-1]):
+                raise PlsaError(
+                    f"{path}:{number}: the line is not a judgment; write the query, 0, the document and a "
+                    "number for its grade, separated by spaces or tabs"
+                )
+            judgments.setdefault(row[0], {})[row[-2]] = float(row[-1])
+    return judgments
+
+
+def _query_dialect(path: str, width: int, source: Source) -> Dialect:
+    """A table of at least `width` columns whose header names the queries' ids, or else one with no header."""
+    for dialect in dialects(source.head, ["\t", ",", ";"], _QUERY_IDS):
+        if dialect.width >= width and _QUERY_IDS & set(map(simplified, dialect.header or [])):
+            return dialect
+    is_csv = suffix_of(name_of(path)) == ".csv" and "\t" not in "".join(source.sample[:1])
+    return _headless(source, "," if is_csv else "\t")
+
+
+def _headless(source: Source, separator: str) -> Dialect:
+    return Dialect(separator, separator == ",", None, False, source.head.first_line, 1, 1, [])
+
+
+def _item_column(header: list[str], given: str | None = None) -> int | None:
+    """The column of items' ids, by its name: `given`, such as item_id, plain id, or such as product."""
+    names, (rank, items) = list(map(simplified, header)), likeliest("item", header, set())
+    exact, ids = (
+        [i for i, name in enumerate(names) if name == wanted]
+        for wanted in (simplified(given or "item"), "id")
+    )
+    return next(
+        iter([*exact, *(items if rank <= 1 else []), *ids, *(items if rank < _ID_RANKS else [])]), None
+    )

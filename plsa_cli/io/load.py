@@ -1,0 +1,171 @@
+"""From any input to a corpus, with a note of how it was read and of what was left out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
+from plsa_cli.corpus.builder import BuildReport, build
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.values import WEIGHTS, Weights
+from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
+from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
+from plsa_cli.io.columns import ColumnChooser
+from plsa_cli.io.detect import open_corpus
+from plsa_cli.io.documents import StemVocabulary, for_text, read_text_table
+from plsa_cli.io.lists import name_of, read_catalogue
+from plsa_cli.io.logs import Events, read_log
+from plsa_cli.io.source import CountInput, ReadContext
+from plsa_cli.io.table import Table
+from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, TOKENIZING, ReadOptions, flag, subset
+from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.workspace import Workspace
+
+_ONLY_FOR = {
+    "text": (*TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"),
+    "log": (*LOG_COLUMNS, "date_order"),
+    "counts": ("vocab",),
+}
+
+
+def load_corpus(
+    data: Any,
+    options: ReadOptions,
+    workspace: Workspace,
+    values: Weights = WEIGHTS,
+    events: Events | None = None,
+) -> Corpus:
+    """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
+    context = ReadContext(name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), values)
+    catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
+    corpus, report, how = _read(data, context, workspace, keep_empty=False, events=events)
+    if not corpus.n_documents:
+        raise _nothing_to_train_on(context, how, corpus.kind, report)
+    _describe(context, how, corpus, report)
+    _describe_documents(corpus, report)
+    others = (name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names)
+    if idle := subset(options.given(), others):
+        logger.warning(f"no effect on a corpus read {how}: {', '.join(map(flag, idle))}")
+    return corpus if catalogue is None else _labelled(corpus, catalogue, str(options.item_labels), workspace)
+
+
+def load_like(data: Any, options: ReadOptions, trained: Corpus, workspace: Workspace) -> Corpus:
+    """Read new documents as `trained` was tokenized and weighted. None is dropped, and no word is pruned."""
+    options = options._replace(**{name: getattr(trained.reading, name) for name in (*TOKENIZING, "weights")})
+    if trained.kind != "text":
+        # Its words are as someone else wrote them, so a stem would match few.
+        options = options._replace(stemmer="none")
+    errors = ErrorPolicy(bool(options.skip_invalid))
+    context = ReadContext(name_of(data), options, errors, trained.values, trained.kind, trained.reading)
+    corpus, report, how = _read(data, context, workspace, keep_empty=True)
+    _describe(context, how, corpus, report)
+    return corpus
+
+
+def read_pairs(
+    data: Any, options: ReadOptions, defaults: ReadOptions
+) -> Iterator[tuple[list[str], list[str]]]:
+    """The users and items of a log, some rows at a time, in the input's order and with its repeats."""
+    context = ReadContext(
+        name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), WEIGHTS, "log", defaults
+    )
+    with open_corpus(data, context) as found:
+        if isinstance(found, Table):
+            for job in found.frames(ColumnChooser(found, context).for_log(pairs_only=True)):
+                frame = job()
+                yield without_controls(frame["user"]).to_list(), without_controls(frame["item"]).to_list()
+        elif found.jobs != []:
+            raise PlsaError(
+                f"{context.path}: read {found.how}, it has no user-item rows; check it, or pass --format log"
+            )
+
+
+def _read(
+    data: Any, context: ReadContext, workspace: Workspace, *, keep_empty: bool, events: Events | None = None
+) -> tuple[Corpus, BuildReport, str]:
+    reading, values = context.options, context.values
+    if values.are_explicit and reading.weights not in (None, "raw"):
+        raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
+    with open_corpus(data, context, workspace.scratch) as found:
+        if isinstance(found, Table):
+            columns = ColumnChooser(found, context)
+            found = (read_log if columns.kind() == "log" else read_text_table)(found, columns, context)
+        jobs: Iterable[Job]
+        if isinstance(found, CountInput):
+            reading = reading._replace(**dict.fromkeys(TOKENIZING), **found.found.given())
+            vocabulary = Vocabulary() if found.vocabulary is None else found.vocabulary
+            jobs = events.recording(found.jobs) if events and found.kind == "log" else found.jobs
+        elif values.are_explicit:
+            raise UsageError(
+                f"{context.path}: read {found.how}, it has no ratings; drop --ratings or pass --format log"
+            )
+        else:
+            reading = for_text(reading)
+            vocabulary = stems = StemVocabulary(reading, context.errors)
+            jobs = (partial(stems.batch, job) for job in found.jobs)
+        pruning = reading.min_df, reading.max_df, reading.max_words
+        options = BuildOptions(found.kind, values, reading.weights or "raw", keep_empty, *pruning)
+        corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
+    vocab = reading.vocab if isinstance(reading.vocab, str) else None
+    return (
+        corpus._replace(reading=reading._replace(stopwords=None, user_dict=None, vocab=vocab)),
+        report,
+        found.how,
+    )
+
+
+def _labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Workspace) -> Corpus:
+    """Give the items their titles from the catalogue, which win over any in the log itself."""
+    items = as_series(corpus.words).to_frame("item")
+    labels = items.join(catalogue, on="item", how="left", maintain_order="left")["label"]
+    if labels.has_nulls():
+        missing = counted(labels.null_count(), corpus.word_noun)
+        logger.warning(f"{path} has no title for {missing} of {len(labels):,}")
+    own = "" if corpus.labels is None else as_series(corpus.labels)
+    return corpus._replace(labels=to_strings(labels.fill_null(own), workspace))
+
+
+def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildReport) -> None:
+    counts = context.errors.counts
+    sizes = counted(corpus.n_documents, corpus.document_noun), counted(corpus.n_words, corpus.word_noun)
+    asides = [
+        (report.n_pruned, corpus.word_noun, "left out of the topics and kept for search"),
+        (counts["anonymous"], "row", "with no user left out"),
+        (report.n_weightless, "pair", "of net weight zero or less kept only as seen"),
+    ]
+    told = [f"{counted(count, noun)} {fate}" for count, noun, fate in asides if count]
+    logger.info("; ".join([f"read {context.path} {how}: {', '.join(sizes)}", *told]))
+    invalid = [
+        counted(counts["line"], "invalid line"),
+        counted(counts["entry"], "invalid entry", "invalid entries"),
+    ]
+    if invalid := [text for text in invalid if not text.startswith("0")]:
+        logger.warning(f"left out {' and '.join(invalid)}")
+    if counts["time"]:
+        logger.warning(f"the time of {counted(counts['time'], 'row')} could not be read, and is not used")
+
+
+def _describe_documents(corpus: Corpus, report: BuildReport) -> None:
+    if report.n_skipped:
+        skipped = counted(report.n_skipped, corpus.document_noun)
+        where = " in the topics" if corpus.n_documents < len(corpus.documents) else ""
+        names = listed(report.skipped, report.n_skipped)
+        logger.warning(f"skipped {skipped} with no {corpus.word_noun}s{where}: {names}")
+    if report.n_repeated:
+        names = listed(report.repeated, report.n_repeated)
+        logger.warning(f"a repeated name stands for separate documents, and --to means the first: {names}")
+
+
+def _nothing_to_train_on(context: ReadContext, how: str, kind: str, report: BuildReport) -> PlsaError:
+    if report.n_pruned and context.options.any_of(("min_df", "max_df")):
+        cause = "pruning leaves no word; lower --min-df or raise --max-df"
+    elif kind == "text" and report.n_skipped:
+        cause = (
+            f"read {how}, it has only stop words, numbers and single letters; "
+            "pass --tokenized to keep them, or check --format and --encoding"
+        )
+    else:
+        cause = "the corpus is empty, or no word in it has a weight; check the file"
+    return PlsaError(f"{context.path}: {cause}")

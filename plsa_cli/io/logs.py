@@ -1,0 +1,133 @@
+"""A user-item log: a user is a document, an item a word, and a rating or count its weight."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from plsa_cli.corpus.batch import Batch, Job
+from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.errors import logger, quoted
+from plsa_cli.io.columns import ColumnChooser
+from plsa_cli.io.source import CountInput, ReadContext
+from plsa_cli.io.table import FrameJob, Roles, Table
+from plsa_cli.io.times import date_style_of, to_seconds
+from plsa_cli.runtime.arrays import blocks
+from plsa_cli.runtime.libraries import pl
+
+# How databases, R and pandas write a missing value.
+_NOBODY = ["", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"]
+_THOUSANDS = "^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
+_FRACTION = "^[-+]?[0-9]*[%s][0-9]+([eE][-+]?[0-9]+)?$"
+
+
+def read_log(table: Table, columns: ColumnChooser, context: ReadContext) -> CountInput:
+    roles = columns.for_log()
+    return CountInput(
+        f"as a log in {table.format} ({columns.described()})", _jobs(table, roles, context), "log"
+    )
+
+
+def _jobs(table: Table, roles: Roles, context: ReadContext) -> Iterator[Job]:
+    frames = table.frames(roles)
+    if (job := next(frames, None)) is None:
+        return
+    first, style = job(), None
+    if "time" in roles:
+        style = _date_style(first["time"], table.header[roles["time"]] if table.header else "", context)
+    for job in chain([lambda: first], frames):
+        yield partial(_batch, job, table.separator, style, context)
+
+
+def _date_style(cells: pl.Series, name: str, context: ReadContext) -> str | None:
+    style = context.options.date_order or date_style_of(cells.cast(pl.String), name)
+    if style == "unclear" and not (style := context.defaults.date_order):
+        logger.warning(
+            f"{context.path}: its dates could be day/month or month/day, so they are not used; "
+            "pass --date-order dmy or --date-order mdy"
+        )
+        return "unclear"
+    return style
+
+
+def _batch(job: FrameJob, separator: str | None, style: str | None, context: ReadContext) -> Batch:
+    frame = job()
+    if frame["user"].dtype == pl.String and (anonymous := frame["user"].is_in(_NOBODY)).any():
+        context.errors.count("anonymous", int(anonymous.sum()))
+        frame = frame.filter(~anonymous)
+    if "weight" in frame and frame["weight"].dtype == pl.String:
+        frame = _with_plain_weights(frame, separator, context)
+    seconds = to_seconds(frame["time"], style) if "time" in frame else None
+    if seconds is not None and style != "unclear" and (unread := np.isnan(seconds)).any():
+        context.errors.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
+    return Batch(
+        names=frame["user"],
+        words=frame["item"],
+        weights=frame.get_column("weight", default=None),
+        files=context.path,
+        lines=frame["line"].to_numpy(),
+        times=seconds,
+        labels=frame.get_column("label", default=None),
+    )
+
+
+def _with_plain_weights(frame: pl.DataFrame, separator: str | None, context: ReadContext) -> pl.DataFrame:
+    """Decimal commas become points. Semicolons go with decimal commas, and other separators with points."""
+    cells, foreign = frame["weight"], "." if separator == ";" else ","
+    if cells.str.contains(foreign, literal=True).any():
+        unclear = cells.str.contains(_THOUSANDS % foreign)
+        if unclear.any() and not (cells.str.contains(_FRACTION % foreign) & ~unclear).any():
+            cell, line = frame.filter(unclear).select("weight", "line").row(0)
+            cause = f"the weight {quoted(cell)} could be a fraction or {cell.replace(foreign, '')}"
+            context.errors.reject(f"{context.path}:{line}", cause, int(unclear.sum()))
+            frame, cells = frame.filter(~unclear), cells.filter(~unclear)
+    if not cells.str.contains(",", literal=True).any():
+        return frame
+    pointed = cells.str.replace(",", ".", literal=True)
+    return frame.with_columns(pointed.zip_with(cells.str.contains(_FRACTION % ","), cells))
+
+
+class Events:
+    """Records a log's rows as they are read, before repeats are added up."""
+
+    def __init__(self) -> None:
+        self._frames: dict[int, pl.DataFrame] = {}
+
+    def recording(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        return (partial(self._record, place, job) for place, job in enumerate(jobs))
+
+    def frame(self) -> pl.DataFrame:
+        """The valid rows in the file's order, under column names that `read_log` knows."""
+        frame = pl.concat([self._frames[place] for place in sorted(self._frames)])
+        return frame.filter(pl.col("weight").is_finite()) if "weight" in frame else frame
+
+    def _record(self, place: int, job: Job) -> Batch:
+        batch = job()
+        columns = {"user": without_controls(batch.names), "item": without_controls(batch.words)}
+        if batch.weights is not None:
+            columns["weight"] = batch.weights.cast(pl.Float64, strict=False)
+        if batch.times is not None:
+            columns["timestamp"] = pl.Series(batch.times).fill_nan(None)
+        if batch.labels is not None:
+            columns["title"] = without_controls(batch.labels)
+        self._frames[place] = pl.DataFrame(columns)
+        return batch
+
+
+def write_log(file: IO[bytes], events: pl.DataFrame, path: Path) -> None:
+    """Write `events` as CSV with a header, or as TSV or Parquet if the file's name says so."""
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    if suffixes[-1:] == [".parquet"]:
+        events.write_parquet(file)
+        return
+    events = events.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
+    for rows in list(blocks(len(events), size=1 << 18)) or [slice(0, 0)]:
+        text = events[rows].write_csv(
+            separator="\t" if ".tsv" in suffixes else ",", include_header=not rows.start
+        )
+        file.write(text.encode())

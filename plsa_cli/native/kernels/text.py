@@ -1,0 +1,159 @@
+"""Reading and writing text: finding tokens, parsing weights, and spelling probabilities.
+
+Tokens are looked up in a hash table of those met lately. Each slot has a key of two words and the token's
+number, and a token of up to sixteen bytes is its own key.
+
+A probability is written as fourteen bytes, such as `<TAB>1.2345678E-03`. Several bytes at a time are held in
+an integer, the first of them lowest.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.native.jit import F32, F64, I32, I64, U8, inline, kernel
+from plsa_cli.native.simd import at, store_bytes
+
+SPACE, TAB, LINE_FEED, COLON, POINT, ZERO = b" \t\n:.0"
+KEY_BYTES = 16
+# Such a decimal is an exact double over an exact power of ten, so one division rounds it correctly.
+MOST_DIGITS = 15
+SCATTER = 0x1E3779B97F4A7C15
+FOUR_ZEROS, EXPONENT_ZERO = (int.from_bytes(text, "little") for text in (b"0000", b"E-00"))
+i32 = np.int32
+
+
+@inline
+def _token_at(text: U8, first: int, table: I64, slot_bits: int) -> Any:
+    """Where the token ends, its key, and its slot."""
+    end, low, high = first, 0, 0
+    while text[end] != SPACE:
+        high = high << 8 | (low >> 56) & 255
+        low = (low << 8) + text[end]
+        end += 1
+    slot = ((low + high * 31) * SCATTER >> 64 - slot_bits) & (1 << slot_bits) - 1
+    return end, low, high, at(table, 3 * slot)
+
+
+@kernel
+def find_tokens(
+    text: U8, n: int, translation: U8, table: I64, slot_bits: int, firsts: I32, ends: I32, numbers: I32
+) -> int:
+    """Translate `text` in place and count its tokens. One that is not in `table` gets the number -1.
+
+    Once translated, the text must end in a space and have no NUL.
+    """
+    for p in range(n):
+        text[p] = translation[text[p]]
+    count = p = 0
+    while p < n:
+        if text[p] != SPACE:
+            end, low, high, slot = _token_at(text, p, table, slot_bits)
+            firsts[count], ends[count] = p, end
+            numbers[count] = slot[2] if (slot[0] == low) & (slot[1] == high) & (end - p <= KEY_BYTES) else -1
+            count += 1
+            p = end
+        p += 1
+    return count
+
+
+@kernel
+def remember_tokens(text: U8, n: int, table: I64, slot_bits: int, firsts: I32, numbers: I32) -> None:
+    for i in range(n):
+        end, low, high, slot = _token_at(text, firsts[i], table, slot_bits)
+        if end - firsts[i] <= KEY_BYTES:
+            slot[0], slot[1], slot[2] = low, high, numbers[i]
+
+
+@kernel
+def take_weights(text: U8, n: int, longest_word: int, weights: F64) -> int:
+    """Read the weight of each `word:weight` field, and blank it and its colon. Returns how many there are.
+
+    Returns -1 at the first field that is anything but a word, one colon and a plain decimal such as 2.5.
+    The text must end in a line feed.
+    """
+    count = p = 0
+    while p < n:
+        if text[p] > SPACE:
+            first = p
+            while text[p] > SPACE and text[p] != COLON:
+                p += 1
+            if text[p] != COLON or not 0 < p - first <= longest_word:
+                return -1
+            text[p] = SPACE
+            p += 1
+            whole, n_digits, divisor = 0, 0, 0
+            while ZERO <= text[p] <= ZERO + 9 or (text[p] == POINT and not divisor):
+                if text[p] == POINT:
+                    divisor = 1
+                else:
+                    whole, n_digits, divisor = 10 * whole + text[p] - ZERO, n_digits + 1, 10 * divisor
+                text[p] = SPACE
+                p += 1
+            if not 0 < n_digits <= MOST_DIGITS:
+                return -1
+            weights[count] = whole / divisor if divisor else whole
+            count += 1
+        if not (text[p] == SPACE or text[p] == TAB or text[p] == LINE_FEED):
+            return -1
+        p += 1
+    return count
+
+
+@inline
+def _shifted(x: float, exponent: Any, places: int, factor: float) -> Any:
+    """Move the point by `places`, if x then still rounds to less than 10. `factor` is 10**places."""
+    fits = x * factor < 9.99999995
+    return x * factor if fits else x, i32(exponent + places * fits)
+
+
+@inline
+def _four_digits(number: Any) -> Any:
+    """The digits of a number below 10,000, one to a byte."""
+    hundreds = i32(i32(number * 5243) >> 19)
+    pairs = i32(hundreds | (number - 100 * hundreds) << 16)
+    tens = i32(i32(pairs * 103) >> 10 & 0xF000F)
+    return i32(tens | (pairs - 10 * tens) << 8)
+
+
+@kernel
+def spell_numbers(values: F32, n: int, heads: I32, tails: I32, exponents: I32) -> None:
+    """For values from 0 to 1: the first four digits, the next four, and the exponent, as text.
+
+    The loop has no branch and no table, so that the compiler vectorises it.
+    """
+    for i in range(n):
+        x, e = _shifted(np.float64(values[i]), i32(0), 32, 1e32)
+        x, e = _shifted(x, e, 16, 1e16)
+        x, e = _shifted(x, e, 8, 1e8)
+        x, e = _shifted(x, e, 4, 1e4)
+        x, e = _shifted(x, e, 2, 1e2)
+        x, e = _shifted(x, e, 1, 1e1)
+        digits = i32(x * 1e7 + 0.5)
+        head = i32((digits + 0.5) * 1e-4)
+        heads[i] = FOUR_ZEROS + _four_digits(head)
+        tails[i] = FOUR_ZEROS + _four_digits(i32(digits - 10000 * head))
+        exponents[i] = EXPONENT_ZERO + _four_digits(e if digits else i32(0))
+
+
+@kernel
+def format_rows(
+    names: U8, name_starts: I64, heads: I32, tails: I32, exponents: I32, n_rows: int, n_columns: int, text: U8
+) -> int:
+    """Write a line for each name and its row of spelled numbers, and return their length.
+
+    Each name is followed by one separator byte.
+    """
+    end = 0
+    for i in range(n_rows):
+        for p in range(name_starts[i], name_starts[i + 1] - 1):
+            text[end] = names[p]
+            end += 1
+        for p in range(i * n_columns, (i + 1) * n_columns):
+            out, head, tail, exponent = at(text, end), heads[p], tails[p], exponents[p]
+            store_bytes(out, 0, TAB | (head & 255) << 8 | POINT << 16 | head >> 8 << 24)
+            store_bytes(out, 6, tail | exponent << 32)
+            end += 14
+        text[end] = LINE_FEED
+        end += 1
+    return end

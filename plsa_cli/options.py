@@ -1,0 +1,240 @@
+"""The options of the command line and of the library: their types, and the one check of their values.
+
+An option has the same name in both, with `_` for `-`. This module imports no numpy, so `--help` can use it.
+"""
+
+import codecs
+import math
+import operator
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from plsa_cli.errors import UsageError, quoted
+
+FORMATS = (
+    *("java", "text", "jsonl", "csv", "tsv", "mallet", "parquet", "log"),
+    *("uci", "mm", "lda-c", "svmlight", "vw"),
+)
+TEXT_COLUMNS = ("id_column", "title_column", "text_column")
+LOG_COLUMNS = ("user_column", "item_column", "weight_column", "time_column")
+MATCH_BY = "topics", "words", "both"
+SCORERS = "blend", "topics", "neighbours", "minhash", "covisitation", "items"
+CHOICES = {"format": FORMATS, "title": ("first-line",), "date_order": ("dmy", "mdy")}
+CHOICES |= {"weights": ("raw", "log", "binary")}
+WORKSPACE_OPTIONS = "threads", "memory", "scratch"
+# The options that say how a file is laid out. The rest of ReadOptions is fixed by the model that it trained.
+_LAYOUT = "format", "encoding", "skip_invalid", "vocab", "index_base", "title", "date_order"
+FILE_OPTIONS = *_LAYOUT, *TEXT_COLUMNS, *LOG_COLUMNS
+_WORD_LISTS = "stop_list", "user_stop_list", "user_words"
+TOKENIZING = "title_weight", "tokenized", "stemmer", "no_builtin_stopwords", "no_excerpts", *_WORD_LISTS
+
+
+class Settings(NamedTuple):
+    """What `train` was asked for. None leaves the value to a default, or to `auto`."""
+
+    topics: int | None = None
+    iterations: int = 100
+    seed: int = 0
+    snapshots: int = 10
+    tolerance: float = 0.0
+    beta: float | None = None
+    document_smoothing: float | None = None
+    word_smoothing: float | None = None
+    auto: bool = False
+    ratings: bool = False
+
+    def given_rule(self) -> dict[str, Any]:
+        """The parameters of the update rule that the user fixed, by name."""
+        names = "beta", "document_smoothing", "word_smoothing"
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
+
+
+class ReadOptions(NamedTuple):
+    """How a corpus is read. None is an option that was not given.
+
+    A corpus keeps the options that it was read with, and then they have the last five fields filled in.
+    """
+
+    format: str | None = None
+    encoding: str | None = None
+    skip_invalid: bool | None = None
+    vocab: str | list[str] | None = None
+    index_base: int | None = None
+    id_column: str | None = None
+    title_column: str | None = None
+    text_column: str | None = None
+    title: str | None = None
+    title_weight: float | None = None
+    tokenized: bool | None = None
+    stemmer: str | None = None
+    no_builtin_stopwords: bool | None = None
+    no_excerpts: bool | None = None
+    stopwords: str | list[str] | None = None
+    user_dict: str | list[str] | None = None
+    user_column: str | None = None
+    item_column: str | None = None
+    weight_column: str | None = None
+    time_column: str | None = None
+    date_order: str | None = None
+    item_labels: str | None = None
+    weights: str | None = None
+    min_df: float | None = None
+    max_df: float | None = None
+    max_words: int | None = None
+    # The built-in stop words of the day, and the contents of `stopwords` and `user_dict`.
+    stop_list: list[str] | None = None
+    user_stop_list: list[str] | None = None
+    user_words: list[str] | None = None
+    # What the reader worked out, for later input that is too short to show it.
+    found_vocab: str | None = None
+    found_index_base: int | None = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
+    def any_of(self, names: tuple[str, ...]) -> bool:
+        return any(getattr(self, name) is not None for name in names)
+
+
+READ_OPTIONS = ReadOptions._fields[:-5]
+# Turns a value, which from the command line is text, into its type. It raises ValueError to refuse it.
+Check = tuple[Callable[[Any], Any], str]
+
+
+def checked(options: Mapping[str, Any], known: Sequence[str] | None = None) -> dict[str, Any]:
+    """The options that were given, each as its proper type. With `known`, any other name is refused."""
+    for name in options:
+        if known is not None and name not in known:
+            import difflib
+
+            close = "".join(f"; did you mean {other}?" for other in difflib.get_close_matches(name, known, 1))
+            raise UsageError(f"there is no option {name} here{close}")
+    given = {
+        name: value
+        for name, value in options.items()
+        if value is not None and (value is not False or name == "auto")
+    }
+    return {
+        name: check(flag(name), value, _CHECKS[name]) if name in _CHECKS else value
+        for name, value in given.items()
+    }
+
+
+def check(label: str, value: Any, expected: Check) -> Any:
+    try:
+        return expected[0](value)
+    except (ValueError, TypeError, LookupError, OverflowError):
+        raise UsageError(f"{label} is {quoted(str(value))}, expected {expected[1]}") from None
+
+
+def at_most_one(**options: Any) -> None:
+    """Refuse options that exclude each other. An argument's name is in capitals."""
+    given = [name if name.isupper() else flag(name) for name, value in options.items() if value is not None]
+    if len(given) > 1:
+        raise UsageError(f"give {given[0]} or {given[1]}, not both")
+
+
+def subset(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    return {name: options[name] for name in names if name in options}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def one_of(choices: Sequence[str]) -> Check:
+    return lambda value: choices[choices.index(str(value).lower())], "one of " + ", ".join(choices)
+
+
+def _number(kind: type, allowed: Callable[[Any], bool], description: str) -> Check:
+    def convert(value: Any) -> Any:
+        number = kind(str(value))
+        if not (math.isfinite(number) and allowed(number)):
+            raise ValueError
+        return number
+
+    return convert, description
+
+
+def _quantity(units: dict[str, int], suffix: str, description: str) -> Check:
+    def convert(value: Any) -> float:
+        found = re.fullmatch(rf"(.*?)\s*([{''.join(units)}]?){suffix}", str(value).strip().lower())
+        return _ABOVE_ZERO[0](found and found[1]) * units.get(found[2] if found else "", 1)
+
+    return convert, description
+
+
+def _encoding(name: str) -> str:
+    # Codecs for escapes and host names are not for files, and can yield what no text may hold.
+    "".encode(name)
+    if re.search("escape|utf-7|idna|punycode", name := codecs.lookup(name).name):
+        raise ValueError
+    return name
+
+
+def _text(value: Any) -> str:
+    """Ids and columns are strings, and a whole number stands for its plain spelling."""
+    return value if isinstance(value, str) else str(operator.index(value))
+
+
+def _path_or_list(value: Any) -> str | list[str]:
+    return os.fspath(value) if isinstance(value, str | os.PathLike) else _ids(value)
+
+
+def _ids(values: Iterable[Any]) -> list[str]:
+    return list(map(_text, values))
+
+
+def _sizes(value: Any) -> list[int]:
+    sizes = re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
+    return sorted({POSITIVE[0](size) for size in sizes} or {POSITIVE[0](0)})
+
+
+POSITIVE = _number(int, lambda n: n >= 1, "a whole number from 1")
+SWITCH: Check = {False: False, True: True}.__getitem__, "True or False"
+PATH: Check = os.fspath, "a path"
+SIZES: Check = _sizes, "whole numbers from 1, such as 20,50,100"
+_ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
+_SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
+_SWITCHES += " distinctive summary include_seen fallback"
+_CHECKS: dict[str, Check] = {
+    **dict.fromkeys(["topics", "iterations", "top", "keep", "clusters", "threads", "max_words"], POSITIVE),
+    **dict.fromkeys(["tolerance", "min_df"], _number(float, lambda x: x >= 0, "a number from 0")),
+    **dict.fromkeys(
+        ["document_smoothing", "word_smoothing", "title_weight"],
+        _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6"),
+    ),
+    **dict.fromkeys(_SWITCHES.split(), SWITCH),
+    **dict.fromkeys(
+        [*TEXT_COLUMNS, *LOG_COLUMNS, "stemmer", "to", "word", "document", "user", "text"],
+        (_text, "a string"),
+    ),
+    **dict.fromkeys(
+        ["vocab", "stopwords", "user_dict", "exclude", "only"], (_path_or_list, "a path or a list")
+    ),
+    **dict.fromkeys(["item_labels", "scratch", "qrels"], PATH),
+    **{name: one_of(choices) for name, choices in CHOICES.items()},
+    "seed": _number(int, lambda n: 0 <= n < 2**32, "a whole number from 0 to 4294967295"),
+    "snapshots": _number(int, lambda n: n >= 0, "a whole number from 0"),
+    "index_base": _number(int, lambda n: n in (0, 1), "0 or 1"),
+    "beta": _number(float, lambda x: 0 < x <= 1, "a number above 0 and up to 1"),
+    "fraction": _number(float, lambda x: 0 < x < 1, "a number between 0 and 1"),
+    "max_df": _ABOVE_ZERO,
+    "memory": _quantity(
+        {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}, "(?:i?b)?", "a size such as 600M or 2G"
+    ),
+    "time_limit": _quantity(
+        {"s": 1, "m": 60, "h": 3600, "d": 86400}, "", "a duration such as 90s, 50m or 2h"
+    ),
+    "encoding": (_encoding, "an encoding for files, such as utf-8, gb18030 or cp1252"),
+    "basket": (
+        lambda value: _ids(re.split(" *, *", value) if isinstance(value, str) else value),
+        "a list of ids",
+    ),
+    "users": (
+        lambda value: _ids(value if isinstance(value, Iterable) and not isinstance(value, str) else [value]),
+        "one id or a list",
+    ),
+}

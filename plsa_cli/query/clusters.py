@@ -1,0 +1,135 @@
+"""Group documents by their topics, and describe the groups."""
+
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.errors import UsageError
+from plsa_cli.io.rows import Columns
+from plsa_cli.model import Model
+from plsa_cli.query.lookup import Explainer
+from plsa_cli.query.topics import DISTINCTIVE
+from plsa_cli.query.vectors import TopicVectors
+from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, top_of
+from plsa_cli.runtime.libraries import imported, one_blas_thread
+from plsa_cli.runtime.machine import Threads
+
+# Centres are found on this many documents at most, in this many dimensions at least.
+_SAMPLE, _DIMENSIONS = 100_000, 64
+_RESTARTS = 10
+
+
+class ClusterSummary(NamedTuple):
+    """A cluster's mean topic mix, and the ids of its most distinctive words and most central documents."""
+
+    cluster: int
+    size: int
+    mix: Array
+    words: Array
+    documents: Array
+
+
+def strongest_topics(model: Model) -> Array:
+    mixes = model.main.p_z_given_d
+    return np.concatenate([mixes[rows].argmax(axis=1) for rows in blocks(*mixes.shape)])
+
+
+def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array:
+    """Each document's cluster, by k-means on the ensemble's topic vectors. Cluster 0 is the largest."""
+    vectors = TopicVectors.of_documents(model, rooted=True)
+    if n_clusters > vectors.n_rows:
+        noun = model.corpus.document_noun
+        raise UsageError(
+            f"there are {vectors.n_rows:,} {noun}s, so --clusters can be {vectors.n_rows:,} at most"
+        )
+    generator = np.random.default_rng(seed)
+    n_sampled = min(vectors.n_rows, max(_SAMPLE, 10 * n_clusters))
+    sample = vectors.take(np.sort(generator.choice(vectors.n_rows, n_sampled, replace=False)))
+    # The members of an ensemble say much the same, so a few principal axes hold what k-means can use.
+    mean = sample.mean(axis=0)
+    sample -= mean
+    axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, : max(_DIMENSIONS, 2 * n_clusters)].copy()
+    centres = (
+        _centres(sample @ axes, n_clusters, generator.integers(2**31, size=_RESTARTS), threads) @ axes.T
+        + mean
+    )
+
+    def nearest(rows: slice) -> Array:
+        return (2 * vectors.take(rows) @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
+
+    found = np.concatenate(list(threads.map(nearest, blocks(vectors.n_rows, max(vectors.width, n_clusters)))))
+    return np.argsort(np.argsort(-np.bincount(found, minlength=n_clusters), kind="stable"))[found]
+
+
+def _centres(points: Array, n_clusters: int, seeds: Array, threads: Threads) -> Array:
+    imported("sklearn.cluster")
+    from sklearn.cluster import KMeans
+    from sklearn.exceptions import ConvergenceWarning
+
+    # Fewer distinct points than clusters just leaves some clusters unused.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_blas_thread():
+        fits = list(
+            threads.map(lambda seed: KMeans(n_clusters, n_init=1, random_state=seed).fit(points), seeds)
+        )
+    return min(fits, key=lambda fit: fit.inertia_).cluster_centers_
+
+
+def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> list[ClusterSummary]:
+    """A summary of each cluster that has members, given each document's cluster."""
+    vectors, main = TopicVectors.of_documents(model, rooted=True), model.main
+    sizes = np.bincount(clusters)
+    centres, mixes = np.zeros((len(sizes), vectors.width)), np.zeros((len(sizes), main.n_topics))
+    parts = list(blocks(vectors.n_rows, vectors.width))
+    for rows in parts:
+        np.add.at(centres, clusters[rows], vectors.take(rows))
+        np.add.at(mixes, clusters[rows], main.p_z_given_d[rows])
+    closeness = np.concatenate([(vectors.take(rows) * centres[clusters[rows]]).sum(axis=1) for rows in parts])
+    central = best_of(Ranking(clusters, np.arange(len(clusters)), closeness), n_documents)
+    p_w_given_z = main.p_w_given_z[:]
+    rarity = (p_w_given_z @ main.p_z[:].astype(np.float32)) ** np.float32(DISTINCTIVE - 1)
+    return [
+        ClusterSummary(
+            cluster,
+            int(sizes[cluster]),
+            mixes[cluster] / sizes[cluster],
+            top_of(p_w_given_z @ mixes[cluster].astype(np.float32) * rarity, n_words),
+            central.ids[central.rows == cluster],
+        )
+        for cluster in np.flatnonzero(sizes).tolist()
+    ]
+
+
+def summary_rows(
+    corpus: Corpus, groups: list[ClusterSummary], labels: bool, explainer: Explainer | None
+) -> Columns:
+    columns: Columns = {
+        "cluster": [group.cluster for group in groups],
+        "size": [group.size for group in groups],
+        "words": [corpus.shown_words(group.words) for group in groups],
+        "documents": [corpus.documents.take(group.documents) for group in groups],
+    }
+    if labels:
+        columns["titles"] = [corpus.document_titles(group.documents) for group in groups]
+    if explainer:
+        columns["reason"] = [
+            explainer.with_document(group.mix, group.words, group.documents[0]) for group in groups
+        ]
+    return columns
+
+
+def member_rows(
+    corpus: Corpus, clusters: Array, groups: list[ClusterSummary], labels: bool, explainer: Explainer | None
+) -> Iterator[Columns]:
+    by_number = {group.cluster: group for group in groups}
+    for part in blocks(len(clusters), size=1 << 16):
+        ids = np.arange(part.start, part.stop)
+        columns: Columns = {"name": corpus.documents.take(ids), "cluster": clusters[part].tolist()}
+        if labels:
+            columns["title"] = corpus.document_titles(ids)
+        if explainer:
+            own = zip(map(by_number.__getitem__, clusters[part]), ids, strict=True)
+            columns["reason"] = [explainer.with_document(group.mix, group.words, d) for group, d in own]
+        yield columns

@@ -1,0 +1,130 @@
+"""Which documents, users or words are most alike, and ranking many rows without holding all their scores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.io.rows import Columns
+from plsa_cli.model import Model
+from plsa_cli.options import at_most_one
+from plsa_cli.query.lookup import id_of
+from plsa_cli.query.vectors import TermVectors, TopicVectors
+from plsa_cli.runtime.arrays import Array, Ranking, blocks, top_k
+
+if TYPE_CHECKING:
+    from plsa_cli.runtime.workspace import Workspace
+
+# The topics' share of a score that is by both. Words tell the closest apart; topics find the rest.
+TOPIC_SHARE = 0.4
+_FEWEST_ROWS = 8
+
+
+class SimilarityIndex:
+    """Cosines between `n` documents or words: by `topics`, by `terms`, or by a mix if it has both."""
+
+    def __init__(self, n: int, topics: TopicVectors | None, terms: TermVectors | None = None) -> None:
+        self._n, self._topics, self._terms = n, topics, terms
+
+    @classmethod
+    def of_documents(cls, model: Model, by: str) -> SimilarityIndex:
+        topics = None if by == "words" else TopicVectors.of_documents(model)
+        return cls(
+            model.corpus.n_documents, topics, None if by == "topics" else TermVectors.tf_idf(model.corpus)
+        )
+
+    def keep(self, workspace: Workspace) -> SimilarityIndex:
+        """Compute all the vectors now, for many queries."""
+        for vectors in filter(None, [self._topics, self._terms]):
+            vectors.keep(workspace)
+        return self
+
+    def rankings(
+        self, one: int | None, top: int | None, workspace: Callable[[], Workspace]
+    ) -> Iterable[Ranking]:
+        """The neighbours of `one`, by default 100, or with None those of all, by default 10 each."""
+        if one is not None:
+            return [self.neighbours(one, top or 100)]
+        return (own := workspace()).progress(self.all_neighbours(top or 10, own), "blocks")
+
+    def neighbours(self, one: int, k: int) -> Ranking:
+        """The `k` nearest to `one`, which is left out. The ranking's row is `one`."""
+        best = top_k(self._scores(np.array([one])), k)
+        return best._replace(rows=best.rows + one)
+
+    def all_neighbours(self, k: int, workspace: Workspace) -> Iterator[Ranking]:
+        self.keep(workspace)
+        # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
+        is_wide = self._topics is not None and self._topics.width > 128
+        n_scores = min(1 << 23 if is_wide else 1 << 21, workspace.memory // (64 * workspace.threads.count))
+        return ranked(np.arange(self._n), self._n, self._scores, k, workspace.threads.map, n_scores=n_scores)
+
+    def _scores(self, ids: Array) -> Array:
+        if self._terms is None:
+            scores = self._by_topics(ids, 1)
+        else:
+            scores = self._terms.scores(self._terms.vectors(ids))[:, : self._n]
+            if self._topics is None:
+                scores[scores == 0] = -np.inf
+            else:
+                scores *= 1 - TOPIC_SHARE
+                scores += self._by_topics(ids, TOPIC_SHARE)
+        scores[np.arange(len(ids)), ids] = -np.inf
+        return scores
+
+    def _by_topics(self, ids: Array, share: float) -> Array:
+        assert self._topics is not None
+        return self._topics.dots(self._topics.take(ids) * share)
+
+
+def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:
+    """The rows of `similar`: a name and a score or, `with_owners`, a name, its neighbour and a score."""
+    found, scores = names.take(ranking.ids), np.minimum(ranking.scores, 1).tolist()
+    owners = {"name": names.take(ranking.rows), "neighbour": found} if with_owners else {"name": found}
+    return {**owners, "score": scores}
+
+
+def snapshot_rows(
+    names: Strings,
+    p_z_given_d: Array,
+    workspace: Callable[[], Workspace],
+    to: str | None = None,
+    all: bool = False,
+    top: int | None = None,
+) -> Iterator[Columns]:
+    """The rows of `similar` for a `doc_topic` file, which has no model behind it."""
+    at_most_one(to=to, all=all or None)
+    index, one = (
+        SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d)),
+        0 if to is None else id_of(names, to, "document"),
+    )
+    return (
+        neighbour_rows(ranking, names, all)
+        for ranking in index.rankings(None if all else one, top, workspace)
+    )
+
+
+def ranked(
+    ids: Array,
+    n_columns: int,
+    score: Callable[[Array], Array],
+    k: int,
+    each: Callable[..., Iterator[Ranking]],
+    most_rows: int = 512,
+    n_scores: int = 1 << 22,
+) -> Iterator[Ranking]:
+    """The top `k` columns for each of `ids`, a block at a time. A ranking's rows are positions in `ids`.
+
+    `score(some_ids)` returns len(some_ids) x `n_columns`, with -inf for what must not be ranked. A block has
+    about `n_scores` scores, and `each` maps a function over the blocks, in order.
+    """
+
+    def rank(block: slice) -> Ranking:
+        best = top_k(score(ids[block]), k)
+        return Ranking(best.rows + block.start, best.ids, best.scores)
+
+    size = int(np.clip(n_scores // max(n_columns, 1), _FEWEST_ROWS, most_rows))
+    return each(rank, blocks(len(ids), size=size))

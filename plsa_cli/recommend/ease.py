@@ -1,0 +1,125 @@
+"""The item-to-item ridge regression EASE (Steck 2019): each item predicted from all the others.
+
+With P the inverse of X'X plus the penalties, table[i, j] = -P[i, j] / P[j, j]. That inverse is cubic in
+the items. So a large catalogue is cut into groups by topic, and each group's rows come from the regression
+among the group and the items most co-visited with it.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.model import EaseParams, Member
+from plsa_cli.recommend.item_tables import Interactions, affordable_width, table_of
+from plsa_cli.runtime.arrays import Array, blocks, top_of
+from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+
+USER_POWER = 0.3
+_WIDTHS, _TABLE_NNZ = (200, 1000), 6_000_000
+# The most items in one inverse, and the fewest around a group.
+LARGEST_INVERSE, _SMALLEST_INVERSE = 4500, 500
+# The sum of the cubes of the groups' inverses, at full effort.
+_OPERATIONS = 1.2e11
+_GROUP_SHARE = 1 / 3
+# One inverse serves if its items have this share of the interactions.
+_COVERED = 0.85
+_BYTES_PER_PAIR = 32
+
+
+def ease_table(
+    log: Interactions,
+    params: EaseParams,
+    member: Member,
+    covisitation: Callable[[], CSR],
+    workspace: Workspace,
+    pause: Callable[[], None] = lambda: None,
+    effort: float = 1.0,
+) -> CSR:
+    """Items x items. `member` and `covisitation` group a large catalogue. A lower `effort` is rougher, and sooner."""
+    log = log.shortened()
+    n_items, rows = log.rows.n_columns, log.by_user_degree(USER_POWER)
+    weights = rows.data[:] / np.float32(np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1)
+    by_item = sparse.csr_array((weights, rows.indices, rows.indptr), (len(rows), n_items)).T.tocsr()
+    penalties = params.penalty + params.degree_penalty * log.item_degrees
+    width = max(affordable_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items, workspace), 1)
+
+    def solve(group: tuple[Array, int]) -> tuple[Array, Array, Array]:
+        items, n_own = group
+        gram = _gram(by_item[items])
+        gram[np.diag_indices(len(items))] += penalties[items]
+        places, values = _strongest(_coefficients(gram, n_own), width)
+        return np.repeat(items[:n_own], places.shape[1]), items[places].ravel(), values.ravel()
+
+    groups = _groups(log.item_degrees, member, covisitation, workspace, effort)
+    return table_of(workspace.threads.map(solve, groups), n_items, pause)
+
+
+def _groups(
+    degrees: Array, member: Member, covisitation: Callable[[], CSR], workspace: Workspace, effort: float
+) -> Iterator[tuple[Array, int]]:
+    """Yield the items of each regression, and how many of them, from the first, take their rows from it."""
+    room = math.isqrt((workspace.memory - OVERHEAD) // _BYTES_PER_PAIR)
+    largest = max(min(round(LARGEST_INVERSE * effort ** (1 / 3)), room), 2)
+    # An item that one user has tells nothing about the others, so only a small catalogue keeps those.
+    n_useful = max(int((degrees > 1).sum()), min(len(degrees), _SMALLEST_INVERSE))
+    useful = np.argsort(-degrees, kind="stable")[:n_useful].astype(np.int32)
+    if degrees[useful[:LARGEST_INVERSE]].sum() >= _COVERED * degrees[useful].sum():
+        yield useful[:largest], min(largest, n_useful)
+        return
+    size = max(math.sqrt(_OPERATIONS * effort * _GROUP_SHARE / n_useful), _SMALLEST_INVERSE)
+    size = int(min(size, largest, max(room / math.sqrt(workspace.threads.count), _SMALLEST_INVERSE)))
+    table = covisitation()
+    for own in _by_topic(useful, member, max(1, int(size * _GROUP_SHARE))):
+        reached = table.take(own)
+        links = np.bincount(reached.indices[:], reached.data[:], len(degrees)).astype(np.float32)
+        links[own] = 0
+        around = top_of(np.where(links > 0, links, -np.inf), size - len(own))
+        yield np.concatenate([own, around], dtype=np.int32), len(own)
+
+
+def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
+    """Groups of at most `size` items. A topic is cut only if it is larger than that."""
+    p_z = member.p_z[:].astype(np.float32)
+    parts = blocks(len(items), member.n_topics)
+    topics = np.concatenate([(member.p_w_given_z[items[part]] * p_z).argmax(axis=1) for part in parts])
+    order = np.argsort(topics, kind="stable")
+    group = items[:0]
+    for topic in np.split(items[order], np.flatnonzero(np.diff(topics[order])) + 1):
+        for piece in np.array_split(topic, math.ceil(len(topic) / size)):
+            if len(group) + len(piece) > size:
+                yield group
+                group = items[:0]
+            group = np.concatenate([group, piece])
+    yield group
+
+
+def _gram(by_item: sparse.csr_array) -> Array:
+    n_items, by_user = by_item.shape[0], by_item.T.tocsr()
+    gram = np.empty((n_items, n_items), np.float32)
+    for rows in blocks(n_items, n_items):
+        (by_item[rows] @ by_user).toarray(out=gram[rows])
+    return gram
+
+
+def _coefficients(gram: Array, n_rows: int) -> Array:
+    """The first `n_rows` rows of the table, from the penalised X'X in `gram`, which is overwritten."""
+    # LAPACK fills one triangle, and the factorisation has cleared the other.
+    half = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
+    rows = half[:n_rows] + half[:, :n_rows].T
+    np.fill_diagonal(rows, 0)
+    rows /= -half.diagonal()
+    return rows
+
+
+def _strongest(rows: Array, width: int) -> tuple[Array, Array]:
+    """The columns and the values of the `width` entries of each row that are furthest from 0, in no order."""
+    width = min(width, rows.shape[1])
+    parts = blocks(*rows.shape)
+    places = np.vstack(
+        [np.argpartition(np.abs(rows[part]), -width)[:, -width:].astype(np.int32) for part in parts]
+    )
+    return places, np.take_along_axis(rows, places, axis=1)

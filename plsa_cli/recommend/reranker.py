@@ -1,0 +1,164 @@
+"""The blend: several scorers put candidates forward, and a softmax regression on their scores ranks them."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import combinations_with_replacement
+from operator import iadd
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.model import RerankerParams
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, spread
+from plsa_cli.recommend.users import UserBatch
+from plsa_cli.runtime.arrays import Array, LazyArray, ranks, top_k
+
+# The scorers that may be blended, and the inputs that each gives the regression. Co-visitation gives the sum
+# over the user's positives, the largest term of that sum, and a second step from the best candidates.
+INPUTS = {
+    "topics": ["topics"],
+    "overlap": ["overlap"],
+    "items": ["items"],
+    "covisitation": ["covisitation", "covisitation_max", "covisitation_onward"],
+}
+CANDIDATES, _ONWARD_FROM = 200, 30
+# An input is measured in units of its mean over this many of the user's best items, and clipped to a range.
+_UNIT_ITEMS, _RANGE = 20, (-2, 6)
+
+
+class Pairs(NamedTuple):
+    """What the regression knows of some pairs of a user and an item."""
+
+    # Pairs x inputs.
+    inputs: Array
+    # The log of the item's degree.
+    popularity: Array
+    # Pairs x 2. Activity is the log of the user's degree, and mainstream the mean popularity of their items.
+    users: Array
+
+    def take(self, pairs: Array | slice) -> "Pairs":
+        return Pairs(self.inputs[pairs], self.popularity[pairs], self.users[pairs])
+
+    def features(self, user_means: Array) -> Array:
+        """Pairs x features, in the order of `feature_names`. `user_means` centres activity and mainstream."""
+        basics = np.column_stack([np.arcsinh(2 * self.inputs), self.popularity])
+        curved = np.column_stack([basics, np.log(np.maximum(self.inputs, 0) + 0.03), self.popularity**2])
+        by_user = [curved * trait[:, None] for trait in (self.users - user_means).T]
+        first, second = np.triu_indices(basics.shape[1])
+        products = basics[:, first[:-1]] * basics[:, second[:-1]]
+        rarity = 1 / (1 + np.exp(self.popularity[:, None]))
+        return np.hstack([curved, *by_user, products, rarity, rarity * basics], dtype=np.float32)
+
+
+def feature_names(inputs: Sequence[str]) -> list[str]:
+    """The names under which a model stores its weights. A feature's name must never get another meaning."""
+    basics = [*inputs, "popularity"]
+    curved = [*basics, *(f"log {name}" for name in inputs), "popularity^2"]
+    by_user = [f"{name} * {trait}" for trait in ("activity", "mainstream") for name in curved]
+    products = [f"{first} * {second}" for first, second in combinations_with_replacement(basics, 2)]
+    return [*curved, *by_user, *products[:-1], "rarity", *(f"rarity * {name}" for name in basics)]
+
+
+def even_weights(inputs: Sequence[str]) -> Array:
+    """A weight for each feature where nothing was learned: each input counts the same, and nothing else."""
+    return np.array([3 / len(inputs) * (name in inputs) for name in feature_names(inputs)])
+
+
+class Sources(NamedTuple):
+    """The scorers that put candidates forward, by the name of their input, and a table for the second step."""
+
+    scorers: dict[str, Scorer]
+    onward: CSR | None = None
+
+    @classmethod
+    def of(
+        cls, names: Sequence[str], scorer: Callable[[str], Scorer], covisitation: Callable[[], CSR]
+    ) -> "Sources":
+        """For `names` among INPUTS, in its order."""
+        scorers = {name: scorer(name) for name in INPUTS if name in names}
+        if "covisitation" not in names:
+            return cls(scorers)
+        return cls(scorers | {"covisitation_max": ItemScorer(covisitation(), np.maximum)}, covisitation())
+
+    def inputs(self) -> list[str]:
+        return [*self.scorers, *(["covisitation_onward"] if self.onward is not None else [])]
+
+
+class Candidates:
+    """Every input's scores for some users, on one scale, and `best`: the unseen items with the largest sum."""
+
+    def __init__(self, sources: Sources, frequencies: LazyArray, batch: UserBatch, users: Array) -> None:
+        self.seen = batch.seen(users).coo()[:2]
+        self._scores = [self._scaled(scorer.scores(batch, users)) for scorer in sources.scorers.values()]
+        self.sums = reduce(iadd, self._scores[1:], self._scores[0].copy())
+        self.sums[self.seen] = -np.inf
+        self.best = best = top_k(self.sums, CANDIDATES)
+        if sources.onward is not None:
+            links = CSR.from_coo(*best, self.sums.shape).where(ranks(best.rows) < _ONWARD_FROM)
+            self._scores.append(self._scaled(spread(links, sources.onward.take, batch.n_items)))
+        self._frequencies = frequencies
+        owners, items, _ = batch.positives(users).coo()
+        degrees = np.maximum(np.bincount(owners, minlength=len(users)), 1)
+        mainstream = np.bincount(owners, self._popularity(items), len(users)) / degrees
+        self._users = np.column_stack([np.log(degrees), mainstream]).astype(np.float32)
+
+    def pairs(self, rows: Array, items: Array) -> Pairs:
+        """For each of `rows`, which is a position among the users, and the item beside it."""
+        inputs = np.column_stack([scores[rows, items] for scores in self._scores])
+        return Pairs(np.clip(inputs, *_RANGE), self._popularity(items), self._users[rows])
+
+    def _scaled(self, scores: Array) -> Array:
+        own, scores[self.seen] = scores[self.seen], -np.inf
+        best = top_k(scores, _UNIT_ITEMS)
+        scores[self.seen] = own
+        units = np.bincount(best.rows, best.scores, len(scores)) / min(_UNIT_ITEMS, scores.shape[1])
+        scores *= (1 / np.where(units > 1e-20, units, 1)).astype(np.float32)[:, None]
+        return scores
+
+    def _popularity(self, items: Array) -> Array:
+        return np.log(np.maximum(self._frequencies[items], 1), dtype=np.float32)
+
+
+class Reranker:
+    """A candidate's score is its probability among the candidates. Other items follow, by the inputs' sum."""
+
+    def __init__(self, sources: Sources, frequencies: LazyArray, params: RerankerParams) -> None:
+        self._sources, self._frequencies, inputs = sources, frequencies, sources.inputs()
+        learned = params.weights and [params.weights.get(name, 0) for name in feature_names(inputs)]
+        self._weights = np.array(learned or even_weights(inputs), np.float32)
+        self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
+
+    def scores(self, batch: UserBatch, users: Array) -> Array:
+        candidates = Candidates(self._sources, self._frequencies, batch, users)
+        best, seen, n = candidates.best, candidates.seen, len(users)
+        logits = self._logits(candidates.pairs(best.rows, best.ids))
+        totals = log_sum_exp(logits, best.rows, n)
+        chances = np.exp(np.maximum(logits - totals[best.rows], -40))
+        least_chance, least_sum = np.ones(n), np.full(n, np.inf, np.float32)
+        np.minimum.at(least_chance, best.rows, chances)
+        np.minimum.at(least_sum, best.rows, best.scores)
+        scores = candidates.sums
+        scores[seen] = 0
+        scores *= (least_chance / 2 / np.maximum(least_sum, 1e-3)).astype(np.float32)[:, None]
+        scores[best.rows, best.ids] = chances
+        scores[seen] = np.exp(np.minimum(self._logits(candidates.pairs(*seen)) - totals[seen[0]], 40))
+        return scores
+
+    def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
+        parts = [
+            np.maximum(scorer.contributions(batch, user, items), 0)
+            for scorer in self._sources.scorers.values()
+        ]
+        return np.sum([part / np.maximum(part.sum(axis=0), 1e-30) for part in parts], axis=0)
+
+    def _logits(self, pairs: Pairs) -> Array:
+        return np.einsum("ij,j->i", pairs.features(self._user_means), self._weights).astype(float)
+
+
+def log_sum_exp(values: Array, rows: Array, n_rows: int) -> Array:
+    """log(sum(exp(values))) over the values of each row, given each value's row. An empty row gets 0."""
+    peaks = np.zeros(n_rows)
+    peaks[rows] = values
+    np.maximum.at(peaks, rows, values)
+    return peaks + np.log(np.maximum(np.bincount(rows, np.exp(values - peaks[rows]), n_rows), 1))

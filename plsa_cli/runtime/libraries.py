@@ -1,0 +1,71 @@
+"""Using polars, BLAS and scikit-learn without slowing a command that needs none, or changing the process."""
+
+import importlib
+import os
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.errors import PlsaError
+
+_OLD_CPU = "Missing required CPU features"
+_lock = threading.RLock()
+_n_limited, _limits = 0, ExitStack()
+
+
+def imported(name: str) -> Any:
+    """Import a library, and remove the environment variables that it sets for itself while it loads."""
+    with _lock, warnings.catch_warnings():
+        # Polars gives this warning just before it loads code that would kill us with an illegal instruction.
+        warnings.filterwarnings("error", _OLD_CPU, RuntimeWarning)
+        before = dict(os.environ)
+        try:
+            return importlib.import_module(name)
+        except RuntimeWarning as warning:
+            remedy = f'`{sys.executable} -m pip install "polars[rtcompat]"`'
+            raise PlsaError(f"this CPU is too old for the usual build of polars; run {remedy}") from warning
+        finally:
+            for variable in os.environ.keys() - before.keys():
+                del os.environ[variable]
+            os.environ.update(before.items() - os.environ.items())
+
+
+class _LazyPolars:
+    def __getattr__(self, name: str) -> Any:
+        setattr(self, name, value := getattr(imported("polars"), name))
+        return value
+
+
+if TYPE_CHECKING:
+    import polars as pl
+else:
+    pl = _LazyPolars()
+__all__ = ["imported", "one_blas_thread", "pl"]
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Hold BLAS to one thread, so that rounding is the same on any machine.
+
+    Large products run in blocks on our own pool instead. The limit is lifted when the last user leaves.
+    """
+    from threadpoolctl import threadpool_limits
+
+    global _n_limited
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
+        imported("scipy.linalg")
+    with _lock:
+        _n_limited += 1
+        _limits.enter_context(threadpool_limits(1, "blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            _n_limited -= 1
+            if not _n_limited:
+                _limits.close()

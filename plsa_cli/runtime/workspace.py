@@ -1,0 +1,168 @@
+"""Large arrays within a memory budget: in memory while they fit, else in mapped scratch files."""
+
+import math
+import mmap
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.machine import Threads, size_text, usable_cores, usable_memory
+
+# The interpreter, the libraries and the chunk being parsed.
+OVERHEAD = 200 << 20
+_BULK_SHARE = 0.3
+_HOT_SHARE = 0.8
+_SMALL = 1 << 20
+_CACHE_LINE = 64
+
+
+class Workspace:
+    """The memory budget, scratch folder and threads that a job works with.
+
+    Scratch files have no name, so the system removes them however the process ends.
+    """
+
+    def __init__(
+        self,
+        memory: float | None = None,
+        scratch: str | Path | None = None,
+        threads: int | None = None,
+        progress: Callable[..., Iterable[Any]] = lambda steps, *_: steps,
+    ):
+        self.memory = int(memory or usable_memory())
+        self.scratch = Path(scratch or tempfile.gettempdir())
+        self.threads = Threads(threads or usable_cores())
+        self.spilled = False
+        # Wraps an iterable as tqdm does: `progress(steps, description, total)`. The command shows a bar.
+        self.progress = progress
+        self._held = 0
+        self.require(0, "the program and its libraries", "close other programs")
+
+    def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:
+        """A zeroed array, aligned to a cache line, and mapped from a scratch file if the budget is spent.
+
+        A `hot` array is read at random, so it may use more of the budget before it goes to disk.
+        """
+        n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
+            require_disk(self.scratch, n_bytes, "the scratch files")
+            with self.scratch_errors(), self.scratch_file() as file:
+                _reserve(file, n_bytes)
+                return _mapped(file, dtype).reshape(shape)
+        raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+        self.hold(n_bytes)
+        weakref.finalize(raw, self.hold, -n_bytes)
+        first = -raw.ctypes.data % _CACHE_LINE
+        return raw[first : first + n_bytes].view(dtype).reshape(shape)
+
+    def copy(self, source: Array, *, hot: bool = False) -> Array:
+        target = self.zeros(source.shape, source.dtype, hot=hot)
+        for rows in blocks(len(source), math.prod(source.shape[1:])):
+            target[rows] = source[rows]
+        return target
+
+    def has_room(self, n_bytes: int, *, hot: bool = False) -> bool:
+        """Whether `n_bytes` more fit in the budget, beside what is held now."""
+        return self._held + n_bytes <= (self.memory - OVERHEAD) * (_HOT_SHARE if hot else _BULK_SHARE)
+
+    def can_hold(self, n_bytes: int) -> bool:
+        """Whether `n_bytes` would fit if nothing else were held."""
+        return OVERHEAD + n_bytes / _HOT_SHARE <= self.memory
+
+    def require(self, n_bytes: int, what: str, remedy: str) -> None:
+        """Refuse a job whose `n_bytes` must be in memory and cannot be."""
+        if not self.can_hold(n_bytes):
+            need = OVERHEAD + n_bytes / _HOT_SHARE
+            raise PlsaError(
+                f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used; "
+                f"{remedy}, or allow more with --memory"
+            )
+
+    def scratch_file(self) -> IO[bytes]:
+        self.spilled = True
+        return tempfile.TemporaryFile(dir=self.scratch)
+
+    @contextmanager
+    def scratch_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise PlsaError(
+                f"{self.scratch}: cannot write scratch files ({error.strerror}); "
+                "free some space, or name another folder with --scratch"
+            ) from error
+
+    def hold(self, n_bytes: int) -> None:
+        """Count memory as taken or, if negative, as given back."""
+        self._held += n_bytes
+
+
+class ArrayBuilder:
+    """Builds a vector whose length is not known in advance, in memory or in a scratch file."""
+
+    def __init__(self, workspace: Workspace, dtype: DTypeLike) -> None:
+        self._workspace = workspace
+        self._dtype = np.dtype(dtype)
+        # The system grows a large bytearray without copying it.
+        self._bytes = bytearray()
+        self._file: IO[bytes] | None = None
+        self._length = 0
+
+    def __len__(self) -> int:
+        return self._length
+
+    def append(self, values: Array) -> None:
+        data = np.ascontiguousarray(values, self._dtype).data
+        self._length += len(values)
+        if self._file is None and (
+            self._length * self._dtype.itemsize <= _SMALL or self._workspace.has_room(data.nbytes)
+        ):
+            self._workspace.hold(data.nbytes)
+            self._bytes += data
+            return
+        with self._workspace.scratch_errors():
+            self._file = self._file or self._workspace.scratch_file()
+            self._file.writelines([self._bytes, data])
+            self._file.flush()
+        self._workspace.hold(-len(self._bytes))
+        self._bytes.clear()
+
+    def finish(self) -> Array:
+        """Return all that was appended, as one writable array. Nothing may be appended afterwards."""
+        if self._file is not None:
+            with self._file as file:
+                return _mapped(file, self._dtype)
+        whole, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
+        weakref.finalize(whole, self._workspace.hold, -whole.nbytes)
+        return whole
+
+
+def require_disk(folder: Path, n_bytes: int, what: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if n_bytes > free:
+        raise PlsaError(
+            f"{folder}: {what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free; "
+            "free some space, or choose another folder"
+        )
+
+
+def _reserve(file: IO[bytes], n_bytes: int) -> None:
+    """Claim the disk now: a mapped page that finds the disk full kills the process."""
+    if hasattr(os, "posix_fallocate"):
+        os.posix_fallocate(file.fileno(), 0, n_bytes)
+    else:
+        file.truncate(n_bytes)
+
+
+def _mapped(file: IO[bytes], dtype: DTypeLike) -> Array:
+    return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)

@@ -1,0 +1,240 @@
+"""The stored form of a model and of a checkpoint, in format version 2, and the mapping to and from it.
+
+Each record below lists its stored keys, their types, and which attribute each fills where the two names
+differ. So a class or an attribute can be renamed by changing this file alone, and a key never is.
+`docs/formats.md` says what the keys mean, and `version_1` turns an older tree into this one.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.corpus.values import RATINGS, WEIGHTS
+from plsa_cli.model import (
+    Axes,
+    Checkpoint,
+    Choices,
+    CovisitationParams,
+    EaseParams,
+    FitConfig,
+    Gaussians,
+    Member,
+    Model,
+    Progress,
+    Provenance,
+    RatingScales,
+    RerankerParams,
+    SavedFit,
+    Scoring,
+    State,
+    TopicParams,
+    Trial,
+    TrialResult,
+    UpdateRule,
+)
+from plsa_cli.options import ReadOptions, Settings
+from plsa_cli.runtime.arrays import LazyArray
+
+FORMAT_VERSION = 2
+
+
+class Type(NamedTuple):
+    """A stored type. Arrays are kept apart from the JSON, which refers to each by a name.
+
+    `write(value, name, put)` returns JSON, and calls `put(name, array)` for the name to store for an array.
+    `read(json, arrays)` is its inverse, and raises KeyError, TypeError or ValueError for what does not fit.
+    """
+
+    write: Callable[[Any, str, Callable[[str, LazyArray], str]], Any]
+    read: Callable[[Any, Mapping[str, LazyArray]], Any]
+    # A record leaves out the key of an optional value that is None.
+    is_optional: bool = False
+
+
+def _scalar(*types: type) -> Type:
+    def check(value: Any, *_: Any) -> Any:
+        value = value.item() if isinstance(value, np.generic) else value
+        if type(value) not in types:
+            raise TypeError(f"{value!r} is not a {types[0].__name__}")
+        return value
+
+    return Type(check, check)
+
+
+def _array(dtype: str, n_axes: int = 1) -> Type:
+    def check(array: LazyArray) -> LazyArray:
+        if (array.dtype, len(array.shape)) != (dtype, n_axes):
+            raise TypeError(f"an array of {array.dtype} and shape {array.shape} is not one of {dtype}")
+        return array
+
+    return Type(lambda array, name, put: put(name, check(array)), lambda name, arrays: check(arrays[name]))
+
+
+def _optional(inner: Type) -> Type:
+    return inner._replace(is_optional=True)
+
+
+def _list(inner: Type) -> Type:
+    return Type(
+        lambda values, name, put: [inner.write(value, f"{name}.{i}", put) for i, value in enumerate(values)],
+        lambda stored, arrays: [inner.read(value, arrays) for value in stored],
+    )
+
+
+def _map(inner: Type, key_type: type = str) -> Type:
+    return Type(
+        lambda values, name, put: {
+            str(key): inner.write(values[key], f"{name}.{key}", put) for key in values
+        },
+        lambda stored, arrays: {key_type(key): inner.read(stored[key], arrays) for key in stored},
+    )
+
+
+def _one_of(**choices: Any) -> Type:
+    names = {value: name for name, value in choices.items()}
+    return Type(lambda value, *_: names[value], lambda name, _: choices[name])
+
+
+def _record(make: Callable[..., Any], attributes: Mapping[str, str] = {}, /, **keys: Type) -> Type:
+    def write(record: Any, name: str, put: Any) -> dict[str, Any]:
+        values = {key: getattr(record, attributes.get(key, key)) for key in keys}
+        present = [key for key in keys if values[key] is not None or not keys[key].is_optional]
+        return {key: keys[key].write(values[key], f"{name}.{key}", put) for key in present}
+
+    def read(stored: Any, arrays: Any) -> Any:
+        values = {
+            key: None if own.is_optional and stored.get(key) is None else own.read(stored[key], arrays)
+            for key, own in keys.items()
+        }
+        return make(**{attributes.get(key, key): value for key, value in values.items()})
+
+    return Type(write, read)
+
+
+def _all(own: Type, keys: str) -> dict[str, Type]:
+    return dict.fromkeys(keys.split(), own)
+
+
+_INTEGER, _NUMBER, _TEXT, _FLAG = _scalar(int), _scalar(float, int), _scalar(str), _scalar(bool)
+_INT64, _FLOAT64, _MATRIX = _array("int64"), _array("float64"), _array("float32", 2)
+_HISTORY = Type(
+    _list(_list(_NUMBER)).write, lambda stored, _: [(int(i), float(value)) for i, value in stored]
+)
+_STRINGS = _record(Strings, utf8=_array("uint8"), offsets=_INT64)
+_CSR = _record(CSR, indptr=_INT64, indices=_array("int32"), data=_array("float32"), n_columns=_INTEGER)
+_SETTINGS = _record(
+    Settings,
+    topics=_optional(_INTEGER),
+    **_all(_INTEGER, "iterations seed snapshots"),
+    tolerance=_NUMBER,
+    **_all(_optional(_NUMBER), "beta document_smoothing word_smoothing"),
+    **_all(_FLAG, "auto ratings"),
+)
+_READING = _record(
+    ReadOptions,
+    **_all(
+        _optional(_TEXT), "format encoding vocab title stemmer date_order item_labels weights found_vocab"
+    ),
+    **_all(
+        _optional(_TEXT),
+        "id_column title_column text_column user_column item_column weight_column time_column",
+    ),
+    **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
+    **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
+    **_all(_optional(_NUMBER), "title_weight min_df max_df"),
+    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words"),
+)
+_CORPUS = _record(
+    Corpus,
+    {"document_frequencies": "frequencies", "document_weights": "lengths", "item_titles": "labels"},
+    counts=_record(Counts, {"shard_bounds": "bounds"}, rows=_CSR, shard_bounds=_INT64, inverted=_CSR),
+    **_all(_STRINGS, "documents words"),
+    **_all(_INTEGER, "n_documents n_words"),
+    document_frequencies=_INT64,
+    document_weights=_FLOAT64,
+    kind=_one_of(counts="counts", text="text", log="log"),
+    values=_one_of(weights=WEIGHTS, ratings=RATINGS),
+    reading=_READING,
+    **_all(_optional(_STRINGS), "titles excerpts stems item_titles"),
+    times=_optional(_FLOAT64),
+)
+_RULE = _record(UpdateRule, **_all(_NUMBER, "beta document_smoothing word_smoothing"), accelerated=_FLAG)
+_CONFIG = _record(
+    FitConfig,
+    {"topics": "n_topics"},
+    **_all(_INTEGER, "topics iterations seed"),
+    rule=_RULE,
+    tolerance=_NUMBER,
+    weighting=_TEXT,
+)
+_SCALES = _record(RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
+_MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
+_MATRICES["gaussians"] = _optional(_record(Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
+_MEMBER = _record(Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY)
+_RERANKER = _record(
+    RerankerParams,
+    scorers=_list(_TEXT),
+    weights=_optional(_map(_NUMBER)),
+    **_all(_NUMBER, "mean_activity mean_mainstream"),
+)
+_BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
+_TOPIC_PARAMS = _record(
+    TopicParams, topics=_INTEGER, weights=_TEXT, **_all(_NUMBER, "beta document_smoothing word_smoothing")
+)
+_CHOICES = _record(
+    Choices,
+    main=_TOPIC_PARAMS,
+    others=_list(_TOPIC_PARAMS),
+    iterations=_INTEGER,
+    reasons=_map(_TEXT),
+    covisitation=_optional(
+        _record(CovisitationParams, **_all(_NUMBER, "user_power source_power target_power window"))
+    ),
+    ease=_optional(_record(EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
+    usual_topics=_optional(_INTEGER),
+    **_BLEND,
+)
+_RESULT = _record(TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
+_TRIALS = _list(_record(Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
+_SCORING = _record(
+    Scoring,
+    member_weights=_optional(_list(_INTEGER)),
+    **_BLEND,
+    **_all(_optional(_CSR), "covisitation ease corated agreeing"),
+)
+MODEL_TYPE = _record(
+    Model,
+    corpus=_CORPUS,
+    members=_list(_MEMBER),
+    settings=_SETTINGS,
+    provenance=_record(Provenance, {"warm": "is_warm"}, corpus=_optional(_TEXT), warm=_FLAG, version=_TEXT),
+    scoring=_SCORING,
+    choices=_optional(_CHOICES),
+    trials=_TRIALS,
+)
+_SAVED_FIT = _record(
+    SavedFit,
+    config=_CONFIG,
+    progress=_record(Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
+    state=_record(
+        State, **_MATRICES, **_all(_optional(_MATRIX), "previous_p_z_given_d previous_p_w_given_z")
+    ),
+    axes=_record(Axes, fingerprint=_TEXT, documents=_STRINGS, words=_STRINGS, stems=_optional(_STRINGS)),
+    member=_optional(_MEMBER),
+)
+CHECKPOINT_TYPE = _record(
+    Checkpoint,
+    {"warm": "is_warm"},
+    settings=_SETTINGS,
+    reading=_READING,
+    warm=_FLAG,
+    fingerprint=_TEXT,
+    trials=_TRIALS,
+    choices=_optional(_CHOICES),
+    fits=_map(_SAVED_FIT, int),
+    snapshots=_map(_TEXT),
+)

@@ -1,0 +1,153 @@
+"""The migration from format version 1: its JSON tree, for a model or a checkpoint, as that of version 2.
+
+It works on JSON alone, and repeats every fact of version 1 that it needs, so no later change can break it.
+"""
+
+import re
+from typing import Any
+
+# For each of version 1's records, the keys that have other names now.
+_KEYS = {
+    "Sparse": {"starts": "indptr", "columns": "indices", "weights": "data"},
+    "Strings": {"starts": "offsets"},
+    "Counts": {"bounds": "shard_bounds", "index": "inverted"},
+    "Corpus": {"frequencies": "document_frequencies", "lengths": "document_weights", "labels": "item_titles"},
+    "Settings": {"n_topics": "topics"},
+    "Plan": {"n_topics": "topics"},
+    "Member": {"plan": "config"},
+    "SavedFit": {"plan": "config", "names": "axes"},
+    "Journal": {"is_warm": "warm"},
+}
+_RULE = "beta", "document_smoothing", "word_smoothing"
+_COVISITATION = {"user_power": 0.5, "source_power": 0.6, "target_power": 0.3, "window": 2_592_000}
+_EASE = {"penalty": 100.0, "degree_penalty": 2.5}
+
+
+def migrated(stored: dict[str, Any]) -> dict[str, Any]:
+    tree = _renamed(stored)
+    findings, settings = tree["findings"], tree["settings"]
+    tree |= {
+        "trials": _trials(findings, settings),
+        "choices": _choices(findings, settings, tree.get("choices")),
+    }
+    for fit in tree.get("fits", {}).values():
+        fit["state"] = fit["arrays"] | {"gaussians": _gaussians(fit["arrays"])}
+        fit["progress"].setdefault("owes_likelihood", False)
+    for member in filter(None, tree.get("members") or [fit["member"] for fit in tree["fits"].values()]):
+        member["gaussians"] = _gaussians(member["extras"])
+    if "corpus" in tree:
+        provenance, scoring = tree["provenance"], tree["scoring"]
+        tree["corpus"]["values"] = "ratings" if settings["ratings"] else "weights"
+        provenance |= {"warm": provenance["start"] == "warm", "version": provenance["plsa"]}
+        scoring |= {"ease": scoring.get("items"), "rating_terms": scoring.get("terms")}
+        scoring["reranker"] = _reranker(scoring.get("blend"))
+    return tree
+
+
+def _renamed(value: Any) -> Any:
+    """Version 1 wrote `{"$record": class, field: ...}` for a record, and `{"$array": file}` for an array."""
+    if isinstance(value, list):
+        return list(map(_renamed, value))
+    if not isinstance(value, dict):
+        return value
+    keys = _KEYS.get(value.get("$record", ""), {})
+    return value.get("$array") or {keys.get(key, key): _renamed(inner) for key, inner in value.items()}
+
+
+def _gaussians(arrays: dict[str, str]) -> dict[str, Any] | None:
+    return arrays | {"scales": arrays} if "means" in arrays else None
+
+
+def _reranker(blend: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Version 1 kept the weights in the order of the features' columns."""
+    if blend is None:
+        return None
+    inputs = [name for name in ("topics", "overlap", "items", "covisitation") if name in blend["signals"]]
+    inputs += ["covisitation_max", "covisitation_onward"] if "covisitation" in inputs else []
+    basics = [*inputs, "popularity"]
+    curved = [*basics, *(f"log {name}" for name in inputs), "popularity^2"]
+    names = [*curved, *(f"{name} * {trait}" for trait in ("activity", "mainstream") for name in curved)]
+    names += [f"{first} * {second}" for i, first in enumerate(inputs) for second in basics[i:]]
+    names += ["rarity", *(f"rarity * {name}" for name in basics)]
+    weights = dict(zip(names, blend["weights"], strict=True)) if "weights" in blend else None
+    activity, mainstream = blend.get("habits", (0, 0))
+    return {
+        "scorers": blend["signals"],
+        "weights": weights,
+        "mean_activity": activity,
+        "mean_mainstream": mainstream,
+    }
+
+
+def _trials(findings: dict[str, Any], settings: dict[str, Any]) -> list[dict[str, Any]]:
+    """Version 1 keyed a trial by a sentence, such as "items: penalty 100.0, degree penalty 2.5"."""
+    trials = []
+    for key, result in findings.items():
+        if found := re.fullmatch(r"(?:trial of|(\w+):) (.*)", key):
+            pairs = (phrase.rsplit(" ", 1) for phrase in found[2].split(", "))
+            params = {
+                name.replace(" ", "_"): value if name == "weights" else float(value) for name, value in pairs
+            }
+            if found[1] is None:
+                params |= {
+                    "topics": settings["topics"] or findings["supported topics"],
+                    "weights": "raw",
+                    **_given(settings),
+                }
+            elif found[1] == "ratings":
+                params = _rating_params(params, settings)
+            trials.append({"search": found[1] or "text", "params": params, "result": result})
+    return trials
+
+
+def _choices(
+    findings: dict[str, Any], settings: dict[str, Any], reasons: dict[str, str] | None
+) -> dict[str, Any] | None:
+    """What `--auto` chose, if its search had ended. Only a model has the final `reasons`."""
+    topics = settings["topics"] or findings.get("supported topics")
+    if "sizes" in findings:
+        found = findings["rule"]
+        main = found["rule"] | {"topics": topics, "weights": "raw"}
+        others = [main | {"topics": size, "weights": "root"} for size in findings["sizes"]]
+        choices = {"main": main, "others": others, "iterations": found["iterations"]}
+    elif "log members" in findings:
+        found = findings["log"]
+        choices = {
+            "main": found["main"] | {"topics": topics},
+            "others": findings["log members"],
+            "iterations": 40,
+        }
+        choices |= {"usual_topics": found["other"]["topics"], "reranker": _reranker(found.get("blend"))}
+        if "blend" in found:
+            choices |= {"covisitation": _COVISITATION | found["covisitation"], "ease": _EASE | found["items"]}
+    elif "ratings" in findings:
+        found = findings["ratings"]
+        main = usual = _rating_params(found["setting"], settings)
+        if topics not in (None, usual["topics"]):
+            main = _rating_params(
+                {"topics": topics, "document_smoothing": min(0.3, 1 / topics), "mean_smoothing": 5.0},
+                settings,
+            )
+        choices = {
+            "main": main,
+            "others": [usual] * found["members"],
+            "iterations": 80,
+            "rating_terms": found.get("terms"),
+        }
+    else:
+        return None
+    return choices | {"reasons": reasons or found["reasons"]}
+
+
+def _rating_params(setting: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+    params = {
+        "topics": setting["topics"],
+        "weights": "raw",
+        "beta": 1.0,
+        "document_smoothing": setting["document_smoothing"],
+    }
+    return params | {"word_smoothing": setting["mean_smoothing"]} | _given(settings)
+
+
+def _given(settings: dict[str, Any]) -> dict[str, float]:
+    return {name: settings[name] for name in _RULE if settings[name] is not None}

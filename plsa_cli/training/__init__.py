@@ -1,1 +1,0 @@
-"""A training run: checkpoints, snapshots, signals and the commit."""

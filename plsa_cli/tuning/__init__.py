@@ -1,0 +1,1 @@
+"""`--auto`: one search for settings on held-out data, and its recipes for text, logs and ratings."""

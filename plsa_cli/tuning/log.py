@@ -1,0 +1,255 @@
+"""The recipe for a log: choose the topics, the item tables and the reranker by held-out NDCG."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from itertools import cycle, islice
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import reweighted, with_index
+from plsa_cli.corpus.values import WEIGHTINGS
+from plsa_cli.em.multinomial import MultinomialEngine
+from plsa_cli.em.session import MAIN, Session
+from plsa_cli.errors import logger
+from plsa_cli.model import (
+    DAY,
+    Choices,
+    CovisitationParams,
+    EaseParams,
+    Member,
+    RerankerParams,
+    Scoring,
+    TopicParams,
+    TrialResult,
+)
+from plsa_cli.query.topics import duplicate_share
+from plsa_cli.recommend.ease import ease_table
+from plsa_cli.recommend.item_tables import affordable_width, covisitation_table, positive_interactions
+from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
+from plsa_cli.recommend.reranker import INPUTS, Sources
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
+from plsa_cli.tuning.search import (
+    BETAS,
+    NO_SEARCH,
+    Search,
+    config_of,
+    fit_others,
+    fits_in_memory,
+    supported_topics,
+)
+from plsa_cli.tuning.validation import HELD_OUT_PAIRS, Fold, examples_of, folds_of, learned_reranker
+
+# With fewer held-out interactions than this, a search would follow noise.
+_FEWEST_HELD_OUT = 450
+_TRIAL_ITERATIONS, _ITERATIONS = 30, 40
+_SIZES = 4, 8, 16, 32, 128, 256, 512
+_WORD_SMOOTHINGS = 0.0015, 0.006, 0.025
+# An ensemble does best a little warmer than one model, so a trial fits several where that is cheap.
+_TRIAL_NNZ, _MOST_SEEDS = 500_000, 3
+# One query reads items x the ensemble's topics, and each iteration of training non-zeros x topics.
+_QUERY_FLOATS, _TRAINING_FLOATS = 32_000_000, 2_000_000_000
+_MOST_MEMBERS = 16
+# Members that differ in more than their seeds err differently. Each row has a factor for the size, a step
+# for beta, and factors for the document and the word smoothing.
+_VARIATIONS = (
+    (1, 0, 1, 1),
+    (1, -0.025, 0.3, 0.5),
+    (1, 0.05, 1, 2),
+    (2, 0.025, 0.3, 1),
+    (0.5, 0.025, 5, 0.5),
+    (1.5, 0, 0.3, 1),
+    (1, 0.1, 1, 4),
+    (2.5, 0.05, 1, 2),
+)
+# A table that could keep fewer entries than this for each item is left out.
+_NARROWEST = 10
+_WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, 3600
+_TARGET_POWERS, _USER_POWERS = (0, 0.15, 0.3, 0.45, 0.6, 0.75), (0, 0.25, 0.5, 0.75, 1)
+_PENALTIES, _DEGREE_PENALTIES = (3000, 1000, 300, 100, 30, 10, 3), (15, 6, 2.5, 1, 0.3)
+_TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
+
+
+def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
+    """Choose the settings, unless the session has them, and fit the ensemble and the tables to the whole log."""
+    workspace, settings = session.workspace, session.settings
+    has_tables = affordable_width(_NARROWEST, counts.n_words, workspace) == _NARROWEST
+    choices = session.choices = session.choices or _LogSearch(corpus, counts, session).choices(has_tables)
+    counts, engine = (
+        reweighted(counts, choices.main.weights, workspace),
+        partial(MultinomialEngine, runner=session.runner),
+    )
+    main, *configs = (
+        config_of(params, choices.iterations, settings) for params in (choices.main, *choices.others)
+    )
+    others = fit_others(session, counts, configs, engine)
+    members = [session.fit_member(MAIN, counts, main, engine), *others]
+    # Where many topics are needed, a small main member would only blur the others.
+    weights = [min(member.n_topics, choices.usual_topics or 1) for member in members]
+    if not (has_tables and choices.covisitation and choices.ease):
+        return members, Scoring(weights)
+    logger.info("auto: making the item-to-item tables")
+    log, largest = positive_interactions(corpus, workspace), max(members, key=lambda member: member.n_topics)
+    covisitation = covisitation_table(log, choices.covisitation, workspace, session.pause)
+    ease = ease_table(log, choices.ease, largest, lambda: covisitation, workspace, session.pause)
+    return members, Scoring(weights, choices.reranker, covisitation, ease)
+
+
+class _LogSearch:
+    """The searches, in order. The fits and tables that a later one needs are made only if it has a trial to run."""
+
+    def __init__(self, corpus: Corpus, counts: Counts, session: Session) -> None:
+        self._corpus, self._session, self._given = corpus, session, session.settings.given_rule()
+        self._workspace, self._pause = session.workspace, session.pause
+        self._folds = folds_of(corpus, session.settings.seed, session.workspace, session.pause)
+        self._n_seeds = int(
+            np.clip(_TRIAL_NNZ // max(sum(fold.log.rows.nnz for fold in self._folds), 1), 1, _MOST_SEEDS)
+        )
+        self._widest = max(
+            min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // corpus.counts.rows.nnz), 128
+        )
+        has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
+        weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
+        n_topics = session.settings.topics or supported_topics(counts)
+        self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
+        self._covisitation, self._ease, self._reasons = CovisitationParams(), EaseParams(), dict[str, str]()
+        # By the fold's position, under the parameters that have been chosen by then.
+        self._members = cache(lambda i: self._fitted(self._folds[i], self._usual, max(self._n_seeds, 2)))
+        self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
+
+    def choices(self, has_tables: bool) -> Choices:
+        reranker = RerankerParams(list(INPUTS))
+        if sum(fold.held_out.nnz for fold in self._folds) < _FEWEST_HELD_OUT:
+            self._reasons, has_tables = dict(NO_SEARCH), True
+        else:
+            self._choose_topics()
+            if has_tables:
+                self._choose_tables()
+                reranker = self._learn_reranker()
+        others = self._varied()
+        sizes = ", ".join(str(params.topics) for params in (self._main, *others))
+        reasons = self._reasons | {"ensemble": f"members of {sizes} topics, varied around those settings"}
+        choices = Choices(self._main, others, _ITERATIONS, reasons, usual_topics=self._usual.topics)
+        tables = choices._replace(covisitation=self._covisitation, ease=self._ease, reranker=reranker)
+        return tables if has_tables else choices
+
+    def _choose_topics(self) -> None:
+        """Choose for the main member, which must not collapse at its own size, and then for the usual other one."""
+        main, given = self._main, self._given
+
+        def measure(params: TopicParams) -> TrialResult:
+            scores, duplicates = [], []
+            for fold in self._folds:
+                members = self._fitted(fold, params, self._n_seeds)
+                scores.append(fold.ndcg(TopicScorer([1] * len(members)), members, self._workspace))
+                # Only the main member is read by people, so only its topics need be distinct.
+                duplicates.append(
+                    duplicate_share(members[0].p_w_given_z) if params.topics == main.topics else 0
+                )
+            return TrialResult(fmean(scores), members[0].config.iterations, fmean(duplicates))
+
+        search = Search("topics", self._session, measure, "NDCG {:.4f}".format)
+        main = main if main.weights == "raw" else search.best_of(main, "weights", ["binary", "log", "raw"])
+        main = main if "beta" in given else search.best_beta(main, main.beta)
+        most = min(self._widest, self._corpus.n_documents, self._corpus.n_words) / 2
+        sizes = [size for size in _SIZES if size <= most and not 0.7 < size / main.topics < 1.4]
+        usual = search.climb(
+            main, "topics", [size for size in sizes if self._fits(main._replace(topics=size))]
+        )
+        if "beta" not in given:
+            usual = search.climb(usual, "beta", BETAS[::-1] if usual.topics > main.topics else BETAS)
+        # Smoothing matters little to a log that is large enough to make trials costly.
+        if "word_smoothing" not in given and self._n_seeds > 1:
+            usual = search.climb(usual, "word_smoothing", _WORD_SMOOTHINGS)
+        self._main, self._usual = usual if usual.topics == main.topics else main, usual
+        n_users = sum(len(fold.users) for fold in self._folds)
+        held_out = f"{HELD_OUT_PAIRS:.0%} of the items of {n_users:,} users, counted over {len(self._folds)} split(s)"
+        self._reasons |= {
+            "main": search.reason(self._main),
+            "others": search.reason(usual),
+            "held_out": held_out,
+        }
+
+    def _choose_tables(self) -> None:
+        search, times = self._table_search("covisitation", self._covisitation_table), self._folds[0].log.times
+        span = 0 if times is None else np.nanmax(times, initial=0)
+        best = search.best_of(self._covisitation, "window", [window for window in _WINDOWS if window <= span])
+        self._covisitation = search.climb(
+            search.climb(best, "target_power", _TARGET_POWERS), "user_power", _USER_POWERS
+        )
+        self._reasons["covisitation"] = search.reason(self._covisitation)
+        search = self._table_search(
+            "items", partial(self._ease_table, effort=_TRIAL_EFFORT / len(self._folds))
+        )
+        self._ease = search.climb(
+            search.climb(self._ease, "penalty", _PENALTIES), "degree_penalty", _DEGREE_PENALTIES
+        )
+        self._reasons["items"] = search.reason(self._ease)
+
+    def _learn_reranker(self) -> RerankerParams:
+        logger.info("auto: learning the blend")
+        examples = []
+        for i, fold in enumerate(self._folds):
+            members, counts = self._members(i), with_index(fold.log.rows, self._workspace)
+            scorers: dict[str, Scorer] = {
+                "topics": TopicScorer([1] * len(members)),
+                "overlap": NeighbourScorer(fold.batch([]), overlapping_users(counts, fold.frequencies)),
+                "items": ItemScorer(self._ease_table(self._ease, i, _BLEND_EFFORT)),
+                "covisitation": ItemScorer(self._covisitations(i)),
+            }
+            sources = Sources.of(list(INPUTS), scorers.__getitem__, partial(self._covisitations, i))
+            for part in examples_of(fold, sources, members, self._workspace):
+                examples.append(part)
+                self._pause()
+        reranker, score = learned_reranker(INPUTS, examples, self._workspace, self._pause)
+        left_out = "".join(f"; {name} earned nothing" for name in INPUTS if name not in reranker.scorers)
+        self._reasons["blend"] = f"{', '.join(reranker.scorers)}: held-out NDCG {score:.4f}{left_out}"
+        return reranker
+
+    def _varied(self) -> list[TopicParams]:
+        """Parameters around the usual ones, for as many members as training and a query can afford."""
+        (topics, weights, beta, document_smoothing, word_smoothing), others = self._usual, list[TopicParams]()
+        for size, step, document_factor, word_factor in islice(cycle(_VARIATIONS), _MOST_MEMBERS):
+            smoothings = document_smoothing * document_factor, word_smoothing * word_factor
+            varied = TopicParams(max(round(topics * size), 1), weights, min(beta + step, 1), *smoothings)
+            if sum(params.topics for params in (*others, varied)) <= self._widest and self._fits(varied):
+                others.append(varied._replace(**self._given))
+        return others
+
+    def _fits(self, params: TopicParams) -> bool:
+        return fits_in_memory(params, self._corpus.n_words, self._session)
+
+    def _fitted(self, fold: Fold, params: TopicParams, n_members: int) -> list[Member]:
+        rows = fold.log.rows.with_data(WEIGHTINGS[params.weights](fold.log.rows.data[:]))
+        config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
+        return self._session.trial_members(
+            with_index(rows, self._workspace), config, n_members, MultinomialEngine
+        )
+
+    def _table_search(self, name: str, make_table: Callable[[Any, int], CSR]) -> Search[Any]:
+        def measure(params: Any) -> TrialResult:
+            scores = (
+                fold.ndcg(ItemScorer(make_table(params, i)), [], self._workspace)
+                for i, fold in enumerate(self._folds)
+            )
+            return TrialResult(fmean(scores))
+
+        return Search(name, self._session, measure, "NDCG {:.4f}".format)
+
+    def _covisitation_table(self, params: CovisitationParams, i: int) -> CSR:
+        return covisitation_table(self._folds[i].log, params, self._workspace, self._pause)
+
+    def _ease_table(self, params: EaseParams, i: int, effort: float) -> CSR:
+        covisitation = partial(self._covisitations, i)
+        return ease_table(
+            self._folds[i].log,
+            params,
+            self._members(i)[0],
+            covisitation,
+            self._workspace,
+            self._pause,
+            effort,
+        )

@@ -1,0 +1,184 @@
+"""The recipe for text and counts: choose the update rule by the perplexity of held-out tokens. Also `sweep`."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import reweighted, stacked
+from plsa_cli.em.fit import Engine, fit
+from plsa_cli.em.multinomial import MultinomialEngine, require_word_matrices
+from plsa_cli.em.session import MAIN, Session
+from plsa_cli.em.start import InitialState, merged_start
+from plsa_cli.errors import PlsaError, counted, logger
+from plsa_cli.evaluate.diagnostics import TOP_WORDS, npmi
+from plsa_cli.evaluate.perplexity import held_out_halves, perplexity, token_size, unigram_perplexity
+from plsa_cli.io.rows import Columns
+from plsa_cli.model import Choices, FitConfig, Member, TopicParams, TrialResult
+from plsa_cli.query.topics import duplicate_share
+from plsa_cli.runtime.arrays import top_rows
+from plsa_cli.runtime.workspace import Workspace
+from plsa_cli.tuning.search import NO_SEARCH, Search, config_of, fit_others, fits_in_memory, supported_topics
+
+HELD_OUT = 0.1
+# A larger corpus is sampled for the search.
+_SEARCH_NNZ = 3_000_000
+# A trial is scored every so many iterations, and ends when they lower its perplexity by less than this share.
+_SCORED_EVERY, _LEVELLED = 5, 0.005
+# A low beta leaves the starting plateau slowly, so no trial is given up before the first of these.
+_FEWEST_ITERATIONS, _TRIAL_ITERATIONS = 20, 60
+# A small corpus is split several times, to hold out this many non-zeros in all. Fewer than the least is noise.
+_WANTED_NNZ, _MOST_SPLITS, _LEAST_NNZ = 1000, 5, 50
+# In tokens. The search starts from the second value of each.
+_SMOOTHINGS = {"word_smoothing": (0.0015, 0.006, 0.025, 0.1), "document_smoothing": (0.001, 0.01, 0.1, 0.5)}
+# The other members' sizes, as multiples of the size that the corpus supports.
+_SIZES = 0.64, 1.28, 1.92, 2.56
+# A corpus this small gets each size twice: its members cost little and differ more.
+_SMALL_NNZ = 500_000
+# In a sweep, more topics must lower the perplexity by this share to be worth reading.
+WORTHWHILE = 0.02
+
+
+def train_text(counts: Counts, session: Session) -> list[Member]:
+    """Choose the settings, unless the session has them, and fit the ensemble. The main member is first."""
+    choices = session.choices = session.choices or _choose(counts, session)
+    engine = partial(MultinomialEngine, runner=session.runner)
+    # One much-repeated word says less of a document than as many different ones, so the others are fitted to
+    # the roots of the weights. A token's weight is then its root, and the smoothing follows it.
+    factor = token_size(counts.rows) ** -0.5
+    rooted = (
+        other._replace(**{name: getattr(other, name) * factor for name in _SMOOTHINGS})
+        for other in choices.others
+    )
+    configs = [config_of(params, choices.iterations, session.settings) for params in rooted]
+    others = fit_others(session, reweighted(counts, "root", session.workspace), configs, engine)
+
+    def from_larger(
+        counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None
+    ) -> Engine:
+        larger = [member for member in others if member.n_topics > config.n_topics]
+        if initial is None and larger:
+            parent = min(larger, key=lambda member: abs(member.n_topics - 2.3 * config.n_topics))
+            initial = merged_start(parent, counts.rows.row_sums(), config.n_topics, workspace)
+        return engine(counts, config, workspace, initial)
+
+    main = config_of(choices.main, choices.iterations, session.settings)
+    return [session.fit_member(MAIN, counts, main, from_larger), *others]
+
+
+def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Columns:
+    """Fit each number of topics on one split. All get the rule that `auto` chooses for the middle one."""
+    settings, workspace = session.settings, session.workspace
+    require_word_matrices(counts.n_words, FitConfig(sizes[-1], 1), workspace)
+    train, held_out = held_out_halves(counts.rows, HELD_OUT, settings.seed, workspace)
+    if not held_out.nnz:
+        raise PlsaError("the corpus is too small to hold any of it out; use `plsa train` and `plsa evaluate`")
+    params, iterations, _ = _choose_rule(train, sizes[(len(sizes) - 1) // 2], session)
+    rows = []
+    for n_topics in sizes:
+        logger.info(f"sweep: fitting {counted(n_topics, 'topic')}")
+        began, config = time.perf_counter(), config_of(params._replace(topics=n_topics), iterations, settings)
+        deque(fit(engine := MultinomialEngine(train, config, workspace), config), 0)
+        seconds = round(time.perf_counter() - began, 3)
+        coherence = npmi(counts, counts.n_documents, top_rows(engine.state().p_w_given_z, TOP_WORDS)).mean()
+        rows.append((perplexity(held_out, *engine.padded_matrices()), float(coherence), seconds))
+    perplexities, coherences, times = zip(*rows, strict=True)
+    best = next(
+        n
+        for n, found in zip(sizes, perplexities, strict=True)
+        if found <= min(perplexities) * (1 + WORTHWHILE)
+    )
+    measures = {"perplexity": perplexities, "npmi": coherences, "seconds": times}
+    return {"topics": sizes, **measures, "recommended": [size == best for size in sizes]}
+
+
+def _choose(counts: Counts, session: Session) -> Choices:
+    supported, asked = supported_topics(counts), session.settings.topics
+    main, iterations, reasons = _choose_rule(counts, asked or supported, session)
+    sizes = [max(2, round(supported * factor)) for factor in _SIZES] * (
+        2 if counts.rows.nnz < _SMALL_NNZ else 1
+    )
+    others = [main._replace(topics=size, weights="root") for size in sizes]
+    others = [params for params in others if fits_in_memory(params, counts.n_words, session)]
+    why = "as asked" if asked else "the default, or as many as a corpus of this size supports"
+    listing = ", ".join(str(params.topics) for params in others)
+    ensemble = f"the main model and others of {listing} topics" if others else "one model"
+    return Choices(
+        main, others, iterations, {"topics": f"{main.topics}: {why}", **reasons, "ensemble": ensemble}
+    )
+
+
+def _choose_rule(counts: Counts, n_topics: int, session: Session) -> tuple[TopicParams, int, dict[str, str]]:
+    """The parameters, the number of iterations, and the reasons for them."""
+    given, token = session.settings.given_rule(), token_size(counts.rows)
+    grids = {name: [token * value for value in grid] for name, grid in _SMOOTHINGS.items()}
+    params = TopicParams(
+        n_topics, "raw", 0.85, grids["document_smoothing"][1], grids["word_smoothing"][1]
+    )._replace(**given)
+    splits = _splits(counts.rows, session.settings.seed, session.workspace)
+    if sum(held_out.nnz for _, held_out in splits) < _LEAST_NNZ or n_topics == 1:
+        return params, _TRIAL_ITERATIONS, NO_SEARCH
+
+    def measure(params: TopicParams) -> TrialResult:
+        config = config_of(params, _TRIAL_ITERATIONS, session.settings)
+        score, iterations, duplicates = map(
+            fmean, zip(*(_trial(*split, config, session) for split in splits), strict=True)
+        )
+        return TrialResult(score, round(iterations), duplicates)
+
+    search = Search(
+        "text", session, measure, lambda score: f"perplexity {math.exp(-score):.1f}", least_gain=0
+    )
+    params = params if "beta" in given else search.best_beta(params, params.beta)
+    for name, grid in grids.items():
+        params = params if name in given else search.climb(params, name, grid)
+    if "beta" not in given:
+        params = search.climb(
+            params, "beta", [min(round(params.beta + step, 3), 1) for step in (-0.025, 0.025)]
+        )
+    best = search.result(params)
+    first_at = {other.beta: result for other, result in reversed(search.tried.items())}
+    tried = "; ".join(f"{beta}, {search.in_words(first_at[beta])}" for beta in sorted(first_at))
+    unigram = fmean(unigram_perplexity(held_out, train.rows.column_sums()) for train, held_out in splits)
+    reasons = {
+        "beta": "as asked"
+        if "beta" in given
+        else f"{params.beta}: the best with distinct topics, of {tried}",
+        "rule": search.reason(params),
+        "stopping": f"perplexity levelled after {best.iterations} iterations; a third more are run",
+        "held_out": f"{HELD_OUT:.0%} of the tokens: {search.in_words(best)}; unigram {unigram:.1f}",
+    }
+    return params, best.iterations * 4 // 3, reasons
+
+
+def _splits(rows: CSR, seed: int, workspace: Workspace) -> list[tuple[Counts, CSR]]:
+    """Pairs of counts to train on and held-out tokens: several of a small corpus, or one of a sample."""
+    if rows.nnz > _SEARCH_NNZ:
+        n_rows = math.ceil(len(rows) * _SEARCH_NNZ / rows.nnz)
+        chosen = np.sort(np.random.default_rng([seed, 4]).choice(len(rows), n_rows, replace=False))
+        rows = stacked(map(rows.take, np.array_split(chosen, 8)), rows.n_columns, workspace)
+    n_splits = min(math.ceil(_WANTED_NNZ / (HELD_OUT * rows.nnz)), _MOST_SPLITS)
+    splits = (held_out_halves(rows, HELD_OUT, seed + (i << 32), workspace) for i in range(n_splits))
+    return [(train, held_out) for train, held_out in splits if held_out.nnz]
+
+
+def _trial(train: Counts, held_out: CSR, config: FitConfig, session: Session) -> TrialResult:
+    """Fit until the held-out perplexity levels off. The score is minus its logarithm."""
+    engine, best, best_at = MultinomialEngine(train, config, session.workspace), -math.inf, config.iterations
+    for progress in fit(engine, config):
+        session.pause()
+        if progress.done % _SCORED_EVERY and progress.done < progress.end:
+            continue
+        score = -math.log(perplexity(held_out, *engine.padded_matrices()))
+        has_levelled = score < best + _LEVELLED and progress.done >= _FEWEST_ITERATIONS
+        if score > best:
+            best, best_at = score, progress.done
+        if has_levelled:
+            break
+    return TrialResult(best, best_at, duplicate_share(engine.state().p_w_given_z))

@@ -1,0 +1,202 @@
+"""Held-out interactions of a log: the NDCG of a scorer on them, and the reranker that they teach."""
+
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import minimize
+
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import stacked
+from plsa_cli.evaluate.ranking import gains_of, ndcg
+from plsa_cli.evaluate.splits import held_pairs
+from plsa_cli.model import Member, RerankerParams
+from plsa_cli.recommend.item_tables import Interactions, positive_interactions
+from plsa_cli.recommend.recommender import Recommender
+from plsa_cli.recommend.reranker import Candidates, Pairs, Sources, even_weights, feature_names, log_sum_exp
+from plsa_cli.recommend.scorers import Scorer
+from plsa_cli.recommend.users import UserBatch
+from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, concatenated, offsets_of, ranks
+from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+
+TOP = 20
+HELD_OUT_PAIRS = 0.2
+_SEARCH_NNZ = 2_000_000
+# A small log is split several times, up to this many non-zeros in all, so that choices do not follow noise.
+_FOLDED_NNZ, _MOST_FOLDS = 250_000, 3
+# How many users give up items, in all, and what the blend then holds for each.
+_MOST_USERS, _FEWEST_USERS, _BYTES_PER_USER = 6000, 200, 200_000
+# Users x items that are scored to learn the blend, and in one trial.
+_BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
+# Beyond this many of a user's candidates, one miss in `_THINNING` stands for the others while fitting.
+_LEADING, _THINNING = 40, 4
+# Pulls the weights toward the even ones, which is all that a small log can support.
+_RIDGE = 2.0
+_MOST_STEPS = 15
+
+
+class Fold(NamedTuple):
+    """One split of a log. `held_out` has a row for each of `users`, and `log` has all that is left."""
+
+    log: Interactions
+    users: Array
+    held_out: CSR
+    # The items' degrees, on the scale of the whole log.
+    frequencies: Array
+
+    def batch(self, members: list[Member]) -> UserBatch:
+        return UserBatch(self.log.rows, self.log.rows.n_columns, members)
+
+    def ndcg(self, scorer: Scorer, members: list[Member], workspace: Workspace) -> float:
+        """The mean NDCG of `scorer` on the held-out items, of as many users as a trial can afford."""
+        n = min(len(self.users), max(_TRIAL_SCORES // self.log.rows.n_columns, _FEWEST_USERS))
+        rankings = Recommender(scorer, scorer).rank(self.batch(members), self.users[:n], TOP, workspace)
+        return float(ndcg(concatenated(list(rankings)), self.held_out.part(0, n), TOP).mean())
+
+
+def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Callable[[], None]) -> list[Fold]:
+    log = positive_interactions(corpus, workspace, _SEARCH_NNZ)
+    n_folds = int(np.clip(_FOLDED_NNZ // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
+    most = min(_MOST_USERS, _BLEND_SCORES // corpus.n_words, (workspace.memory - OVERHEAD) // _BYTES_PER_USER)
+    generator = np.random.default_rng([seed, 8])
+    owners, total = log.rows.coo()[0], corpus.frequencies[: corpus.n_words].sum()
+    folds = []
+    for _ in range(n_folds):
+        held = held_pairs(log.rows, HELD_OUT_PAIRS, generator)
+        users = generator.permutation(np.unique(owners[held]))[: max(most, _FEWEST_USERS) // n_folds]
+        held &= np.isin(owners, users)
+        rest = log.where(~held)
+        frequencies = rest.item_degrees * np.float32(total / max(rest.rows.nnz, 1))
+        folds.append(Fold(rest, users, log.rows.where(held).take(users).binary(), frequencies))
+        pause()
+    return folds
+
+
+class Examples(NamedTuple):
+    """Some users' candidates, each a row (the user's position) and an item, and those users' held-out items."""
+
+    pairs: Pairs
+    rows: Array
+    items: Array
+    held_out: CSR
+
+
+def examples_of(
+    fold: Fold, sources: Sources, members: list[Member], workspace: Workspace
+) -> Iterable[Examples]:
+    batch = fold.batch(members)
+
+    def of_block(block: slice) -> Examples:
+        candidates = Candidates(sources, fold.frequencies, batch, fold.users[block])
+        rows, items, _ = candidates.best
+        return Examples(
+            candidates.pairs(rows, items), rows, items, fold.held_out.part(block.start, block.stop)
+        )
+
+    return workspace.threads.map(of_block, blocks(len(fold.users), batch.n_items, 1 << 21))
+
+
+def learned_reranker(
+    inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Callable[[], None]
+) -> tuple[RerankerParams, float]:
+    """The reranker and its held-out NDCG. `inputs` has each scorer's; a scorer that earns nothing is left out."""
+    pairs, rows, items, held_out = examples = _concatenated(parts, workspace)
+    used, targets, offsets = _training_rows(examples)
+    if not targets.any():
+        return RerankerParams(list(inputs)), 0.0
+    user_means, owners = pairs.users.mean(axis=0), [name for name in inputs for _ in inputs[name]]
+
+    def learn(kept: list[str]) -> tuple[RerankerParams, float, float]:
+        """Also gives Akaike's criterion in nats: the loss, plus what the weights would gain by chance."""
+        own, names = (
+            pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)]),
+            [*chain(*map(inputs.__getitem__, kept))],
+        )
+        features = own.take(used).features(user_means)
+        weights, loss = softmax_regression(features, rows[used], targets, offsets, even_weights(names), pause)
+        pieces = (own.take(part).features(user_means) for part in blocks(len(rows), size=1 << 12))
+        logits = np.concatenate([features @ weights.astype(np.float32) for features in pieces])
+        score = float(ndcg(best_of(Ranking(rows, items, logits), TOP), held_out, TOP).mean())
+        params = RerankerParams(
+            kept, dict(zip(feature_names(names), weights.tolist(), strict=True)), *user_means.tolist()
+        )
+        return params, score, loss + len(weights) * (targets @ targets) / targets.sum()
+
+    best = learn(list(inputs))
+    for name in inputs:
+        if rest := [other for other in best[0].scorers if other != name]:
+            _, score, cost = rival = learn(rest)
+            best = rival if score >= best[1] or cost <= best[2] else best
+    return best[:2]
+
+
+def softmax_regression(
+    features: Array, rows: Array, targets: Array, offsets: Array, even: Array, pause: Callable[[], None]
+) -> tuple[Array, float]:
+    """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
+
+    `features` is candidates x features, and the candidates with the same entry in `rows` share a softmax. A
+    ridge pulls the weights toward `even`.
+    """
+    sizes, row_targets = np.bincount(rows), np.bincount(rows, targets)
+
+    def row_sums(factors: Array) -> Array:
+        return (
+            sparse.csr_array((factors.astype(np.float32), np.arange(len(rows)), offsets_of(sizes))) @ features
+        )
+
+    # Centring within a row changes no softmax, and with the scaling it lets float32 do the sums.
+    features = features - row_sums(1 / sizes[rows])[rows]
+    scales = np.sqrt(np.einsum("ij,ij->j", features, features) / len(rows) + np.float32(1e-4))
+    features /= scales
+    start = even * scales
+
+    def log_chances(weights: Array) -> Array:
+        logits = features @ weights.astype(np.float32) + offsets
+        return logits - log_sum_exp(logits, rows, len(sizes))[rows]
+
+    def loss(weights: Array) -> tuple[float, Array]:
+        pause()
+        logs, change = log_chances(weights), weights - start
+        gradient = (np.exp(logs) * row_targets[rows] - targets).astype(np.float32) @ features
+        return _RIDGE * change @ change - targets @ logs, gradient + 2 * _RIDGE * change
+
+    def curvature(weights: Array) -> Array:
+        chances = np.exp(log_chances(weights))
+        means, roots = row_sums(chances), np.sqrt(chances * row_targets[rows], dtype=np.float32)[:, None]
+        total = 2 * _RIDGE * np.eye(len(weights))
+        for part in blocks(len(features), len(weights), 1 << 18):
+            spread = (features[part] - means[rows[part]]) * roots[part]
+            total += spread.T @ spread
+        return total
+
+    options = {"maxiter": _MOST_STEPS, "gtol": 1e-4 * targets.sum()}
+    found = minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options=options)
+    return found.x / scales, float(found.fun)
+
+
+def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
+    """The candidates to fit on, what each counts as a hit, and the log of how many candidates each stands
+    for.
+    """
+    rows, place = examples.rows, ranks(examples.rows)
+    gains = gains_of(Ranking(rows, examples.items, examples.items), examples.held_out)
+    # A hit counts as it does in NDCG, where a user with many held-out items gains less from each.
+    ideals = np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.minimum(examples.held_out.lengths(), TOP) - 1]
+    is_thinned = (place >= _LEADING) & (gains == 0)
+    used = np.flatnonzero((np.bincount(rows, gains) > 0)[rows] & (~is_thinned | (place % _THINNING == 0)))
+    return used, (gains / ideals[rows])[used], is_thinned[used] * np.log(_THINNING)
+
+
+def _concatenated(parts: list[Examples], workspace: Workspace) -> Examples:
+    firsts = offsets_of(np.array([len(part.held_out) for part in parts]))
+    columns = zip(*(part.pairs for part in parts), strict=True)
+    return Examples(
+        Pairs(*map(np.concatenate, columns)),
+        np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)]),
+        np.concatenate([part.items for part in parts]),
+        stacked((part.held_out for part in parts), parts[0].held_out.n_columns, workspace),
+    )

@@ -1,0 +1,64 @@
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from plsa_cli import resources
+from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.workspace import OVERHEAD, Spool, Workspace
+from tests.helpers import error, plsa, snapshots_in, values
+
+
+def test_on_disk_gives_the_bytes_that_memory_gives(large_corpus, large_model):
+    done = plsa("train", large_corpus, 8, 20, "--snapshots", 1, "--memory", "230M", "--scratch", "scratch")
+    assert "on disk" in done.stderr
+    assert snapshots_in("model") == snapshots_in(large_model)
+    assert values("info", "--check")["check"] == "ok"
+    assert os.listdir("scratch") == []
+
+
+def test_a_word_matrix_that_cannot_fit_is_refused_with_its_size(large_corpus):
+    assert re.search("need 24[89]M", error("train", large_corpus, 1000, "--memory", "230M"))
+
+
+def test_arrays_move_to_disk_past_the_budget_and_back_when_freed(tmp_path):
+    workspace = Workspace(OVERHEAD + (20 << 20), tmp_path, 1)
+    first = workspace.zeros(1 << 20, np.float32)
+    assert first.ctypes.data % 64 == 0
+    del first
+    kept = workspace.zeros(1 << 20, np.float32)
+    assert not workspace.spilled
+    spool = Spool(workspace, np.int32)
+    for piece in np.split(np.arange(4 << 20), 16):
+        spool.append(piece)
+    np.testing.assert_array_equal(spool.finish(), np.arange(4 << 20))
+    assert workspace.spilled
+    assert not kept.any()
+    with pytest.raises(PlsaError, match="of disk"):
+        workspace.zeros(1 << 50, np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files"),
+    [
+        ("0::/a/b", {"a/memory.max": "314572800", "a/b/memory.max": "max", "a/b/cpu.max": "50000 100000"}),
+        (
+            "4:memory:/hidden\n3:cpu,cpuacct:/",
+            {
+                "memory/memory.limit_in_bytes": "314572800",
+                "cpu/cpu.cfs_quota_us": "100000",
+                "cpu/cpu.cfs_period_us": "100000",
+            },
+        ),
+    ],
+    ids=["cgroup v2", "cgroup v1"],
+)
+def test_a_containers_limits_are_followed(groups, files, monkeypatch):
+    for name, text in {**files, "own": groups}.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text + "\n")
+    monkeypatch.setattr(resources, "_CGROUP_ROOT", Path())
+    monkeypatch.setattr(resources, "_OWN_CGROUPS", Path("own"))
+    assert (resources.usable_memory(), resources.usable_cores()) == (300 << 20, 1)

@@ -1,0 +1,201 @@
+import csv
+import gzip
+import io
+import json
+import os
+
+import polars as pl
+import pytest
+
+from plsa_cli.io.load import load_like
+from plsa_cli.options import ReadOptions
+from tests.helpers import write
+from tests.io.helpers import load, pairs, read, refusal
+
+ROWS = [("007", "Apples", 'Red apples, and "green"\npears'), ("b", "", "Pears ripen")]
+COUNTS = {"007": {"apples": 2.5, "red": 1, "green": 1, "pears": 1}, "b": {"pears": 1, "ripen": 1}}
+
+
+def as_csv(rows, **dialect):
+    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def as_jsonl(rows, keys=("id", "title", "text")):
+    return "".join(json.dumps(dict(zip(keys, row, strict=True))) + "\n" for row in rows)
+
+
+def as_parquet(rows):
+    pl.DataFrame(rows, schema=["id", "title", "text"], orient="row").write_parquet(data := io.BytesIO())
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        as_jsonl(ROWS),
+        "\n" + as_jsonl(ROWS, ("Doc_ID", "Headline", "Body")).replace("\n", "\r\n\r\n"),
+        as_csv([("id", "title", "text"), *ROWS]),
+        as_csv([("id", "title", "text"), *ROWS], delimiter="\t"),
+        as_csv([("TEXT", "Title", "Id"), *(row[::-1] for row in ROWS)], delimiter=";", quoting=csv.QUOTE_ALL),
+        "Fruit export\n\n" + as_csv([("id", "title", "text"), ("", "", ""), *ROWS]),
+        as_parquet(ROWS),
+        gzip.compress(as_parquet(ROWS)),
+    ],
+    ids=range(8),
+)
+def test_tables_of_documents(content):
+    corpus = load(content)
+    assert dict(pairs(corpus)) == COUNTS
+    assert corpus.kind == "text"
+    assert corpus.titles.tolist() == ["Apples", ""]
+    assert corpus.excerpts.tolist() == ['Red apples, and "green" pears', "Pears ripen"]
+
+
+def test_columns_with_other_names(told):
+    content = as_csv([("nr", "kopf", "inhalt"), *ROWS])
+    assert read(content, id_column="nr", title_column="Kopf", text_column="inhalt") == COUNTS
+    assert told.messages == [
+        'read corpus as text in CSV (id "nr", title "kopf", text "inhalt"): 2 documents, 5 words'
+    ]
+    assert "--text-column" in refusal(content, "c.csv", text_column="text")
+
+
+def test_mallet_keeps_stray_quotes_and_tabs_in_their_row():
+    content = 'a\treview\t"Open quote here\nb\treview\tclosed quote there"\nc\tnews\tleft side\tright side\n'
+    assert {name: set(words) for name, words in read(content).items()} == {
+        "a": {"open", "quote"},
+        "b": {"closed", "quote"},
+        "c": {"left", "right", "side"},
+    }
+
+
+def test_documents_with_no_name_are_numbered():
+    assert list(read("Red apples, green pears\n\nMeet at 10:30 sharp\nPears, figs, and plums\n")) == [
+        "1",
+        "2",
+        "3",
+    ]
+    assert list(read('{"text": "red"}\n{"text": "blue", "id": 1.50}\n\n{"text": ["green", "grey"]}\n')) == [
+        "1",
+        "1.50",
+        "3",
+    ]
+
+
+def test_folder_tree_and_first_lines():
+    folder = {
+        "b/2.txt": "\nPears\nripen\0slowly",
+        "a.txt": "Figs\nfigs dry",
+        "b/.x": "no",
+        "model/.plsa/m": "no",
+    }
+    corpus = load(folder | {"model/doc_topic.1": "no"}, title="first-line", title_weight=3)
+    assert pairs(corpus) == [
+        ("a.txt", {"figs": 4, "dry": 1}),
+        ("b/2.txt", {"pears": 3, "ripen": 1, "slowly": 1}),
+    ]
+    assert corpus.titles.tolist() == ["Figs", "Pears"]
+
+
+def test_undecodable_files_are_all_named(told):
+    folder = {f"{i}.txt": "经济发展".encode("gb18030") for i in range(30)} | {"plain.txt": "apples grow"}
+    message = refusal(folder)
+    assert "--encoding" in message
+    assert all(f'"{i}.txt"' in message for i in range(30))
+    assert list(read(None, skip_invalid=True)) == ["plain.txt"]
+    assert "skipped 30 files" in told.text
+    assert read(None, encoding="gb18030")["0.txt"] == {"经济": 1, "发展": 1}
+
+
+def test_a_word_is_shown_as_its_commonest_spelling():
+    corpus = load("Running runs RUNNING run\nconnected connects\n")
+    assert dict(zip(corpus.stems.tolist(), corpus.words.tolist(), strict=True)) == {
+        "run": "running",
+        "connect": "connects",
+    }
+
+
+def test_numbers_and_letters_are_only_for_search():
+    corpus = load("vitamin D in 1984 novels\n42\n")
+    assert corpus.words.tolist() == ["novels", "vitamin", "1984", "42", "d"]
+    assert (corpus.n_words, corpus.n_documents, len(corpus.documents)) == (2, 1, 2)
+
+
+def test_excerpts_are_short_and_optional():
+    assert load("<p>" + "word " * 99).excerpts[0] == ("word " * 40)[:199] + "…"
+    corpus = load(as_jsonl(ROWS), no_excerpts=True)
+    assert corpus.titles is corpus.excerpts is None
+
+
+def test_long_fields():
+    assert read(as_csv([("id", "text"), ("a", "red\n" * 400_000), ("b", "blue")]))["a"] == {"red": 400_000}
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ('{"text": "red"}\n{"text": "blue\n', "corpus:2: the line is not a JSON object"),
+        ('{"text": "red\n{"text": "blue"}\n', "corpus:1: the line is not a JSON object"),
+        ('[{"text": "red"}]', "JSON Lines"),
+        ('id,text\n1,"red\nblue"\n2,red,blue\n', "corpus:4: the row has 3 fields"),
+        ('id,text\n1,red\n2,"blue\n3,green\n', "corpus:3: a quotation mark"),
+        ("red apples\n" + "x" * 70_000 + " pear plum\n", "corpus:2: the word"),
+        ("the of and\n1 a b c d\n", "--tokenized"),
+        ("user_id,item_id,text\n1,2,good book\n", "--text-column"),
+        ("spam\twin a big prize\nspam\tbuy cheap pills now\nham\tsee you at lunch\n", "--text-column"),
+        ("d1\tred apples\nd2\tgreen pears\n", "--text-column"),
+        ("ann apple\nann pear\nbob fig\n", "--format log or --format text"),
+        (as_parquet(ROWS)[:-20], "Parquet"),
+        ({"part-0.jsonl": as_jsonl(ROWS)}, "--format text"),
+    ],
+    ids=range(13),
+)
+def test_refusals(content, expected):
+    assert expected in refusal(content)
+
+
+def test_later_text_is_cut_alike_when_the_files_are_gone(workspace):
+    write("stop", "# fruit\nApple\n")
+    write("dict", "量子猫粮 10 n\n")
+    trained = load(
+        "apples pears 量子猫粮好吃", stopwords="stop", user_dict="dict", title_weight=2, weights="raw"
+    )
+    assert json.loads(json.dumps(trained.reading)) == trained.reading
+    os.remove("stop"), os.remove("dict")
+    write("new", as_jsonl([("x", "pear", "apples 买量子猫粮"), ("y", "", "the"), ("z", "", "7")]))
+    new = load_like("new", ReadOptions(), trained, workspace)
+    assert pairs(new) == [("x", {"pear": 2, "买": 1, "量子猫粮": 1}), ("y", {}), ("z", {"7": 1})]
+    assert new.n_documents == 3
+    assert load(None, **ReadOptions().over(trained.reading).given()).reading == trained.reading
+
+
+@pytest.mark.parametrize("line", ["pears", "pears ripen", "the", "route 66", "top 10 2024"])
+def test_one_short_line_is_text_for_a_text_model(line, workspace):
+    new = load_like(str(write("new", line)), ReadOptions(), load(as_jsonl(ROWS)), workspace)
+    assert (new.kind, new.documents.tolist()) == ("text", ["1"])
+
+
+def test_text_for_a_model_of_counts_is_not_stemmed(workspace):
+    new = load_like(str(write("new", "Cats chase a cat")), ReadOptions(), load("d cats:1 cat:1"), workspace)
+    assert pairs(new) == [("1", {"cats": 1, "cat": 1, "chase": 1})]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
+def test_a_word_list_need_not_share_the_encoding_of_its_corpus(encoding):
+    write("stop", "经济".encode(encoding))
+    assert read("经济发展".encode("gb18030"), encoding="gb18030", stopwords="stop") == {"1": {"发展": 1}}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Hello, world\nGood morning, everyone here\n",
+        "今天天气很好,我们去公园\n经济发展,股票上涨\n",
+        "note: buy milk\ntodo: call Ann\n",
+        "title text\nred apples\n",
+        "PAR1 is a gene\n[1] a reference\n",
+    ],
+)
+def test_prose_is_not_taken_for_another_format(content):
+    assert list(read(content)) == ["1", "2"]
