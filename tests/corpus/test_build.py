@@ -1,34 +1,30 @@
 import numpy as np
 import polars as pl
 import pytest
-from plsa_cli.corpus.faults import Faults
-from plsa_cli.corpus.intake import Rules
-from plsa_cli.corpus.numbering import Numbering
-from plsa_cli.corpus.pruning import Pruning
 
-from plsa_cli import workspace as workspaces
 from plsa_cli.corpus import arrange
-from plsa_cli.corpus.batch import Batch
+from plsa_cli.corpus.batch import Batch, BuildOptions, ErrorPolicy
 from plsa_cli.corpus.builder import build
 from plsa_cli.corpus.vocabulary import Vocabulary
+from plsa_cli.runtime import workspace as workspaces
 from plsa_cli.runtime.workspace import OVERHEAD, Workspace
 from tests.io.helpers import load, pairs
 
 
 def built(users, items, weights, workspace, batch_size):
     def job(part):
-        cells = (pl.Series(values[part]) for values in (users, items, weights))
-        return lambda: Batch(*cells, "log", np.arange(len(users))[part])
+        columns = (pl.Series(values[part]) for values in (users, items, weights))
+        return lambda: Batch(*columns, "log", np.arange(len(users))[part])
 
     jobs = (job(slice(first, first + batch_size)) for first in range(0, len(users), batch_size))
-    return build(jobs, Rules("log"), workspace, Faults(), Vocabulary())[0]
+    return build(jobs, BuildOptions("log"), workspace, ErrorPolicy(), Vocabulary())[0]
 
 
 @pytest.mark.parametrize(
     ("threads", "memory", "batch_size"), [(1, None, 9000), (3, None, 70), (2, OVERHEAD + 1, 500)]
 )
 def test_counts_agree_with_a_dense_sum(threads, memory, batch_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(arrange, "_PIECE_CELLS", 64)
+    monkeypatch.setattr(arrange, "_BLOCK_NNZ", 64)
     monkeypatch.setattr(workspaces, "_SMALL", 0)
     rng = np.random.default_rng(0)
     users, items, weights = rng.integers(0, 90, 3000), rng.integers(0, 40, 3000), rng.integers(-2, 5, 3000)
@@ -48,10 +44,10 @@ def test_counts_agree_with_a_dense_sum(threads, memory, batch_size, tmp_path, mo
 
 
 def test_an_integer_and_its_spelling_have_one_number():
-    numbering = Numbering()
-    numbers = [numbering.number(pl.Series(ids)).tolist() for ids in ([7, 5, 7], ["5", "07"], [10**12, 7])]
+    vocabulary = Vocabulary()
+    numbers = [vocabulary.number(pl.Series(ids)).tolist() for ids in ([7, 5, 7], ["5", "07"], [10**12, 7])]
     assert numbers == [[1, 0, 1], [0, 2], [3, 1]]
-    assert numbering.strings().to_list() == ["5", "7", "07", str(10**12)]
+    assert vocabulary.strings().to_list() == ["5", "7", "07", str(10**12)]
 
 
 def test_pruned_words_and_their_documents_come_last():
@@ -64,19 +60,19 @@ def test_pruned_words_and_their_documents_come_last():
 @pytest.mark.parametrize(
     ("pruning", "n_documents", "frequencies", "expected"),
     [
-        (Pruning(), 10, [10, 9, 1], [10, 9, 1]),
-        (Pruning(), 1000, [600, *[400] * 9, 2, 1], [*[400] * 9, 2]),
-        (Pruning(), 1000, [600, 600, 300], [600, 600, 300]),
-        (Pruning(), 200, [5, *[1] * 9], [5, *[1] * 9]),
-        (Pruning(), 10**7, [10**6, 5, 4], [10**6, 5]),
-        (Pruning(min_df=0.07), 100, [8, 7, 6], [8, 7]),
-        (Pruning(max_df=7, max_words=1), 10, [8, 7, 6], [7]),
+        (BuildOptions(), 10, [10, 9, 1], [10, 9, 1]),
+        (BuildOptions(), 1000, [600, *[400] * 9, 2, 1], [*[400] * 9, 2]),
+        (BuildOptions(), 1000, [600, 600, 300], [600, 600, 300]),
+        (BuildOptions(), 200, [5, *[1] * 9], [5, *[1] * 9]),
+        (BuildOptions(), 10**7, [10**6, 5, 4], [10**6, 5]),
+        (BuildOptions(min_df=0.07), 100, [8, 7, 6], [8, 7]),
+        (BuildOptions(max_df=7, max_words=1), 10, [8, 7, 6], [7]),
     ],
 )
 def test_pruning_of_text(pruning, n_documents, frequencies, expected):
     frequencies = np.array(frequencies)
-    assert frequencies[pruning.kept(frequencies, n_documents, frequencies > 0)].tolist() == expected
+    assert frequencies[pruning.kept_words(frequencies, n_documents, frequencies > 0)].tolist() == expected
 
 
 def test_counts_are_not_pruned_unasked():
-    assert Pruning().kept(np.array([10**7, 10**6, 1]), 10**7, None).all()
+    assert BuildOptions().kept_words(np.array([10**7, 10**6, 1]), 10**7, None).all()

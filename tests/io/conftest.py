@@ -2,15 +2,15 @@ import logging
 
 import pytest
 
-from plsa_cli import files
-from plsa_cli.errors import notes
+from plsa_cli.errors import logger
+from plsa_cli.runtime import files
 
 
 @pytest.fixture
 def told(caplog, monkeypatch):
-    """The notes that a user would see."""
-    monkeypatch.setattr(notes, "propagate", True)
-    caplog.set_level(logging.INFO, notes.name)
+    """The messages that a user would see."""
+    monkeypatch.setattr(logger, "propagate", True)
+    caplog.set_level(logging.INFO, logger.name)
     return caplog
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from plsa_cli.corpus.values import RATINGS, WEIGHTS
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.load import load_corpus
 from plsa_cli.options import ReadOptions
@@ -16,7 +17,9 @@ def load(content, name="corpus", *, ratings=False, threads=2, **options):
             write(f"{name}/{file}", text)
     elif content is not None:
         write(name, content)
-    return load_corpus(name, ReadOptions(**options), Workspace(threads=threads), ratings=ratings)
+    return load_corpus(
+        name, ReadOptions(**options), Workspace(threads=threads), RATINGS if ratings else WEIGHTS
+    )
 
 
 def pairs(corpus):

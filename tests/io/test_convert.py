@@ -42,4 +42,4 @@ def test_a_failure_leaves_the_earlier_file():
     write("out", "earlier")
     assert "bad:2: " in error("convert", write("bad", "d a:1\nd a:x\n"), "out")
     assert Path("out").read_text() == "earlier"
-    assert "not an encoding" in error("convert", "bad", "out", "--encoding", "hex", status=2)
+    assert "expected an encoding" in error("convert", "bad", "out", "--encoding", "hex", status=2)

@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from plsa_cli import files
+from plsa_cli.runtime import files
 from tests.io.helpers import load, pairs, read, refusal
 
 CLEAN = "d1\ta:1\tb:2.5\nd2\tb:1\n"

@@ -188,7 +188,7 @@ def test_later_logs_follow_the_trained_one(workspace):
 
 @pytest.mark.parametrize("content", ["2,a,x\n1,b,\n2,a,3\n", "item,user\na,2\nb,1\na,2\n", "2 a\n1 b\n2 a"])
 def test_pairs_keep_their_order_and_repeats(content):
-    found = read_pairs(str(write("pairs", content)), ReadOptions())
+    found = read_pairs(str(write("pairs", content)), ReadOptions(), ReadOptions())
     assert [pair for piece in found for pair in zip(*piece, strict=True)] == [
         ("2", "a"),
         ("1", "b"),

@@ -161,13 +161,13 @@ def test_later_text_is_cut_alike_when_the_files_are_gone(workspace):
     trained = load(
         "apples pears 量子猫粮好吃", stopwords="stop", user_dict="dict", title_weight=2, weights="raw"
     )
-    assert json.loads(json.dumps(trained.reading)) == trained.reading
+    assert ReadOptions(**json.loads(json.dumps(trained.reading.given()))) == trained.reading
     os.remove("stop"), os.remove("dict")
     write("new", as_jsonl([("x", "pear", "apples 买量子猫粮"), ("y", "", "the"), ("z", "", "7")]))
     new = load_like("new", ReadOptions(), trained, workspace)
     assert pairs(new) == [("x", {"pear": 2, "买": 1, "量子猫粮": 1}), ("y", {}), ("z", {"7": 1})]
     assert new.n_documents == 3
-    assert load(None, **ReadOptions().over(trained.reading).given()).reading == trained.reading
+    assert load(None, **trained.reading.given()).reading == trained.reading
 
 
 @pytest.mark.parametrize("line", ["pears", "pears ripen", "the", "route 66", "top 10 2024"])

@@ -4,15 +4,16 @@ import sys
 import time
 
 import pytest
-from plsa_cli.readers.settings import reading_of
-from plsa_cli.text.cutter import query_terms
 
+from plsa_cli.io.documents import for_text
 from plsa_cli.options import ReadOptions
-from plsa_cli.text.tokenizer import without_markup
+from plsa_cli.query.lookup import Lookup
+from plsa_cli.text.tokenizer import Tokenizer, without_markup
+from tests.io.helpers import load
 
 
 def spellings(text, **options):
-    return " ".join(word for _, word in query_terms(text, reading_of(ReadOptions(**options), "text")))
+    return " ".join(word for _, word in Tokenizer(for_text(ReadOptions(**options))).terms(text))
 
 
 @pytest.mark.parametrize(
@@ -34,21 +35,21 @@ def spellings(text, **options):
         ("经\n济 经\r\n济 北\n\n京 咖啡café", "经济 经济 北 京 咖啡 café"),
     ],
 )
-def test_cutting(text, expected):
+def test_tokenizing(text, expected):
     assert spellings(text) == expected
 
 
 def test_stems():
-    reading = reading_of(ReadOptions(), "text")
-    assert query_terms("Connected STRASSE Straße", reading) == [
+    reading = for_text(ReadOptions())
+    assert Tokenizer(reading).terms("Connected STRASSE Straße") == [
         ("connect", "connected"),
         ("strass", "strasse"),
         ("strass", "straße"),
     ]
-    assert query_terms("Häuser", reading | {"stemmer": "german"}) == [("haus", "häuser")]
+    assert Tokenizer(reading._replace(stemmer="german")).terms("Häuser") == [("haus", "häuser")]
 
 
-def test_text_that_is_already_cut():
+def test_text_that_is_already_tokenized():
     assert spellings("The New_York 的 经济发展　， C++ 7", tokenized=True) == "New_York 经济发展 C++ 7"
 
 
@@ -62,7 +63,9 @@ def test_a_user_dictionary_stays_with_its_corpus():
 
 
 def test_a_query_of_counts_is_taken_as_typed():
-    assert query_terms("The  Cats", {}) == [("The", "The"), ("Cats", "Cats")]
+    corpus = load("d The:1 the:1 cat:1")
+    counts, unknown = Lookup(corpus).queries(["The  Cats"])
+    assert (corpus.words.take(counts.row(0)[0]), unknown) == (["The"], [["Cats"]])
 
 
 @pytest.mark.parametrize("unit", ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "<p\t"])
@@ -74,9 +77,10 @@ def test_hostile_markup_takes_linear_time(unit):
 
 def test_a_query_imports_nothing_heavy():
     script = (
-        "import json, sys; import plsa_cli.readers.options; from plsa_cli.text.cutter import query_terms;"
-        "assert query_terms('cafés', json.load(sys.stdin));"
+        "import json, sys; from plsa_cli.options import ReadOptions;"
+        "from plsa_cli.text.tokenizer import Tokenizer;"
+        "assert Tokenizer(ReadOptions(**json.load(sys.stdin))).terms('cafés');"
         "assert not {'numpy', 'polars', 'numba', 'rjieba'} & set(sys.modules)"
     )
-    reading = json.dumps(reading_of(ReadOptions(), "text"))
+    reading = json.dumps(for_text(ReadOptions()).given())
     subprocess.run([sys.executable, "-c", script], input=reading, text=True, check=True)
