@@ -1,1 +1,1 @@
-"""`--auto`: one search for settings on held-out data, and its recipes for text, logs and ratings."""
+"""`--auto`: one search for settings on held-out data, with recipes for text, logs and ratings."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from plsa_cli import model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import reweighted, with_index
@@ -15,32 +16,14 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
-from plsa_cli.model import (
-    DAY,
-    Choices,
-    CovisitationParams,
-    EaseParams,
-    Member,
-    RerankerParams,
-    Scoring,
-    TopicParams,
-    TrialResult,
-)
+from plsa_cli.model import DAY, Choices, Member, RerankerParams, Scoring, TopicParams, TrialResult
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.recommend.ease import ease_table
 from plsa_cli.recommend.item_tables import affordable_width, covisitation_table, positive_interactions
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
-from plsa_cli.tuning.search import (
-    BETAS,
-    NO_SEARCH,
-    Search,
-    config_of,
-    fit_others,
-    fits_in_memory,
-    supported_topics,
-)
+from plsa_cli.tuning.search import BETAS, NO_SEARCH, Search, can_hold, config_of, fit_others, supported_topics
 from plsa_cli.tuning.validation import HELD_OUT_PAIRS, Fold, examples_of, folds_of, learned_reranker
 
 # With fewer held-out interactions than this, a search would follow noise.
@@ -48,7 +31,7 @@ _FEWEST_HELD_OUT = 450
 _TRIAL_ITERATIONS, _ITERATIONS = 30, 40
 _SIZES = 4, 8, 16, 32, 128, 256, 512
 _WORD_SMOOTHINGS = 0.0015, 0.006, 0.025
-# An ensemble does best a little warmer than one model, so a trial fits several where that is cheap.
+# An ensemble does best at a higher beta than one model, so a trial fits several where that is cheap.
 _TRIAL_NNZ, _MOST_SEEDS = 500_000, 3
 # One query reads items x the ensemble's topics, and each iteration of training non-zeros x topics.
 _QUERY_FLOATS, _TRAINING_FLOATS = 32_000_000, 2_000_000_000
@@ -68,23 +51,20 @@ _VARIATIONS = (
 # A table that could keep fewer entries than this for each item is left out.
 _NARROWEST = 10
 _WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, 3600
-_TARGET_POWERS, _USER_POWERS = (0, 0.15, 0.3, 0.45, 0.6, 0.75), (0, 0.25, 0.5, 0.75, 1)
-_PENALTIES, _DEGREE_PENALTIES = (3000, 1000, 300, 100, 30, 10, 3), (15, 6, 2.5, 1, 0.3)
+_POWERS = {"target_power": (0, 0.15, 0.3, 0.45, 0.6, 0.75), "user_power": (0, 0.25, 0.5, 0.75, 1)}
+_PENALTIES = {"penalty": (3000, 1000, 300, 100, 30, 10, 3), "degree_penalty": (15, 6, 2.5, 1, 0.3)}
+# The share of the final table's work that an EASE table gets in a trial, and for learning the blend.
 _TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
 
 
 def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
-    """Choose the settings, unless the session has them, and fit the ensemble and the tables to the whole log."""
+    """Choose the settings, unless the session has them, and fit the ensemble and the item tables."""
     workspace, settings = session.workspace, session.settings
     has_tables = affordable_width(_NARROWEST, counts.n_words, workspace) == _NARROWEST
     choices = session.choices = session.choices or _LogSearch(corpus, counts, session).choices(has_tables)
-    counts, engine = (
-        reweighted(counts, choices.main.weights, workspace),
-        partial(MultinomialEngine, runner=session.runner),
-    )
-    main, *configs = (
-        config_of(params, choices.iterations, settings) for params in (choices.main, *choices.others)
-    )
+    counts = reweighted(counts, choices.main.weights, workspace)
+    engine = partial(MultinomialEngine, runner=session.runner)
+    main, *configs = (config_of(one, choices.iterations, settings) for one in (choices.main, *choices.others))
     others = fit_others(session, counts, configs, engine)
     members = [session.fit_member(MAIN, counts, main, engine), *others]
     # Where many topics are needed, a small main member would only blur the others.
@@ -99,24 +79,22 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
 
 
 class _LogSearch:
-    """The searches, in order. The fits and tables that a later one needs are made only if it has a trial to run."""
+    """The searches, in order. The fits and tables that one needs are made only if it has a trial to run."""
 
     def __init__(self, corpus: Corpus, counts: Counts, session: Session) -> None:
         self._corpus, self._session, self._given = corpus, session, session.settings.given_rule()
         self._workspace, self._pause = session.workspace, session.pause
         self._folds = folds_of(corpus, session.settings.seed, session.workspace, session.pause)
-        self._n_seeds = int(
-            np.clip(_TRIAL_NNZ // max(sum(fold.log.rows.nnz for fold in self._folds), 1), 1, _MOST_SEEDS)
-        )
-        self._widest = max(
-            min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // corpus.counts.rows.nnz), 128
-        )
+        trial_nnz, nnz = sum(fold.log.rows.nnz for fold in self._folds), corpus.counts.rows.nnz
+        self._n_seeds = int(np.clip(_TRIAL_NNZ // max(trial_nnz, 1), 1, _MOST_SEEDS))
+        self._most_topics = max(min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz), 128)
         has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
         weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
         n_topics = session.settings.topics or supported_topics(counts)
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
-        self._covisitation, self._ease, self._reasons = CovisitationParams(), EaseParams(), dict[str, str]()
-        # By the fold's position, under the parameters that have been chosen by then.
+        self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
+        self._reasons: dict[str, str] = {}
+        # Fold i's members and table, made on first use with the parameters chosen by then.
         self._members = cache(lambda i: self._fitted(self._folds[i], self._usual, max(self._n_seeds, 2)))
         self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
 
@@ -137,7 +115,7 @@ class _LogSearch:
         return tables if has_tables else choices
 
     def _choose_topics(self) -> None:
-        """Choose for the main member, which must not collapse at its own size, and then for the usual other one."""
+        """Choose for the main member, which must not collapse, and then for a typical other member."""
         main, given = self._main, self._given
 
         def measure(params: TopicParams) -> TrialResult:
@@ -146,47 +124,34 @@ class _LogSearch:
                 members = self._fitted(fold, params, self._n_seeds)
                 scores.append(fold.ndcg(TopicScorer([1] * len(members)), members, self._workspace))
                 # Only the main member is read by people, so only its topics need be distinct.
-                duplicates.append(
-                    duplicate_share(members[0].p_w_given_z) if params.topics == main.topics else 0
-                )
+                is_main = params.topics == main.topics
+                duplicates.append(duplicate_share(members[0].p_w_given_z) if is_main else 0)
             return TrialResult(fmean(scores), members[0].config.iterations, fmean(duplicates))
 
         search = Search("topics", self._session, measure, "NDCG {:.4f}".format)
         main = main if main.weights == "raw" else search.best_of(main, "weights", ["binary", "log", "raw"])
-        main = main if "beta" in given else search.best_beta(main, main.beta)
-        most = min(self._widest, self._corpus.n_documents, self._corpus.n_words) / 2
+        main = main if "beta" in given else search.best_beta(main)
+        most = min(self._most_topics, self._corpus.n_documents, self._corpus.n_words) / 2
         sizes = [size for size in _SIZES if size <= most and not 0.7 < size / main.topics < 1.4]
-        usual = search.climb(
-            main, "topics", [size for size in sizes if self._fits(main._replace(topics=size))]
-        )
-        if "beta" not in given:
-            usual = search.climb(usual, "beta", BETAS[::-1] if usual.topics > main.topics else BETAS)
+        usual = search.climb(main, "topics", [n for n in sizes if self._fits(main._replace(topics=n))])
+        usual = search.climb_each(usual, {"beta": BETAS[::-1] if usual.topics > main.topics else BETAS})
         # Smoothing matters little to a log that is large enough to make trials costly.
-        if "word_smoothing" not in given and self._n_seeds > 1:
-            usual = search.climb(usual, "word_smoothing", _WORD_SMOOTHINGS)
+        if self._n_seeds > 1:
+            usual = search.climb_each(usual, {"word_smoothing": _WORD_SMOOTHINGS})
         self._main, self._usual = usual if usual.topics == main.topics else main, usual
-        n_users = sum(len(fold.users) for fold in self._folds)
-        held_out = f"{HELD_OUT_PAIRS:.0%} of the items of {n_users:,} users, counted over {len(self._folds)} split(s)"
-        self._reasons |= {
-            "main": search.reason(self._main),
-            "others": search.reason(usual),
-            "held_out": held_out,
-        }
+        users = f"{sum(len(fold.users) for fold in self._folds):,} users"
+        held_out = f"{HELD_OUT_PAIRS:.0%} of the items of {users}, counted over {len(self._folds)} split(s)"
+        self._reasons.update(main=search.reason(self._main), others=search.reason(usual), held_out=held_out)
 
     def _choose_tables(self) -> None:
         search, times = self._table_search("covisitation", self._covisitation_table), self._folds[0].log.times
         span = 0 if times is None else np.nanmax(times, initial=0)
         best = search.best_of(self._covisitation, "window", [window for window in _WINDOWS if window <= span])
-        self._covisitation = search.climb(
-            search.climb(best, "target_power", _TARGET_POWERS), "user_power", _USER_POWERS
-        )
+        self._covisitation = search.climb_each(best, _POWERS)
         self._reasons["covisitation"] = search.reason(self._covisitation)
-        search = self._table_search(
-            "items", partial(self._ease_table, effort=_TRIAL_EFFORT / len(self._folds))
-        )
-        self._ease = search.climb(
-            search.climb(self._ease, "penalty", _PENALTIES), "degree_penalty", _DEGREE_PENALTIES
-        )
+        effort = _TRIAL_EFFORT / len(self._folds)
+        search = self._table_search("items", partial(self._ease_table, effort=effort))
+        self._ease = search.climb_each(self._ease, _PENALTIES)
         self._reasons["items"] = search.reason(self._ease)
 
     def _learn_reranker(self) -> RerankerParams:
@@ -215,41 +180,28 @@ class _LogSearch:
         for size, step, document_factor, word_factor in islice(cycle(_VARIATIONS), _MOST_MEMBERS):
             smoothings = document_smoothing * document_factor, word_smoothing * word_factor
             varied = TopicParams(max(round(topics * size), 1), weights, min(beta + step, 1), *smoothings)
-            if sum(params.topics for params in (*others, varied)) <= self._widest and self._fits(varied):
+            if sum(params.topics for params in (*others, varied)) <= self._most_topics and self._fits(varied):
                 others.append(varied._replace(**self._given))
         return others
 
     def _fits(self, params: TopicParams) -> bool:
-        return fits_in_memory(params, self._corpus.n_words, self._session)
+        return can_hold(params, self._corpus.n_words, self._session)
 
-    def _fitted(self, fold: Fold, params: TopicParams, n_members: int) -> list[Member]:
+    def _fitted(self, fold: Fold, params: TopicParams, n: int) -> list[Member]:
         rows = fold.log.rows.with_data(WEIGHTINGS[params.weights](fold.log.rows.data[:]))
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
-        return self._session.trial_members(
-            with_index(rows, self._workspace), config, n_members, MultinomialEngine
-        )
+        return self._session.trial_members(with_index(rows, self._workspace), config, n, MultinomialEngine)
 
     def _table_search(self, name: str, make_table: Callable[[Any, int], CSR]) -> Search[Any]:
         def measure(params: Any) -> TrialResult:
-            scores = (
-                fold.ndcg(ItemScorer(make_table(params, i)), [], self._workspace)
-                for i, fold in enumerate(self._folds)
-            )
-            return TrialResult(fmean(scores))
+            folds = ((fold, ItemScorer(make_table(params, i))) for i, fold in enumerate(self._folds))
+            return TrialResult(fmean(fold.ndcg(scorer, [], self._workspace) for fold, scorer in folds))
 
         return Search(name, self._session, measure, "NDCG {:.4f}".format)
 
-    def _covisitation_table(self, params: CovisitationParams, i: int) -> CSR:
+    def _covisitation_table(self, params: model.CovisitationParams, i: int) -> CSR:
         return covisitation_table(self._folds[i].log, params, self._workspace, self._pause)
 
-    def _ease_table(self, params: EaseParams, i: int, effort: float) -> CSR:
-        covisitation = partial(self._covisitations, i)
-        return ease_table(
-            self._folds[i].log,
-            params,
-            self._members(i)[0],
-            covisitation,
-            self._workspace,
-            self._pause,
-            effort,
-        )
+    def _ease_table(self, params: model.EaseParams, i: int, effort: float) -> CSR:
+        log, member, covisitation = self._folds[i].log, self._members(i)[0], partial(self._covisitations, i)
+        return ease_table(log, params, member, covisitation, self._workspace, self._pause, effort)

@@ -1,5 +1,6 @@
-"""The recipe for ratings: choose the smoothing and the topics by held-out error, and weigh the corrections."""
+"""The recipe for ratings: choose the settings, and the weights of a prediction's terms, by held-out RMSE."""
 
+from collections.abc import Iterable
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,7 @@ from plsa_cli.em.scales import gaussians_of
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
 from plsa_cli.evaluate.splits import split_pairs
-from plsa_cli.model import Choices, FitConfig, Member, Scoring, TopicParams, TrialResult
+from plsa_cli.model import Choices, Member, Scoring, TopicParams, TrialResult
 from plsa_cli.options import Settings
 from plsa_cli.recommend.item_tables import relation_tables, sampled_interactions
 from plsa_cli.recommend.ratings import RatingPredictor, baseline
@@ -34,8 +35,11 @@ _GRIDS = {
     "topics": (2, 4, 8, 16, 32),
     "document_smoothing": (0.03, 0.125, 0.3, 1.0),
 }
-# Held-out ratings' worth of the belief that the ensemble is right as it is.
+_LABELS = {"topics": "topics", "document_smoothing": "document smoothing", "word_smoothing": "mean smoothing"}
+# Pulls the weights toward the ensemble's prediction alone, as strongly as this many ratings would.
 _RIDGE = 10.0
+# For some held-out ratings: each term of their predictions, and their differences from the baseline.
+_Terms = tuple[dict[str, Array], Array]
 
 
 def usual_rating_params(n_topics: int, settings: Settings) -> TopicParams:
@@ -44,18 +48,15 @@ def usual_rating_params(n_topics: int, settings: Settings) -> TopicParams:
 
 
 def train_ratings(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
-    """Choose the settings, unless the session has them, and fit the ensemble and the tables to all the ratings."""
+    """Choose the settings, unless the session has them, and fit the ensemble and the item tables."""
     choices = session.choices = session.choices or _choose(corpus, counts, session)
-    main, *configs = (
-        _config(params, session, choices.iterations) for params in (choices.main, *choices.others)
-    )
-    others = fit_others(session, counts, configs, GaussianEngine)
-    members = [session.fit_member(MAIN, counts, main, GaussianEngine), *others]
+    config = partial(config_of, n=choices.iterations, settings=session.settings, accelerated=False)
+    others = fit_others(session, counts, [*map(config, choices.others)], GaussianEngine)
+    members = [session.fit_member(MAIN, counts, config(choices.main), GaussianEngine), *others]
     if choices.rating_terms is None:
         return members, Scoring()
-    return members, relation_tables(counts.rows, session.workspace, session.pause)._replace(
-        rating_terms=choices.rating_terms
-    )
+    tables = relation_tables(counts.rows, session.workspace, session.pause)
+    return members, tables._replace(rating_terms=choices.rating_terms)
 
 
 def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
@@ -70,25 +71,18 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
         def measure(params: TopicParams) -> TrialResult:
             # The ensemble's term will be scaled, so a setting is not blamed for overshooting.
             found = (_terms(rest, held_out, params, n_seeds, Scoring(), session) for rest, held_out in folds)
-            return TrialResult(
-                -_least_squares([({"topics": own["topics"]}, wanted) for own, wanted in found])[1]
-            )
+            return TrialResult(-_least_squares(found, only="topics")[1])
 
-        search = Search("ratings", session, measure, lambda score: f"RMSE {-score:.4f}")
-        for name, grid in _GRIDS.items():
-            usual = usual if name in settings.given_rule() else search.climb(usual, name, grid)
+        search = Search("ratings", session, measure, lambda score: f"RMSE {-score:.4f}", labels=_LABELS)
+        usual = search.climb_each(usual, _GRIDS)
         logger.info("auto: weighing the ensemble against related items")
         tables = partial(relation_tables, workspace=workspace, pause=session.pause)
-        terms, error = _least_squares(
-            [_terms(rest, held_out, usual, n_seeds + 2, tables(rest), session) for rest, held_out in folds]
-        )
+        found = (_terms(rest, test, usual, n_seeds + 2, tables(rest), session) for rest, test in folds)
+        terms, error = _least_squares(found)
         weights = ", ".join(f"{name.replace('_', ' ')} {weight:.2g}" for name, weight in terms.items())
         reasons = {"members": search.reason(usual), "blend": f"{weights}: held-out RMSE {error:.4f}"}
-    main = (
-        usual
-        if settings.topics in (None, usual.topics)
-        else usual_rating_params(settings.topics or 1, settings)
-    )
+    n_topics = settings.topics or usual.topics
+    main = usual if n_topics == usual.topics else usual_rating_params(n_topics, settings)
     others = [usual] * (int(np.clip(_ENSEMBLE_NNZ // corpus.counts.rows.nnz, *_MEMBERS)) - 1)
     why = "as asked" if settings.topics else "as many as these ratings support"
     ensemble = f"the main model and {len(others)} others of {usual.topics} topics"
@@ -96,34 +90,26 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
     return Choices(main, others, _ITERATIONS, reasons, rating_terms=terms)
 
 
-def _config(params: TopicParams, session: Session, iterations: int = _ITERATIONS) -> FitConfig:
-    return config_of(params, iterations, session.settings, accelerated=False)
-
-
-def _terms(
-    rest: CSR, held_out: CSR, params: TopicParams, n_members: int, tables: Scoring, session: Session
-) -> tuple[dict[str, Array], Array]:
-    """Fit `rest`. Returns the terms of each held-out rating, and how far the rating is from the baseline."""
-    members = session.trial_members(
-        with_index(rest, session.workspace), _config(params, session), n_members, GaussianEngine
-    )
+def _terms(rest: CSR, test: CSR, params: TopicParams, n: int, tables: Scoring, session: Session) -> _Terms:
+    """Fit `n` members to `rest`, and compute the terms of their predictions for `test`."""
+    config = config_of(params, _ITERATIONS, session.settings, accelerated=False)
+    members = session.trial_members(with_index(rest, session.workspace), config, n, GaussianEngine)
     frequencies = np.bincount(rest.indices[:], minlength=rest.n_columns)
     # A pair with an item that nobody else rated gets a mean, not these terms.
-    users, items, values = held_out.where(frequencies[held_out.indices[:]] > 0).coo()
-    terms = RatingPredictor(frequencies, tables).terms(
-        UserBatch(rest, rest.n_columns, members, RATINGS), users, items
-    )
+    users, items, values = test.where(frequencies[test.indices[:]] > 0).coo()
+    batch = UserBatch(rest, rest.n_columns, members, RATINGS)
+    terms = RatingPredictor(frequencies, tables).terms(batch, users, items)
     return terms, values - baseline(gaussians_of(members[0]).scales, users, items)
 
 
-def _least_squares(folds: list[tuple[dict[str, Array], Array]]) -> tuple[dict[str, float], float]:
-    """The weight of each term, by ridge regression over all `folds`, and the RMSE that is left."""
-    names = list(folds[0][0])
-    terms = np.vstack([np.column_stack(list(terms.values())) for terms, _ in folds], dtype=float)
-    wanted, usual = np.concatenate([wanted for _, wanted in folds]), np.array(names) == "topics"
+def _least_squares(folds: Iterable[_Terms], only: str | None = None) -> tuple[dict[str, float], float]:
+    """The weight of each term, or of `only` one, by ridge regression over all `folds`, and the RMSE."""
+    by_name, residuals = zip(*folds, strict=True)
+    names = [only] if only else list(by_name[0])
+    terms = np.vstack([np.column_stack([fold[name] for name in names]) for fold in by_name], dtype=float)
+    wanted, usual = np.concatenate(residuals), np.array(names) == "topics"
     gram, n = terms.T @ terms, max(len(wanted), 1)
     ridge = np.diag(_RIDGE * np.diag(gram) / n + 1e-30)
     weights = usual + np.linalg.solve(gram + ridge, terms.T @ (wanted - terms @ usual))
-    return dict(zip(names, weights.tolist(), strict=True)), float(
-        np.sqrt(np.sum((terms @ weights - wanted) ** 2) / n)
-    )
+    error = float(np.sqrt(np.sum((terms @ weights - wanted) ** 2) / n))
+    return dict(zip(names, weights.tolist(), strict=True)), error

@@ -1,82 +1,64 @@
 """The one search for settings: coordinate search over a grid for each, with every trial remembered."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.em.fit import EngineFactory
 from plsa_cli.em.multinomial import word_matrix_bytes
 from plsa_cli.em.session import Session, seeded
 from plsa_cli.errors import counted, logger
-from plsa_cli.model import (
-    DEFAULT_TOPICS,
-    CovisitationParams,
-    EaseParams,
-    FitConfig,
-    Member,
-    TopicParams,
-    Trial,
-    TrialResult,
-    UpdateRule,
-)
+from plsa_cli.model import DEFAULT_TOPICS, FitConfig, Member, TopicParams, Trial, TrialResult, UpdateRule
 from plsa_cli.options import Settings
 
-# Any of the named tuples of parameters in `model`.
-Params = TypeVar("Params", TopicParams, CovisitationParams, EaseParams)
+Params = TypeVar("Params", bound=NamedTuple)
 BETAS = tuple(round(0.5 + 0.05 * step, 2) for step in range(11))
 NO_SEARCH = {"search": "none, since there is too little to hold out; usual settings are used"}
 # Topics have collapsed when more than this share of them repeat another.
 _COLLAPSED = 0.1
 
 
+@dataclass
 class Search(Generic[Params]):
-    """Looks for the parameters that `measure` scores highest. A session tries each only once, even if resumed.
+    """Looks for the parameters that `measure` scores highest. No trial runs twice, even after a resume."""
 
-    `shown` puts a score into words. A step along a grid must gain `least_gain` of the score, or it is noise.
-    """
-
-    def __init__(
-        self,
-        name: str,
-        session: Session,
-        measure: Callable[[Params], TrialResult],
-        shown: Callable[[float], str],
-        least_gain: float = 0.001,
-    ) -> None:
-        self._name, self._session, self._shown, self._least_gain = name, session, shown, least_gain
-        self._measure: Callable[[Params], TrialResult] = measure
-        self.tried: dict[Params, TrialResult] = {}
+    name: str
+    session: Session
+    measure: Callable[[Params], TrialResult]
+    format_score: Callable[[float], str]
+    # A step along a grid must gain this share of the score, or it is taken for noise.
+    least_gain: float = 0.001
+    # The parameters that messages mention, and what they call each. By default, all by their own names.
+    labels: Mapping[str, str] | None = None
+    tried: dict[Params, TrialResult] = field(default_factory=dict)
 
     def result(self, params: Params) -> TrialResult:
-        trials, named = self._session.trials, params._asdict()
-        found = next((trial.result for trial in trials if trial[:2] == (self._name, named)), None)
+        """Run the trial of `params`, unless the session has its result."""
+        trials, named = self.session.trials, params._asdict()
+        found = next((trial.result for trial in trials if trial[:2] == (self.name, named)), None)
         if found is None:
-            trials.append(Trial(self._name, named, found := self._measure(params)))
-            logger.info(f"auto: {self._name}: {described(params)}: {self.in_words(found)}")
-            self._session.pause(has_advanced=True)
+            trials.append(Trial(self.name, named, found := self.measure(params)))
+            logger.info(f"auto: {self.name}: {self.described(params)}: {self.in_words(found)}")
+            self.session.pause(has_advanced=True)
         self.tried[params] = found
         return found
 
-    def climb(
-        self, params: Params, name: str, grid: Sequence[float], least_gain: float | None = None
-    ) -> Params:
-        """Walk along `grid` from the present value of `name` while trials get better.
+    def climb(self, params: Params, name: str, grid: Sequence[float], gain: float | None = None) -> Params:
+        """Move the parameter `name` along `grid` while each step gains `gain`, by default `least_gain`.
 
-        The walk goes forward or, if the first step forward is no better, backward.
+        It moves in the grid's order or, if the first step that way is no better, against it.
         """
-        start, gain = getattr(params, name), self._least_gain if least_gain is None else least_gain
+        start, gain = getattr(params, name), self.least_gain if gain is None else gain
         values = sorted({*grid, start}, reverse=len(grid) > 1 and grid[0] > grid[1])
         first = best = values.index(start)
 
         def rank(place: int) -> tuple[float, float]:
             """Distinct topics come before any score."""
             score, _, duplicates = self.result(_with(params, name, values[place]))
-            return (
-                (-duplicates, 0)
-                if duplicates > _COLLAPSED
-                else (0, score - gain * abs(place - first) * abs(score))
-            )
+            discounted = score - gain * abs(place - first) * abs(score)
+            return (-duplicates, 0) if duplicates > _COLLAPSED else (0, discounted)
 
         for step in (1, -1):
             while 0 <= best + step < len(values) and rank(best + step) > rank(best):
@@ -85,30 +67,34 @@ class Search(Generic[Params]):
                 break
         return _with(params, name, values[best])
 
+    def climb_each(self, params: Params, grids: Mapping[str, Sequence[float]]) -> Params:
+        """Climb each parameter's grid in turn, except those that the user fixed."""
+        for name, grid in grids.items():
+            params = params if name in self.session.settings.given_rule() else self.climb(params, name, grid)
+        return params
+
     def best_of(self, params: Params, name: str, values: Sequence[Any]) -> Params:
-        """Try all `values` for `name`. The first wins a tie."""
+        """Try all `values` for the parameter `name`. The first wins a tie."""
         return max((_with(params, name, value) for value in values), key=lambda one: self.result(one).score)
 
-    def best_beta(self, params: Params, start: float) -> Params:
-        """Climb BETAS from the first, at or above `start`, at which the topics do not collapse."""
-        warmer = (_with(params, "beta", beta) for beta in BETAS if beta >= start)
-        sound = next(
-            (one for one in warmer if self.result(one).duplicates <= _COLLAPSED), _with(params, "beta", 1.0)
-        )
-        return self.climb(sound, "beta", BETAS, least_gain=0)
+    def best_beta(self: "Search[TopicParams]", params: TopicParams) -> TopicParams:
+        """Raise beta until the topics do not collapse, and climb BETAS from there."""
+        higher = [params._replace(beta=beta) for beta in BETAS if beta >= params.beta]
+        sound = next((one for one in higher if self.result(one).duplicates <= _COLLAPSED), higher[-1])
+        return self.climb(sound, "beta", BETAS, gain=0)
 
     def in_words(self, result: TrialResult) -> str:
-        return self._shown(result.score) + (" (collapsed)" if result.duplicates > _COLLAPSED else "")
+        return self.format_score(result.score) + (" (collapsed)" if result.duplicates > _COLLAPSED else "")
+
+    def described(self, params: Params) -> str:
+        labels = self.labels or {name: name.replace("_", " ") for name in params._fields}
+        values = {label: getattr(params, name) for name, label in labels.items()}
+        return ", ".join(f"{label} {x:{'' if isinstance(x, str) else '.8g'}}" for label, x in values.items())
 
     def reason(self, params: Params) -> str:
-        return f"{described(params)}: held-out {self.in_words(self.result(params))}, chosen among {len(self.tried)} tried"
-
-
-def described(params: Any) -> str:
-    values = {
-        name: value if isinstance(value, str) else f"{value:.8g}" for name, value in params._asdict().items()
-    }
-    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in values.items())
+        """The row of `info` for the chosen `params`."""
+        score = self.in_words(self.result(params))
+        return f"{self.described(params)}: held-out {score}, chosen among {len(self.tried)} tried"
 
 
 def supported_topics(counts: Counts) -> int:
@@ -117,30 +103,24 @@ def supported_topics(counts: Counts) -> int:
     return max(round(most), min(2, counts.n_documents, counts.n_words))
 
 
-def config_of(
-    params: TopicParams, iterations: int, settings: Settings, accelerated: bool = True
-) -> FitConfig:
-    """A fit with `params`, for `iterations` or as many as `settings` allow."""
+def config_of(params: TopicParams, n: int, settings: Settings, accelerated: bool = True) -> FitConfig:
+    """A fit with `params` for `n` iterations, or as many as `settings` allow."""
     rule = UpdateRule(params.beta, params.document_smoothing, params.word_smoothing, accelerated)
-    return FitConfig(
-        params.topics, min(iterations, settings.iterations), settings.seed, rule, weighting=params.weights
-    )
+    iterations = min(n, settings.iterations)
+    return FitConfig(params.topics, iterations, settings.seed, rule, weighting=params.weights)
 
 
-def fits_in_memory(params: TopicParams, n_words: int, session: Session) -> bool:
+def can_hold(params: TopicParams, n_words: int, session: Session) -> bool:
+    """Whether the words x topics matrices of a fit with `params` are within the memory budget."""
     return session.workspace.can_hold(word_matrix_bytes(n_words, config_of(params, 1, session.settings)))
 
 
-def fit_others(
-    session: Session, counts: Counts, configs: list[FitConfig], make_engine: EngineFactory
-) -> list[Member]:
-    """Fit the members after the main one, each from its own seed, and announce that the main one is next."""
+def fit_others(session: Session, counts: Counts, fits: list[FitConfig], make: EngineFactory) -> list[Member]:
+    """Fit all members but the main one, each from its own seed, and announce that the main one is next."""
     members = []
-    for place, config in enumerate(configs, 1):
-        logger.info(
-            f"auto: fitting member {place} of {len(configs) + 1}, with {counted(config.n_topics, 'topic')}"
-        )
-        members.append(session.fit_member(place, counts, seeded(config, place), make_engine))
+    for i, config in enumerate(fits, 1):
+        logger.info(f"auto: fitting member {i} of {len(fits) + 1}, with {counted(config.n_topics, 'topic')}")
+        members.append(session.fit_member(i, counts, seeded(config, i), make))
     logger.info("auto: fitting the main model")
     return members
 

@@ -1,4 +1,4 @@
-"""The recipe for text and counts: choose the update rule by the perplexity of held-out tokens. Also `sweep`."""
+"""The recipe for text and counts: choose the update rule by held-out perplexity. Also `sweep`."""
 
 import math
 import time
@@ -24,18 +24,18 @@ from plsa_cli.model import Choices, FitConfig, Member, TopicParams, TrialResult
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.runtime.arrays import top_rows
 from plsa_cli.runtime.workspace import Workspace
-from plsa_cli.tuning.search import NO_SEARCH, Search, config_of, fit_others, fits_in_memory, supported_topics
+from plsa_cli.tuning.search import NO_SEARCH, Search, can_hold, config_of, fit_others, supported_topics
 
 HELD_OUT = 0.1
 # A larger corpus is sampled for the search.
 _SEARCH_NNZ = 3_000_000
 # A trial is scored every so many iterations, and ends when they lower its perplexity by less than this share.
 _SCORED_EVERY, _LEVELLED = 5, 0.005
-# A low beta leaves the starting plateau slowly, so no trial is given up before the first of these.
+# A low beta leaves the starting plateau slowly, so every trial runs for some iterations.
 _FEWEST_ITERATIONS, _TRIAL_ITERATIONS = 20, 60
-# A small corpus is split several times, to hold out this many non-zeros in all. Fewer than the least is noise.
+# A small corpus is split several times, to hold out this many non-zeros. Too few allow no search.
 _WANTED_NNZ, _MOST_SPLITS, _LEAST_NNZ = 1000, 5, 50
-# In tokens. The search starts from the second value of each.
+# In units of one token's weight. The search starts from the second value of each.
 _SMOOTHINGS = {"word_smoothing": (0.0015, 0.006, 0.025, 0.1), "document_smoothing": (0.001, 0.01, 0.1, 0.5)}
 # The other members' sizes, as multiples of the size that the corpus supports.
 _SIZES = 0.64, 1.28, 1.92, 2.56
@@ -52,21 +52,17 @@ def train_text(counts: Counts, session: Session) -> list[Member]:
     # One much-repeated word says less of a document than as many different ones, so the others are fitted to
     # the roots of the weights. A token's weight is then its root, and the smoothing follows it.
     factor = token_size(counts.rows) ** -0.5
-    rooted = (
-        other._replace(**{name: getattr(other, name) * factor for name in _SMOOTHINGS})
-        for other in choices.others
-    )
+    rooted = (p._replace(**{name: getattr(p, name) * factor for name in _SMOOTHINGS}) for p in choices.others)
     configs = [config_of(params, choices.iterations, session.settings) for params in rooted]
     others = fit_others(session, reweighted(counts, "root", session.workspace), configs, engine)
 
-    def from_larger(
-        counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None
-    ) -> Engine:
+    def from_larger(counts: Counts, config: FitConfig, space: Workspace, init: InitialState | None) -> Engine:
+        """Unless it has a state to go on from, the main member starts from a larger one's topics, merged."""
         larger = [member for member in others if member.n_topics > config.n_topics]
-        if initial is None and larger:
+        if init is None and larger:
             parent = min(larger, key=lambda member: abs(member.n_topics - 2.3 * config.n_topics))
-            initial = merged_start(parent, counts.rows.row_sums(), config.n_topics, workspace)
-        return engine(counts, config, workspace, initial)
+            init = merged_start(parent, counts.rows.row_sums(), config.n_topics, space)
+        return engine(counts, config, space, init)
 
     main = config_of(choices.main, choices.iterations, session.settings)
     return [session.fit_member(MAIN, counts, main, from_larger), *others]
@@ -89,11 +85,7 @@ def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Column
         coherence = npmi(counts, counts.n_documents, top_rows(engine.state().p_w_given_z, TOP_WORDS)).mean()
         rows.append((perplexity(held_out, *engine.padded_matrices()), float(coherence), seconds))
     perplexities, coherences, times = zip(*rows, strict=True)
-    best = next(
-        n
-        for n, found in zip(sizes, perplexities, strict=True)
-        if found <= min(perplexities) * (1 + WORTHWHILE)
-    )
+    best = sizes[np.argmax(np.array(perplexities) <= min(perplexities) * (1 + WORTHWHILE))]
     measures = {"perplexity": perplexities, "npmi": coherences, "seconds": times}
     return {"topics": sizes, **measures, "recommended": [size == best for size in sizes]}
 
@@ -101,56 +93,43 @@ def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Column
 def _choose(counts: Counts, session: Session) -> Choices:
     supported, asked = supported_topics(counts), session.settings.topics
     main, iterations, reasons = _choose_rule(counts, asked or supported, session)
-    sizes = [max(2, round(supported * factor)) for factor in _SIZES] * (
-        2 if counts.rows.nnz < _SMALL_NNZ else 1
-    )
-    others = [main._replace(topics=size, weights="root") for size in sizes]
-    others = [params for params in others if fits_in_memory(params, counts.n_words, session)]
+    factors = _SIZES * (2 if counts.rows.nnz < _SMALL_NNZ else 1)
+    others = [main._replace(topics=max(2, round(supported * factor)), weights="root") for factor in factors]
+    others = [params for params in others if can_hold(params, counts.n_words, session)]
     why = "as asked" if asked else "the default, or as many as a corpus of this size supports"
     listing = ", ".join(str(params.topics) for params in others)
     ensemble = f"the main model and others of {listing} topics" if others else "one model"
-    return Choices(
-        main, others, iterations, {"topics": f"{main.topics}: {why}", **reasons, "ensemble": ensemble}
-    )
+    reasons = {"topics": f"{main.topics}: {why}", **reasons, "ensemble": ensemble}
+    return Choices(main, others, iterations, reasons)
 
 
 def _choose_rule(counts: Counts, n_topics: int, session: Session) -> tuple[TopicParams, int, dict[str, str]]:
     """The parameters, the number of iterations, and the reasons for them."""
     given, token = session.settings.given_rule(), token_size(counts.rows)
     grids = {name: [token * value for value in grid] for name, grid in _SMOOTHINGS.items()}
-    params = TopicParams(
-        n_topics, "raw", 0.85, grids["document_smoothing"][1], grids["word_smoothing"][1]
-    )._replace(**given)
+    params = TopicParams(n_topics, beta=0.85)._replace(**{name: grids[name][1] for name in grids} | given)
     splits = _splits(counts.rows, session.settings.seed, session.workspace)
     if sum(held_out.nnz for _, held_out in splits) < _LEAST_NNZ or n_topics == 1:
         return params, _TRIAL_ITERATIONS, NO_SEARCH
 
     def measure(params: TopicParams) -> TrialResult:
         config = config_of(params, _TRIAL_ITERATIONS, session.settings)
-        score, iterations, duplicates = map(
-            fmean, zip(*(_trial(*split, config, session) for split in splits), strict=True)
-        )
+        results = [_trial(train, held_out, config, session) for train, held_out in splits]
+        score, iterations, duplicates = map(fmean, zip(*results, strict=True))
         return TrialResult(score, round(iterations), duplicates)
 
-    search = Search(
-        "text", session, measure, lambda score: f"perplexity {math.exp(-score):.1f}", least_gain=0
-    )
-    params = params if "beta" in given else search.best_beta(params, params.beta)
-    for name, grid in grids.items():
-        params = params if name in given else search.climb(params, name, grid)
-    if "beta" not in given:
-        params = search.climb(
-            params, "beta", [min(round(params.beta + step, 3), 1) for step in (-0.025, 0.025)]
-        )
+    labels = {name: name.replace("_", " ") for name in ("beta", "document_smoothing", "word_smoothing")}
+    search = Search("text", session, measure, lambda score: f"perplexity {math.exp(-score):.1f}", 0, labels)
+    params = search.climb_each(params if "beta" in given else search.best_beta(params), grids)
+    nearby = [min(round(params.beta + step, 3), 1) for step in (-0.025, 0.025)]
+    params = search.climb_each(params, {"beta": nearby})
     best = search.result(params)
     first_at = {other.beta: result for other, result in reversed(search.tried.items())}
-    tried = "; ".join(f"{beta}, {search.in_words(first_at[beta])}" for beta in sorted(first_at))
+    each = "; ".join(f"{beta}, {search.in_words(first_at[beta])}" for beta in sorted(first_at))
     unigram = fmean(unigram_perplexity(held_out, train.rows.column_sums()) for train, held_out in splits)
     reasons = {
-        "beta": "as asked"
-        if "beta" in given
-        else f"{params.beta}: the best with distinct topics, of {tried}",
-        "rule": search.reason(params),
+        "beta": "as asked" if "beta" in given else f"{params.beta}: the best with distinct topics, of {each}",
+        "rule": f"{search.described(params)}: the best of {len(search.tried)} trials",
         "stopping": f"perplexity levelled after {best.iterations} iterations; a third more are run",
         "held_out": f"{HELD_OUT:.0%} of the tokens: {search.in_words(best)}; unigram {unigram:.1f}",
     }

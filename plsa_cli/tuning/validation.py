@@ -1,7 +1,6 @@
 """Held-out interactions of a log: the NDCG of a scorer on them, and the reranker that they teach."""
 
 from collections.abc import Callable, Iterable
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +26,7 @@ HELD_OUT_PAIRS = 0.2
 _SEARCH_NNZ = 2_000_000
 # A small log is split several times, up to this many non-zeros in all, so that choices do not follow noise.
 _FOLDED_NNZ, _MOST_FOLDS = 250_000, 3
-# How many users give up items, in all, and what the blend then holds for each.
+# How many users have items held out, over all folds, and the memory that learning the blend takes for each.
 _MOST_USERS, _FEWEST_USERS, _BYTES_PER_USER = 6000, 200, 200_000
 # Users x items that are scored to learn the blend, and in one trial.
 _BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
@@ -76,7 +75,7 @@ def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Callable[[]
 
 
 class Examples(NamedTuple):
-    """Some users' candidates, each a row (the user's position) and an item, and those users' held-out items."""
+    """Some users' candidates, each a row (the user's position) and an item, and their held-out items."""
 
     pairs: Pairs
     rows: Array
@@ -84,25 +83,22 @@ class Examples(NamedTuple):
     held_out: CSR
 
 
-def examples_of(
-    fold: Fold, sources: Sources, members: list[Member], workspace: Workspace
-) -> Iterable[Examples]:
+def examples_of(fold: Fold, sources: Sources, members: list[Member], space: Workspace) -> Iterable[Examples]:
     batch = fold.batch(members)
 
     def of_block(block: slice) -> Examples:
         candidates = Candidates(sources, fold.frequencies, batch, fold.users[block])
         rows, items, _ = candidates.best
-        return Examples(
-            candidates.pairs(rows, items), rows, items, fold.held_out.part(block.start, block.stop)
-        )
+        held_out = fold.held_out.part(block.start, block.stop)
+        return Examples(candidates.pairs(rows, items), rows, items, held_out)
 
-    return workspace.threads.map(of_block, blocks(len(fold.users), batch.n_items, 1 << 21))
+    return space.threads.map(of_block, blocks(len(fold.users), batch.n_items, 1 << 21))
 
 
 def learned_reranker(
     inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Callable[[], None]
 ) -> tuple[RerankerParams, float]:
-    """The reranker and its held-out NDCG. `inputs` has each scorer's; a scorer that earns nothing is left out."""
+    """The reranker and its held-out NDCG, given each scorer's `inputs`. A useless scorer is left out."""
     pairs, rows, items, held_out = examples = _concatenated(parts, workspace)
     used, targets, offsets = _training_rows(examples)
     if not targets.any():
@@ -111,19 +107,16 @@ def learned_reranker(
 
     def learn(kept: list[str]) -> tuple[RerankerParams, float, float]:
         """Also gives Akaike's criterion in nats: the loss, plus what the weights would gain by chance."""
-        own, names = (
-            pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)]),
-            [*chain(*map(inputs.__getitem__, kept))],
-        )
+        own = pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)])
+        names = [name for scorer in kept for name in inputs[scorer]]
         features = own.take(used).features(user_means)
         weights, loss = softmax_regression(features, rows[used], targets, offsets, even_weights(names), pause)
-        pieces = (own.take(part).features(user_means) for part in blocks(len(rows), size=1 << 12))
-        logits = np.concatenate([features @ weights.astype(np.float32) for features in pieces])
+        batches = (own.take(part).features(user_means) for part in blocks(len(rows), size=1 << 12))
+        logits = np.concatenate([features @ weights.astype(np.float32) for features in batches])
         score = float(ndcg(best_of(Ranking(rows, items, logits), TOP), held_out, TOP).mean())
-        params = RerankerParams(
-            kept, dict(zip(feature_names(names), weights.tolist(), strict=True)), *user_means.tolist()
-        )
-        return params, score, loss + len(weights) * (targets @ targets) / targets.sum()
+        named = dict(zip(feature_names(names), weights.tolist(), strict=True))
+        cost = loss + len(weights) * (targets @ targets) / targets.sum()
+        return RerankerParams(kept, named, *user_means.tolist()), score, cost
 
     best = learn(list(inputs))
     for name in inputs:
@@ -144,9 +137,8 @@ def softmax_regression(
     sizes, row_targets = np.bincount(rows), np.bincount(rows, targets)
 
     def row_sums(factors: Array) -> Array:
-        return (
-            sparse.csr_array((factors.astype(np.float32), np.arange(len(rows)), offsets_of(sizes))) @ features
-        )
+        by_row = sparse.csr_array((factors.astype(np.float32), np.arange(len(rows)), offsets_of(sizes)))
+        return by_row @ features
 
     # Centring within a row changes no softmax, and with the scaling it lets float32 do the sums.
     features = features - row_sums(1 / sizes[rows])[rows]
@@ -179,9 +171,7 @@ def softmax_regression(
 
 
 def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
-    """The candidates to fit on, what each counts as a hit, and the log of how many candidates each stands
-    for.
-    """
+    """The candidates to fit on, and for each its target and the log of how many it stands for."""
     rows, place = examples.rows, ranks(examples.rows)
     gains = gains_of(Ranking(rows, examples.items, examples.items), examples.held_out)
     # A hit counts as it does in NDCG, where a user with many held-out items gains less from each.
@@ -193,10 +183,8 @@ def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
 
 def _concatenated(parts: list[Examples], workspace: Workspace) -> Examples:
     firsts = offsets_of(np.array([len(part.held_out) for part in parts]))
-    columns = zip(*(part.pairs for part in parts), strict=True)
-    return Examples(
-        Pairs(*map(np.concatenate, columns)),
-        np.concatenate([part.rows + first for part, first in zip(parts, firsts, strict=False)]),
-        np.concatenate([part.items for part in parts]),
-        stacked((part.held_out for part in parts), parts[0].held_out.n_columns, workspace),
-    )
+    pairs, rows, items, held_out = zip(*parts, strict=True)
+    all_pairs = Pairs(*map(np.concatenate, zip(*pairs, strict=True)))
+    all_rows = np.concatenate([own + first for own, first in zip(rows, firsts, strict=False)])
+    all_held_out = stacked(held_out, held_out[0].n_columns, workspace)
+    return Examples(all_pairs, all_rows, np.concatenate(items), all_held_out)

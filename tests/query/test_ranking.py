@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.query import words
+from plsa_cli.query import vectors
 from plsa_cli.runtime.arrays import top_k, top_rows
 from tests.helpers import sparse_of
 
@@ -28,10 +28,12 @@ def test_top_rows_of_each_column(n_rows):
 
 @pytest.mark.parametrize("kernel_terms", [0, 10**9], ids=["kernel", "numpy"])
 def test_sparse_products(kernel_terms, monkeypatch):
-    monkeypatch.setattr(words, "_KERNEL_TERMS", kernel_terms)
+    monkeypatch.setattr(vectors, "_KERNEL_TERMS", kernel_terms)
     rng = np.random.default_rng(0)
     left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in ((7, 30), (30, 11)))
-    np.testing.assert_allclose(words.product(sparse_of(left), sparse_of(right)), left @ right, rtol=1e-5)
+    np.testing.assert_allclose(
+        vectors.sparse_product(sparse_of(left), sparse_of(right)), left @ right, rtol=1e-5
+    )
 
 
 @pytest.mark.parametrize("n_asked", [1, 30])

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.store import java_snapshot
+from plsa_cli.store import snapshots
 from tests.helpers import PLSA, error, planted, plsa, rows, snapshot, table, write, write_counts
 
 JAVA = "a\t0.5\t0.5\nb\t1.0\t1.2E-4\nempty\tNaN\tNaN\nc d\t0.25\t0.25\ne\t1.0\t1.2E-4\n"
@@ -72,22 +72,20 @@ def test_a_folder_of_java_snapshots_is_read_by_the_latest():
 
 @pytest.mark.parametrize("long_chunk", [0, 1 << 20], ids=["polars", "numpy"])
 def test_snapshot_parsing(long_chunk, monkeypatch):
-    monkeypatch.setattr(java_snapshot, "_LONG_CHUNK", long_chunk)
-    monkeypatch.setattr(java_snapshot, "_LONG_NUMBER", 0)
-    names, vectors = java_snapshot.read_doc_topic(
-        write("f", "\ufeff" + JAVA.replace("\n", "\r\n\r\n").strip())
-    )
+    monkeypatch.setattr(snapshots, "_LONG_CHUNK", long_chunk)
+    monkeypatch.setattr(snapshots, "_LONG_NUMBER", 0)
+    names, vectors = snapshots.read_doc_topic(write("f", "\ufeff" + JAVA.replace("\n", "\r\n\r\n").strip()))
     assert names.tolist() == ["a", "b", "c d", "e"]
     np.testing.assert_allclose(vectors[1], [1, 1.2e-4], rtol=1e-6)
     for line in ("f\t0.5", "f\t0.5\t0.1\t0.4", "f\t0.5\tx", "f", "f\t-1\t2", "f\tInfinity\t0"):
         with pytest.raises(PlsaError, match="f:6: "):
-            java_snapshot.read_doc_topic(write("f", JAVA + line))
+            snapshots.read_doc_topic(write("f", JAVA + line))
     rng = np.random.default_rng(0)
     for _ in range(200):
         text = list(JAVA)
         text[rng.integers(len(text))] = rng.choice(list('\t\n .-eE,x\0"'))
         try:
-            names, vectors = java_snapshot.read_doc_topic(write("f", "".join(text)))
+            names, vectors = snapshots.read_doc_topic(write("f", "".join(text)))
         except PlsaError:
             continue
         assert len(names) == len(vectors)

@@ -48,6 +48,20 @@ def test_like_topics_are_neighbours_and_area_is_share():
     assert radii**2 / (radii**2).sum() == pytest.approx(shares, rel=0.02)
 
 
+@pytest.mark.parametrize(("n", "least"), [(3, 0.95), (4, 0.95), (10, 0.95), (50, 0.95), (200, 0.9)])
+def test_the_most_similar_topic_is_among_the_nearest_on_the_map(n, least):
+    n_themes, found = max(2, n // 3), []
+    for rng in map(np.random.default_rng, range(4)):
+        themes = rng.dirichlet(np.full(600, 0.03), n_themes)
+        shared = rng.dirichlet(np.full(n_themes, 1.5 / n_themes), n) @ themes
+        roots = np.sqrt(0.6 * shared + 0.4 * rng.dirichlet(np.full(600, 0.03), n))
+        affinities = np.minimum(roots @ roots.T, 1)
+        places, _ = places_and_radii(affinities, rng.dirichlet(np.full(n, 5)))
+        nearest = distances_of(places).argsort(axis=1)[:, : min(5, n // 3)]
+        found += list((nearest == (affinities - 2 * np.eye(n)).argmax(axis=1)[:, None]).any(axis=1))
+    assert np.mean(found) >= least
+
+
 @pytest.mark.parametrize(
     "ys",
     [

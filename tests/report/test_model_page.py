@@ -1,14 +1,13 @@
 """The page as a file: its numbers, its size and how it is written."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.query.vectors import Vectors
+from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.report.pages import model_page
 from plsa_cli.store.manifest import open_model
 from tests.helpers import SAMPLES, error, plsa, write
@@ -106,7 +105,7 @@ def test_many_documents_are_sampled_and_the_page_says_so(crowd):
     assert f"a sample of {len(documents['names']):,} documents" in crowd.html
     assert len(documents["names"]) == 20_000
     ids = np.array([int(name[1:]) for name in documents["names"]])
-    vectors = Vectors.of_documents(open_model(crowd.folder)).take(ids)
+    vectors = TopicVectors.of_documents(open_model(crowd.folder)).take(ids)
     best = np.sort(vectors[:-1] @ vectors[-1])[::-1][:6]
     shown = pairs(documents["neighbours"][-1])
     assert [vectors[d] @ vectors[-1] for d, _ in shown] == pytest.approx(best, abs=1e-5)
@@ -115,12 +114,11 @@ def test_many_documents_are_sampled_and_the_page_says_so(crowd):
 
 def test_long_text_shrinks_the_sample_to_keep_the_size(crowd, workspace):
     model = open_model(crowd.folder)
-    corpus = replace(
-        model.corpus,
+    corpus = model.corpus._replace(
         excerpts=Strings.of(["<苹果>" * 50] * model.corpus.n_documents),
         labels=Strings.of(["title " * 1000] * model.corpus.n_words),
     )
-    page = model_page(replace(model, corpus=corpus), workspace)
+    page = model_page(model._replace(corpus=corpus), workspace)
     assert 8e6 < len(page) < 10e6
     assert len(data_of(page.decode())["documents"]["names"]) < 10_000
 

@@ -1,23 +1,7 @@
 import numpy as np
 import pytest
-from plsa_cli.em.auto import climb, search_beta
 
-from plsa_cli.model import Trial, UpdateRule
-from plsa_cli.tuning.search import BETAS
 from tests.helpers import exported, planted, plsa, rows, snapshots_in, values, write, write_counts
-
-
-@pytest.mark.parametrize("peak", [0.5, 0.7, 0.85, 1.0])
-def test_climbing_finds_a_peak_on_either_side(peak):
-    assert climb(BETAS, 0.85, lambda beta: Trial(-abs(beta - peak), 1, 0)) == peak
-
-
-@pytest.mark.parametrize("lowest_sound", [0.75, 0.95])
-def test_the_search_backs_away_from_collapse_however_well_it_scores(lowest_sound):
-    def attempt(rule):
-        return Trial(-rule.beta, 1, 0.0 if rule.beta >= lowest_sound else 0.9)
-
-    assert search_beta(UpdateRule(), attempt).beta == lowest_sound
 
 
 def test_auto_beats_plain_em_on_held_out_words_and_says_what_it_chose():
