@@ -10,6 +10,7 @@ SECTIONS = {
     for section in (
         speed.engine,
         speed.commands,
+        speed.library,
         speed.shapes,
         speed.reading,
         quality.perplexity,

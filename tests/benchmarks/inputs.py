@@ -11,7 +11,7 @@ THEMES = 40
 
 
 def zipf_counts(n_documents, length, n_words, seed=0):
-    """Pieces of (documents, words, weights): Zipf frequencies, with each document leaning to one theme."""
+    """Blocks of (documents, words, weights): Zipf frequencies, with each document leaning to one theme."""
     rng = np.random.default_rng(seed)
     for rows in blocks(n_documents, length, 1 << 21):
         n = rows.stop - rows.start

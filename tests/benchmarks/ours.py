@@ -10,17 +10,16 @@ from pathlib import Path
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 import numpy as np
-from plsa_cli.em.fold_in import Folder
-from plsa_cli.query.similar import Likeness
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import modelled, with_index
-from plsa_cli.em.multinomial import MultinomialEngine
+from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts
 from plsa_cli.io.load import load_corpus
 from plsa_cli.model import FitConfig, UpdateRule
 from plsa_cli.native.loader import kernels
 from plsa_cli.options import ReadOptions
-from plsa_cli.query.vectors import Vectors
+from plsa_cli.query.similarity import SimilarityIndex
+from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.manifest import open_model
 from plsa_cli.store.snapshots import doc_topic_text
@@ -29,14 +28,14 @@ from tests.benchmarks.peers import timed
 
 def stored_counts(folder, workspace):
     rows = modelled(open_model(Path(folder)).corpus, workspace).rows
-    arrays = (workspace.copy(array[:]) for array in (rows.starts, rows.columns, rows.weights))
+    arrays = (workspace.copy(array[:]) for array in (rows.indptr, rows.indices, rows.data))
     return with_index(CSR(*arrays, rows.n_columns), workspace)
 
 
 def save_counts(folder, path):
     """The counts of a stored model, for the peers."""
     rows = stored_counts(folder, Workspace()).rows
-    np.savez(path, starts=rows.starts, columns=rows.columns, weights=rows.weights, n_words=rows.n_columns)
+    np.savez(path, indptr=rows.indptr, indices=rows.indices, data=rows.data, n_words=rows.n_columns)
 
 
 def median_step(engine, iterations):
@@ -82,10 +81,8 @@ def cluster_iteration(folder, n_topics, iterations):
 
     workspace = Workspace(threads=2)
     with connected("local", workspace) as cluster:
-        engine = MultinomialEngine(
-            stored_counts(folder, workspace), FitConfig(n_topics, iterations), workspace, None, cluster.side
-        )
-        return median_step(engine, iterations)
+        counts, config = stored_counts(folder, workspace), FitConfig(n_topics, iterations)
+        return median_step(MultinomialEngine(counts, config, workspace, None, cluster.runner), iterations)
 
 
 def stages(path, memory, scratch):
@@ -98,23 +95,22 @@ def stages(path, memory, scratch):
 
     def write():
         with workspace.scratch_file() as file:
-            file.writelines(
-                doc_topic_text(corpus.documents, engine.arrays()["p_z_given_d"], workspace.threads)
-            )
+            file.writelines(doc_topic_text(corpus.documents, engine.state().p_z_given_d, workspace.threads))
             os.fsync(file.fileno())
 
     seconds = {"parse": loading - indexing, "index": indexing, "iterate": iterating, "write": timed(write)[0]}
-    return {stage: 1e9 * value / corpus.counts.rows.n_cells for stage, value in seconds.items()}
+    return {stage: 1e9 * value / corpus.counts.rows.nnz for stage, value in seconds.items()}
 
 
 def fold_in(folder, n_documents):
     workspace = Workspace()
     rows, main = stored_counts(folder, workspace).rows.part(0, n_documents), open_model(Path(folder)).main
-    return statistics.median(timed(lambda: Folder(main, workspace).fold_in(rows))[0] for _ in range(3))
+    return statistics.median(timed(lambda: fold_in_counts(main, rows, workspace))[0] for _ in range(3))
 
 
 def all_neighbours(folder, vectors_path):
     """Also saves the unit vectors for the peer."""
     model, workspace = open_model(Path(folder)), Workspace()
-    np.save(vectors_path, Vectors.of_documents(model).whole())
-    return timed(lambda: list(Likeness.of_documents(model, "topics").all_neighbours(10, workspace)))[0]
+    np.save(vectors_path, TopicVectors.of_documents(model).keep(workspace))
+    index = SimilarityIndex.of_documents(model, "topics")
+    return timed(lambda: list(index.all_neighbours(10, workspace)))[0]

@@ -22,8 +22,8 @@ def matrix(path):
     from scipy.sparse import csr_matrix
 
     with np.load(path) as saved:
-        shape = len(saved["starts"]) - 1, int(saved["n_words"])
-        return csr_matrix((saved["weights"], saved["columns"], saved["starts"]), shape)
+        shape = len(saved["indptr"]) - 1, int(saved["n_words"])
+        return csr_matrix((saved["data"], saved["indices"], saved["indptr"]), shape)
 
 
 def enstop_fit(path, n_topics, lengths):
@@ -49,7 +49,7 @@ def _bare_package(name):
     return package
 
 
-def _java_cells(path):
+def _java_entries(path):
     for line in Path(path).read_text().splitlines():
         name, *entries = line.split("\t")
         yield name, [(word, float(n)) for word, n in (entry.rsplit(":", 1) for entry in entries if entry)]
@@ -60,8 +60,8 @@ def tomotopy_lda(train_path, test_path, n_inferred):
     import tomotopy
 
     documents = {
-        name: [word for word, n in cells for _ in range(int(np.ceil(n)))]
-        for name, cells in _java_cells(train_path)
+        name: [word for word, n in entries for _ in range(int(np.ceil(n)))]
+        for name, entries in _java_entries(train_path)
     }
     lda = tomotopy.LDAModel(k=50, seed=0)
     for words in documents.values():
@@ -71,8 +71,8 @@ def tomotopy_lda(train_path, test_path, n_inferred):
     ids = {word: i for i, word in enumerate(lda.used_vocabs)}
     mixes = dict(zip(documents, (document.get_topic_dist() for document in lda.docs), strict=True))
     logs = total = 0.0
-    for name, cells in _java_cells(test_path):
-        if known := [(ids[word], n) for word, n in cells if word in ids]:
+    for name, entries in _java_entries(test_path):
+        if known := [(ids[word], n) for word, n in entries if word in ids]:
             words, weights = map(np.array, zip(*known, strict=True))
             logs += weights @ np.log(p_w_given_z[words] @ mixes[name])
             total += weights.sum()

@@ -1,9 +1,9 @@
 """Sections on how good the models are, with the time that they took."""
 
-from functools import cache, partial
+from functools import partial
 
 from tests.benchmarks.harness import WORK, alternated, call, data, numpy_import, plsa, row, score_row
-from tests.benchmarks.speed import NEWSGROUPS, iteration_row
+from tests.benchmarks.speed import NEWSGROUPS, auto_model, iteration_row
 
 TEXTS = {
     "20 Newsgroups": NEWSGROUPS,
@@ -12,13 +12,6 @@ TEXTS = {
     "IMDB": "text/imdb-50k.jsonl.gz",
 }
 COLLECTIONS = {"MED": "retrieval/med", "CRAN": "retrieval/cran"}
-
-
-@cache
-def auto_model(path, *options):
-    """The folder, and how long training took."""
-    folder = WORK / f"auto-{path.parent.name}-{path.name}"
-    return folder, plsa("train", path, "--auto", *options, "-m", folder)
 
 
 def perplexity():

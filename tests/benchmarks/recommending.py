@@ -12,11 +12,10 @@ ALS_GRID = (64, 10, 10), (64, 100, 30), (256, 10, 10), (256, 100, 30)
 def scoring_seconds(train_csv):
     """Ranking every user's unseen items by WIDTH topics, and by implicit with as many factors."""
     import numpy as np
-    from plsa_cli.recommend.audience import Audience
-    from plsa_cli.recommend.signals import Signals
     from threadpoolctl import threadpool_limits
 
-    from plsa_cli.recommend.recommender import Recommender
+    from plsa_cli.recommend.recommender import Recommender, Scorers
+    from plsa_cli.recommend.users import UserBatch
     from plsa_cli.runtime.workspace import Workspace
     from plsa_cli.store.manifest import open_model
     from tests.helpers import plsa
@@ -28,10 +27,10 @@ def scoring_seconds(train_csv):
     peer, users = _als(train, WIDTH, 10, 10, iterations=3), np.arange(train.shape[0])
 
     def ours():
-        signals = Signals(model, workspace)
-        recommender = Recommender(signals.named("topics"), signals.named("popularity"))
+        scorers = Scorers(model, workspace)
+        recommender = Recommender(scorers.named("topics"), scorers.named("popularity"))
         with threadpool_limits(1, "blas"):
-            return list(recommender.rank(Audience.of(model), users, TOP, workspace))
+            return list(recommender.rank(UserBatch.of(model), users, TOP, workspace))
 
     return _timed(ours)[0], _timed(lambda: peer.recommend(users, train, N=TOP))[0]
 

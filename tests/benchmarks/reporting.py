@@ -20,7 +20,7 @@ def pyldavis_prepare_seconds(model_folder) -> float:
         "doc_topic_dists": mixes / mixes.sum(axis=1, keepdims=True),
         "doc_lengths": corpus.lengths[: corpus.n_documents],
         "vocab": corpus.words.tolist(0, corpus.n_words),
-        "term_frequency": corpus.counts.rows.column_totals()[: corpus.n_words],
+        "term_frequency": corpus.counts.rows.column_sums()[: corpus.n_words],
     }
     began = time.perf_counter()
     pyLDAvis.prepare(**arguments)

@@ -37,6 +37,13 @@ def prepared(corpus):
     return folder, folder / "counts.npz"
 
 
+@cache
+def auto_model(path, *options):
+    """The folder, and how long training took."""
+    folder = WORK / f"auto-{path.parent.name}-{path.name}"
+    return folder, plsa("train", path, "--auto", *options, "-m", folder)
+
+
 def iteration_row(source, corpus, n_topics, peer_iterations, rounds=3):
     folder, counts = prepared(corpus)
     ours, theirs = alternated(
@@ -125,6 +132,18 @@ def _commands(source, corpus, query, rounds):
 def _beside_numpy(*arguments):
     ours, theirs = alternated(partial(plsa, *arguments), numpy_import, rounds=7)
     return ours, "`import numpy`", theirs
+
+
+def library():
+    """Queries on a loaded model, and what `PLSA.fit` adds to its iterations."""
+    user, basket = call("library.recommending", auto_model(SAMPLES / "shop.csv")[0]).value
+    row("`recommend` for a user, loaded `--auto` model", "shop log", user)
+    row("`recommend` for a basket, loaded `--auto` model", "shop log", basket)
+    searching = call("library.searching", auto_model(data(NEWSGROUPS))[0]).value
+    row("`search`, loaded `--auto` model", "20 Newsgroups", searching)
+    whole, alone, ratio = call("library.fitting", *prepared(data(NEWSGROUPS))).value
+    row("`PLSA.fit`, K=50", "20 Newsgroups", whole, "its 100 iterations alone", alone)
+    row("`PLSA.fit` over its iterations alone", "20 Newsgroups", ratio, unit="")
 
 
 def shapes():
