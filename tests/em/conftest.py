@@ -6,7 +6,7 @@ from tests.helpers import plsa
 
 @pytest.fixture(scope="session")
 def large_corpus(tmp_path_factory):
-    """Just over one shard's worth of cells."""
+    """Just over one shard's worth of non-zeros."""
     return write_corpus(tmp_path_factory.mktemp("large") / "corpus.txt", 22_000, 100, 5000)
 
 

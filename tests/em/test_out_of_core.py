@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from plsa_cli import resources
 from plsa_cli.errors import PlsaError
-from plsa_cli.runtime.workspace import OVERHEAD, Spool, Workspace
+from plsa_cli.runtime import machine
+from plsa_cli.runtime.workspace import OVERHEAD, ArrayBuilder, Workspace
 from tests.helpers import error, plsa, snapshots_in, values
 
 
@@ -30,10 +30,10 @@ def test_arrays_move_to_disk_past_the_budget_and_back_when_freed(tmp_path):
     del first
     kept = workspace.zeros(1 << 20, np.float32)
     assert not workspace.spilled
-    spool = Spool(workspace, np.int32)
-    for piece in np.split(np.arange(4 << 20), 16):
-        spool.append(piece)
-    np.testing.assert_array_equal(spool.finish(), np.arange(4 << 20))
+    builder = ArrayBuilder(workspace, np.int32)
+    for part in np.split(np.arange(4 << 20), 16):
+        builder.append(part)
+    np.testing.assert_array_equal(builder.finish(), np.arange(4 << 20))
     assert workspace.spilled
     assert not kept.any()
     with pytest.raises(PlsaError, match="of disk"):
@@ -59,6 +59,6 @@ def test_a_containers_limits_are_followed(groups, files, monkeypatch):
     for name, text in {**files, "own": groups}.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(text + "\n")
-    monkeypatch.setattr(resources, "_CGROUP_ROOT", Path())
-    monkeypatch.setattr(resources, "_OWN_CGROUPS", Path("own"))
-    assert (resources.usable_memory(), resources.usable_cores()) == (300 << 20, 1)
+    monkeypatch.setattr(machine, "_CGROUP_ROOT", Path())
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", Path("own"))
+    assert (machine.usable_memory(), machine.usable_cores()) == (300 << 20, 1)

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from plsa_cli.em.fold_in import Folder
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em.fit import fit
 from plsa_cli.em.matrices import FLOOR
-from plsa_cli.em.multinomial import MultinomialEngine, momentum_at
+from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts, momentum_at
 from plsa_cli.em.start import merged_start
 from plsa_cli.model import FitConfig, UpdateRule
 from plsa_cli.runtime.workspace import Workspace
@@ -23,23 +22,23 @@ def random_counts(seed=0, shape=(37, 53)):
 
 
 def matrices(engine):
-    arrays = engine.arrays()
-    return arrays["p_z_given_d"].astype(float), arrays["p_w_given_z"].astype(float)
+    state = engine.state()
+    return state.p_z_given_d.astype(float), state.p_w_given_z.astype(float)
 
 
-def fitted(counts, plan, workspace, shard_cells=None):
-    engine = MultinomialEngine(with_index(sparse_of(counts), workspace, shard_cells), plan, workspace)
-    *_, last = fit(engine, plan, snapshots=plan.iterations)
+def fitted(counts, config, workspace, shard_nnz=None):
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace, shard_nnz), config, workspace)
+    *_, last = fit(engine, config, snapshots=config.iterations)
     return engine, last
 
 
 @pytest.mark.parametrize("n_topics", [1, 4, 7, 16, 20, 30, 40, 45, 50, 64, 70, 90, 100, 128, 130])
-@pytest.mark.parametrize("shard_cells", [None, 90], ids=["one shard", "several"])
+@pytest.mark.parametrize("shard_nnz", [None, 90], ids=["one shard", "several"])
 @pytest.mark.parametrize("rule", [UpdateRule(), UpdateRule(0.8, 0.02, 0.005)], ids=["plain", "tempered"])
-def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspace):
+def test_each_step_agrees_with_the_formulas(n_topics, shard_nnz, rule, workspace):
     counts = random_counts()
-    sharded = with_index(sparse_of(counts), workspace, shard_cells)
-    assert (len(sharded.shards()) > 1) == bool(shard_cells)
+    sharded = with_index(sparse_of(counts), workspace, shard_nnz)
+    assert (len(sharded.shards()) > 1) == bool(shard_nnz)
     engine = MultinomialEngine(sharded, FitConfig(n_topics, 3, rule=rule), workspace)
     for iteration in range(3):
         before = matrices(engine)
@@ -53,11 +52,11 @@ def test_each_step_agrees_with_the_formulas(n_topics, shard_cells, rule, workspa
         )
 
 
-@pytest.mark.parametrize("shard_cells", [None, 90])
-def test_an_accelerated_step_extrapolates_and_uses_the_new_documents(shard_cells, workspace):
+@pytest.mark.parametrize("shard_nnz", [None, 90])
+def test_an_accelerated_step_extrapolates_and_uses_the_new_documents(shard_nnz, workspace):
     counts, rule = random_counts(), UpdateRule(0.9, 0.01, 0.002, accelerated=True)
     engine = MultinomialEngine(
-        with_index(sparse_of(counts), workspace, shard_cells), FitConfig(9, 6, rule=rule), workspace
+        with_index(sparse_of(counts), workspace, shard_nnz), FitConfig(9, 6, rule=rule), workspace
     )
     previous = matrices(engine)
     for iteration in range(6):
@@ -74,9 +73,9 @@ def test_an_accelerated_step_extrapolates_and_uses_the_new_documents(shard_cells
         previous = current
 
 
-@pytest.mark.parametrize("n_cells", range(1, 10))
-def test_fewer_cells_than_the_kernel_reads_at_once(n_cells, workspace):
-    counts = np.arange(1.0, n_cells + 1).reshape(1, -1)
+@pytest.mark.parametrize("nnz", range(1, 10))
+def test_fewer_non_zeros_than_the_kernel_reads_at_once(nnz, workspace):
+    counts = np.arange(1.0, nnz + 1).reshape(1, -1)
     engine = MultinomialEngine(with_index(sparse_of(counts), workspace), FitConfig(3, 1), workspace)
     expected = reference_em.step(counts, *matrices(engine))
     engine.step(0)
@@ -101,15 +100,15 @@ def test_rows_longer_than_a_run_in_many_blocks(n_topics, workspace):
     "rule", [UpdateRule(), UpdateRule(0.8, 0.02, 0.005), UpdateRule(0.8, accelerated=True)]
 )
 def test_looking_at_a_fit_changes_no_bit_of_it(rule, workspace):
-    counts, plan = (
+    counts, config = (
         with_index(sparse_of(random_counts(3, (700, 300))), workspace, 20_000),
         FitConfig(10, 6, rule=rule),
     )
-    watched, left_alone = (MultinomialEngine(counts, plan, workspace) for _ in range(2))
+    watched, left_alone = (MultinomialEngine(counts, config, workspace) for _ in range(2))
     for iteration in range(6):
         left_alone.step(iteration)
         watched.step(iteration, measure=True)
-        watched.arrays()
+        watched.state()
     for one, other in zip(matrices(watched), matrices(left_alone), strict=True):
         assert_array_equal(one, other)
 
@@ -136,12 +135,12 @@ def test_planted_topics_come_back(workspace):
 
 
 def test_threads_change_no_bit_and_shards_only_rounding():
-    counts, plan = random_counts(2, (900, 400)), FitConfig(20, 10)
-    one, many = (fitted(counts, plan, Workspace(threads=threads))[0] for threads in (1, 64))
-    sharded = fitted(counts, plan, Workspace(threads=2), 9000)[0]
-    for alone, shared, cut in zip(matrices(one), matrices(many), matrices(sharded), strict=True):
+    counts, config = random_counts(2, (900, 400)), FitConfig(20, 10)
+    one, many = (fitted(counts, config, Workspace(threads=threads))[0] for threads in (1, 64))
+    sharded = fitted(counts, config, Workspace(threads=2), 9000)[0]
+    for alone, shared, in_shards in zip(matrices(one), matrices(many), matrices(sharded), strict=True):
         assert_array_equal(alone, shared)
-        assert_allclose(alone, cut, rtol=1e-4)
+        assert_allclose(alone, in_shards, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -161,9 +160,9 @@ def test_threads_change_no_bit_and_shards_only_rounding():
     "rule", [UpdateRule(), UpdateRule(0.7, 0.1, 0.1, accelerated=True), UpdateRule(accelerated=True)]
 )
 def test_extreme_corpora_give_distributions(counts, n_topics, iterations, rule, workspace):
-    plan = FitConfig(n_topics, iterations, rule=rule)
-    engine = MultinomialEngine(with_index(sparse_of(counts), workspace), plan, workspace)
-    *_, last = fit(engine, plan)
+    config = FitConfig(n_topics, iterations, rule=rule)
+    engine = MultinomialEngine(with_index(sparse_of(counts), workspace), config, workspace)
+    *_, last = fit(engine, config)
     p_z_given_d, p_w_given_z = matrices(engine)
     assert_allclose(p_z_given_d.sum(axis=1), 1, rtol=1e-5)
     assert_allclose(p_w_given_z.sum(axis=0), 1, rtol=1e-5)
@@ -195,17 +194,16 @@ def test_tolerance_waits_out_the_plateau_and_then_runs_ten_more(tolerance, works
 def test_folding_in_recovers_the_mixes_whatever_the_batch(workspace):
     counts = planted()
     member = fitted(counts, FitConfig(4, 100), workspace)[0].member([])
-    folder = Folder(member, workspace)
-    together = folder.fold_in(sparse_of(np.vstack([counts, np.zeros(100)])))
+    together = fold_in_counts(member, sparse_of(np.vstack([counts, np.zeros(100)])), workspace).p_z_given_d
     assert_allclose(together[:-1], member.p_z_given_d, atol=0.01)
     assert_allclose(together[-1], member.p_z, rtol=1e-6)
-    assert_array_equal(folder.fold_in(sparse_of(counts[7:8]))[0], together[7])
+    assert_array_equal(fold_in_counts(member, sparse_of(counts[7:8]), workspace).p_z_given_d[0], together[7])
 
 
 def test_merging_a_larger_fit_gives_the_planted_topics(workspace):
     counts = planted()
     larger = fitted(counts, FitConfig(10, 60, rule=UpdateRule(0.9)), workspace)[0].member([])
-    arrays = merged_start(larger, counts.sum(axis=1).astype(float), 4, workspace).arrays
-    assert_allclose(arrays["p_z_given_d"].sum(axis=1), 1, rtol=1e-5)
-    assert_allclose(arrays["p_w_given_z"].sum(axis=0), 1, rtol=1e-5)
-    assert sorted(arrays["p_w_given_z"].reshape(4, 25, 4).sum(axis=1).argmax(axis=0)) == [0, 1, 2, 3]
+    state = merged_start(larger, counts.sum(axis=1).astype(float), 4, workspace).state
+    assert_allclose(state.p_z_given_d.sum(axis=1), 1, rtol=1e-5)
+    assert_allclose(state.p_w_given_z.sum(axis=0), 1, rtol=1e-5)
+    assert sorted(state.p_w_given_z.reshape(4, 25, 4).sum(axis=1).argmax(axis=0)) == [0, 1, 2, 3]
