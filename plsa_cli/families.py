@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from plsa_cli.recommend.recommender import Scorers
     from plsa_cli.runtime.workspace import Workspace
 
+_IN_MEMORY = "--ratings trains in memory and on this machine: it uses neither the disk nor a cluster"
+
 
 class Family:
     """Multinomial PLSA, on the counts of words or the weights of items."""
@@ -90,9 +92,7 @@ class RatingFamily(Family):
 
         settings = session.settings
         if session.runner is not LocalRunner or session.workspace.memory != usable_memory():
-            logger.info(
-                "--ratings trains in memory and on this machine: it uses neither the disk nor a cluster"
-            )
+            logger.info(_IN_MEMORY)
         if settings.auto:
             return train_ratings(corpus, counts, session)
         rule = UpdateRule(*usual_rating_params(settings.topics or DEFAULT_TOPICS, settings)[2:])
@@ -129,7 +129,7 @@ def family_of(settings: Settings) -> Family:
 
 
 def fit_counts(counts: Counts, session: Session) -> list[Member]:
-    """Fit counts that need no names: with the rule that was asked for or, under `auto`, by the recipe for text."""
+    """Fit a matrix of counts, with the update rule that was asked for or, under `auto`, as text is."""
     if session.settings.auto:
         from plsa_cli.tuning.text import train_text
 

@@ -15,6 +15,8 @@ TOP_WORDS, DIVERSITY_WORDS = 10, 25
 # A topic is empty below this fraction of an equal share.
 _EMPTY = 0.02
 _TOPICS_NAMED = 12
+# The fields of a Diagnosis that list faulty topics, from the mildest, and what such a topic is called.
+_FAULTS = {"empty": "almost empty", "duplicate": "duplicate", "collapsed": "collapsed"}
 
 
 def describe(model: Model) -> dict[str, Any]:
@@ -43,9 +45,8 @@ def describe(model: Model) -> dict[str, Any]:
         "start": "warm" if model.provenance.is_warm else "cold",
         "trained_by": f"plsa {model.provenance.version}",
     }
-    facts |= {
-        f"auto_{name}": reason for name, reason in (model.choices.reasons if model.choices else {}).items()
-    }
+    if model.choices:
+        facts |= {f"auto_{name}": reason for name, reason in model.choices.reasons.items()}
     if model.scoring.member_weights and not model.scoring.reranker:
         facts["auto_blend"] = "none: item-to-item tables do not fit in --memory"
     return facts | {f"read_{name}": _shown(value) for name, value in corpus.reading.given().items()}
@@ -71,14 +72,13 @@ class Diagnosis(NamedTuple):
     collapsed: Array
 
     def rows(self) -> list[tuple[str, float | str]]:
-        return [
-            ("npmi", float(self.coherences.mean())),
-            ("diversity", self.diversity),
-            ("empty_topics", len(self.empty)),
-            ("duplicate_topics", len(self.duplicate)),
-            ("collapsed_topics", len(self.collapsed)),
-            *(("diagnosis", finding) for finding in self.findings()),
-        ]
+        faults = [(f"{kind}_topics", len(getattr(self, kind))) for kind in _FAULTS]
+        findings = [("diagnosis", finding) for finding in self.findings()]
+        return [("npmi", float(self.coherences.mean())), ("diversity", self.diversity), *faults, *findings]
+
+    def flaw(self, topic: int) -> str:
+        """The worst fault of `topic`, or "" if it has none."""
+        return next((name for kind, name in reversed(_FAULTS.items()) if topic in getattr(self, kind)), "")
 
     def findings(self) -> list[str]:
         """In plain words, each with what to do about it."""
@@ -91,9 +91,8 @@ class Diagnosis(NamedTuple):
         if len(self.duplicate):
             first = originals(self.affinities)
             pairs = ", ".join(f"{z} repeats {first[z]}" for z in self.duplicate[:_TOPICS_NAMED])
-            found.append(
-                f"{counted(len(self.duplicate), 'duplicate topic')} ({pairs}). Fewer topics would do."
-            )
+            duplicates = counted(len(self.duplicate), "duplicate topic")
+            found.append(f"{duplicates} ({pairs}). Fewer topics would do.")
         if len(self.empty):
             found.append(f"{_named(self.empty)} almost empty. Fewer topics would do.")
         return found or ["No topic is empty, a duplicate or collapsed."]
@@ -103,14 +102,11 @@ def diagnose(model: Model, affinity: Array, to_corpus: Array) -> Diagnosis:
     """Judge the main model, given how alike its topics are to each other and each to the whole corpus."""
     main, corpus = model.main, model.corpus
     words = top_words(main, DIVERSITY_WORDS)
-    return Diagnosis(
-        coherences=npmi(corpus.counts, len(corpus.documents), words[:, :TOP_WORDS]),
-        diversity=diversity(words),
-        affinities=affinity,
-        empty=np.flatnonzero(main.p_z[:] < _EMPTY / main.n_topics),
-        duplicate=np.flatnonzero(originals(affinity) != np.arange(main.n_topics)),
-        collapsed=np.flatnonzero((to_corpus > DUPLICATE) & (main.n_topics > 1)),
-    )
+    coherences = npmi(corpus.counts, len(corpus.documents), words[:, :TOP_WORDS])
+    empty = np.flatnonzero(main.p_z[:] < _EMPTY / main.n_topics)
+    duplicate = np.flatnonzero(originals(affinity) != np.arange(main.n_topics))
+    collapsed = np.flatnonzero((to_corpus > DUPLICATE) & (main.n_topics > 1))
+    return Diagnosis(coherences, diversity(words), affinity, empty, duplicate, collapsed)
 
 
 def _named(topics: Array) -> str:

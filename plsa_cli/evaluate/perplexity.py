@@ -12,7 +12,7 @@ from plsa_cli.em.matrices import padded
 from plsa_cli.em.step import nonzero_dots
 from plsa_cli.errors import PlsaError, counted, listed, logger
 from plsa_cli.evaluate.splits import split_tokens
-from plsa_cli.model import Model
+from plsa_cli.model import Member, Model
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
@@ -40,7 +40,7 @@ def token_size(rows: CSR) -> float:
 
 
 def held_out_halves(rows: CSR, share: float, seed: int, workspace: Workspace) -> tuple[Counts, CSR]:
-    """Hold out `share` of the tokens. Returns the counts to train on, and the held-out tokens of their words."""
+    """Hold out `share` of the tokens. Returns the rest, and the held-out tokens of words that it has."""
     train, held_out = split_tokens(rows, share, seed, workspace, token_size(rows))
     return with_index(train, workspace), held_out.where((train.column_sums() > 0)[held_out.indices[:]])
 
@@ -61,24 +61,18 @@ def perplexity_measures(model: Model, held_out: Corpus, workspace: Workspace) ->
         )
     if len(strangers):
         names = listed(held_out.documents.take(strangers[:20]), len(strangers))
-        logger.warning(
-            f"left out {counted(len(strangers), corpus.document_noun)} that the model lacks: {names}"
-        )
+        documents = counted(len(strangers), corpus.document_noun)
+        logger.warning(f"left out {documents} that the model lacks: {names}")
 
-    predictions = (
-        nonzero_dots(
-            counts, padded(member.p_z_given_d, workspace), padded(member.p_w_given_z, workspace, hot=True)
-        )
-        for member in model.members
-    )
-    p_w_given_d = next(predictions)
+    def predicted(member: Member) -> Array:
+        p_z_given_d = padded(member.p_z_given_d, workspace)
+        return nonzero_dots(counts, p_z_given_d, padded(member.p_w_given_z, workspace, hot=True))
+
+    p_w_given_d = predicted(model.main)
     results = {"perplexity": perplexity_of(p_w_given_d, weights)}
     if len(model.members) > 1:
-        results["ensemble_perplexity"] = perplexity_of(
-            sum(predictions, p_w_given_d) / len(model.members), weights
-        )
-    return results | {
-        "unigram_perplexity": unigram_perplexity(counts, corpus.counts.rows.column_sums()[: corpus.n_words]),
-        "unseen_share": max(0.0, 1 - scored / float(held_out.lengths[known].sum())),
-        "scored_weight": scored,
-    }
+        mean = sum(map(predicted, model.members[1:]), p_w_given_d) / len(model.members)
+        results["ensemble_perplexity"] = perplexity_of(mean, weights)
+    unigram = unigram_perplexity(counts, corpus.counts.rows.column_sums()[: corpus.n_words])
+    unseen = max(0.0, 1 - scored / float(held_out.lengths[known].sum()))
+    return results | {"unigram_perplexity": unigram, "unseen_share": unseen, "scored_weight": scored}

@@ -1,7 +1,5 @@
 """Measures of rankings against judgments, and of `search` by them. A measure has a value for each row."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
@@ -9,8 +7,7 @@ from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import PlsaError, counted, listed, logger
 from plsa_cli.model import Model
 from plsa_cli.query.lookup import Lookup
-from plsa_cli.query.search import QUERIES_AT_ONCE, Searcher
-from plsa_cli.query.similarity import ranked
+from plsa_cli.query.search import Scorer, Searcher, only_positive
 from plsa_cli.query.vectors import TermVectors
 from plsa_cli.runtime.arrays import Array, Ranking, concatenated, ranks
 from plsa_cli.runtime.machine import Threads
@@ -49,8 +46,7 @@ def precision(ranking: Ranking, judged: CSR, k: int) -> Array:
 
 def recall(ranking: Ranking, judged: CSR, k: int) -> Array:
     """The share of the relevant entries that are in the top `k`."""
-    rows, _, grades = judged.coo()
-    return _hits(ranking, judged, k) / np.maximum(np.bincount(rows, grades > 0, len(judged)), 1)
+    return _hits(ranking, judged, k) / np.maximum(judged.where(judged.coo()[2] > 0).lengths(), 1)
 
 
 def _hits(ranking: Ranking, judged: CSR, k: int) -> Array:
@@ -94,50 +90,30 @@ def retrieval_measures(
     if not ids:
         raise PlsaError("no query has a relevant document; check that --queries and --qrels use the same ids")
     if unjudged := sorted(texts.keys() - set(ids)):
-        logger.warning(
-            f"left out {counted(len(unjudged), 'query', 'queries')} with nothing relevant: {listed(unjudged)}"
-        )
+        how_many = counted(len(unjudged), "query", "queries")
+        logger.warning(f"left out {how_many} with nothing relevant: {listed(unjudged)}")
     judged = _judged(model.corpus.documents, [judgments[name] for name in ids])
     queries = Lookup(model.corpus).queries([texts[name] for name in ids])[0]
     searcher, counts = Searcher(model), TermVectors.term_counts(model.corpus)
-    scorers: dict[str, Callable[[CSR], Array]] = {
-        "": lambda some: searcher.scores(some, "both"),
-        "topics_": lambda some: searcher.scores(some, "topics"),
-        "bm25_": lambda some: searcher.scores(some, "words"),
-        "term_cosine_": lambda some: np.where((scores := counts.scores(some)) > 0, scores, -np.inf),
-    }
+    scorers: dict[str, str | Scorer] = {"": "both", "topics_": "topics", "bm25_": "words"}
+    scorers["term_cosine_"] = lambda some: only_positive(counts.scores(some))
     results: dict[str, float] = {}
     for prefix, scorer in scorers.items():
-        ranking = _ranking(queries, len(model.corpus.documents), scorer, threads)
+        ranking = concatenated(list(searcher.rankings(queries, scorer, DEPTH, threads.map)))
         results[f"{prefix}nine_point_precision"] = float(nine_point_precision(ranking, judged).mean())
         results[f"{prefix}map"] = float(average_precision(ranking, judged).mean())
         results[f"{prefix}ndcg@{NDCG_DEPTH}"] = float(ndcg(ranking, judged, NDCG_DEPTH).mean())
     return results | {"queries": len(ids)}
 
 
-def _ranking(queries: CSR, n_documents: int, scorer: Callable[[CSR], Array], threads: Threads) -> Ranking:
-    def score(some: Array) -> Array:
-        return scorer(queries.take(some))
-
-    return concatenated(
-        list(ranked(np.arange(len(queries)), n_documents, score, DEPTH, threads.map, QUERIES_AT_ONCE))
-    )
-
-
 def _judged(documents: Strings, judgments: list[dict[str, float]]) -> CSR:
     """Queries x documents: the relevant grades. A document that the model lacks gets an id of its own."""
-    cells = [
-        (row, name, grade)
-        for row, graded in enumerate(judgments)
-        for name, grade in graded.items()
-        if grade > 0
-    ]
-    rows, names, grades = zip(*cells, strict=True)
+    relevant = [(i, name, own[name]) for i, own in enumerate(judgments) for name in own if own[name] > 0]
+    rows, names, grades = zip(*relevant, strict=True)
     ids = documents.find(names)
     if (missing := ids < 0).all():
-        raise PlsaError(
-            f"the model has none of the judged documents, such as {listed(names[:3])}; check --qrels"
-        )
+        examples = listed(names[:3])
+        raise PlsaError(f"the model has none of the judged documents, such as {examples}; check --qrels")
     if missing.any():
         unknown = sorted({names[i] for i in np.flatnonzero(missing)})
         logger.warning(f"the model lacks {counted(len(unknown), 'relevant document')}: {listed(unknown)}")

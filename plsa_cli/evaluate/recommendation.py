@@ -1,7 +1,5 @@
 """A model against a test log: ranking measures for each scorer or, on ratings, the errors."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
@@ -13,7 +11,7 @@ from plsa_cli.model import Model, Scoring
 from plsa_cli.options import SCORERS
 from plsa_cli.recommend.ratings import predicted
 from plsa_cli.recommend.recommender import Recommender, Scorers
-from plsa_cli.recommend.users import Selection, UserBatch, strangers
+from plsa_cli.recommend.users import UserBatch, strangers
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
@@ -22,7 +20,7 @@ _MOST_PRODUCTS = 1e13
 
 
 def ranking_measures(model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float]:
-    """The rows of `evaluate --test`, the default scorer's first. A user or item that the model lacks counts too."""
+    """The rows of `evaluate --test`, the default scorer's first. Unknown users and items count too."""
     users, items, rows = _matched(model, test)
     # An unknown item gets an id that no ranking holds.
     n_known = len(model.corpus.words)
@@ -31,24 +29,25 @@ def ranking_measures(model: Model, test: Corpus, top: int, workspace: Workspace)
     tested = np.flatnonzero(judged.lengths())
     users, judged = users[tested], judged.take(tested)
     known, unknown = np.flatnonzero(users >= 0), np.flatnonzero(users < 0)
-    selections = [
-        (Selection(UserBatch.of(model), model.corpus.documents, users[known]), judged.take(known)),
-        (strangers(model, [""] * len(unknown)), judged.take(unknown)),
+    trained, new = UserBatch.of(model), strangers(model, [""] * len(unknown))
+    _warn_of_overlap(trained.rows.take(users[known]), judged.take(known))
+    groups = [
+        (batch, ids[part], judged.take(places[part]))
+        for batch, ids, places in ((trained, users[known], known), (new.batch, new.users, unknown))
+        for part in blocks(len(ids), size=1 << 13)
     ]
-    _warn_of_overlap(*selections[0])
     scorers, found = Scorers(model, workspace), {}
     for name in _scorers_to_measure(model, scorers.default, len(users)):
         recommender = Recommender(scorers.named(name), scorers.named("popularity"))
         totals, is_shown = dict.fromkeys(_MEASURES, 0.0), np.zeros(model.corpus.n_words, bool)
-        for ranking, relevant in _rankings(recommender, selections, top, workspace):
+        for batch, ids, relevant in groups:
+            ranking = concatenated(list(recommender.rank(batch, ids, top, workspace)))
             is_shown[ranking.ids] = True
             for metric, of_rows in _MEASURES.items():
                 totals[metric] += float(of_rows(ranking, relevant, top).sum()) / len(users)
         totals["coverage"] = float(is_shown.mean())
         found[name] = {f"{metric}@{top}": value for metric, value in totals.items()}
-    prefixed = {
-        f"{name}_{metric}": found[name][metric] for name in found if name != "blend" for metric in found[name]
-    }
+    prefixed = {f"{name}_{key}": found[name][key] for name in found if name != "blend" for key in found[name]}
     return found[scorers.default] | prefixed | {"users": len(users), "unknown_users": len(unknown)}
 
 
@@ -82,37 +81,21 @@ def _matched(model: Model, test: Corpus) -> tuple[Array, Array, CSR]:
     rows = test.counts.rows.where(test.values.is_observed(test.counts.rows.data[:]))
     if not rows.nnz:
         raise PlsaError("the test file has no user-item pair with a weight; check the file")
-    return (
-        match_names(test.documents, model.corpus.documents),
-        match_names(test.words, model.corpus.words),
-        rows,
-    )
+    users = match_names(test.documents, model.corpus.documents)
+    return users, match_names(test.words, model.corpus.words), rows
 
 
 def _scorers_to_measure(model: Model, default: str, n_users: int) -> list[str]:
     names = [name for name in SCORERS if name != "blend" or name == default]
     if n_users * model.corpus.n_documents * sum(member.n_topics for member in model.members) > _MOST_PRODUCTS:
-        logger.warning(
-            "left out `neighbours`, which compares every test user with every user; use a smaller test file"
-        )
+        why = "which compares every test user with every user"
+        logger.warning(f"left out `neighbours`, {why}; use a smaller test file")
         names.remove("neighbours")
     return [*names, "popularity"]
 
 
-def _rankings(
-    recommender: Recommender, selections: list[tuple[Selection, CSR]], top: int, workspace: Workspace
-) -> Iterator[tuple[Ranking, CSR]]:
-    for selection, judged in selections:
-        for part in blocks(len(judged), size=1 << 13):
-            rankings = recommender.rank(selection.batch, selection.users[part], top, workspace)
-            yield concatenated(list(rankings)), judged.part(part.start, part.stop)
-
-
-def _warn_of_overlap(selection: Selection, judged: CSR) -> None:
+def _warn_of_overlap(seen: CSR, judged: CSR) -> None:
     owners, items, _ = judged.coo()
-    marked = selection.batch.rows.take(selection.users).binary()
-    if n_seen := int(gains_of(Ranking(owners, items, items), marked).sum()):
-        logger.warning(
-            f"the model was trained on {counted(n_seen, 'test pair')} of {judged.nnz:,}; "
-            "those count as misses, since seen items are not recommended"
-        )
+    if n_seen := int(gains_of(Ranking(owners, items, items), seen.binary()).sum()):
+        fact = f"the model was trained on {counted(n_seen, 'test pair')} of {judged.nnz:,}"
+        logger.warning(f"{fact}; those count as misses, since seen items are not recommended")

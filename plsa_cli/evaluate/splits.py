@@ -1,4 +1,4 @@
-"""Hold out part of each document or user. Every one keeps something to train on."""
+"""Hold out part of each document or user. Each keeps something to train on."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
 _MOST_TOKENS = 1 << 50
+_Halves = list[tuple[Array, Array]]
 
 
 def held_tokens(rows: CSR, share: float, generator: np.random.Generator, token: float) -> Array:
@@ -56,47 +57,38 @@ def split_tokens(rows: CSR, share: float, seed: int, workspace: Workspace, token
     """Split each weight in two. Returns the training and the held-out matrix, both with every row."""
     generator = np.random.default_rng([seed, 2])
 
-    def halves(part: CSR, _span: slice) -> list[tuple[Array, Array]]:
+    def halves(part: CSR) -> _Halves:
         held = held_tokens(part, share, generator, token)
         return [(weights > 0, weights) for weights in (part.data[:] - held, held)]
 
     return _divided(rows, halves, workspace)
 
 
-def split_pairs(
-    rows: CSR, share: float, seed: int, workspace: Workspace, times: Array | None = None
-) -> list[CSR]:
+def split_pairs(rows: CSR, share: float, seed: int, workspace: Workspace) -> list[CSR]:
     """Give each non-zero to one side. Returns the training and the held-out matrix, both with every row."""
     generator = np.random.default_rng([seed, 3])
 
-    def halves(part: CSR, span: slice) -> list[tuple[Array, Array]]:
-        held = held_pairs(part, share, generator, None if times is None else times[span])
+    def halves(part: CSR) -> _Halves:
+        held = held_pairs(part, share, generator)
         return [(~held, part.data[:]), (held, part.data[:])]
 
     return _divided(rows, halves, workspace)
 
 
-def _divided(
-    rows: CSR, halves: Callable[[CSR, slice], list[tuple[Array, Array]]], workspace: Workspace
-) -> list[CSR]:
-    """Two matrices. `halves` gives, for a part of `rows`, a mask of its non-zeros and their values for each."""
+def _divided(rows: CSR, halves: Callable[[CSR], _Halves], workspace: Workspace) -> list[CSR]:
+    """Two matrices. For a part of `rows`, `halves` gives each a mask of the non-zeros, and their values."""
     lengths = np.zeros((2, len(rows)), np.int64)
     builders = [(ArrayBuilder(workspace, np.int32), ArrayBuilder(workspace, np.float32)) for _ in range(2)]
     for where, part in rows.parts():
-        span = slice(rows.indptr[where.start], rows.indptr[where.stop])
-        for half, (kept, weights) in enumerate(halves(part, span)):
+        for half, (kept, weights) in enumerate(halves(part)):
             lengths[half, where] = np.diff(offsets_of(kept)[part.indptr[:]])
             builders[half][0].append(part.indices[kept])
             builders[half][1].append(weights[kept])
-    return [
-        CSR(offsets_of(lengths[half]), columns.finish(), weights.finish(), rows.n_columns)
-        for half, (columns, weights) in enumerate(builders)
-    ]
+    arrays = zip(map(offsets_of, lengths), builders, strict=True)
+    return [CSR(indptr, ids.finish(), data.finish(), rows.n_columns) for indptr, (ids, data) in arrays]
 
 
-def split_events(
-    corpus: Corpus, events: pl.DataFrame, share: float, seed: int, by_time: bool
-) -> list[pl.DataFrame]:
+def _split_log(corpus: Corpus, events: Events, share: float, seed: int, by_time: bool) -> list[pl.DataFrame]:
     """Split the rows that `corpus` was built from, so that returns and repeats stay as they were written."""
     times = corpus.times[:] if by_time and corpus.times is not None else None
     held = held_pairs(corpus.counts.rows, share, np.random.default_rng([seed, 3]), times)
@@ -105,14 +97,9 @@ def split_events(
     bare = np.bincount(users, (weights > 0) & ~held) == 0
     spare = np.flatnonzero(bare[users] & (weights > 0))
     held[spare[np.unique(users[spare], return_index=True)[1]]] = False
-    pairs = pl.DataFrame(
-        {
-            "user": as_series(corpus.documents).gather(users),
-            "item": as_series(corpus.words).gather(items),
-            "held": held,
-        }
-    )
-    marked = events.join(pairs, on=["user", "item"], maintain_order="left")
+    user, item = as_series(corpus.documents).gather(users), as_series(corpus.words).gather(items)
+    pairs = pl.DataFrame({"user": user, "item": item, "held": held})
+    marked = events.frame().join(pairs, on=["user", "item"], maintain_order="left")
     return [marked.filter(pl.col("held") == side).drop("held") for side in (False, True)]
 
 
@@ -125,15 +112,14 @@ def split_corpus(
     by_time: bool = False,
     seed: int = 0,
 ) -> None:
-    """Write the training and the held-out part of a corpus: a log as a log, and all else in the Java format."""
+    """Write the training and the held-out part of a corpus: a log as a log, others in the Java format."""
     with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
         corpus = load_corpus(data, reading, workspace, events=(events := Events()))
         if by_time and corpus.times is None:
-            raise UsageError(
-                f"{data} has no times; name their column with --time-column, or leave out --by-time"
-            )
+            remedy = "name their column with --time-column, or leave out --by-time"
+            raise UsageError(f"{data} has no times; {remedy}")
         if corpus.kind == "log":
-            logs = split_events(corpus, events.frame(), fraction or 0.2, seed, by_time)
+            logs = _split_log(corpus, events, fraction or 0.2, seed, by_time)
             for path, file, log in zip(paths, (train, test), logs, strict=True):
                 write_log(file, log, path)
         else:

@@ -22,7 +22,7 @@ _SAMPLE, _DIMENSIONS = 100_000, 64
 _RESTARTS = 10
 
 
-class ClusterSummary(NamedTuple):
+class Summary(NamedTuple):
     """A cluster's mean topic mix, and the ids of its most distinctive words and most central documents."""
 
     cluster: int
@@ -41,10 +41,8 @@ def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array
     """Each document's cluster, by k-means on the ensemble's topic vectors. Cluster 0 is the largest."""
     vectors = TopicVectors.of_documents(model, rooted=True)
     if n_clusters > vectors.n_rows:
-        noun = model.corpus.document_noun
-        raise UsageError(
-            f"there are {vectors.n_rows:,} {noun}s, so --clusters can be {vectors.n_rows:,} at most"
-        )
+        most, noun = f"{vectors.n_rows:,}", model.corpus.document_noun
+        raise UsageError(f"there are {most} {noun}s, so --clusters can be {most} at most")
     generator = np.random.default_rng(seed)
     n_sampled = min(vectors.n_rows, max(_SAMPLE, 10 * n_clusters))
     sample = vectors.take(np.sort(generator.choice(vectors.n_rows, n_sampled, replace=False)))
@@ -52,10 +50,8 @@ def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array
     mean = sample.mean(axis=0)
     sample -= mean
     axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, : max(_DIMENSIONS, 2 * n_clusters)].copy()
-    centres = (
-        _centres(sample @ axes, n_clusters, generator.integers(2**31, size=_RESTARTS), threads) @ axes.T
-        + mean
-    )
+    seeds = generator.integers(2**31, size=_RESTARTS)
+    centres = _centres(sample @ axes, n_clusters, seeds, threads) @ axes.T + mean
 
     def nearest(rows: slice) -> Array:
         return (2 * vectors.take(rows) @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
@@ -65,19 +61,15 @@ def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array
 
 
 def _centres(points: Array, n_clusters: int, seeds: Array, threads: Threads) -> Array:
-    imported("sklearn.cluster")
-    from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
-
+    """The centres of the best k-means fit, of one from each of `seeds`."""
+    fitter, warning = imported("sklearn.cluster").KMeans, imported("sklearn.exceptions").ConvergenceWarning
     # Fewer distinct points than clusters just leaves some clusters unused.
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning), one_blas_thread():
-        fits = list(
-            threads.map(lambda seed: KMeans(n_clusters, n_init=1, random_state=seed).fit(points), seeds)
-        )
-    return min(fits, key=lambda fit: fit.inertia_).cluster_centers_
+    with warnings.catch_warnings(action="ignore", category=warning), one_blas_thread():
+        fits = threads.map(lambda seed: fitter(n_clusters, n_init=1, random_state=seed).fit(points), seeds)
+        return min(fits, key=lambda fit: fit.inertia_).cluster_centers_
 
 
-def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> list[ClusterSummary]:
+def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> list[Summary]:
     """A summary of each cluster that has members, given each document's cluster."""
     vectors, main = TopicVectors.of_documents(model, rooted=True), model.main
     sizes = np.bincount(clusters)
@@ -90,21 +82,15 @@ def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> 
     central = best_of(Ranking(clusters, np.arange(len(clusters)), closeness), n_documents)
     p_w_given_z = main.p_w_given_z[:]
     rarity = (p_w_given_z @ main.p_z[:].astype(np.float32)) ** np.float32(DISTINCTIVE - 1)
-    return [
-        ClusterSummary(
-            cluster,
-            int(sizes[cluster]),
-            mixes[cluster] / sizes[cluster],
-            top_of(p_w_given_z @ mixes[cluster].astype(np.float32) * rarity, n_words),
-            central.ids[central.rows == cluster],
-        )
-        for cluster in np.flatnonzero(sizes).tolist()
-    ]
+    found = []
+    for cluster in np.flatnonzero(sizes).tolist():
+        words = top_of(p_w_given_z @ mixes[cluster].astype(np.float32) * rarity, n_words)
+        size, documents = int(sizes[cluster]), central.ids[central.rows == cluster]
+        found.append(Summary(cluster, size, mixes[cluster] / size, words, documents))
+    return found
 
 
-def summary_rows(
-    corpus: Corpus, groups: list[ClusterSummary], labels: bool, explainer: Explainer | None
-) -> Columns:
+def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer: Explainer | None) -> Columns:
     columns: Columns = {
         "cluster": [group.cluster for group in groups],
         "size": [group.size for group in groups],
@@ -114,14 +100,12 @@ def summary_rows(
     if labels:
         columns["titles"] = [corpus.document_titles(group.documents) for group in groups]
     if explainer:
-        columns["reason"] = [
-            explainer.with_document(group.mix, group.words, group.documents[0]) for group in groups
-        ]
+        columns["reason"] = [explainer.with_document(one.mix, one.words, one.documents[0]) for one in groups]
     return columns
 
 
 def member_rows(
-    corpus: Corpus, clusters: Array, groups: list[ClusterSummary], labels: bool, explainer: Explainer | None
+    corpus: Corpus, clusters: Array, groups: list[Summary], labels: bool, explainer: Explainer | None
 ) -> Iterator[Columns]:
     by_number = {group.cluster: group for group in groups}
     for part in blocks(len(clusters), size=1 << 16):

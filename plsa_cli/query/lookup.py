@@ -51,7 +51,7 @@ class Lookup:
         return found
 
     def word(self, word: str) -> int:
-        """The id of a word that has topics: as written, in any form with its stem, or an item by its title."""
+        """The id of a word that has topics: found as written, by its stem, or as an item's title."""
         corpus = self._corpus
         found = int(corpus.words.find([word])[0])
         if found < 0 and corpus.stems is not None:
@@ -71,7 +71,7 @@ class Lookup:
         return found
 
     def queries(self, texts: Sequence[str]) -> tuple[CSR, list[list[str]]]:
-        """Tokenize `texts` as the corpus was. Returns texts x indexed words, and each text's unknown words."""
+        """Tokenize `texts` as the corpus was. Returns texts x indexed words, and their unknown words."""
         corpus, terms = self._corpus, list(map(self._terms, texts))
         keys = sorted({key for query in terms for key, _ in query})
         ids = dict(zip(keys, (corpus.stems or corpus.words).find(keys).tolist(), strict=True))
@@ -80,18 +80,16 @@ class Lookup:
             lowered = {key: key.lower().strip(".,;:!?\"'()") for key in keys if ids[key] < 0}
             ids.update(zip(lowered, corpus.words.find([*lowered.values()]).tolist(), strict=True))
         pairs = Counter((i, ids[key]) for i, query in enumerate(terms) for key, _ in query if ids[key] >= 0)
-        rows, words, counts = (
-            np.array([(*pair, n) for pair, n in sorted(pairs.items())], int).reshape(-1, 3).T
-        )
+        entries = [(*pair, n) for pair, n in sorted(pairs.items())]
+        rows, words, counts = np.array(entries, int).reshape(-1, 3).T
         unknown = [list(dict.fromkeys(typed for key, typed in query if ids[key] < 0)) for query in terms]
         return CSR.from_coo(rows, words, counts, (len(texts), corpus.counts.n_words)), unknown
 
     def _terms(self, text: str) -> Sequence[tuple[str, str]]:
-        return (
-            [(word, word) for word in text.split()]
-            if self._corpus.stems is None
-            else self._tokenizer.terms(text)
-        )
+        """Each token as its key in the vocabulary, and as it was typed."""
+        if self._corpus.stems is None:
+            return [(word, word) for word in text.split()]
+        return self._tokenizer.terms(text)
 
     @cached_property
     def _tokenizer(self) -> Any:

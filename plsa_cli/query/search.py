@@ -7,15 +7,17 @@ import numpy as np
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
-from plsa_cli.query.similarity import ranked
+from plsa_cli.query.similarity import Map, ranked
 from plsa_cli.query.vectors import TermVectors, TopicVectors, idf, sparse_product
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, ranks, top_k
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace
 
-QUERIES_AT_ONCE = 32
-# A signal is scaled so that the mean of this many of its best scores is 1, and its mean over all is 0.
+# From queries x indexed words to queries x documents, with -inf where a document does not match at all.
+Scorer = Callable[[CSR], Array]
+_BLOCK = 32
+# Scores are scaled before they are added, so that the mean of this many of the best is 1.
 _BEST = 5
 # The best documents of a first ranking, and their strongest words, stand for what the query is about.
 _FEEDBACK_DOCUMENTS, _FEEDBACK_WORDS = 10, 30
@@ -26,10 +28,8 @@ class Searcher:
 
     def __init__(self, model: Model) -> None:
         self._model, self._corpus = model, model.corpus
-        self._bm25, self._vectors = (
-            TermVectors.bm25(model.corpus),
-            TopicVectors.of_documents(model, rooted=True),
-        )
+        self._bm25 = TermVectors.bm25(model.corpus)
+        self._vectors = TopicVectors.of_documents(model, rooted=True)
 
     def keep(self, workspace: "Workspace") -> "Searcher":
         """Compute the documents' vectors now, for many queries."""
@@ -37,20 +37,15 @@ class Searcher:
         self._bm25.keep(workspace)
         return self
 
-    def rankings(
-        self, queries: CSR, by: str, top: int, each: Callable[..., Iterator[Ranking]]
-    ) -> Iterator[Ranking]:
-        """The `top` documents for each query. `each` maps a function over the blocks of queries."""
-        score = lambda some: self.scores(queries.take(some), by)  # noqa: E731
-        return ranked(np.arange(len(queries)), len(self._corpus.documents), score, top, each, QUERIES_AT_ONCE)
-
-    def scores(self, queries: CSR, by: str) -> Array:
-        """Queries x all indexed documents, with -inf where a document does not match at all."""
-        return {"words": self._by_words, "topics": self._by_topics, "both": self._by_both}[by](queries)
+    def rankings(self, queries: CSR, by: str | Scorer, top: int, each: Map) -> Iterator[Ranking]:
+        """The `top` documents for each query, `by` "words", "topics", "both" or a function."""
+        named = {"words": self._by_words, "topics": self._by_topics, "both": self._by_both}
+        scorer = named[by] if isinstance(by, str) else by
+        ids, n_documents = np.arange(len(queries)), len(self._corpus.documents)
+        return ranked(ids, n_documents, lambda some: scorer(queries.take(some)), top, each, _BLOCK)
 
     def _by_words(self, queries: CSR) -> Array:
-        scores = self._bm25.scores(queries)
-        return np.where(scores > 0, scores, -np.inf)
+        return only_positive(self._bm25.scores(queries))
 
     def _by_topics(self, queries: CSR) -> Array:
         """The idf-weighted mean over the query's words of log(p(w|d) / p(w)), under the whole ensemble."""
@@ -82,11 +77,8 @@ class Searcher:
         """Each document's topic cosine with the query's `leaders`: the best documents of a first ranking."""
         vectors, n = self._vectors, self._corpus.n_documents
         centres, known = np.zeros((n_queries, vectors.width), np.float32), leaders.ids < n
-        np.add.at(
-            centres,
-            leaders.rows[known],
-            vectors.take(leaders.ids[known]) * _rank_weights(leaders)[known, None],
-        )
+        weighted = vectors.take(leaders.ids[known]) * _rank_weights(leaders)[known, None]
+        np.add.at(centres, leaders.rows[known], weighted)
         scores = np.full((n_queries, len(self._corpus.documents)), -np.inf, np.float32)
         scores[:, :n] = vectors.dots(centres)
         return scores
@@ -99,10 +91,13 @@ class Searcher:
         owners, _, values = vectors.coo()
         shares = _rank_weights(leaders) / np.sqrt(np.bincount(owners, values**2, len(vectors)) + 1e-30)
         mixing = CSR.from_coo(leaders.rows, np.arange(len(shares)), shares, (n_queries, len(shares)))
-        centres = sparse_product(mixing, vectors)
-        best = top_k(np.where(centres > 0, centres, -np.inf), _FEEDBACK_WORDS)
+        best = top_k(only_positive(sparse_product(mixing, vectors)), _FEEDBACK_WORDS)
         shape = n_queries, self._corpus.counts.n_words
         return self._bm25.scores(CSR.from_coo(best.rows, words[best.ids], best.scores, shape))
+
+
+def only_positive(scores: Array) -> Array:
+    return np.where(scores > 0, scores, -np.inf)
 
 
 def _rank_weights(leaders: Ranking) -> Array:
@@ -110,12 +105,12 @@ def _rank_weights(leaders: Ranking) -> Array:
 
 
 def _scaled(scores: Array) -> Array:
-    """Put a signal on a common scale: in each row, mean 0, and 1 for the mean of the best. -inf becomes 0."""
+    """Give each row a mean of 0, and its best scores a mean of 1. -inf becomes 0."""
     known = np.isfinite(scores)
     scores = np.where(known, scores, 0)
     means = scores.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1, keepdims=True), 1)
     centred = np.where(known, scores - means.astype(np.float32), 0)
     best = top_k(centred, _BEST)
     above = np.bincount(best.rows, np.maximum(best.scores, 0), len(scores)) / _BEST
-    # A signal that is flat but for rounding must not be blown up.
+    # Scores that differ only by rounding must not be blown up.
     return centred / np.where(above > 1e-5, above, np.inf).astype(np.float32)[:, None]

@@ -18,9 +18,12 @@ from plsa_cli.runtime.arrays import Array, Ranking, blocks, top_k
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace
 
-# The topics' share of a score that is by both. Words tell the closest apart; topics find the rest.
+# The topics' share of a score by topics and words. Words tell the closest apart; topics find the rest.
 TOPIC_SHARE = 0.4
 _FEWEST_ROWS = 8
+# `map`, or that of a pool of threads.
+Map = Callable[..., Iterator[Ranking]]
+Score = Callable[[Array], Array]
 
 
 class SimilarityIndex:
@@ -32,9 +35,8 @@ class SimilarityIndex:
     @classmethod
     def of_documents(cls, model: Model, by: str) -> SimilarityIndex:
         topics = None if by == "words" else TopicVectors.of_documents(model)
-        return cls(
-            model.corpus.n_documents, topics, None if by == "topics" else TermVectors.tf_idf(model.corpus)
-        )
+        terms = None if by == "topics" else TermVectors.tf_idf(model.corpus)
+        return cls(model.corpus.n_documents, topics, terms)
 
     def keep(self, workspace: Workspace) -> SimilarityIndex:
         """Compute all the vectors now, for many queries."""
@@ -42,13 +44,11 @@ class SimilarityIndex:
             vectors.keep(workspace)
         return self
 
-    def rankings(
-        self, one: int | None, top: int | None, workspace: Callable[[], Workspace]
-    ) -> Iterable[Ranking]:
-        """The neighbours of `one`, by default 100, or with None those of all, by default 10 each."""
+    def rankings(self, one: int | None, top: int | None, space: Callable[[], Workspace]) -> Iterable[Ranking]:
+        """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each)."""
         if one is not None:
             return [self.neighbours(one, top or 100)]
-        return (own := workspace()).progress(self.all_neighbours(top or 10, own), "blocks")
+        return (own := space()).progress(self.all_neighbours(top or 10, own), "blocks")
 
     def neighbours(self, one: int, k: int) -> Ranking:
         """The `k` nearest to `one`, which is left out. The ranking's row is `one`."""
@@ -63,21 +63,19 @@ class SimilarityIndex:
         return ranked(np.arange(self._n), self._n, self._scores, k, workspace.threads.map, n_scores=n_scores)
 
     def _scores(self, ids: Array) -> Array:
-        if self._terms is None:
-            scores = self._by_topics(ids, 1)
+        topics, terms = self._topics, self._terms
+        if terms is None:
+            assert topics is not None
+            scores = topics.dots(topics.take(ids))
         else:
-            scores = self._terms.scores(self._terms.vectors(ids))[:, : self._n]
-            if self._topics is None:
+            scores = terms.scores(terms.vectors(ids))[:, : self._n]
+            if topics is None:
                 scores[scores == 0] = -np.inf
             else:
                 scores *= 1 - TOPIC_SHARE
-                scores += self._by_topics(ids, TOPIC_SHARE)
+                scores += topics.dots(topics.take(ids) * TOPIC_SHARE)
         scores[np.arange(len(ids)), ids] = -np.inf
         return scores
-
-    def _by_topics(self, ids: Array, share: float) -> Array:
-        assert self._topics is not None
-        return self._topics.dots(self._topics.take(ids) * share)
 
 
 def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:
@@ -97,34 +95,23 @@ def snapshot_rows(
 ) -> Iterator[Columns]:
     """The rows of `similar` for a `doc_topic` file, which has no model behind it."""
     at_most_one(to=to, all=all or None)
-    index, one = (
-        SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d)),
-        0 if to is None else id_of(names, to, "document"),
-    )
-    return (
-        neighbour_rows(ranking, names, all)
-        for ranking in index.rankings(None if all else one, top, workspace)
-    )
+    index = SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d))
+    one = None if all else 0 if to is None else id_of(names, to, "document")
+    return (neighbour_rows(ranking, names, all) for ranking in index.rankings(one, top, workspace))
 
 
 def ranked(
-    ids: Array,
-    n_columns: int,
-    score: Callable[[Array], Array],
-    k: int,
-    each: Callable[..., Iterator[Ranking]],
-    most_rows: int = 512,
-    n_scores: int = 1 << 22,
+    ids: Array, width: int, score: Score, k: int, each: Map, most_rows: int = 512, n_scores: int = 1 << 22
 ) -> Iterator[Ranking]:
     """The top `k` columns for each of `ids`, a block at a time. A ranking's rows are positions in `ids`.
 
-    `score(some_ids)` returns len(some_ids) x `n_columns`, with -inf for what must not be ranked. A block has
+    `score(some_ids)` returns len(some_ids) x `width`, with -inf for what must not be ranked. A block has
     about `n_scores` scores, and `each` maps a function over the blocks, in order.
     """
 
     def rank(block: slice) -> Ranking:
         best = top_k(score(ids[block]), k)
-        return Ranking(best.rows + block.start, best.ids, best.scores)
+        return best._replace(rows=best.rows + block.start)
 
-    size = int(np.clip(n_scores // max(n_columns, 1), _FEWEST_ROWS, most_rows))
+    size = int(np.clip(n_scores // max(width, 1), _FEWEST_ROWS, most_rows))
     return each(rank, blocks(len(ids), size=size))

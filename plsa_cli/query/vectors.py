@@ -67,13 +67,9 @@ class TopicVectors:
         return np.hstack([self._unit(mix(rows)) for mix in self._mixes])
 
     def dots(self, vectors: Array) -> Array:
-        """`vectors` x all rows. For one vector, equal rows tie exactly, which BLAS in float32 does not ensure."""
-        if self._kept is not None:
-            return (
-                np.einsum("j,ij->i", vectors[0], self._kept)[None]
-                if len(vectors) == 1
-                else vectors @ self._kept.T
-            )
+        """Dot products, `vectors` x all rows. One vector avoids float32 BLAS, so that equal rows tie."""
+        if (kept := self._kept) is not None:
+            return np.einsum("j,ij->i", vectors[0], kept)[None] if len(vectors) == 1 else vectors @ kept.T
         vectors = vectors.astype(np.float64) if len(vectors) == 1 else vectors
         dots, first = np.zeros((len(vectors), self.n_rows), vectors.dtype), 0
         for mix in self._mixes:
@@ -112,30 +108,26 @@ class TermVectors:
     def tf_idf(cls, corpus: Corpus) -> TermVectors:
         """log(1 + weight) x idf. A negative rating keeps its sign."""
         rarity = idf(corpus, slice(None))
-        return cls(
-            corpus, lambda _, words, n: np.copysign(np.log1p(np.abs(n)), n) * rarity[words]
-        ).at_unit_length()
+        return cls._normalised(corpus, lambda _, words, n: np.copysign(np.log1p(abs(n)), n) * rarity[words])
 
     @classmethod
     def term_counts(cls, corpus: Corpus) -> TermVectors:
-        return cls(corpus, lambda _documents, _words, n: n.astype(np.float64)).at_unit_length()
+        return cls._normalised(corpus, lambda _documents, _words, n: n.astype(np.float64))
 
-    def at_unit_length(self) -> TermVectors:
-        norms = np.zeros(len(self._corpus.documents))
-        for where, part in self._corpus.counts.rows.parts(1 << 17):
+    @classmethod
+    def _normalised(cls, corpus: Corpus, weigh: Weigher) -> TermVectors:
+        norms = np.zeros(len(corpus.documents))
+        for where, part in corpus.counts.rows.parts(1 << 17):
             rows, words, weights = part.coo()
-            norms[where] = np.bincount(rows, self._weigh(rows + where.start, words, weights) ** 2, len(part))
+            norms[where] = np.bincount(rows, weigh(rows + where.start, words, weights) ** 2, len(part))
         norms = np.sqrt(np.where(norms > 0, norms, 1))
-        return TermVectors(
-            self._corpus, lambda documents, *entries: self._weigh(documents, *entries) / norms[documents]
-        )
+        return cls(corpus, lambda documents, *entries: weigh(documents, *entries) / norms[documents])
 
     def vectors(self, documents: Array) -> CSR:
         """The vectors of `documents`, as documents x words."""
         found = self._corpus.counts.rows.take(documents)
         rows, words, weights = found.coo()
-        values = self._weigh(documents[rows], words, weights)
-        return CSR(found.indptr, words, values.astype(np.float32), found.n_columns)
+        return found.with_data(self._weigh(documents[rows], words, weights))
 
     def keep(self, workspace: Workspace) -> None:
         """Weigh all the postings once, for many queries, instead of those of each query when it comes."""
@@ -157,8 +149,7 @@ class TermVectors:
     def _postings(self, words: Array) -> CSR:
         found = self._corpus.counts.postings(words)
         rows, documents, weights = found.coo()
-        values = self._weigh(documents, words[rows], weights)
-        return CSR(found.indptr, documents, values.astype(np.float32), found.n_columns)
+        return found.with_data(self._weigh(documents, words[rows], weights))
 
 
 def idf(corpus: Corpus, words: Array | slice) -> Array:

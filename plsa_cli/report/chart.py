@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 _RIGHT, _TOP, _BOTTOM = 16, 10, 22
 _DIGIT_WIDTH, _LABEL_GAP = 6.5, 30
 _UNITS = (1e9, "B"), (1e6, "M"), (1e3, "k")
@@ -27,31 +25,22 @@ class Chart(NamedTuple):
     y_ticks: list[tuple[float, str]]
 
 
-def line_chart(
-    xs: Sequence[int], ys: Sequence[float], width: int, height: int, *, logarithmic: bool = False
-) -> Chart:
+def line_chart(xs: Sequence[int], ys: Sequence[float], width: int, height: int, log_x: bool = False) -> Chart:
     """`xs` rise, and are the ticks wherever there is room. A point that is not finite is left out."""
     pairs = [(x, y) for x, y in zip(xs, ys, strict=True) if math.isfinite(y)]
     ticks = _round_ticks([y for _, y in pairs] or [0])
     labels = _labels(ticks)
     left = 10 + _DIGIT_WIDTH * max(map(len, labels))
-    stretch = math.log if logarithmic else float
+    stretch = math.log if log_x else float
     across = _scale(stretch(xs[0]), stretch(xs[-1]), left + 8, width - _RIGHT)
     down = _scale(ticks[0], ticks[-1], height - _BOTTOM, _TOP)
-    return Chart(
-        width,
-        height,
-        left,
-        [Point(across(stretch(x)), down(y), (x, y)) for x, y in pairs],
-        _spaced([(across(stretch(x)), f"{x:,}") for x in xs]),
-        [(down(tick), label) for tick, label in zip(ticks, labels, strict=True)],
-    )
+    points = [Point(across(stretch(x)), down(y), (x, y)) for x, y in pairs]
+    x_ticks = _spaced([(across(stretch(x)), f"{x:,}") for x in xs])
+    return Chart(width, height, left, points, x_ticks, list(zip(map(down, ticks), labels, strict=True)))
 
 
 def _scale(low: float, high: float, start: float, end: float) -> Callable[[float], float]:
-    return lambda value: round(
-        start + (end - start) * ((value - low) / (high - low) if high > low else 0.5), 1
-    )
+    return lambda x: round(start + (end - start) * ((x - low) / (high - low) if high > low else 0.5), 1)
 
 
 def _round_ticks(values: list[float]) -> list[float]:
@@ -70,7 +59,7 @@ def _labels(ticks: list[float]) -> list[str]:
     if not 1e-4 < largest < 1e12:
         return [f"{tick:.4g}" for tick in ticks]
     unit, suffix = next((pair for pair in _UNITS if largest >= pair[0] <= 100 * step), (1, ""))
-    decimals = max(0, -math.floor(np.log10(step / unit) + 1e-6))
+    decimals = max(0, -math.floor(math.log10(step / unit) + 1e-6))
     return [f"{tick / unit:,.{decimals}f}{suffix}".replace("-", "−") if tick else "0" for tick in ticks]
 
 

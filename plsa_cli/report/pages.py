@@ -1,35 +1,19 @@
 """The two pages: that of a model, and that of a sweep."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
-from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, Diagnosis, describe, diagnose
+from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, describe, diagnose
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
 from plsa_cli.report.chart import line_chart
 from plsa_cli.report.layout import HEIGHT, WIDTH, Circle, topic_map
 from plsa_cli.report.render import Typography, corpus_name, distinct_labels, embedded_size, fitting, render
-from plsa_cli.report.tables import (
-    RELEVANCES,
-    Highlights,
-    chosen_documents,
-    chosen_words,
-    document_table,
-    flaws,
-    nearest_topics,
-    topic_documents,
-    topic_words,
-    word_table,
-)
-from plsa_cli.runtime.arrays import Array
+from plsa_cli.report.tables import RELEVANCES, Highlights, explorer_tables, nearest_topics
 from plsa_cli.runtime.workspace import Workspace
 
-_STYLES = "overview.css", "explorer.css", "detail.css", "search.css"
-_SCRIPTS = [
-    f"{name}.js" for name in ("model", "route", "parts", "topic", "subjects", "map", "list", "search", "main")
-]
+_STYLES = "overview", "explorer", "detail", "search"
+_SCRIPTS = "model", "route", "parts", "topic", "subjects", "map", "list", "search", "main"
 # The size aimed at, which leaves a margin under 10 MB, and what a topic's markup takes beside its words.
 _PAGE_BYTES, _TOPIC_BYTES = 9_400_000, 1000
 # A column, its title, how to read it, and the format of its numbers.
@@ -51,20 +35,36 @@ class TopicRow(NamedTuple):
 
 
 def model_page(model: Model, workspace: Workspace) -> bytes:
-    family = family_of(model.settings)
-    diagnosis = diagnose(model, *family.affinities(model.main))
+    """The page of `report`: an overview, a map of the topics, and the data that its scripts explore."""
+    corpus, family = model.corpus, family_of(model.settings)
+    facts, diagnosis = describe(model), diagnose(model, *family.affinities(model.main))
     highlights = Highlights.of(model, family.profiles(model), workspace.threads)
     affinities = highlights.profiles.agreements if highlights.profiles else diagnosis.affinities
-    rows, facts = _topic_rows(model, diagnosis, highlights, affinities), describe(model)
+    shares, rows = model.main.p_z[:], []
+    for z, circle in enumerate(topic_map(affinities, shares)):
+        words, coherence = corpus.shown_words(highlights.leading(z)), float(diagnosis.coherences[z])
+        rows.append(TopicRow(float(shares[z]), coherence, words, diagnosis.flaw(z), circle))
     iterations, likelihoods = zip(*model.main.history, strict=True)
     lettering = Typography.of([word for row in rows for word in row.words])
     room = _PAGE_BYTES - sum(_TOPIC_BYTES + 2 * embedded_size(row.words) for row in rows)
+    data = explorer_tables(model, highlights, room, workspace) | {
+        "nouns": {"document": corpus.document_noun, "word": corpus.word_noun},
+        "totals": {"documents": corpus.n_documents, "words": corpus.n_words},
+        "lettering": lettering._asdict(),
+        "relevances": RELEVANCES,
+        "nearest": nearest_topics(affinities),
+        "topics": [
+            {"share": row.share, "coherence": row.coherence, "flaw": row.flaw, "hue": row.circle.hue}
+            for row in rows
+        ],
+        "rated": highlights.profiles is not None,
+    }
     return render(
         "model.html",
         _STYLES,
         _SCRIPTS,
         name=corpus_name(facts["corpus"]),
-        corpus=model.corpus,
+        corpus=corpus,
         facts=facts,
         diagnosis=diagnosis,
         measures=dict(diagnosis.rows()),
@@ -75,66 +75,14 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
         lettering=lettering,
         fitting=fitting,
         map_labels=distinct_labels([row.words for row in rows]),
-        data=_tables(model, highlights, room, workspace)
-        | _overview(model, affinities, rows, lettering)
-        | {"rated": highlights.profiles is not None},
+        data=data,
     )
-
-
-def _topic_rows(
-    model: Model, diagnosis: Diagnosis, highlights: Highlights, affinities: Array
-) -> list[TopicRow]:
-    shares, faults = model.main.p_z[:], flaws(diagnosis)
-    return [
-        TopicRow(
-            float(shares[z]),
-            float(diagnosis.coherences[z]),
-            model.corpus.shown_words(highlights.leading(z)),
-            faults.get(z, ""),
-            circle,
-        )
-        for z, circle in enumerate(topic_map(affinities, shares))
-    ]
-
-
-def _tables(model: Model, highlights: Highlights, room: int, workspace: Workspace) -> dict[str, Any]:
-    """The documents get the `room`, in bytes, that the topics and the words leave."""
-    words = chosen_words(model, highlights.all_words())
-    tables = {"words": word_table(model, words), "bars": topic_words(model, highlights, words)}
-    documents = chosen_documents(model, np.unique(highlights.documents), words, room - embedded_size(tables))
-    return tables | {
-        "documents": document_table(model, documents, words, workspace),
-        "strongest": topic_documents(model, highlights, documents),
-    }
-
-
-def _overview(model: Model, affinities: Array, rows: list[TopicRow], lettering: Typography) -> dict[str, Any]:
-    corpus = model.corpus
-    return {
-        "nouns": {"document": corpus.document_noun, "word": corpus.word_noun},
-        "totals": {"documents": corpus.n_documents, "words": corpus.n_words},
-        "lettering": lettering._asdict(),
-        "relevances": RELEVANCES,
-        "nearest": nearest_topics(affinities),
-        "topics": [
-            {"share": row.share, "coherence": row.coherence, "flaw": row.flaw, "hue": row.circle.hue}
-            for row in rows
-        ],
-    }
 
 
 def sweep_page(corpus: str, columns: Columns, tolerance: float) -> bytes:
-    """`columns` are the rows of `sweep`. Its recommended size is within `tolerance` of the best perplexity."""
-    sizes = columns["topics"]
-    return render(
-        "sweep.html",
-        ["sweep.css"],
-        [],
-        name=corpus_name(corpus),
-        sizes=sizes,
-        columns=columns,
-        metrics=_METRICS,
-        charts={key: line_chart(sizes, columns[key], 340, 220, logarithmic=True) for key, *_ in _METRICS},
-        recommended=sizes[columns["recommended"].index(True)],
-        tolerance=tolerance,
-    )
+    """The page for the rows of `sweep`, whose recommendation is within `tolerance` of the best perplexity."""
+    name, sizes = corpus_name(corpus), columns["topics"]
+    charts = {key: line_chart(sizes, columns[key], 340, 220, log_x=True) for key, *_ in _METRICS}
+    table = {"sizes": sizes, "columns": columns, "metrics": _METRICS}
+    advice = {"recommended": sizes[columns["recommended"].index(True)], "tolerance": tolerance}
+    return render("sweep.html", ["sweep"], [], name=name, charts=charts, **table, **advice)

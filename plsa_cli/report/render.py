@@ -1,4 +1,4 @@
-"""From a template and its values to a page that needs nothing else, and how users' words are set on it."""
+"""From a template and its values to a page that needs nothing else, and how labels are fitted to it."""
 
 import base64
 import hashlib
@@ -21,7 +21,7 @@ _HAN = re.compile("[\u3400-\u9fff]")
 
 
 def render(template: str, styles: Sequence[str], scripts: Sequence[str], **values: Any) -> bytes:
-    """Fill `template` with `values`. The `scripts` become one module, the only script that the page may run."""
+    """Fill `template` with `values`. The `scripts` become one module, the only one that may run."""
     environment = Environment(
         loader=PackageLoader("plsa_cli.report", "assets"),
         autoescape=True,
@@ -30,15 +30,11 @@ def render(template: str, styles: Sequence[str], scripts: Sequence[str], **value
         lstrip_blocks=True,
     )
     environment.filters |= {"counted": counted, "number": _number, "embedded": embedded}
-    script = _joined(scripts)
+    environment.globals["version"] = __version__
+    style, script = _joined(["base", "chart", *styles], "css"), _joined(scripts, "js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment.get_template(template).render(
-        values,
-        style=_joined(["base.css", "chart.css", *styles]),
-        script=script,
-        policy=f"{_POLICY}; script-src 'sha256-{digest}'" if scripts else _POLICY,
-        version=__version__,
-    )
+    policy = f"{_POLICY}; script-src 'sha256-{digest}'" if scripts else _POLICY
+    page = environment.get_template(template).render(values, style=style, script=script, policy=policy)
     # A corpus's path need not be UTF-8.
     return page.encode(errors="replace")
 
@@ -52,15 +48,13 @@ def embedded_size(data: Any) -> int:
     return len(embedded(data).encode())
 
 
-def _joined(names: Sequence[str]) -> Markup:
+def _joined(names: Sequence[str], suffix: str) -> Markup:
     assets = resources.files("plsa_cli.report") / "assets"
-    return Markup("\n".join((assets / name).read_text("utf-8") for name in names))
+    return Markup("\n".join((assets / f"{name}.{suffix}").read_text("utf-8") for name in names))
 
 
 def _number(value: Any, form: str = "") -> str:
     """With thousands marked and a true minus sign. Text is left as it is."""
-    if isinstance(value, str):
-        return value
     if not isinstance(value, int | float):
         return str(value)
     usual = ",.0f" if 1e4 <= abs(value) < 1e15 else ",.6g"
@@ -81,10 +75,8 @@ class Typography(NamedTuple):
     def of(cls, words: Sequence[str]) -> "Typography":
         is_chinese = sum(bool(_HAN.search(word)) for word in words) > len(words) / 3
         has_phrases = any(" " in word or "," in word for word in words)
-        language = "zh-Hans" if is_chinese else ""
-        if has_phrases:
-            return cls(language, "\u00a0· ", 1)
-        return cls(language, "、" if is_chinese else ", ", 3)
+        language, comma = ("zh-Hans", "、") if is_chinese else ("", ", ")
+        return cls(language, "\u00a0· ", 1) if has_phrases else cls(language, comma, 3)
 
 
 def corpus_name(path: str) -> str:
@@ -100,7 +92,7 @@ def distinct_labels(word_lists: Sequence[Sequence[str]]) -> list[str]:
 
 
 def fitting(text: str, ems: float) -> str:
-    """`text`, less any bracketed tail, cut to about `ems`. Empty if too little fits to be read."""
+    """`text`, less any bracketed tail, shortened to about `ems`. Empty if too little fits to be read."""
     text = re.sub(r" \(.*", "", text)
     widths = [_width(letter) for letter in text[:100]]
     if sum(widths) <= ems:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.evaluate.diagnostics import TOP_WORDS, Diagnosis
+from plsa_cli.evaluate.diagnostics import TOP_WORDS
 from plsa_cli.model import Model
 from plsa_cli.query.similarity import SimilarityIndex
 from plsa_cli.query.topics import senses, strongest_documents, top_words
@@ -28,11 +28,12 @@ FAINTEST = 0.01
 # The slider's stops, from probable to distinctive.
 RELEVANCES = [tenths / 10 for tenths in range(10, -1, -1)]
 _NEAREST = 5
-# The fewest and the most for a topic, and the number for all topics that decides between them.
-_TOPIC_WORDS, _TOPIC_DOCUMENTS = (10, 15, 5000), (1, 8, 4000)
-# A topic of few words has the rest at the floor of the arithmetic.
+# How many the topics show between them, and the fewest and the most for one topic.
+_ALL_WORDS, _TOPIC_WORDS = 5000, (10, 15)
+_ALL_DOCUMENTS, _TOPIC_DOCUMENTS = 4000, (1, 8)
+# Below this p(w|z), a word is in a topic only because probabilities are kept above zero.
 _ABSENT = 1e-9
-# The bytes for words: fewest where there are many documents, each of which takes about so many.
+# The words get the most bytes, less some for each document, but never fewer than the fewest.
 _FEWEST_BYTES, _MOST_BYTES, _DOCUMENT_BYTES = 1_800_000, 4_000_000, 400
 _MOST_WORDS = 100_000
 _SENSES, _PROBE = 8, 500
@@ -53,10 +54,8 @@ class Highlights(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, profiles: RatingProfiles | None, threads: Threads) -> "Highlights":
-        n_words, n_documents = (
-            int(np.clip(total // model.main.n_topics, fewest, most))
-            for fewest, most, total in (_TOPIC_WORDS, _TOPIC_DOCUMENTS)
-        )
+        n_words = int(np.clip(_ALL_WORDS // model.main.n_topics, *_TOPIC_WORDS))
+        n_documents = int(np.clip(_ALL_DOCUMENTS // model.main.n_topics, *_TOPIC_DOCUMENTS))
         words = np.stack(list(threads.map(partial(top_words, model.main, n_words), RELEVANCES)), axis=1)
         return cls(words, strongest_documents(model, n_documents), profiles)
 
@@ -68,6 +67,15 @@ class Highlights(NamedTuple):
     def all_words(self) -> Array:
         rated = [*self.profiles.above, *self.profiles.below] if self.profiles else []
         return np.unique(np.concatenate([ids.ravel() for ids in (self.words, *rated)]))
+
+
+def explorer_tables(model: Model, highlights: Highlights, room: int, workspace: Workspace) -> dict[str, Any]:
+    """The words and the documents, in about `room` bytes. The documents get what the words leave."""
+    words = chosen_words(model, highlights.all_words())
+    tables = {"words": word_table(model, words), "bars": topic_words(model, highlights, words)}
+    documents = chosen_documents(model, np.unique(highlights.documents), words, room - embedded_size(tables))
+    described = document_table(model, documents, words, workspace)
+    return tables | {"documents": described, "strongest": topic_documents(model, highlights, documents)}
 
 
 def topic_words(model: Model, highlights: Highlights, words: Array) -> list[dict[str, Any]]:
@@ -107,16 +115,6 @@ def nearest_topics(affinities: Array) -> list[list[int]]:
     return encoded(top_k(others, _NEAREST), len(others))
 
 
-def flaws(diagnosis: Diagnosis) -> dict[int, str]:
-    """The worst flaw of each topic that has one."""
-    kinds = {
-        "almost empty": diagnosis.empty,
-        "duplicate": diagnosis.duplicate,
-        "collapsed": diagnosis.collapsed,
-    }
-    return {z: name for name, topics in kinds.items() for z in topics.tolist()}
-
-
 def chosen_words(model: Model, needed: Array) -> Array:
     """The sorted ids of the page's words: those `needed`, and as many of the most frequent as fit."""
     n = min(model.corpus.n_words, _MOST_WORDS)
@@ -129,12 +127,8 @@ def chosen_words(model: Model, needed: Array) -> Array:
 def word_table(model: Model, ids: Array) -> dict[str, Any]:
     """Parallel lists. A label or a stem is empty where the name says the same."""
     corpus, main = model.corpus, model.main
-    names = corpus.words.take(ids)
-    table: dict[str, Any] = {
-        "names": names,
-        "frequencies": corpus.frequencies[ids].tolist(),
-        "senses": encoded_mixes(partial(senses, main), ids, main.n_topics, _SENSES),
-    }
+    names, mixes = corpus.words.take(ids), encoded_mixes(partial(senses, main), ids, main.n_topics, _SENSES)
+    table: dict[str, Any] = {"names": names, "frequencies": corpus.frequencies[ids].tolist(), "senses": mixes}
     for key, strings in (("labels", corpus.labels), ("stems", corpus.stems)):
         if strings is not None:
             table[key] = ["" if a == b else a for a, b in zip(strings.take(ids), names, strict=True)]
@@ -154,22 +148,16 @@ def chosen_documents(model: Model, needed: Array, words: Array, n_bytes: int) ->
 
 def document_table(model: Model, ids: Array, words: Array, workspace: Workspace) -> dict[str, Any]:
     """Parallel lists, in which a document is a place in `ids` and a word a place in `words`."""
-    if len(ids) == model.corpus.n_documents:
-        likeness = SimilarityIndex.of_documents(model, "topics")
-    else:
-        likeness = SimilarityIndex(
-            len(ids), TopicVectors.of_matrix(TopicVectors.of_documents(model).take(ids))
-        )
-    neighbours = concatenated(list(likeness.all_neighbours(_NEIGHBOURS, workspace)))
+    vectors = TopicVectors.of_documents(model)
+    vectors = vectors if len(ids) == vectors.n_rows else TopicVectors.of_matrix(vectors.take(ids))
+    neighbours = concatenated(list(SimilarityIndex(len(ids), vectors).all_neighbours(_NEIGHBOURS, workspace)))
     return _described(model, ids, words) | {"neighbours": encoded(neighbours, len(ids))}
 
 
 def _described(model: Model, ids: Array, words: Array) -> dict[str, Any]:
     corpus, main = model.corpus, model.main
-    table: dict[str, Any] = {
-        "names": corpus.documents.take(ids),
-        "mixes": encoded_mixes(main.p_z_given_d.__getitem__, ids, main.n_topics, _TOPICS),
-    }
+    mixes = encoded_mixes(main.p_z_given_d.__getitem__, ids, main.n_topics, _TOPICS)
+    table: dict[str, Any] = {"names": corpus.documents.take(ids), "mixes": mixes}
     for key, strings in (("titles", corpus.titles), ("excerpts", corpus.excerpts)):
         if strings is not None:
             table[key] = strings.take(ids)
@@ -201,17 +189,14 @@ def by_row(rows: Array, values: Array, n_rows: int) -> list[list[int]]:
     return [flat[first:end] for first, end in pairwise(starts)]
 
 
-def encoded_mixes(
-    mixes_of: Callable[[Array], Array], ids: Array, n_topics: int, most: int
-) -> list[list[int]]:
-    """For each of `ids`, its strongest topic and the next ones down to FAINTEST, `most` in all."""
+def encoded_mixes(mixes_of: Callable[[Array], Array], ids: Array, n_topics: int, n: int) -> list[list[int]]:
+    """For each of `ids`, its strongest topic and the next ones down to FAINTEST, `n` at most."""
     found = []
     for block in blocks(len(ids), n_topics):
         mixes = mixes_of(ids[block])
-        bars = np.minimum(mixes.max(axis=1, keepdims=True), FAINTEST)
-        best = top_k(np.where(mixes >= bars, mixes, -np.inf), most)
-        found.append(Ranking(best.rows + block.start, best.ids, best.scores))
-    return encoded(concatenated(found), len(ids))
+        thresholds = np.minimum(mixes.max(axis=1, keepdims=True), FAINTEST)
+        found += encoded(top_k(np.where(mixes >= thresholds, mixes, -np.inf), n), len(mixes))
+    return found
 
 
 def significant(values: Array) -> list[float]:

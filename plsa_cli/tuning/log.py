@@ -94,6 +94,7 @@ class _LogSearch:
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
         self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
         self._reasons: dict[str, str] = {}
+        self._fits = partial(can_hold, n_words=corpus.n_words, session=session)
         # Fold i's members and table, made on first use with the parameters chosen by then.
         self._members = cache(lambda i: self._fitted(self._folds[i], self._usual, max(self._n_seeds, 2)))
         self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
@@ -183,9 +184,6 @@ class _LogSearch:
             if sum(params.topics for params in (*others, varied)) <= self._most_topics and self._fits(varied):
                 others.append(varied._replace(**self._given))
         return others
-
-    def _fits(self, params: TopicParams) -> bool:
-        return can_hold(params, self._corpus.n_words, self._session)
 
     def _fitted(self, fold: Fold, params: TopicParams, n: int) -> list[Member]:
         rows = fold.log.rows.with_data(WEIGHTINGS[params.weights](fold.log.rows.data[:]))

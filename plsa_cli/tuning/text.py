@@ -85,7 +85,7 @@ def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Column
         coherence = npmi(counts, counts.n_documents, top_rows(engine.state().p_w_given_z, TOP_WORDS)).mean()
         rows.append((perplexity(held_out, *engine.padded_matrices()), float(coherence), seconds))
     perplexities, coherences, times = zip(*rows, strict=True)
-    best = sizes[np.argmax(np.array(perplexities) <= min(perplexities) * (1 + WORTHWHILE))]
+    best = sizes[int(np.argmax(np.array(perplexities) <= min(perplexities) * (1 + WORTHWHILE)))]
     measures = {"perplexity": perplexities, "npmi": coherences, "seconds": times}
     return {"topics": sizes, **measures, "recommended": [size == best for size in sizes]}
 
@@ -107,7 +107,8 @@ def _choose_rule(counts: Counts, n_topics: int, session: Session) -> tuple[Topic
     """The parameters, the number of iterations, and the reasons for them."""
     given, token = session.settings.given_rule(), token_size(counts.rows)
     grids = {name: [token * value for value in grid] for name, grid in _SMOOTHINGS.items()}
-    params = TopicParams(n_topics, beta=0.85)._replace(**{name: grids[name][1] for name in grids} | given)
+    params = TopicParams(n_topics, "raw", 0.85, grids["document_smoothing"][1], grids["word_smoothing"][1])
+    params = params._replace(**given)
     splits = _splits(counts.rows, session.settings.seed, session.workspace)
     if sum(held_out.nnz for _, held_out in splits) < _LEAST_NNZ or n_topics == 1:
         return params, _TRIAL_ITERATIONS, NO_SEARCH
