@@ -33,12 +33,12 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Probabilistic latent semantic analysis of a matrix of counts, documents x words.
 
-    `n_components`, `max_iter`, `tol`, `random_state` and `n_jobs` are the --topics, --iterations, --tolerance,
-    --seed and --threads of `plsa train`. The other parameters have their options' names. With the same counts
-    and seed, the topics are the same as those of `train`.
+    `n_components`, `max_iter`, `tol`, `random_state` and `n_jobs` are the --topics, --iterations,
+    --tolerance, --seed and --threads of `plsa train`. The other parameters have their options' names. From
+    the same counts and seed, `train` gives the same topics.
 
-    After `fit`, `components_` is p(w|z) as topics x words, `p_z_` has each topic's share, and `n_iter_` is the
-    number of iterations that ran. A word that never occurred has a probability of 0, and `transform` ignores it.
+    After `fit`, `components_` is p(w|z) as topics x words, `p_z_` has each topic's share, and `n_iter_`
+    counts the iterations. A word that never occurred has a probability of 0, and `transform` ignores it.
     """
 
     def __init__(
@@ -60,18 +60,11 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> "PLSA":
         seed = self.random_state
-        seed = (
-            seed
-            if isinstance(seed, numbers.Integral)
-            else check_random_state(seed).randint(2**32, dtype=np.int64)
-        )
-        options = {
-            "topics": self.n_components,
-            "iterations": self.max_iter,
-            "tolerance": self.tol,
-            "seed": seed,
-        }
-        settings = Settings(snapshots=0, **checked(options | subset(vars(self), Settings._fields)))
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
+        options = {"topics": self.n_components, "iterations": self.max_iter, "tolerance": self.tol}
+        options |= {"seed": seed, "snapshots": 0} | subset(vars(self), Settings._fields)
+        settings = Settings(**checked(options))
         workspace, rows = self._workspace(), self._counts(X, reset=True)
         counts, self._words = _in_builders_order(rows, workspace)
         with one_blas_thread() if settings.auto else nullcontext():
@@ -108,24 +101,16 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Workspace(**checked({"threads": None if self.n_jobs == -1 else self.n_jobs}))
 
     def _counts(self, X: Any, *, reset: bool) -> CSR:
-        matrix = sparse.csr_array(
-            validate_data(self, X, accept_sparse="csr", ensure_non_negative=True, reset=reset)
-        )
+        X = validate_data(self, X, accept_sparse="csr", ensure_non_negative=True, reset=reset)
+        matrix = sparse.csr_array(X)
         if not matrix.has_canonical_format or not matrix.data.all():
             (matrix := matrix.copy()).sum_duplicates()
             matrix.eliminate_zeros()
-        if (
-            matrix.nnz
-            and not SMALLEST_WEIGHT <= matrix.data.min() <= float(matrix.data.max()) <= LARGEST_WEIGHT
-        ):
-            raise UsageError(
-                f"a weight must be 0 or a number from {SMALLEST_WEIGHT:g} to {LARGEST_WEIGHT:g}; scale them"
-            )
-        arrays = zip(
-            (matrix.indptr, matrix.indices, matrix.data), (np.int64, np.int32, np.float32), strict=True
-        )
-        indptr, indices, data = (np.ascontiguousarray(array, dtype) for array, dtype in arrays)
-        return CSR(indptr, indices, data, matrix.shape[1])
+        low, high = SMALLEST_WEIGHT, LARGEST_WEIGHT
+        if matrix.nnz and not low <= float(matrix.data.min()) <= float(matrix.data.max()) <= high:
+            raise UsageError(f"a weight must be 0 or a number from {low:g} to {high:g}; scale them")
+        indices, data = np.ascontiguousarray(matrix.indices, "i4"), np.ascontiguousarray(matrix.data, "f4")
+        return CSR(matrix.indptr.astype(np.int64), indices, data, matrix.shape[1])
 
     def _known(self, X: Any) -> CSR:
         """The rows of `X` over the words that were fitted, in the model's order."""
@@ -137,7 +122,7 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
 
 def _in_builders_order(rows: CSR, workspace: Workspace) -> tuple[Counts, Array]:
-    """The counts that the corpus builder would make of `rows`, at a third of its cost, and the column of each word."""
+    """The counts that the corpus builder would make of `rows`, but sooner, and each word's column."""
     frequencies = key_counts(rows.indices[:], rows.n_columns)
     if not len(words := np.flatnonzero(frequencies)):
         raise UsageError("the matrix has no weight above 0; check the data")

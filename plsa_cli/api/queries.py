@@ -4,7 +4,8 @@ import inspect
 from collections import namedtuple
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, wraps
-from typing import Any, Concatenate, ParamSpec
+from itertools import chain
+from typing import Any, ParamSpec
 
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
@@ -15,29 +16,22 @@ P = ParamSpec("P")
 Row = Any
 
 
-def query(
-    method: Callable[Concatenate[Any, P], Iterator[Columns]],
-) -> Callable[Concatenate[Any, P], list[Row]]:
+def query(method: Callable[P, Iterator[Columns]]) -> Callable[P, list[Row]]:
     """Make a method that yields blocks of columns return a list of rows."""
 
     @wraps(method)
-    def listing(model: Any, /, *arguments: P.args, **options: P.kwargs) -> list[Row]:
-        return as_rows(model.stream(method.__name__, *arguments, **options))
+    def listing(*arguments: Any, **options: Any) -> list[Row]:
+        return as_rows(arguments[0].stream(method.__name__, *arguments[1:], **options))
 
     return listing
 
 
 def as_rows(results: Iterable[Columns]) -> list[Row]:
-    return [
-        row
-        for columns in results
-        for row in map(_row_type(tuple(columns))._make, zip(*columns.values(), strict=True))
-    ]
+    blocks = (map(_row_type(tuple(columns)), *columns.values()) for columns in results)
+    return list(chain.from_iterable(blocks))
 
 
-def checked_call(
-    method: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]
-) -> dict[str, Any]:
+def checked_call(method: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> dict[str, Any]:
     """The arguments of a call to `method`, after its first, by name and each as its proper type.
 
     A method's `**options` are those of FILE_OPTIONS. Every method also takes WORKSPACE_OPTIONS.

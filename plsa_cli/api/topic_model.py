@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli import TYPE_CHECKING
+from plsa_cli import options as types
 from plsa_cli.api.queries import checked_call, query
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.strings import Strings
@@ -19,19 +20,7 @@ from plsa_cli.errors import NAMES_LISTED, UsageError, counted, listed, logger
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns, key_value_rows
 from plsa_cli.model import Model
-from plsa_cli.options import (
-    FILE_OPTIONS,
-    MATCH_BY,
-    PATH,
-    SCORERS,
-    WORKSPACE_OPTIONS,
-    ReadOptions,
-    at_most_one,
-    check,
-    checked,
-    one_of,
-    subset,
-)
+from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, at_most_one, check, checked, one_of
 from plsa_cli.query.lookup import Explainer, Lookup, words_from_topic
 from plsa_cli.query.search import Searcher
 from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows
@@ -54,10 +43,10 @@ Data = Any
 def load(model: str | os.PathLike[str] = "model", **options: Any) -> TopicModel:
     """Open the model folder that `plsa train` or `save` wrote, and verify it.
 
-    `options` are `threads`, `memory` and `scratch`. The model goes on answering after the folder is retrained.
+    `options` are `threads`, `memory` and `scratch`. Retraining the folder does not disturb the result.
     """
     options = checked(options, WORKSPACE_OPTIONS)
-    return TopicModel(open_model(Path(check("--model", model, PATH)), verify=True), options)
+    return TopicModel(open_model(Path(check("--model", model, types.PATH)), verify=True), options)
 
 
 class TopicModel:
@@ -71,9 +60,8 @@ class TopicModel:
         """Use `train` or `load`. A model that `is_serving` spends memory to answer many queries sooner."""
         if is_serving:
             names = {key: getattr(model.corpus, key) for key in ("documents", "words", "stems")}
-            model = model._replace(
-                corpus=model.corpus._replace(**{key: own and own.hashed() for key, own in names.items()})
-            )
+            hashed = {key: own and own.hashed() for key, own in names.items()}
+            model = model._replace(corpus=model.corpus._replace(**hashed))
         self._model, self._corpus, self._family = model, model.corpus, family_of(model.settings)
         self._options, self._is_serving = options, is_serving
         self._lookup, self._explainer = Lookup(model.corpus), Explainer(model)
@@ -113,10 +101,10 @@ class TopicModel:
         """Replace the model in that folder, whole or not at all, and write the final snapshot beside it."""
         from plsa_cli.api.training import save_model
 
-        save_model(self._model, Path(check("--model", model, PATH)), self._workspace)
+        save_model(self._model, Path(check("--model", model, types.PATH)), self._workspace)
 
     def stream(self, name: str, /, *arguments: Any, **options: Any) -> Iterator[Columns]:
-        """The query `name`, without holding all its rows. Each block is a dict with a list for each field."""
+        """The query `name`, a block of rows at a time. A block is a dict with a list for each field."""
         method = getattr(TopicModel, name).__wrapped__
         model, options = self._with_workspace(checked_call(method, arguments, options))
         return method(model, **options)
@@ -140,16 +128,15 @@ class TopicModel:
         labels: bool = False,
         explain: bool = False,
     ) -> Iterator[Columns]:
-        """Each topic or, strongest first, those of a `word`, `document` or `user`. Rows: topic, share, words."""
+        """Each topic, or the strongest of a `word`, `document` or `user`. Rows: topic, share, words."""
         at_most_one(word=word, document=document, user=user)
         model, corpus, main = self._model, self._corpus, self._model.main
         name = user if document is None else document
         d = None if name is None else self._lookup.document(name)
         shares, shown = main.p_z[:], np.arange(main.n_topics)
         if word is not None or d is not None:
-            shares = (
-                main.p_z_given_d[d] if word is None else senses(main, np.array([self._lookup.word(word)]))[0]
-            )
+            w = None if word is None else np.array([self._lookup.word(word)])
+            shares = main.p_z_given_d[d] if w is None else senses(main, w)[0]
             shown = top_of(shares, max(1, int((shares >= _STRONG_SHARE).sum())))
         words = map(corpus.shown_words, top_words(main, top, DISTINCTIVE if distinctive else 1)[shown])
         columns: Columns = {"topic": shown.tolist(), "share": shares[shown].tolist(), "words": list(words)}
@@ -158,9 +145,8 @@ class TopicModel:
         if explain and d is not None:
             columns["reason"] = [words_from_topic(model, d, z) for z in shown.tolist()]
         elif explain:
-            columns["reason"] = [
-                ", ".join(corpus.documents.take(ids)) for ids in strongest_documents(model, _EXAMPLES)[shown]
-            ]
+            examples = strongest_documents(model, _EXAMPLES)[shown]
+            columns["reason"] = [", ".join(corpus.documents.take(ids)) for ids in examples]
         yield columns
 
     @query
@@ -175,12 +161,12 @@ class TopicModel:
         labels: bool = False,
         explain: bool = False,
     ) -> Iterator[Columns]:
-        """The documents nearest `to` one, by default the first, or the words nearest a `word`. Rows: name, score.
+        """The documents nearest `to` one (or the first), or the words nearest a `word`. Rows: name, score.
 
         With `all`, the neighbours of every document. Rows: name, neighbour, score.
         """
         at_most_one(to=to, all=all or None, word=word)
-        corpus, by = self._corpus, check("--by", by, one_of(MATCH_BY if word is None else ["topics"]))
+        corpus, by = self._corpus, check("--by", by, one_of(types.MATCH_BY if word is None else ["topics"]))
         one = self._lookup.word(word) if word is not None else 0 if to is None else self._lookup.document(to)
         index = self._index(by if word is None else None)
         names, titles, reason = corpus.documents, corpus.document_titles, self._explainer.for_documents
@@ -209,7 +195,7 @@ class TopicModel:
         if (text is None) == (queries is None):
             raise UsageError("give either TEXT or --queries FILE")
         self._family.require("search")
-        corpus, searcher, by = self._corpus, self._searcher, check("--by", by, one_of(MATCH_BY))
+        corpus, searcher, by = self._corpus, self._searcher, check("--by", by, one_of(types.MATCH_BY))
         each: Any
         texts, each = {"": text or ""}, map
         if queries is not None:
@@ -218,13 +204,11 @@ class TopicModel:
             texts, each = read_queries(queries, encoding), self._watched_map
         ids, (counts, unknown) = list(texts), self._lookup.queries(list(texts.values()))
         for name, words, length in zip(ids, unknown, counts.lengths(), strict=True):
-            if words or not length:
-                fault = (
-                    f"the model does not know {listed(words)}"
-                    if words
-                    else "the query has only stop words, or none at all"
-                )
-                logger.warning(f"query {name}: {fault}" if name else fault)
+            which = f"query {name}: " if name else ""
+            if words:
+                logger.warning(f"{which}the model does not know {listed(words)}")
+            elif not length:
+                logger.warning(f"{which}the query has only stop words, or none at all")
         for ranking in searcher.rankings(counts, by, top, each):
             columns: Columns = {} if queries is None else {"id": [ids[row] for row in ranking.rows]}
             columns |= {"name": corpus.documents.take(ranking.ids), "score": ranking.scores.tolist()}
@@ -253,11 +237,10 @@ class TopicModel:
         from plsa_cli.query import clusters as clustering
 
         model = self._model
-        found = (
-            clustering.k_means(model, clusters, seed, self._workspace.threads)
-            if clusters
-            else clustering.strongest_topics(model)
-        )
+        if clusters:
+            found = clustering.k_means(model, clusters, seed, self._workspace.threads)
+        else:
+            found = clustering.strongest_topics(model)
         groups = clustering.summaries(model, found, top, _EXAMPLES) if summary or explain else []
         explainer = self._explainer if explain else None
         if summary:
@@ -283,9 +266,9 @@ class TopicModel:
         explain: bool = False,
         **options: Any,
     ) -> Iterator[Columns]:
-        """The best items for one or more `users`, for `all`, or for those of a `history`. Rows: user, item, score.
+        """The best items for one or more `users`, `all`, or those of a `history`. Rows: user, item, score.
 
-        For an anonymous `basket` of items, the rows are item, score. `exclude` and `only` are files or lists.
+        For an anonymous `basket` of items, rows are item, score. `exclude` and `only` are files or lists.
         """
         from plsa_cli.recommend import users as people
         from plsa_cli.recommend.recommender import Recommender, barred_items
@@ -293,18 +276,11 @@ class TopicModel:
         at_most_one(USER=users, all=all or None, basket=basket)
         at_most_one(basket=basket, history=history)
         model, corpus, workspace, scorers = self._model, self._corpus, self._workspace, self._scorers
-        scorer = scorers.named(check("--by", by or scorers.default, one_of(SCORERS)))
-        recommender = Recommender(
-            scorer,
-            scorers.named("popularity"),
-            include_seen,
-            barred_items(corpus, exclude, only, options.get("encoding")),
-        )
-        newer = (
-            None
-            if history is None
-            else people.from_history(model, self._read(history, options), self._family.fold_in, workspace)
-        )
+        scorer = scorers.named(check("--by", by or scorers.default, one_of(types.SCORERS)))
+        is_barred, newer = barred_items(corpus, exclude, only, options.get("encoding")), None
+        recommender = Recommender(scorer, scorers.named("popularity"), include_seen, is_barred)
+        if history is not None:
+            newer = people.from_history(model, self._read(history, options), self._family.fold_in, workspace)
         if basket is not None:
             self._family.require("basket")
             selections = [people.from_basket(model, list(basket), self._family.fold_in, workspace)]
@@ -314,40 +290,33 @@ class TopicModel:
             selections = [newer] if newer and not all else people.everybody(model, newer)
         else:
             raise UsageError("give a USER, --all, --basket ITEMS or --history FILE")
-        for batch, names, chosen in workspace.progress(
-            [piece for whole in selections for piece in whole.pieces()], "users"
-        ):
+        parts = [part for selection in selections for part in selection.parts()]
+        for batch, names, chosen in workspace.progress(parts, "users"):
             for ranking in recommender.rank(batch, chosen, top, workspace):
                 columns: Columns = {"user": names.take(chosen[ranking.rows])} if basket is None else {}
                 columns |= {"item": corpus.words.take(ranking.ids), "score": ranking.scores.tolist()}
                 columns |= {"title": corpus.item_titles(ranking.ids)} if labels else {}
-                yield columns | (
-                    {"reason": recommender.reasons(corpus, batch, chosen, ranking)} if explain else {}
-                )
+                columns |= {"reason": recommender.reasons(corpus, batch, chosen, ranking)} if explain else {}
+                yield columns
 
     @query
     def predict(self, data: Data, *, labels: bool = False, **options: Any) -> Iterator[Columns]:
-        """A rating for each user-item pair of a file or a frame, in its order. Rows: user, item, rating."""
+        """A rating for each user-item pair of a file or a frame, in order. Rows: user, item, rating."""
         from plsa_cli.io.load import read_pairs
         from plsa_cli.recommend.ratings import predicted
 
         self._family.require("predict")
-        corpus, unknown = self._corpus, np.zeros(3, int)
-        for users, items in self._workspace.progress(
-            read_pairs(data, ReadOptions(**options), corpus.reading), "pairs"
-        ):
+        corpus, workspace, unknown = self._corpus, self._workspace, np.zeros(3, int)
+        pairs = read_pairs(data, ReadOptions(**options), corpus.reading)
+        for users, items in workspace.progress(pairs, "pairs"):
             ids = corpus.words.find(items)
-            ratings, is_unknown = predicted(
-                self._model, corpus.documents.find(users), ids, self._workspace.threads
-            )
+            ratings, is_unknown = predicted(self._model, corpus.documents.find(users), ids, workspace.threads)
             unknown += [is_unknown.any(axis=0).sum(), *is_unknown.sum(axis=1)]
-            yield {"user": users, "item": items, "rating": ratings.tolist()} | (
-                {"title": corpus.item_titles(ids)} if labels else {}
-            )
+            titles = {"title": corpus.item_titles(ids)} if labels else {}
+            yield {"user": users, "item": items, "rating": ratings.tolist()} | titles
         if unknown.any():
-            logger.warning(
-                f"{counted(unknown[0], 'pair')} got a mean: {unknown[1]:,} with an unknown user, {unknown[2]:,} with an unknown item"
-            )
+            causes = f"{unknown[1]:,} with an unknown user, {unknown[2]:,} with an unknown item"
+            logger.warning(f"{counted(unknown[0], 'pair')} got a mean: {causes}")
 
     @query
     def evaluate(
@@ -377,9 +346,8 @@ class TopicModel:
             texts, judgments = read_queries(queries, encoding), read_judgments(qrels, encoding)
             results += retrieval_measures(model, texts, judgments, self._workspace.threads).items()
         if test is not None:
-            results += self._family.test_measures(
-                model, self._read(test, options), top, self._workspace
-            ).items()
+            events = self._read(test, options)
+            results += self._family.test_measures(model, events, top, self._workspace).items()
         if not results:
             from plsa_cli.evaluate.diagnostics import diagnose
 
@@ -387,10 +355,9 @@ class TopicModel:
         return key_value_rows("metric", results)
 
     def infer(self, data: Data, *, keep: int | None = None, **options: Any) -> Array:
-        """p(z|d) for new documents or users, as documents x topics. `keep` keeps only each one's strongest."""
-        model, options = self._with_workspace(
-            checked({"keep": keep, **options}, ("keep", *FILE_OPTIONS, *WORKSPACE_OPTIONS))
-        )
+        """p(z|d) for new documents or users, as documents x topics, with all but the `keep` largest at 0."""
+        options = checked({"keep": keep, **options}, ("keep", *FILE_OPTIONS, *WORKSPACE_OPTIONS))
+        model, options = self._with_workspace(options)
         found = [vectors for _, vectors in model.infer_blocks(data, **options)]
         return np.concatenate([np.zeros((0, self._model.main.n_topics), np.float32), *found])
 
@@ -402,24 +369,15 @@ class TopicModel:
 
         corpus, main, new = self._corpus, self._model.main, self._read(data, options)
         rows = in_vocabulary_of(new, corpus, corpus.n_words, self._workspace)
-        if len(
-            strangers := np.flatnonzero(rows.where(corpus.values.is_observed(rows.data[:])).lengths() == 0)
-        ):
-            many, names = (
-                counted(len(strangers), corpus.document_noun),
-                new.documents.take(strangers[:NAMES_LISTED]),
-            )
-            logger.warning(
-                f"{many} with no known {corpus.word_noun} got the topics' shares, p(z): {listed(names, len(strangers))}"
-            )
+        empty = np.flatnonzero(rows.where(corpus.values.is_observed(rows.data[:])).lengths() == 0)
+        if len(empty):
+            many = f"{counted(len(empty), corpus.document_noun)} with no known {corpus.word_noun}"
+            names = listed(new.documents.take(empty[:NAMES_LISTED]), len(empty))
+            logger.warning(f"{many} got the topics' shares, p(z): {names}")
         for block in self._workspace.progress(blocks(len(rows), main.n_topics, 1 << 21), "blocks"):
-            vectors = self._family.fold_in(
-                main, rows.part(block.start, block.stop), self._workspace
-            ).p_z_given_d[:]
-            yield (
-                new.documents.part(block.start, block.stop),
-                strongest_only(vectors, keep) if keep else vectors,
-            )
+            span = block.start, block.stop
+            vectors = self._family.fold_in(main, rows.part(*span), self._workspace).p_z_given_d[:]
+            yield new.documents.part(*span), strongest_only(vectors, keep) if keep else vectors
 
     def report(self) -> str:
         """The page that `plsa report` writes, as HTML."""
@@ -433,8 +391,8 @@ class TopicModel:
         return load_like(data, ReadOptions(**options), self._corpus, self._workspace)
 
     def _with_workspace(self, options: dict[str, Any]) -> tuple[TopicModel, dict[str, Any]]:
-        """This model or, if `options` set its threads or memory, a copy that has those; and the other options."""
-        model, own = self, subset(options, WORKSPACE_OPTIONS)
+        """This model, or a copy with the threads and memory that `options` set, and the other options."""
+        model, own = self, types.subset(options, WORKSPACE_OPTIONS)
         if own:
             model = copy.copy(self)
             model._options = self._options | own
@@ -445,11 +403,10 @@ class TopicModel:
         """Of the documents `by` topics, words or both or, for None, of the words."""
         if by not in self._indexes:
             model = self._model
-            index = (
-                SimilarityIndex.of_documents(model, by)
-                if by
-                else SimilarityIndex(model.corpus.n_words, TopicVectors.of_words(model))
-            )
+            if by:
+                index = SimilarityIndex.of_documents(model, by)
+            else:
+                index = SimilarityIndex(model.corpus.n_words, TopicVectors.of_words(model))
             self._indexes[by] = index.keep(self._workspace) if self._is_serving else index
         return self._indexes[by]
 

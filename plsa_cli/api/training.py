@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from plsa_cli import __version__
+from plsa_cli import options as types
 from plsa_cli.api.queries import Row, as_rows
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
@@ -20,19 +21,7 @@ from plsa_cli.io.lists import is_path
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model, Provenance
-from plsa_cli.options import (
-    PATH,
-    READ_OPTIONS,
-    SIZES,
-    SWITCH,
-    WORKSPACE_OPTIONS,
-    ReadOptions,
-    Settings,
-    check,
-    checked,
-    flag,
-    subset,
-)
+from plsa_cli.options import READ_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, Settings, check, checked, subset
 from plsa_cli.runtime.libraries import imported, one_blas_thread
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.lock import locked
@@ -58,18 +47,16 @@ def train(
     the result's `save`. `warm_start` is a model to start from, or True for the one in the folder `model`.
     """
     if unattended := [name for name in ("resume", "time_limit") if name in options]:
-        raise UsageError(f"{flag(unattended[0])} keeps checkpoints in a folder; run `plsa train` for that")
+        raise UsageError(
+            f"{types.flag(unattended[0])} keeps checkpoints in a folder; run `plsa train` for that"
+        )
     if model is not None and warm_start is not True:
         raise UsageError("`model` names the folder for `warm_start=True`; to write a model, call its `save`")
     options = checked({"topics": topics, "iterations": iterations, **options}, TRAIN_OPTIONS)
-    if isinstance(warm_start, TopicModel):
-        job = TrainingJob(data, options, warm_start._model)
-    else:
-        folder = Path(check("--model", model or "model", PATH))
-        job = TrainingJob(
-            data, options, model_to_start_from(folder) if check("--warm-start", warm_start, SWITCH) else None
-        )
-    own = subset(options, WORKSPACE_OPTIONS)
+    stored = warm_start._model if isinstance(warm_start, TopicModel) else None
+    if not stored and check("--warm-start", warm_start, types.SWITCH):
+        stored = model_to_start_from(Path(check("--model", model or "model", types.PATH)))
+    job, own = TrainingJob(data, options, stored), subset(options, WORKSPACE_OPTIONS)
     workspace = Workspace(**own)
     with runner_for(options.get("scheduler"), workspace) as runner:
         corpus, counts = job.read(workspace)
@@ -80,7 +67,7 @@ def train(
 
 
 def sweep(data: Any, topics: Iterable[int] = (10, 20, 50, 100), **options: Any) -> list[Row]:
-    """Fit each number of `topics` on one split of `data`. Rows: topics, perplexity, npmi, seconds, recommended."""
+    """Fit each number of `topics` to `data`. Rows: topics, perplexity, npmi, seconds, recommended."""
     options = checked(options, ("iterations", "seed", *READ_OPTIONS, *WORKSPACE_OPTIONS))
     return as_rows([sweep_columns(data, topics, options, Workspace(**subset(options, WORKSPACE_OPTIONS)))])
 
@@ -88,24 +75,23 @@ def sweep(data: Any, topics: Iterable[int] = (10, 20, 50, 100), **options: Any) 
 def sweep_columns(data: Any, topics: Any, options: dict[str, Any], workspace: Workspace) -> Columns:
     from plsa_cli.tuning.text import sweep_rows
 
-    sizes, job = check("--topics", topics, SIZES), TrainingJob(data, options, None)
+    sizes, job = check("--topics", topics, types.SIZES), TrainingJob(data, options, None)
     with one_blas_thread():
         return sweep_rows(job.read(workspace)[1], sizes, Session(job.settings, workspace))
 
 
 class TrainingJob:
-    """What to train on, and how: the `options` that were given, over those of the `stored` model if there is one."""
+    """What to train on, and how: the `options` that were given, over those of any `stored` model."""
 
     def __init__(self, data: Any, options: dict[str, Any], stored: Model | None) -> None:
         settings = stored.settings._replace(topics=stored.main.n_topics) if stored else Settings()
         self.settings, self.stored = settings._replace(**subset(options, Settings._fields)), stored
-        self.reading = (stored.corpus.reading if stored else ReadOptions())._replace(
-            found_vocab=None, found_index_base=None, **subset(options, READ_OPTIONS)
-        )
+        reading = (stored.corpus.reading if stored else ReadOptions())._replace(found_vocab=None)
+        self.reading = reading._replace(found_index_base=None, **subset(options, READ_OPTIONS))
         if stored and self.settings.topics != settings.topics:
             raise UsageError(
-                f"--warm-start keeps the stored model's {settings.topics} topics, not {self.settings.topics}; "
-                "leave the number of topics out, or train without --warm-start"
+                f"--warm-start keeps the stored model's {settings.topics} topics, "
+                f"not {self.settings.topics}; leave the number of topics out, or train without --warm-start"
             )
         self._family = family_of(self.settings)
         if stored and self._family.values is not stored.corpus.values:
@@ -120,17 +106,15 @@ class TrainingJob:
         corpus = load_corpus(self.data, self.reading, workspace, self._family.values)
         counts = modelled(corpus, workspace)
         if workspace.spilled:
-            logger.info(
-                f"the corpus does not fit in memory, so parts of it are on disk in {workspace.scratch}"
-            )
+            where = workspace.scratch
+            logger.info(f"the corpus does not fit in memory, so parts of it are on disk in {where}")
         return corpus, counts
 
     def fit(self, corpus: Corpus, counts: Counts, session: Session) -> Model:
         with one_blas_thread() if self.settings.auto else nullcontext():
             members, scoring = self._family.train(corpus, counts, session)
-        provenance = Provenance(
-            os.fspath(self.data) if is_path(self.data) else None, bool(self.stored), __version__
-        )
+        path = os.fspath(self.data) if is_path(self.data) else None
+        provenance = Provenance(path, bool(self.stored), __version__)
         return Model(corpus, members, self.settings, provenance, scoring, session.choices, session.trials)
 
 
@@ -149,25 +133,19 @@ def runner_for(scheduler: str | None, workspace: Workspace) -> Iterator[RunnerFa
         yield LocalRunner
         return
     if find_spec("distributed") is None:
-        raise PlsaError(
-            '--scheduler needs Dask; install it with `pip install ".[all]"` in a checkout of plsa'
-        )
+        remedy = 'install it with `pip install ".[all]"` in a checkout of plsa'
+        raise PlsaError(f"--scheduler needs Dask; {remedy}")
     with imported("plsa_cli.em.cluster").connected(scheduler, workspace) as cluster:
         yield cluster.runner
 
 
 def save_model(model: Model, folder: Path, workspace: Workspace) -> None:
     with locked(folder):
-        writer = Writer(folder)
+        writer, last = Writer(folder), model.settings.iterations - 1
         try:
             with SnapshotWriter(writer.private / writer.new_name("staged"), {}, workspace) as snapshots:
                 if model.settings.snapshots:
-                    snapshots.add(
-                        model.settings.iterations - 1,
-                        model.corpus,
-                        model.main.p_z_given_d,
-                        model.main.p_w_given_z,
-                    )
+                    snapshots.add(last, model.corpus, model.main.p_z_given_d, model.main.p_w_given_z)
                 snapshots.wait()
             writer.commit(model, snapshots.folder.name, snapshots.files)
         except PlsaError:

@@ -1,7 +1,7 @@
 """The item-to-item ridge regression EASE (Steck 2019): each item predicted from all the others.
 
 With P the inverse of X'X plus the penalties, table[i, j] = -P[i, j] / P[j, j]. That inverse is cubic in
-the items. So a large catalogue is cut into groups by topic, and each group's rows come from the regression
+the items. So a large catalogue is split into groups by topic, and each group's rows come from the regression
 among the group and the items most co-visited with it.
 """
 
@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import EaseParams, Member
-from plsa_cli.recommend.item_tables import Interactions, affordable_width, table_of
+from plsa_cli.recommend.item_tables import Interactions, Pause, affordable_width, table_of
 from plsa_cli.runtime.arrays import Array, blocks, top_of
 from plsa_cli.runtime.workspace import OVERHEAD, Workspace
 
@@ -36,10 +36,10 @@ def ease_table(
     member: Member,
     covisitation: Callable[[], CSR],
     workspace: Workspace,
-    pause: Callable[[], None] = lambda: None,
+    pause: Pause = lambda: None,
     effort: float = 1.0,
 ) -> CSR:
-    """Items x items. `member` and `covisitation` group a large catalogue. A lower `effort` is rougher, and sooner."""
+    """Items x items. `member` and `covisitation` group a large catalogue. Less `effort` is rougher."""
     log = log.shortened()
     n_items, rows = log.rows.n_columns, log.by_user_degree(USER_POWER)
     weights = rows.data[:] / np.float32(np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1)
@@ -82,18 +82,18 @@ def _groups(
 
 
 def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
-    """Groups of at most `size` items. A topic is cut only if it is larger than that."""
+    """Groups of at most `size` items. A topic is split only if it is larger than that."""
     p_z = member.p_z[:].astype(np.float32)
     parts = blocks(len(items), member.n_topics)
     topics = np.concatenate([(member.p_w_given_z[items[part]] * p_z).argmax(axis=1) for part in parts])
     order = np.argsort(topics, kind="stable")
     group = items[:0]
     for topic in np.split(items[order], np.flatnonzero(np.diff(topics[order])) + 1):
-        for piece in np.array_split(topic, math.ceil(len(topic) / size)):
-            if len(group) + len(piece) > size:
+        for some in np.array_split(topic, math.ceil(len(topic) / size)):
+            if len(group) + len(some) > size:
                 yield group
                 group = items[:0]
-            group = np.concatenate([group, piece])
+            group = np.concatenate([group, some])
     yield group
 
 
@@ -118,8 +118,6 @@ def _coefficients(gram: Array, n_rows: int) -> Array:
 def _strongest(rows: Array, width: int) -> tuple[Array, Array]:
     """The columns and the values of the `width` entries of each row that are furthest from 0, in no order."""
     width = min(width, rows.shape[1])
-    parts = blocks(*rows.shape)
-    places = np.vstack(
-        [np.argpartition(np.abs(rows[part]), -width)[:, -width:].astype(np.int32) for part in parts]
-    )
+    orders = (np.argpartition(np.abs(rows[part]), -width) for part in blocks(*rows.shape))
+    places = np.vstack([order[:, -width:].astype(np.int32) for order in orders])
     return places, np.take_along_axis(rows, places, axis=1)

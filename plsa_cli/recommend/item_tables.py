@@ -13,7 +13,7 @@ from plsa_cli.em.scales import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.ratings import residuals
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, offsets_of
+from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.workspace import OVERHEAD, Workspace
 
@@ -24,6 +24,8 @@ _LOG_BYTES, _TABLE_BYTES = 150, 120
 _MOST_TABLE_NNZ = 1 << 25
 _NO_TIMES = np.zeros(1, np.float32)
 _COVISITATION_WIDTH, _RELATION_WIDTH = 250, 300
+# Called between blocks of long work. It raises if the run must stop.
+Pause = Callable[[], None]
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,8 @@ class Interactions:
 
     @cached_property
     def item_degrees(self) -> Array:
-        return np.maximum(np.bincount(self.rows.indices[:], minlength=self.rows.n_columns), 1).astype(
-            np.float32
-        )
+        degrees = np.bincount(self.rows.indices[:], minlength=self.rows.n_columns)
+        return np.maximum(degrees, 1).astype(np.float32)
 
     def where(self, kept: Array) -> "Interactions":
         return Interactions(self.rows.where(kept), None if self.times is None else self.times[kept])
@@ -75,15 +76,16 @@ def sampled_interactions(
     room = max((workspace.memory - OVERHEAD) // _LOG_BYTES, 1 << 16)
     share = min(room, most_nnz or room) / whole.nnz
     generator = np.random.default_rng(7)
-    lengths, pieces = [], []
+    lengths, parts = [], []
     for users, part in whole.parts():
         is_drawn = generator.random(len(part)) < share
         kept = is_wanted(part) & (part.indices[:] < corpus.n_words) & np.repeat(is_drawn, part.lengths())
         rows = part.where(kept)
         lengths.append(rows.lengths()[is_drawn])
         span = slice(whole.indptr[users.start], whole.indptr[users.stop])
-        pieces.append((rows.indices, rows.data, _times_of(corpus.times, span, kept)))
-    columns, weights, times = map(np.concatenate, zip(*pieces, strict=True))
+        times = np.zeros(0) if corpus.times is None else corpus.times[span][kept]
+        parts.append((rows.indices, rows.data, times))
+    columns, weights, times = map(np.concatenate, zip(*parts, strict=True))
     rows = CSR(offsets_of(np.concatenate(lengths)), columns, weights, corpus.n_words)
     if not np.isfinite(times).any():
         return Interactions(rows)
@@ -95,15 +97,8 @@ def affordable_width(wanted: int, n_items: int, workspace: Workspace) -> int:
     return min(wanted, min((workspace.memory - OVERHEAD) // _TABLE_BYTES, _MOST_TABLE_NNZ) // n_items)
 
 
-def _times_of(times: LazyArray | None, span: slice, kept: Array) -> Array:
-    return np.zeros(0) if times is None else times[span][kept]
-
-
 def covisitation_table(
-    log: Interactions,
-    params: CovisitationParams,
-    workspace: Workspace,
-    pause: Callable[[], None] = lambda: None,
+    log: Interactions, params: CovisitationParams, workspace: Workspace, pause: Pause = lambda: None
 ) -> CSR:
     """How often two items go together, allowing for how common each is. A row keeps its strongest."""
     log = log.shortened()
@@ -113,10 +108,10 @@ def covisitation_table(
     return table.with_data(table.data[:] * np.repeat(log.item_degrees**-params.source_power, table.lengths()))
 
 
-def relation_tables(ratings: CSR, workspace: Workspace, pause: Callable[[], None]) -> Scoring:
-    """The tables `corated` and `agreeing`, or neither if there is no room. Row j has the items that j informs.
+def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring:
+    """The tables `corated` and `agreeing`, if there is room. Row j has the items that j informs.
 
-    The first relates items that the same users rate, and the second items that surprise them the same way.
+    One relates items that the same users rate, and the other items that surprise them the same way.
     """
     if not (width := affordable_width(_RELATION_WIDTH, ratings.n_columns, workspace)):
         return Scoring()
@@ -137,7 +132,7 @@ def strongest_products(
     scales: Array,
     keep: int,
     threads: Threads,
-    pause: Callable[[], None] = lambda: None,
+    pause: Pause = lambda: None,
     times: Array | None = None,
     window: float = 0.0,
 ) -> CSR:
@@ -157,21 +152,19 @@ def strongest_products(
         own = np.arange(block.start, block.stop, dtype=np.int32)
         columns, values = np.zeros((len(own), keep), np.int32), np.zeros((len(own), keep), np.float32)
         sums, latest = np.zeros(n_items + 1, np.float32), np.full(n_items + 1, -1, np.int32)
-        scratch = sums, latest, np.empty_like(latest)
-        kernels().strongest_products(
-            len(own), own, *by_item, *by_user, window, scales, keep, columns, values, *scratch
-        )
+        outputs = columns, values, sums, latest, np.empty_like(latest)
+        kernels().strongest_products(len(own), own, *by_item, *by_user, window, scales, keep, *outputs)
         kept = values > 0
         return np.repeat(own, kept.sum(axis=1)), columns[kept], values[kept]
 
     return table_of(threads.map(fill, blocks(n_items, size=512)), n_items, pause)
 
 
-def table_of(pieces: Iterable[tuple[Array, Array, Array]], n_items: int, pause: Callable[[], None]) -> CSR:
-    """An items x items table from pieces of (source, target, value), with `pause` called between them."""
+def table_of(parts: Iterable[tuple[Array, Array, Array]], n_items: int, pause: Pause) -> CSR:
+    """An items x items table from parts of (source, target, value), with `pause` called between them."""
     found = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
-    for piece in pieces:
-        found.append(piece)
+    for part in parts:
+        found.append(part)
         pause()
     sources, targets, values = map(np.concatenate, zip(*found, strict=True))
     found.clear()

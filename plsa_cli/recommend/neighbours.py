@@ -1,4 +1,4 @@
-"""User-based scorers: a user's nearest other users, by topics, by min-hash or by overlap, vote for their items."""
+"""User-based scorers: the nearest users, by topics, by min-hash or by overlap, vote for their items."""
 
 from collections.abc import Callable
 
@@ -66,7 +66,7 @@ def nearest_users(model: Model, workspace: Workspace) -> Neighbours:
 
 
 def overlapping_users(counts: Counts, frequencies: LazyArray) -> Neighbours:
-    """Neighbours who share most of the user's rarer items. The overlap is cubed, to reward sharing several."""
+    """Neighbours who share most of the user's rarer items. Cubing the overlap rewards sharing several."""
 
     def neighbours(batch: UserBatch, users: Array) -> CSR:
         positives, found = batch.positives(users), []

@@ -36,10 +36,8 @@ class RatingPredictor:
 
     def predict(self, batch: UserBatch, users: Array, items: Array | None = None) -> Array:
         """A rating for each pair of a user and an item or, without `items`, users x all items."""
-        scales = _scales_of(batch)
-        correction = sum(
-            self._weights.get(name, 0) * term for name, term in self.terms(batch, users, items).items()
-        )
+        scales, terms = _scales_of(batch), self.terms(batch, users, items)
+        correction = sum(self._weights.get(name, 0) * term for name, term in terms.items())
         return np.clip(baseline(scales, users, items) + correction, *scales.overall[2:])
 
     def terms(self, batch: UserBatch, users: Array, items: Array | None) -> dict[str, Array]:
@@ -59,9 +57,8 @@ class RatingPredictor:
         return (means + (self.predict(batch, users) - means) * (counts / (counts + TRUST))).astype(np.float32)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        scorers: list[Scorer] = [*map(ItemScorer, self._tables.values())] or [
-            TopicScorer([1] * len(batch.members))
-        ]
+        scorers: list[Scorer] = [*map(ItemScorer, self._tables.values())]
+        scorers = scorers or [TopicScorer([1] * len(batch.members))]
         return np.sum([scorer.contributions(batch, user, items) for scorer in scorers], axis=0)
 
 
@@ -75,9 +72,8 @@ def predicted(model: Model, users: Array, items: Array, threads: Threads) -> tup
     users = np.where(users < model.corpus.n_documents, users, -1)
     items = np.where(items < model.corpus.n_words, items, -1)
     means = np.where(users >= 0, scales.user_means[np.maximum(users, 0)], scales.overall[0])
-    ratings = np.clip(
-        means + np.where(items >= 0, scales.item_offsets[np.maximum(items, 0)], 0), *scales.overall[2:]
-    )
+    offsets = np.where(items >= 0, scales.item_offsets[np.maximum(items, 0)], 0)
+    ratings = np.clip(means + offsets, *scales.overall[2:])
     known = np.flatnonzero((users >= 0) & (items >= 0))
     known = known[np.argsort(users[known], kind="stable")]
 
@@ -91,10 +87,8 @@ def predicted(model: Model, users: Array, items: Array, threads: Threads) -> tup
 
 def baseline(scales: RatingScales, users: Array, items: Array | None) -> Array:
     """The user's mean plus the item's offset, for each pair or, without `items`, as users x all items."""
-    return (
-        _by_user(scales.user_means[users], items)
-        + scales.item_offsets[slice(None) if items is None else items]
-    )
+    offsets = scales.item_offsets[slice(None) if items is None else items]
+    return _by_user(scales.user_means[users], items) + offsets
 
 
 def residuals(ratings: CSR, scales: RatingScales, users: Array) -> Array:

@@ -13,19 +13,9 @@ from plsa_cli.model import CovisitationParams, EaseParams, Model, RerankerParams
 from plsa_cli.query.similarity import ranked
 from plsa_cli.recommend.neighbours import NeighbourScorer, cluster_mates, nearest_users, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Reranker, Sources
-from plsa_cli.recommend.scorers import ItemScorer, Popularity, Scorer, TopicScorer
+from plsa_cli.recommend.scorers import ItemScorer, Mask, Popularity, Scorer, TopicScorer, leading_items
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import (
-    Array,
-    Ranking,
-    best_of,
-    blocks,
-    concatenated,
-    ranks,
-    top_k,
-    top_of,
-    top_rows,
-)
+from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated, top_of
 from plsa_cli.runtime.workspace import OVERHEAD, Workspace
 
 _SHORTLISTED_USERS = 256
@@ -34,14 +24,10 @@ _BYTES_PER_SCORE = 48
 _REASONS = 3
 # An item is not named as a reason if it does less than this share of what the strongest does.
 _WEAK = 0.2
-# Allows for the items that a user has seen.
-_SPARE = 25
-_FEWEST_USERS = 500
-_ROUNDING = 1e-4
 
 
 class Scorers:
-    """A model's scorers by name, each made when it is first asked for. What `auto` did not store is computed."""
+    """A model's scorers by name, each made on first use. Tables that the model lacks are computed then."""
 
     def __init__(self, model: Model, workspace: Workspace) -> None:
         self._model, self._workspace = model, workspace
@@ -55,11 +41,8 @@ class Scorers:
                 return TopicScorer(scoring.member_weights or [1] * len(model.members))
             case "blend":
                 params = scoring.reranker or RerankerParams(list(INPUTS))
-                return Reranker(
-                    Sources.of(params.scorers, self.named, lambda: self._covisitation),
-                    corpus.frequencies,
-                    params,
-                )
+                sources = Sources.of(params.scorers, self.named, lambda: self._covisitation)
+                return Reranker(sources, corpus.frequencies, params)
             case "covisitation":
                 return ItemScorer(self._covisitation)
             case "items":
@@ -67,11 +50,10 @@ class Scorers:
             case "popularity":
                 return Popularity(model)
             case "overlap":
-                return NeighbourScorer(
-                    UserBatch.of(model), overlapping_users(corpus.counts, corpus.frequencies)
-                )
-        neighbours = cluster_mates if name == "minhash" else nearest_users
-        return NeighbourScorer(UserBatch.of(model), neighbours(model, self._workspace))
+                neighbours = overlapping_users(corpus.counts, corpus.frequencies)
+            case _:
+                neighbours = (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace)
+        return NeighbourScorer(UserBatch.of(model), neighbours)
 
     @cached_property
     def _covisitation(self) -> CSR:
@@ -79,9 +61,8 @@ class Scorers:
             return self._model.scoring.covisitation
         from plsa_cli.recommend.item_tables import covisitation_table, positive_interactions
 
-        return covisitation_table(
-            positive_interactions(self._model.corpus, self._workspace), CovisitationParams(), self._workspace
-        )
+        log = positive_interactions(self._model.corpus, self._workspace)
+        return covisitation_table(log, CovisitationParams(), self._workspace)
 
     def _usual_ease(self) -> CSR:
         from plsa_cli.recommend.ease import ease_table
@@ -92,16 +73,15 @@ class Scorers:
 
 
 class RatingScorers(Scorers):
-    """For a model of ratings, `topics` is the ensemble's prediction and `blend` is that with its corrections."""
+    """For ratings, `topics` is the ensemble's prediction and `blend` is that with its corrections."""
 
     def _make(self, name: str) -> Scorer:
         if name not in ("topics", "blend"):
             return super()._make(name)
         from plsa_cli.recommend.ratings import RatingPredictor
 
-        return RatingPredictor(
-            self._model.corpus.frequencies, self._model.scoring if name == "blend" else Scoring()
-        )
+        scoring = self._model.scoring if name == "blend" else Scoring()
+        return RatingPredictor(self._model.corpus.frequencies, scoring)
 
 
 class Recommender(NamedTuple):
@@ -115,7 +95,7 @@ class Recommender(NamedTuple):
     is_barred: Array | None = None
 
     def rank(self, batch: UserBatch, users: Array, top: int, workspace: Workspace) -> Iterator[Ranking]:
-        """The `top` items of each of `users`, a block at a time. A ranking's rows are positions in `users`."""
+        """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
         topics, threads = self.scorer, workspace.threads
         room = (workspace.memory - OVERHEAD) // (threads.count * batch.n_items * _BYTES_PER_SCORE)
 
@@ -131,7 +111,7 @@ class Recommender(NamedTuple):
             if batch.is_cold(some).any():
                 best = concatenated(list(rank_all_items(some, map)))
             else:
-                best = shortlisted(topics, batch, some, leaders, top, self._mask(batch, some))
+                best = topics.shortlisted(batch, some, leaders, top, self._mask(batch, some))
             return Ranking(best.rows + block.start, best.ids, best.scores)
 
         return threads.map(rank_block, blocks(len(users), size=_SHORTLISTED_USERS))
@@ -143,9 +123,8 @@ class Recommender(NamedTuple):
         for place, items in zip(places, np.split(ranking.ids, firsts[1:]), strict=False):
             user = users[place : place + 1]
             positives = batch.positives(user).indices[:]
-            contributions = (self.scorer if len(positives) else self.fallback).contributions(
-                batch, user, items
-            )
+            scorer = self.scorer if len(positives) else self.fallback
+            contributions = scorer.contributions(batch, user, items)
             contributions[positives[:, None] == items] = 0
             reasons += [_reason(corpus, positives, column) for column in contributions.T]
         return reasons
@@ -161,8 +140,7 @@ class Recommender(NamedTuple):
         self._mask(batch, users)(scores, np.arange(batch.n_items))
         return scores
 
-    def _mask(self, batch: UserBatch, users: Array) -> Callable[[Array, Array], None]:
-        """Return `mask(scores, items)`, which puts -inf in `users` x the sorted `items` for what is left out."""
+    def _mask(self, batch: UserBatch, users: Array) -> Mask:
         rows, seen, _ = batch.seen(users[:0] if self.include_seen else users).coo()
 
         def mask(scores: Array, items: Array) -> None:
@@ -194,54 +172,9 @@ def barred_items(corpus: Corpus, exclude: Any, only: Any, encoding: str | None) 
     return is_barred[: corpus.n_words]
 
 
-def leading_items(batch: UserBatch, n_users: int, top: int) -> Array | None:
-    """The sorted ids of the items that lead some topic, or None where a shortlist would save no time."""
-    if n_users < _FEWEST_USERS or batch.n_items < 8 * (top + _SPARE):
-        return None
-    found = [top_rows(member.p_w_given_z, top + _SPARE).ravel() for member in batch.members]
-    leaders = np.unique(np.concatenate(found))
-    return leaders if len(leaders) < 0.6 * batch.n_items else None
-
-
-def shortlisted(
-    topics: TopicScorer,
-    batch: UserBatch,
-    users: Array,
-    leaders: Array,
-    top: int,
-    mask: Callable[[Array, Array], None],
-) -> Ranking:
-    """The exact `top` items of `users` by topics, without scoring most of a large catalogue.
-
-    The `leaders` give each user a threshold that their best items all reach. With each user's mix divided by
-    that, the largest share of each topic among the users bounds every item's score for all of them. Only the
-    items whose bound passes 1 are scored.
-    """
-
-    def best_among(items: Array) -> Ranking:
-        rankings = [Ranking(items[:0], items[:0], np.zeros(0, np.float32))]
-        for part in blocks(len(items), len(users), 1 << 21):
-            scores = topics.scores(batch, users, items[part])
-            mask(scores, items[part])
-            best = top_k(scores, top)
-            rankings.append(Ranking(best.rows, items[part][best.ids], best.scores))
-        return rankings[-1] if len(rankings) <= 2 else best_of(concatenated(rankings), top)
-
-    first = best_among(leaders)
-    thresholds, is_last = np.full(len(users), 1e-30, np.float32), ranks(first.rows) == top - 1
-    thresholds[first.rows[is_last]] = np.maximum(first.scores[is_last], 1e-30)
-    could_enter = topics.upper_bounds(batch, users, 1 / thresholds) >= 1 - _ROUNDING
-    could_enter[leaders] = False
-    second = best_among(np.flatnonzero(could_enter))
-    entered = second.scores >= thresholds[second.rows]
-    second = Ranking(second.rows[entered], second.ids[entered], second.scores[entered])
-    return best_of(concatenated([first, second]), top)
-
-
 def _reason(corpus: Corpus, positives: Array, contributions: Array) -> str:
     if contributions.max(initial=0) <= 0:
         return "popular"
-    strongest = top_of(
-        np.where(contributions >= _WEAK * contributions.max(), contributions, -np.inf), _REASONS
-    )
+    is_strong = contributions >= _WEAK * contributions.max()
+    strongest = top_of(np.where(is_strong, contributions, -np.inf), _REASONS)
     return "because of " + "; ".join(corpus.shown_words(positives[strongest]))

@@ -66,7 +66,7 @@ def even_weights(inputs: Sequence[str]) -> Array:
 
 
 class Sources(NamedTuple):
-    """The scorers that put candidates forward, by the name of their input, and a table for the second step."""
+    """The scorers that give candidates, by the name of their input, and a table for the second step."""
 
     scorers: dict[str, Scorer]
     onward: CSR | None = None
@@ -86,7 +86,7 @@ class Sources(NamedTuple):
 
 
 class Candidates:
-    """Every input's scores for some users, on one scale, and `best`: the unseen items with the largest sum."""
+    """Each input's scores for some users, on one scale. `best` has the unseen items of the largest sum."""
 
     def __init__(self, sources: Sources, frequencies: LazyArray, batch: UserBatch, users: Array) -> None:
         self.seen = batch.seen(users).coo()[:2]
@@ -146,10 +146,8 @@ class Reranker:
         return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        parts = [
-            np.maximum(scorer.contributions(batch, user, items), 0)
-            for scorer in self._sources.scorers.values()
-        ]
+        scorers = self._sources.scorers.values()
+        parts = [np.maximum(scorer.contributions(batch, user, items), 0) for scorer in scorers]
         return np.sum([part / np.maximum(part.sum(axis=0), 1e-30) for part in parts], axis=0)
 
     def _logits(self, pairs: Pairs) -> Array:

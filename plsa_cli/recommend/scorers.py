@@ -8,11 +8,26 @@ from typing import Protocol
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Member, Model
+from plsa_cli.model import Model
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.arrays import (
+    Array,
+    LazyArray,
+    Ranking,
+    best_of,
+    blocks,
+    concatenated,
+    ranks,
+    top_k,
+    top_rows,
+)
 
 _ALL = slice(None)
+# A shortlist pays from this many users. It keeps spare items for those that a user has seen.
+_FEWEST_USERS, _SPARE = 500, 25
+_ROUNDING = 1e-4
+# Takes scores, users x items, and those items' sorted ids, and puts -inf where an item is left out.
+Mask = Callable[[Array, Array], None]
 
 
 class Scorer(Protocol):
@@ -33,18 +48,36 @@ class TopicScorer:
         self._weights = [weight / sum(weights) for weight in weights]
 
     def scores(self, batch: UserBatch, users: Array, items: Array | slice = _ALL) -> Array:
-        return reduce(
-            iadd, (mixes @ member.p_w_given_z[items].T for mixes, member in self._mixes(batch, users))
-        )
+        return reduce(iadd, (p_z @ p_w[items].T for p_z, p_w in self._matrices(batch, users)))
 
-    def upper_bounds(self, batch: UserBatch, users: Array, factors: Array) -> Array:
-        """For each item, a number that its score times the user's entry in `factors` passes for none of
-        `users`.
+    def shortlisted(self, batch: UserBatch, users: Array, leaders: Array, top: int, mask: Mask) -> Ranking:
+        """The exact `top` items of `users` by topics, without scoring most of a large catalogue.
+
+        The `leaders` give each user a threshold that their best items all reach. Divide each user's p(z|d)
+        by that, and take each topic's largest value among the users: an item that scores under 1 by this
+        mix is among nobody's best. Only the other items are scored.
         """
-        pairs = self._mixes(batch, users)
-        return reduce(
-            iadd, (member.p_w_given_z[:] @ (mixes * factors[:, None]).max(axis=0) for mixes, member in pairs)
-        )
+
+        def best_among(items: Array) -> Ranking:
+            rankings = [Ranking(items[:0], items[:0], np.zeros(0, np.float32))]
+            for part in blocks(len(items), len(users), 1 << 21):
+                scores = self.scores(batch, users, items[part])
+                mask(scores, items[part])
+                best = top_k(scores, top)
+                rankings.append(Ranking(best.rows, items[part][best.ids], best.scores))
+            return rankings[-1] if len(rankings) <= 2 else best_of(concatenated(rankings), top)
+
+        first = best_among(leaders)
+        thresholds, is_last = np.full(len(users), 1e-30, np.float32), ranks(first.rows) == top - 1
+        thresholds[first.rows[is_last]] = np.maximum(first.scores[is_last], 1e-30)
+        pairs = self._matrices(batch, users)
+        bounds = reduce(iadd, (p_w[:] @ (p_z * (1 / thresholds)[:, None]).max(axis=0) for p_z, p_w in pairs))
+        could_enter = bounds >= 1 - _ROUNDING
+        could_enter[leaders] = False
+        second = best_among(np.flatnonzero(could_enter))
+        entered = second.scores >= thresholds[second.rows]
+        second = Ranking(second.rows[entered], second.ids[entered], second.scores[entered])
+        return best_of(concatenated([first, second]), top)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         """p(z|user) is the mean of the posteriors of the user's items, so each item owns a part of the sum."""
@@ -55,15 +88,14 @@ class TopicScorer:
             contributions += weight * (joint / joint.sum(axis=1, keepdims=True)) @ member.p_w_given_z[items].T
         return contributions
 
-    def _mixes(self, batch: UserBatch, users: Array) -> Iterator[tuple[Array, Member]]:
+    def _matrices(self, batch: UserBatch, users: Array) -> Iterator[tuple[Array, LazyArray]]:
+        """For each member, its weighted p(z|user) as `users` x topics, and p(item|z) as items x topics."""
         for weight, member in zip(self._weights, batch.members, strict=True):
-            yield weight * member.p_z_given_d[users], member
+            yield weight * member.p_z_given_d[users], member.p_w_given_z
 
 
 class ItemScorer:
-    """Adds up the rows of an items x items table for the user's positives, or with np.maximum takes the
-    largest.
-    """
+    """Combines the rows of an items x items table for the user's positives: their sum, or their maximum."""
 
     def __init__(self, table: CSR, combine: np.ufunc = np.add) -> None:
         self._table, self._combine = table, combine
@@ -89,6 +121,15 @@ class Popularity:
         return np.zeros((batch.positives(user).nnz, len(items)))
 
 
+def leading_items(batch: UserBatch, n_users: int, top: int) -> Array | None:
+    """The sorted ids of the items that lead some topic, or None where a shortlist would save no time."""
+    if n_users < _FEWEST_USERS or batch.n_items < 8 * (top + _SPARE):
+        return None
+    found = [top_rows(member.p_w_given_z, top + _SPARE).ravel() for member in batch.members]
+    leaders = np.unique(np.concatenate(found))
+    return leaders if len(leaders) < 0.6 * batch.n_items else None
+
+
 def spread(links: CSR, take: Callable[[Array], CSR], n_columns: int, combine: np.ufunc = np.add) -> Array:
     """`links` @ B as a dense array, where `take(ids)` gives those rows of the sparse B."""
     product = np.zeros((len(links), n_columns), np.float32)
@@ -104,6 +145,6 @@ def dense_columns(matrix: CSR, wanted: Array) -> Array:
     rows, columns, weights = matrix.coo()
     places = np.full(matrix.n_columns, -1)
     places[wanted] = np.arange(len(wanted))
-    toarray = np.zeros((len(matrix), len(wanted) + 1))
-    toarray[rows, places[columns]] = weights
-    return toarray[:, :-1]
+    dense = np.zeros((len(matrix), len(wanted) + 1))
+    dense[rows, places[columns]] = weights
+    return dense[:, :-1]

@@ -65,7 +65,7 @@ class Selection(NamedTuple):
     def of_all(cls, batch: UserBatch, names: Strings) -> "Selection":
         return cls(batch, names, np.arange(len(names)))
 
-    def pieces(self) -> list["Selection"]:
+    def parts(self) -> list["Selection"]:
         return [self._replace(users=self.users[part]) for part in blocks(len(self.users), size=1 << 12)]
 
 
@@ -79,21 +79,12 @@ def from_history(model: Model, events: Corpus, fold_in: FoldIn, workspace: Works
     if not len(ids):
         return Selection.of_all(UserBatch.of(model)._replace(trained_ids=ids), events.documents)
     newer = in_vocabulary_of(events, corpus, corpus.counts.n_words, workspace)
-    parts = (
-        _with_trained(corpus, ids[some], newer.part(some.start, some.stop))
-        for some in blocks(len(ids), size=4096)
-    )
-    rows = stacked(parts, newer.n_columns, workspace)
-    modelled = stacked(
-        (part.first_columns(corpus.n_words) for _, part in rows.parts()), corpus.n_words, workspace
-    )
+    parts = (_with_trained(corpus, ids[b], newer.part(b.start, b.stop)) for b in blocks(len(ids), size=4096))
+    rows, n_items = stacked(parts, newer.n_columns, workspace), corpus.n_words
+    modelled = stacked((part.first_columns(n_items) for _, part in rows.parts()), n_items, workspace)
     members = [fold_in(member, modelled, workspace) for member in model.members]
-    selection = Selection.of_all(
-        UserBatch(rows, corpus.n_words, members, corpus.values, ids), events.documents
-    )
-    if cold := [
-        user for piece in selection.pieces() for user in piece.users[piece.batch.is_cold(piece.users)]
-    ]:
+    selection = Selection.of_all(UserBatch(rows, n_items, members, corpus.values, ids), events.documents)
+    if cold := [user for batch, _, users in selection.parts() for user in users[batch.is_cold(users)]]:
         logger.warning(
             f"the popular {corpus.word_noun}s go to {counted(len(cold), corpus.document_noun)} of --history "
             f"with none that the model knows: {listed(events.documents.take(cold[:NAMES_LISTED]), len(cold))}"
@@ -111,9 +102,8 @@ def from_basket(model: Model, items: Sequence[str], fold_in: FoldIn, workspace: 
     row = CSR.from_coo(0 * ids, ids, weights, (1, corpus.counts.n_words))
     modelled = row.first_columns(corpus.n_words)
     members = [fold_in(member, modelled, workspace) for member in model.members]
-    return Selection.of_all(
-        UserBatch(row, corpus.n_words, members, corpus.values, np.array([-1])), Strings.of([""])
-    )
+    batch = UserBatch(row, corpus.n_words, members, corpus.values, np.array([-1]))
+    return Selection.of_all(batch, Strings.of([""]))
 
 
 def everybody(model: Model, history: Selection | None) -> list[Selection]:
@@ -121,10 +111,8 @@ def everybody(model: Model, history: Selection | None) -> list[Selection]:
     trained = Selection.of_all(UserBatch.of(model), model.corpus.documents)
     if history is None:
         return [trained]
-    return [
-        trained._replace(users=np.setdiff1d(trained.users, history.batch.model_ids(history.users))),
-        history,
-    ]
+    unchanged = np.setdiff1d(trained.users, history.batch.model_ids(history.users))
+    return [trained._replace(users=unchanged), history]
 
 
 def by_name(model: Model, history: Selection | None, names: Sequence[str], fallback: bool) -> list[Selection]:

@@ -15,7 +15,7 @@ def sparse_of(matrix, present=None):
 
 def dense_of(sparse):
     matrix = np.zeros((len(sparse), sparse.n_columns))
-    rows, columns, weights = sparse.cells()
+    rows, columns, weights = sparse.coo()
     matrix[rows, columns] = weights
     return matrix
 

@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from plsa_cli.recommend.blend import Evidence
-from plsa_cli.training.log_blend import learned_blend
 
-from plsa_cli.tuning.validation import Examples
+from plsa_cli.recommend.reranker import Pairs
+from plsa_cli.tuning.validation import Examples, learned_reranker
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.recommend.logs import grouped_log, sparse_of, write_log
 
@@ -51,18 +50,19 @@ def test_what_the_user_gave_stands():
     assert (facts["topics"], facts["beta"], facts["word_smoothing"]) == ("3", "0.93", "0.5")
 
 
-def test_a_signal_of_noise_is_left_out(workspace):
+def test_a_scorer_of_noise_is_left_out(workspace):
     generator, shape = np.random.default_rng(0), (1500, 30)
     useful, noise = generator.random(shape), generator.random(shape)
     held_out = sparse_of(np.eye(30)[(8 * useful + generator.gumbel(size=shape)).argmax(axis=1)])
     owners, items = (ids.ravel() for ids in np.indices(shape))
-    evidence = Evidence(
-        np.column_stack([noise.ravel(), useful.ravel()]), 0.0 * items, np.zeros((len(items), 2))
+    pairs = Pairs(np.column_stack([noise.ravel(), useful.ravel()]), 0.0 * items, np.zeros((len(items), 2)))
+    reranker, _ = learned_reranker(
+        {"noise": ["noise"], "useful": ["useful"]},
+        [Examples(pairs, owners, items, held_out)],
+        workspace,
+        lambda: None,
     )
-    blend = learned_blend(
-        {"noise": 1, "useful": 1}, [Examples(evidence, owners, items, held_out)], workspace, lambda: None
-    )
-    assert blend["signals"] == ["useful"]
+    assert reranker.scorers == ["useful"]
 
 
 @pytest.mark.parametrize("options", [[], ["--ratings"]])

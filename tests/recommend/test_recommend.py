@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from plsa_cli.recommend import SIGNALS
+from plsa_cli.options import SCORERS
 from tests.helpers import SAMPLES, error, plsa, rows, table, write
 from tests.recommend.logs import records
 
@@ -24,7 +24,7 @@ def bought(shop):
     return {(row[0], row[1]) for row in records(shop / "train.csv")}
 
 
-@pytest.mark.parametrize("by", SIGNALS)
+@pytest.mark.parametrize("by", SCORERS)
 def test_every_signal_serves_a_plain_model(plain_shop, by):
     write("new.csv", "customer_id,item_id\nnew,BK-01\nnew,BK-02\nnew,BK-03\nnew,BK-04\n")
     found = recommend(

@@ -1,27 +1,20 @@
-"""Each signal against a dense reference."""
+"""Each scorer against a dense reference."""
 
 import numpy as np
 import pytest
-from plsa_cli.ranking import joined_rankings
-from plsa_cli.recommend.audience import Audience
-from plsa_cli.recommend.blend import Blend, Ingredients
-from plsa_cli.recommend.covisitation import Covisitation
-from plsa_cli.recommend.learning import fitted_weights
-from plsa_cli.recommend.regression import Regression
-from plsa_cli.recommend.signals import Signals
-from plsa_cli.recommend.topics import Topics
-from plsa_cli.recommend.voting import Votes
 
 from plsa_cli.corpus.inverted import with_index
-from plsa_cli.io.table import Table
-from plsa_cli.model import FitConfig, Member
-from plsa_cli.recommend import regression
-from plsa_cli.recommend.item_tables import LONGEST_ROW, Interactions, strongest_products
-from plsa_cli.recommend.neighbours import NEIGHBOURS, cluster_keys, overlapping_users
-from plsa_cli.recommend.recommender import Recommender, leading_items
-from plsa_cli.recommend.reranker import CANDIDATES
-from plsa_cli.runtime.arrays import top_k
+from plsa_cli.model import CovisitationParams, EaseParams, FitConfig, Member, RerankerParams
+from plsa_cli.recommend import ease
+from plsa_cli.recommend.item_tables import LONGEST_ROW, Interactions, covisitation_table, strongest_products
+from plsa_cli.recommend.neighbours import NEIGHBOURS, NeighbourScorer, cluster_keys, overlapping_users
+from plsa_cli.recommend.recommender import Recommender, Scorers
+from plsa_cli.recommend.reranker import CANDIDATES, Reranker, Sources
+from plsa_cli.recommend.scorers import ItemScorer, TopicScorer, leading_items
+from plsa_cli.recommend.users import UserBatch
+from plsa_cli.runtime.arrays import concatenated, top_k
 from plsa_cli.store.manifest import open_model
+from plsa_cli.tuning.validation import softmax_regression
 from tests.recommend.logs import dense_of, grouped_log, sparse_of
 
 X = grouped_log()
@@ -32,14 +25,14 @@ def off_diagonal(matrix):
 
 
 def exact_regression(x, penalty=5, degree_penalty=0.5):
-    weighted = x * x.sum(axis=1, keepdims=True) ** (-regression.USER_POWER / 2)
+    weighted = x * x.sum(axis=1, keepdims=True) ** (-ease.USER_POWER / 2)
     weighted *= np.sqrt(x.sum() / (weighted**2).sum())
     inverse = np.linalg.inv(weighted.T @ weighted + np.diag(penalty + degree_penalty * x.sum(axis=0)))
     return off_diagonal(-inverse / np.diag(inverse))
 
 
 def test_covisitation(workspace):
-    table = Covisitation(0.5, 0.6, 0.3).table(Interactions(sparse_of(X)), workspace)
+    table = covisitation_table(Interactions(sparse_of(X)), CovisitationParams(0.5, 0.6, 0.3), workspace)
     together, degrees = (X.T * X.sum(axis=1) ** -0.5) @ X, X.sum(axis=0)
     assert dense_of(table) == pytest.approx(
         off_diagonal(together) / degrees[:, None] ** 0.6 / degrees**0.3, 1e-5
@@ -55,7 +48,7 @@ def test_pruning_keeps_the_largest(workspace):
 
 def test_the_window_parts_distant_events_and_not_those_with_no_time(workspace):
     log = Interactions(sparse_of(np.ones((1, 4))), np.float32([0, 50, 5000, np.nan]))
-    linked = dense_of(Covisitation(window=60).table(log, workspace)) > 0
+    linked = dense_of(covisitation_table(log, CovisitationParams(window=60), workspace)) > 0
     assert linked.astype(int).tolist() == [[0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 0, 1], [1, 1, 1, 0]]
 
 
@@ -66,38 +59,39 @@ def test_a_user_with_very_many_items_is_thinned():
 
 
 def test_regression_on_a_small_catalogue_is_exact(workspace):
-    table = Regression(5, 0.5).table(Interactions(sparse_of(X)), None, None, workspace)
+    table = ease.ease_table(Interactions(sparse_of(X)), EaseParams(5, 0.5), None, None, workspace)
     assert dense_of(table) == pytest.approx(exact_regression(X), abs=1e-5)
 
 
 def test_regression_by_groups_is_close_to_exact(workspace, monkeypatch):
-    monkeypatch.setattr(regression, "LARGEST_INVERSE", 30)
+    monkeypatch.setattr(ease, "LARGEST_INVERSE", 30)
     log = Interactions(sparse_of(X))
     member = Member(FitConfig(3, 1), None, np.eye(3)[np.arange(X.shape[1]) % 3], np.ones(3), [])
-    table = Regression(5, 0.5).table(log, member, lambda: Covisitation().table(log, workspace), workspace)
+    covisitation = covisitation_table(log, CovisitationParams(), workspace)
+    table = ease.ease_table(log, EaseParams(5, 0.5), member, lambda: covisitation, workspace)
     assert table.lengths().max() <= 30
     assert np.corrcoef((X @ dense_of(table)).ravel(), (X @ exact_regression(X)).ravel())[0, 1] > 0.97
 
 
 def test_a_table_adds_the_rows_of_items_with_weight():
     table = np.random.default_rng(0).normal(size=(3, 3))
-    audience = Audience(sparse_of(np.array([[5, 0, 2, 9]]), np.ones((1, 4))), 3, [])
-    assert Table(sparse_of(table)).scores(audience, np.array([0]))[0] == pytest.approx(table[0] + table[2])
+    batch = UserBatch(sparse_of(np.array([[5, 0, 2, 9]]), np.ones((1, 4))), 3, [])
+    assert ItemScorer(sparse_of(table)).scores(batch, np.array([0]))[0] == pytest.approx(table[0] + table[2])
 
 
 def test_topics_and_neighbours(plain_shop, workspace):
     model = open_model(plain_shop / "model")
-    audience, signals, users = Audience.of(model), Signals(model, workspace), np.array([3, 0])
+    batch, scorers, users = UserBatch.of(model), Scorers(model, workspace), np.array([3, 0])
     mixes = model.main.p_z_given_d[:]
     expected = mixes[users] @ model.main.p_w_given_z[:].T
-    assert signals.named("topics").scores(audience, users) == pytest.approx(expected, rel=1e-4)
+    assert scorers.named("topics").scores(batch, users) == pytest.approx(expected, rel=1e-4)
 
     units = mixes / np.linalg.norm(mixes, axis=1, keepdims=True)
     cosines = off_diagonal(units @ units.T)[users]
     votes = np.where(cosines >= np.sort(cosines)[:, [-NEIGHBOURS]], cosines, 0)
-    taken = dense_of(model.corpus.counts.rows)[: len(mixes), : audience.n_items] > 0
+    taken = dense_of(model.corpus.counts.rows)[: len(mixes), : batch.n_items] > 0
     expected = votes @ taken / votes.sum(axis=1, keepdims=True)
-    assert signals.named("neighbours").scores(audience, users) == pytest.approx(expected, abs=1e-3)
+    assert scorers.named("neighbours").scores(batch, users) == pytest.approx(expected, abs=1e-3)
 
 
 def test_users_share_a_cluster_by_their_jaccard_index_squared():
@@ -110,8 +104,9 @@ def test_users_share_a_cluster_by_their_jaccard_index_squared():
 def test_the_blend_gives_its_candidates_probabilities_and_ranks_the_rest_below():
     n = 2 * CANDIDATES
     table = np.random.default_rng(0).random((n, n))
-    audience = Audience(sparse_of(np.eye(1, n)), n, [])
-    scores = Blend(Ingredients([Table(sparse_of(table))]), np.ones(n)).scores(audience, np.array([0]))[0, 1:]
+    batch = UserBatch(sparse_of(np.eye(1, n)), n, [])
+    sources = Sources({"items": ItemScorer(sparse_of(table))})
+    scores = Reranker(sources, np.ones(n), RerankerParams(["items"])).scores(batch, np.array([0]))[0, 1:]
     assert np.argsort(scores).tolist() == np.argsort(table[0, 1:]).tolist()
     assert np.sort(scores)[-CANDIDATES:].sum() == pytest.approx(1, abs=1e-5)
 
@@ -121,7 +116,7 @@ def test_the_softmax_regression_finds_planted_weights():
     features = generator.normal(size=(4000, 10, 3)).astype(np.float32)
     chosen = np.eye(10)[(features @ planted + generator.gumbel(size=(4000, 10))).argmax(axis=1)]
     rows = np.repeat(np.arange(4000), 10)
-    found, _ = fitted_weights(
+    found, _ = softmax_regression(
         features.reshape(-1, 3), rows, chosen.ravel(), 0.0 * rows, np.ones(3), lambda: None
     )
     assert found == pytest.approx(planted, abs=0.07)
@@ -140,11 +135,11 @@ def test_a_shortlist_loses_none_of_the_best(workspace, barred_share):
         for k in (5, 8)
     ]
     seen, is_barred = generator.random((n_users, n_items)) < 0.1, generator.random(n_items) < barred_share
-    audience, users = Audience(sparse_of(seen), n_items, members), np.arange(n_users)
-    assert leading_items(audience, n_users, 20) is not None
-    rankings = Recommender(Topics([1, 3]), None, is_barred=is_barred).rank(audience, users, 20, workspace)
+    batch, users = UserBatch(sparse_of(seen), n_items, members), np.arange(n_users)
+    assert leading_items(batch, n_users, 20) is not None
+    rankings = Recommender(TopicScorer([1, 3]), None, is_barred=is_barred).rank(batch, users, 20, workspace)
     scores = sum(w * m.p_z_given_d @ m.p_w_given_z.T for w, m in zip([0.25, 0.75], members, strict=True))
-    found, expected = joined_rankings(list(rankings)), top_k(np.where(seen | is_barred, -np.inf, scores), 20)
+    found, expected = concatenated(list(rankings)), top_k(np.where(seen | is_barred, -np.inf, scores), 20)
     assert np.array_equal(found.rows, expected.rows)
     np.testing.assert_allclose(
         [found.scores, scores[found.rows, found.ids]], [expected.scores] * 2, rtol=1e-5
@@ -154,6 +149,6 @@ def test_a_shortlist_loses_none_of_the_best(workspace, barred_share):
 def test_overlap(workspace):
     counts, x = with_index(sparse_of(X[:50]), workspace), X[:50]
     overlaps = off_diagonal((x * x.sum(axis=0) ** -0.4) @ x.T / np.sqrt(x.sum(axis=1))) ** 3
-    audience = Audience(counts.rows, x.shape[1], [])
-    votes = Votes(audience, overlapping_users(counts, x.sum(axis=0))).scores(audience, np.arange(50))
+    batch = UserBatch(counts.rows, x.shape[1], [])
+    votes = NeighbourScorer(batch, overlapping_users(counts, x.sum(axis=0))).scores(batch, np.arange(50))
     assert votes == pytest.approx(overlaps @ x / overlaps.sum(axis=1, keepdims=True), abs=1e-5)
