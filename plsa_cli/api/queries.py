@@ -1,4 +1,4 @@
-"""How a query is declared once, and is both a method that returns rows and a stream for a command to print."""
+"""A query is written once. It serves as a method that returns rows, and as a stream that a command prints."""
 
 import inspect
 from collections import namedtuple

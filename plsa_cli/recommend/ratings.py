@@ -27,7 +27,7 @@ _DISTINCT = 0.1
 
 
 class RatingPredictor:
-    """A rating is the user's mean, plus the item's offset, plus the weighted `terms`. It is also a Scorer."""
+    """A rating is the user's mean plus the item's offset plus the weighted `terms`. It is also a Scorer."""
 
     def __init__(self, frequencies: LazyArray, scoring: Scoring) -> None:
         self._frequencies, self._weights = frequencies, scoring.rating_terms or {"topics": 1.0}
@@ -107,7 +107,7 @@ def rating_affinities(member: Member) -> tuple[Array, Array]:
 
 
 class RatingProfiles(NamedTuple):
-    """How each topic rates the items. Topics of ratings differ in that, more than in which items they rate."""
+    """How each topic rates the items. That sets topics of ratings apart more than which items they rate."""
 
     # For each topic, the items that it rates furthest above, and below, the mean over the topics.
     above: list[Array]

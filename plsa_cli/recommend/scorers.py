@@ -1,4 +1,4 @@
-"""What a way of scoring items offers, and the simplest ones: by topics, by an item table, and by popularity."""
+"""The `Scorer` interface, and the simplest scorers: by topics, by an item table, and by popularity."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -80,7 +80,7 @@ class TopicScorer:
         return best_of(concatenated([first, second]), top)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """p(z|user) is the mean of the posteriors of the user's items, so each item owns a part of the sum."""
+        """p(z|user) is the mean posterior of the user's items, so each item owns a part of the sum."""
         positives = batch.positives(user).indices
         contributions = np.zeros((len(positives), len(items)))
         for weight, member in zip(self._weights, batch.members, strict=True):
@@ -89,7 +89,7 @@ class TopicScorer:
         return contributions
 
     def _matrices(self, batch: UserBatch, users: Array) -> Iterator[tuple[Array, LazyArray]]:
-        """For each member, its weighted p(z|user) as `users` x topics, and p(item|z) as items x topics."""
+        """Each member's weighted p(z|user), `users` x topics, and its p(item|z), items x topics."""
         for weight, member in zip(self._weights, batch.members, strict=True):
             yield weight * member.p_z_given_d[users], member.p_w_given_z
 

@@ -70,7 +70,7 @@ class Selection(NamedTuple):
 
 
 def from_history(model: Model, events: Corpus, fold_in: FoldIn, workspace: Workspace) -> Selection:
-    """The users of a newer log, folded in. One whom the model knows also keeps what they were trained with."""
+    """The users of a newer log, folded in. A user whom the model knows also keeps their trained items."""
     from plsa_cli.corpus.inverted import stacked
     from plsa_cli.corpus.vocabulary import in_vocabulary_of, match_names
 
@@ -93,7 +93,7 @@ def from_history(model: Model, events: Corpus, fold_in: FoldIn, workspace: Works
 
 
 def from_basket(model: Model, items: Sequence[str], fold_in: FoldIn, workspace: Workspace) -> Selection:
-    """One anonymous user, who has one of each of `items`. Items that the model lacks are named in a warning."""
+    """One anonymous user, who has one of each of `items`. A warning names those that the model lacks."""
     corpus, ids = model.corpus, model.corpus.words.find(items)
     if unknown := [item for item, found in zip(items, ids, strict=True) if found < 0]:
         logger.warning(f"--basket: the model does not know {listed(unknown)}")
