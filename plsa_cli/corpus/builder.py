@@ -1,4 +1,4 @@
-"""The one builder: batches in, a corpus out.
+"""Build a corpus from the batches of any reader.
 
 The result depends on the counts alone, never on the format, the batches or the order of a row.
 """
@@ -48,20 +48,16 @@ class NumberedBatch(NamedTuple):
 
 
 def build(
-    jobs: Iterable[Job],
-    options: BuildOptions,
-    workspace: Workspace,
-    errors: ErrorPolicy,
-    vocabulary: Vocabulary,
+    jobs: Iterable[Job], options: BuildOptions, workspace: Workspace, errors: ErrorPolicy, terms: Vocabulary
 ) -> tuple[Corpus, BuildReport]:
-    """Run `jobs` on all the threads, and make a corpus of their batches. `vocabulary` numbers the words."""
-    builder = CorpusBuilder(options, vocabulary, errors, workspace)
+    """Run `jobs` on all the threads, and make a corpus of their batches. `terms` numbers the words."""
+    builder = CorpusBuilder(options, terms, errors, workspace)
     for numbered in workspace.progress(workspace.threads.map(builder.prepare, jobs), "chunks read"):
         builder.add(numbered)
     raw, names, keys = _rows(builder, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
-    spellings = vocabulary.spellings()
+    spellings = terms.spellings()
     words, topical = (keys, None) if spellings is None else (spellings.words, spellings.topical)
     word_order, n_words = _word_order(words, topical, raw, totals, options)
     word_ids = np.full(len(words), len(word_order), np.int32)
@@ -93,14 +89,9 @@ def build(
         times=raw.fields[2] if len(raw.fields) > 2 else None,
     )
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
-    return corpus, BuildReport(
-        totals.n_weightless,
-        int(np.count_nonzero(totals.frequencies)) - n_words,
-        len(skipped),
-        names.take(skipped[:NAMES_LISTED]),
-        len(repeated),
-        names.take(repeated[:NAMES_LISTED]),
-    )
+    n_pruned = int(np.count_nonzero(totals.frequencies)) - n_words
+    skips, repeats = ((len(ids), names.take(ids[:NAMES_LISTED])) for ids in (skipped, repeated))
+    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats)
 
 
 class CorpusBuilder:
@@ -131,15 +122,12 @@ class CorpusBuilder:
         if batch.lengths is None:
             documents = self.names.number(kept(batch.names))
         else:
-            n_documents = len(batch.names)
-            documents = (
-                batch.lengths if valid is None else np.bincount(_owners(batch)[valid], None, n_documents)
-            )
-            strings = {
-                role: s if role == "names" else without_controls(s)
-                for role in self.strings
-                if (s := getattr(batch, role)) is not None
-            }
+            documents = batch.lengths
+            if valid is not None:
+                documents = np.bincount(_owners(batch)[valid], minlength=len(batch.names))
+            shown = {"titles": batch.titles, "excerpts": batch.excerpts}
+            strings = {role: without_controls(texts) for role, texts in shown.items() if texts is not None}
+            strings["names"] = batch.names
         if batch.labels is not None:
             labels = pl.DataFrame({"word": words, "label": kept(batch.labels)})
             labels = labels.filter(pl.col("label") != "").unique("word", keep="first")
@@ -241,9 +229,7 @@ def _rows(builder: CorpusBuilder, workspace: Workspace) -> tuple[RawRows, String
 
 
 def _plain_and_distinct(vocabulary: Vocabulary, numbers: Array) -> pl.Series:
-    """The vocabulary's strings without control characters. Two that become equal share one of their numbers,
-    and `numbers` is updated in place.
-    """
+    """The strings without control characters. Where two become equal, `numbers` is made to use the first."""
     written = vocabulary.strings()
     strings = without_controls(written)
     if not strings.equals(written):
@@ -262,9 +248,7 @@ def _word_order(
     Frequent words come first, which keeps their rows of p(w|z) together in the cache.
     """
     frame = pl.DataFrame({"word": words, "frequency": totals.frequencies}).with_row_index()
-    order = (
-        frame.filter(totals.present).sort(["frequency", "word"], descending=[True, False])["index"].to_numpy()
-    )
+    order = frame.filter(totals.present).sort(-pl.col("frequency"), "word")["index"].to_numpy()
     frequencies = totals.frequencies[order]
     if options.keep_empty:
         return order, int(np.count_nonzero(frequencies))

@@ -21,7 +21,7 @@ class Shard(NamedTuple):
 
 
 class Counts(NamedTuple):
-    """The documents x words matrix, cut into shards that each have an inverted index.
+    """The documents x words matrix, split into shards that each have an inverted index.
 
     Shard s holds documents bounds[s] to bounds[s + 1], and row s * n_words + w of `inverted` holds the
     postings of word w in it. The non-zeros of every row are in order of column.
@@ -94,10 +94,9 @@ class Corpus(NamedTuple):
         return "item" if self.kind == "log" else "word"
 
     def shown_words(self, ids: Array) -> list[str]:
-        """The words `ids` as a reader wants to see them: an item by its title where it has one."""
-        return [
-            title or word for title, word in zip(self.item_titles(ids), self.words.take(ids), strict=True)
-        ]
+        """The words `ids` for display: an item is shown by its title where it has one."""
+        pairs = zip(self.item_titles(ids), self.words.take(ids), strict=True)
+        return [title or word for title, word in pairs]
 
     def item_titles(self, ids: Array) -> list[str]:
         """The title of each item. It is empty for one that has none, and for the id -1."""

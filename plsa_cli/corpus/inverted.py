@@ -1,4 +1,4 @@
-"""Transposing, stacking and reweighting large sparse matrices, and cutting counts into indexed shards."""
+"""Transposing, stacking and reweighting large sparse matrices, and building the inverted index."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -10,7 +10,7 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.native.loader import kernels
-from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
+from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
 SHARD_NNZ = 1 << 21
@@ -40,7 +40,6 @@ def sort_by_key(keys: Array, n_keys: int) -> tuple[Array, Array]:
 
 
 def transposed(rows: CSR) -> CSR:
-    """The transpose."""
     indptr, n = np.empty(rows.n_columns + 1, np.int64), rows.nnz
     documents, weights = np.empty(n, np.int32), np.empty(n, np.float32)
     _invert(rows, 0, indptr, documents, weights, map)
@@ -48,7 +47,7 @@ def transposed(rows: CSR) -> CSR:
 
 
 def _invert(rows: CSR, first: int, indptr: Array, documents: Array, weights: Array, each: Callable) -> int:
-    """Write the transpose of `rows` into the three arrays, from position `first`, and return where it ends."""
+    """Write the transpose of `rows` into the three arrays, from position `first`, and return its end."""
     owners, words, values = rows.coo()
     indptr[:] = first + offsets_of(key_counts(words, rows.n_columns))
     list(each(lambda pair: sorted_by_key(words, indptr, *pair), [(owners, documents), (values, weights)]))
@@ -56,7 +55,7 @@ def _invert(rows: CSR, first: int, indptr: Array, documents: Array, weights: Arr
 
 
 def with_index(rows: CSR, workspace: Workspace, shard_nnz: int | None = None) -> Counts:
-    """Cut `rows` into shards and invert each. The cuts depend on the counts alone, not on threads or memory."""
+    """Split `rows` into shards and invert each. The split does not depend on threads or memory."""
     n_words = rows.n_columns
     usual = min(SHARD_NNZ, SHARD_DOCUMENTS * rows.nnz // max(len(rows), 1))
     # Every shard has an offset for every word, which must stay small beside its non-zeros.
@@ -87,17 +86,13 @@ def reweighted(counts: Counts, weighting: str, workspace: Workspace) -> Counts:
 
     def changed(matrix: CSR) -> CSR:
         weights = workspace.zeros(len(matrix.data), np.float32)
-        for first in range(0, len(weights), SHARD_NNZ):
-            weights[first : first + SHARD_NNZ] = WEIGHTINGS[weighting](
-                matrix.data[first : first + SHARD_NNZ]
-            )
+        for part in blocks(len(weights), size=SHARD_NNZ):
+            weights[part] = WEIGHTINGS[weighting](matrix.data[part])
         return matrix.with_data(weights)
 
-    return (
-        counts
-        if weighting == "raw"
-        else Counts(changed(counts.rows), counts.bounds, changed(counts.inverted))
-    )
+    if weighting == "raw":
+        return counts
+    return Counts(changed(counts.rows), counts.bounds, changed(counts.inverted))
 
 
 def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
@@ -105,7 +100,6 @@ def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
     shape = corpus.n_documents, corpus.n_words
     if shape == (corpus.counts.n_documents, corpus.counts.n_words):
         return corpus.counts
-
     parts = corpus.counts.rows.view(0, corpus.n_documents).parts()
     kept = (part.first_columns(corpus.n_words) for _, part in parts)
     return with_index(stacked(kept, corpus.n_words, workspace), workspace)
@@ -116,12 +110,6 @@ def with_sorted_rows(counts: Counts, workspace: Workspace) -> Counts:
     indices, data = (workspace.zeros(counts.rows.nnz, dtype) for dtype in (np.int32, np.float32))
     for shard in counts.shards():
         indptr = np.empty(len(shard.rows) + 1, np.int64)
-        _invert(
-            replace(shard.inverted, n_columns=len(shard.rows)),
-            shard.rows.indptr[0],
-            indptr,
-            indices,
-            data,
-            workspace.threads.map,
-        )
+        postings = replace(shard.inverted, n_columns=len(shard.rows))
+        _invert(postings, shard.rows.indptr[0], indptr, indices, data, workspace.threads.map)
     return counts._replace(rows=replace(counts.rows, indices=indices, data=data))

@@ -21,7 +21,7 @@ _CANCELLED = 1e-6
 
 
 class Weights:
-    """Counts, quantities or other weights. A pair whose weight is zero has been seen, and counts for nothing."""
+    """Counts, quantities or other weights. A pair of weight zero counts as seen, but is not fitted."""
 
     # Whether every row of the input must state a value, which makes the input a log.
     are_explicit = False
@@ -32,9 +32,8 @@ class Weights:
         """One value for each group of repeats, given each value's group from 0: their sum."""
         sums = np.bincount(groups, values)
         if (largest := sums.max(initial=0)) > 100 * LARGEST_WEIGHT:
-            raise PlsaError(
-                f"the repeats of one word add up to {largest:g}, which is too large; scale the weights"
-            )
+            cause = f"the repeats of one word add up to {largest:g}, which is too large"
+            raise PlsaError(f"{cause}; scale the weights")
         if values.min(initial=0) < 0:
             sums[sums < _CANCELLED * np.bincount(groups, np.abs(values))] = 0
         return sums.astype(np.float32)

@@ -56,8 +56,8 @@ class Vocabulary:
         """The strings with these numbers, as a series that `number` need not look up again."""
         return pl.Series(numbers.astype(np.uint32)).cat.to(self._empty.dtype)
 
-    def strings(self) -> pl.Series:
-        return self.categorical(np.arange(len(self))).cast(pl.String)
+    def strings(self, first: int = 0, end: int | None = None) -> pl.Series:
+        return self.categorical(np.arange(first, len(self) if end is None else end)).cast(pl.String)
 
     def spellings(self) -> Spellings | None:
         """None, unless the strings are stems."""
@@ -69,9 +69,8 @@ class Vocabulary:
             return self.number(pl.Series(values).cast(pl.String))
         with self._lock:
             if largest >= len(self._of_integer):
-                grown = np.zeros(min(2 * largest + 1, _TABLE_LIMIT), np.int32)
-                grown[: len(self._of_integer)] = self._of_integer
-                self._of_integer = grown
+                size = min(2 * largest + 1, _TABLE_LIMIT)
+                self._of_integer = np.pad(self._of_integer, (0, size - len(self._of_integer)))
             table = self._of_integer
         numbers = table.take(values)
         if len(places := np.flatnonzero(numbers == 0)):
@@ -112,9 +111,8 @@ class TokenVocabulary(Vocabulary):
             self._recent.table = np.zeros(3 << _SLOT_BITS, np.int64)
         utf8, table = np.frombuffer(bytearray(text) + b" ", np.uint8), (self._recent.table, _SLOT_BITS)
         found = np.empty((3, len(utf8) // 2), np.int32)
-        firsts, ends, numbers = found[
-            :, : kernels().find_tokens(utf8, len(utf8), self._translation, *table, *found)
-        ]
+        n_tokens = kernels().find_tokens(utf8, len(utf8), self._translation, *table, *found)
+        firsts, ends, numbers = found[:, :n_tokens]
         if len(missed := np.flatnonzero(numbers < 0)):
             spaced = utf8.take(spans(firsts[missed], ends[missed] - firsts[missed] + 1))
             strings = pl.Series([spaced[:-1].tobytes().decode()]).str.split(" ").explode()
@@ -151,9 +149,9 @@ class StringsBuilder:
 
 
 def to_strings(strings: pl.Series, workspace: Workspace) -> Strings:
-    spool = StringsBuilder(workspace)
-    spool.append(strings)
-    return spool.finish()
+    builder = StringsBuilder(workspace)
+    builder.append(strings)
+    return builder.finish()
 
 
 def reordered(strings: Strings, ids: Array, workspace: Workspace) -> Strings:
@@ -166,9 +164,9 @@ def reordered(strings: Strings, ids: Array, workspace: Workspace) -> Strings:
 
 
 def as_series(strings: Strings) -> pl.Series:
-    parts = blocks(len(strings), size=1 << 16)
-    pieces = [pl.Series(strings.tolist(part.start, part.stop), dtype=pl.String) for part in parts]
-    return pl.concat(pieces or [pl.Series(np.empty(0, str))])
+    parts = blocks(len(strings), size=_BLOCK_STRINGS)
+    series = [pl.Series(strings.tolist(part.start, part.stop), dtype=pl.String) for part in parts]
+    return pl.concat(series or [pl.Series(np.empty(0, str))])
 
 
 def match_names(names: Strings, known: Strings) -> Array:
@@ -182,26 +180,19 @@ def match_names(names: Strings, known: Strings) -> Array:
     return met["index_right"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-def match_words(corpus: Corpus, known: Corpus) -> Array:
-    """The id in `known` of each word of `corpus`, or -1: by stem where both have stems."""
-    if corpus.stems is not None and known.stems is not None:
-        return match_names(corpus.stems, known.stems)
-    return match_names(corpus.words, known.words)
-
-
 def in_vocabulary_of(corpus: Corpus, known: Corpus, n_words: int, workspace: Workspace) -> CSR:
     """The rows of `corpus`, over the first `n_words` words of `known`. Other words are left out.
 
-    Each row is sorted by its new ids, so that it does not depend on the rows beside it.
+    Words match by stem if both have stems. Each row is sorted by its new ids, so other rows cannot affect it.
     """
-    ids = match_words(corpus, known)
+    if corpus.stems is not None and known.stems is not None:
+        ids = match_names(corpus.stems, known.stems)
+    else:
+        ids = match_names(corpus.words, known.words)
 
     def moved(part: CSR) -> CSR:
-        rows, words, weights = part.coo()
-        words = ids[words]
-        kept = (words >= 0) & (words < n_words)
-        return transposed(
-            transposed(CSR.from_coo(rows[kept], words[kept], weights[kept], (len(part), n_words)))
-        )
+        words = ids[part.indices[:]].astype(np.int32)
+        unsorted = CSR(part.indptr, words, part.data, n_words).where((words >= 0) & (words < n_words))
+        return transposed(transposed(unsorted))
 
     return stacked((moved(part) for _, part in corpus.counts.rows.parts()), n_words, workspace)

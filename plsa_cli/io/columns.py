@@ -10,6 +10,7 @@ from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, subset
 from plsa_cli.text.chinese import has_han
 
+# From these ranks on, a name such as "session" or "description" does not show what a table holds.
 _FIRST_GENERIC_RANK = {"user": 4, "item": 6, "text": 3}
 _NEVER_A_WEIGHT = re.compile("price|cost|amount|total|revenue|id$|no$|code$|year|age$|zip")
 
@@ -36,14 +37,10 @@ class ColumnChooser:
             return "text" if as_text else "log"
         if self._context.kind in ("text", "log"):
             return self._context.kind
-        kind = (
-            self._kind_by_cells() if self._table.header is None else self._kind_by_names(self._table.header)
-        )
-        if kind is None:
-            raise self._unclear(
-                "it could hold documents or a user-item log",
-                "name the text with --text-column, or the pair with --user-column and --item-column",
-            )
+        header = self._table.header
+        if (kind := self._kind_by_cells() if header is None else self._kind_by_names(header)) is None:
+            remedy = "name the text with --text-column, or the pair with --user-column and --item-column"
+            raise self._unclear("it could hold documents or a user-item log", remedy)
         return kind
 
     def for_text(self) -> Roles:
@@ -115,9 +112,8 @@ class ColumnChooser:
         if table.header is not None:
             self._take_named("time", "label", "weight")
         elif table.width > 4 and not self._context.options.any_of(LOG_COLUMNS):
-            raise self._unclear(
-                "a log has at most 4", "give --user-column, --item-column and --weight-column"
-            )
+            remedy = "give --user-column, --item-column and --weight-column"
+            raise self._unclear("a log has at most 4", remedy)
         elif table.width <= 4 and {self._roles["user"], self._roles["item"]} == {0, 1}:
             for column in self._free():
                 self._take("time" if self._is_time(column) or column == 3 else "weight", column)
@@ -152,9 +148,8 @@ class ColumnChooser:
             elif given and name.isascii() and name.isdigit() and 1 <= int(name[:9]) <= self._table.width:
                 self._roles[role] = int(name[:9]) - 1
             elif given is not None:
-                raise self._unclear(
-                    f"none is {quoted(name)}", f"give --{role}-column a name or a number from 1"
-                )
+                remedy = f"give --{role}-column a name or a number from 1"
+                raise self._unclear(f"none is {quoted(name)}", remedy)
         if len(set(self._roles.values())) < len(self._roles):
             raise UsageError("two options name the same column; give each its own")
 

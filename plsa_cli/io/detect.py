@@ -10,43 +10,27 @@ from typing import Any
 from plsa_cli.errors import PlsaError, UsageError, logger
 from plsa_cli.io.dialect import TABLE_SUFFIXES, dialect_of
 from plsa_cli.io.documents import read_strings, read_text_folder, read_text_lines
+from plsa_cli.io.formats import java, numbered, vowpal
 from plsa_cli.io.formats.delimited import delimited_table
 from plsa_cli.io.formats.folder import list_files, read_groups
-from plsa_cli.io.formats.java import is_java_file, is_java_folder, read_java_file, read_java_folder
 from plsa_cli.io.formats.jsonl import JSON_SUFFIXES, is_json, json_table
-from plsa_cli.io.formats.numbered import (
-    is_matrix_market,
-    is_uci,
-    numbered_format_of,
-    read_lda_c,
-    read_matrix,
-    read_matrix_market,
-    read_svmlight,
-    read_uci,
-)
-from plsa_cli.io.formats.vowpal import is_vowpal, read_vowpal
 from plsa_cli.io.lists import is_frame, is_path, open_table_or_text
 from plsa_cli.io.source import CountInput, ReadContext, Source, TextInput, suffix_of
 from plsa_cli.io.table import Table
 
 Input = CountInput | TextInput | Table
-_BY_SUFFIX = {
-    ".lda-c": "lda-c",
-    ".ldac": "lda-c",
-    ".blei": "lda-c",
-    ".svmlight": "svmlight",
-    ".libsvm": "svmlight",
-}
-_BY_SUFFIX |= {".mm": "mm", ".mtx": "mm", ".uci": "uci", ".vw": "vw"}
+_BY_SUFFIX = {".lda-c": "lda-c", ".ldac": "lda-c", ".blei": "lda-c", ".uci": "uci", ".vw": "vw"}
+_BY_SUFFIX |= {".svmlight": "svmlight", ".libsvm": "svmlight", ".mm": "mm", ".mtx": "mm"}
+_CORPUS_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, *_BY_SUFFIX, ".parquet")
 _READERS: dict[str, Callable[[Source, ReadContext], Input]] = {
-    "java": read_java_file,
+    "java": java.read_java_file,
     "text": read_text_lines,
     "jsonl": json_table,
-    "uci": read_uci,
-    "mm": read_matrix_market,
-    "lda-c": read_lda_c,
-    "svmlight": read_svmlight,
-    "vw": read_vowpal,
+    "uci": numbered.read_uci,
+    "mm": numbered.read_matrix_market,
+    "lda-c": numbered.read_lda_c,
+    "svmlight": numbered.read_svmlight,
+    "vw": vowpal.read_vowpal,
 }
 
 
@@ -59,12 +43,12 @@ def open_corpus(data: Any, context: ReadContext, scratch: Path | None = None) ->
         with open_table_or_text(data, context, scratch) as found:
             yield _file(found, context) if isinstance(found, Source) else found
     elif getattr(data, "ndim", None) == 2 and data.dtype.kind in "iubf":
-        yield read_matrix(data, context)
+        yield numbered.read_matrix(data, context)
     else:
         texts = list(data) if isinstance(data, Iterable) and not isinstance(data, Mapping) else [data]
-        if strangers := [type(text).__name__ for text in texts if not isinstance(text, str)]:
+        if wrong_types := [type(text).__name__ for text in texts if not isinstance(text, str)]:
             raise UsageError(
-                f"the data holds a value of type {strangers[0]}; give a path, a list of strings, "
+                f"the data holds a value of type {wrong_types[0]}; give a path, a list of strings, "
                 "a pandas or polars frame, or a matrix of numbers"
             )
         yield read_strings(texts, context.path)
@@ -81,36 +65,29 @@ def _file(source: Source, context: ReadContext) -> Input:
     if (dialect := dialect_of(source, context)) is not None:
         return delimited_table(source, dialect, context)
     # Names alone, for a model that knows no text, are documents with no words.
-    only_names = context.kind == "counts" and all(
-        len(line.split()) == 1 or line[-1] == "\t" for line in source.sample
-    )
-    return _READERS["java" if only_names else "text"](source, context)
+    is_name = (len(line.split()) == 1 or line[-1] == "\t" for line in source.sample)
+    return _READERS["java" if context.kind == "counts" and all(is_name) else "text"](source, context)
 
 
 def _by_content(source: Source, context: ReadContext) -> str | None:
     sample = source.sample
-    if is_matrix_market(sample):
+    if numbered.is_matrix_market(sample):
         return "mm"
-    if is_uci(sample):
+    if numbered.is_uci(sample):
         return "uci"
     if is_json(source, context) and not re.fullmatch(r"\S+(\s+[^\s:]+:[-+.0-9eE]+)+", sample[0]):
         return "jsonl"
-    other = numbered_format_of(sample)
+    other = numbered.format_of(sample)
     if other and context.options.vocab:
         return other
-    if is_vowpal(sample) and not all(map(_all_entries, sample[:200])):
+    if vowpal.is_vowpal(sample) and not all(":" in f for line in sample[:200] for f in line.split()[1:]):
         return "vw"
-    if not is_java_file(sample):
+    if not java.is_java_file(sample):
         return None
     if other == "lda-c" or (other and 2 * len({line.split()[0] for line in sample}) < len(sample)):
-        logger.warning(
-            f"{context.path}: the first number of a line is read as its name; else pass --format {other}"
-        )
+        remedy = f"else pass --format {other}"
+        logger.warning(f"{context.path}: the first number of a line is read as its name; {remedy}")
     return "java"
-
-
-def _all_entries(line: str) -> bool:
-    return all(":" in field for field in line.split()[1:])
 
 
 def _folder(context: ReadContext) -> Input:
@@ -118,11 +95,7 @@ def _folder(context: ReadContext) -> Input:
     if name not in (None, "java", "text"):
         raise UsageError(f"{context.path} is a folder, and --format {name} is for one file; name the file")
     files = list_files(context.path)
-    tables = [
-        file
-        for file in files
-        if suffix_of(file) in (*TABLE_SUFFIXES, *JSON_SUFFIXES, *_BY_SUFFIX, ".parquet")
-    ]
+    tables = [file for file in files if suffix_of(file) in _CORPUS_SUFFIXES]
     groups = read_groups(files, context)
     if name is None and 2 * len(tables) > len(files) and not _starts_as_java(tables[:20], context):
         raise PlsaError(
@@ -131,13 +104,13 @@ def _folder(context: ReadContext) -> Input:
         )
     first = next(groups, [])
     groups = chain([first] if first else [], groups)
-    if name == "java" or (name is None and is_java_folder(first[:200])):
-        return read_java_folder(groups)
+    if name == "java" or (name is None and java.is_java_folder(first[:200])):
+        return java.read_java_folder(groups)
     return read_text_folder(groups, context)
 
 
 def _starts_as_java(files: list[str], context: ReadContext) -> bool:
     try:
-        return is_java_folder(next(read_groups(files, context), []))
+        return java.is_java_folder(next(read_groups(files, context), []))
     except PlsaError:
         return False

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, is_number, suffix_of
-from plsa_cli.io.table import is_known, likeliest, simplified
+from plsa_cli.io.table import Row, is_known, likeliest, simplified
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
@@ -21,10 +21,10 @@ SEPARATORS |= {"|": "rows split by |", " ": "rows split by spaces"}
 _TITLE_ROWS = 10
 _LONGEST_NAME = 100
 _SPREADSHEET_HINT = re.compile(r'"?sep=.*')
-csv.field_size_limit(MAX_LINE_CHARACTERS)
 TABLE_SUFFIXES = (".csv", ".tsv")
 _HUGE_LINE = 1 << 20
 _BY_FORMAT = {"csv": [",", ";", "\t", "|"], "tsv": ["\t"], "mallet": ["\t"]}
+csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
 class Dialect(NamedTuple):
@@ -51,8 +51,8 @@ def dialect_of(source: Source, context: ReadContext) -> Dialect | None:
     if not (is_log or is_table) and source.head.text.find("\n") > _HUGE_LINE and "\t" not in source.sample[0]:
         return None
     found = dialects(source.head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), wanted)
-    if shown := [dialect for dialect in found if _is_plain(dialect, source.sample[:200], context)]:
-        return shown[0]
+    if clear := [dialect for dialect in found if _is_clearly_table(dialect, source.sample[:200], context)]:
+        return clear[0]
     if is_log:
         return found[0]
     if is_table:
@@ -71,18 +71,15 @@ def dialects(head: Chunk, separators: list[str], wanted: set[str]) -> list[Diale
     `wanted` has column names, beyond the usual ones, by which a header is known.
     """
     found = [_dialect(head, separator, {simplified(name) for name in wanted}) for separator in separators]
-    return sorted(
-        found, key=lambda d: (d.width < 2, not d.named, d.separator == " ", -round(d.regularity, 1))
-    )
+    found.sort(key=lambda d: (d.width < 2, not d.named, d.separator == " ", -round(d.regularity, 1)))
+    return found
 
 
-def records(
-    chunk: Chunk, separator: str, quoting: bool, limit: int | None = None
-) -> list[tuple[int, list[str]]]:
+def records(chunk: Chunk, separator: str, quoting: bool, limit: int | None = None) -> list[Row]:
     """The rows that are not empty, each with the number of its first line."""
     if not quoting:
         lines = chunk.text.split("\n", -1 if limit is None else limit)[:-1]
-        split = (_split(line, separator) for line in lines)
+        split = (re.findall("[^ \t]+", line) if separator == " " else line.split(separator) for line in lines)
         rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
     else:
         reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=True)
@@ -91,10 +88,6 @@ def records(
             rows.append((chunk.first_line + n_read, [cell.strip(" ") for cell in row]))
             n_read = reader.line_num
     return [(number, row) for number, row in rows if any(map(str.strip, row))]
-
-
-def _split(line: str, separator: str) -> list[str]:
-    return re.findall("[^ \t]+", line) if separator == " " else line.split(separator)
 
 
 def _unquoted(cell: str) -> str:
@@ -152,16 +145,13 @@ def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> in
             continue
         if separator != " " and widest_above > _n_filled(row):
             break
+        columns = [(name, [other[i] for other in below if len(other) > i]) for i, name in enumerate(row)]
         # A label such as "review" is no column name if it comes again.
-        names = [
-            name for i, name in enumerate(row) if sum(r[i : i + 1] == [name] for r in below) * 4 <= len(below)
-        ]
+        names = [name for name, column in columns if 4 * column.count(name) <= len(below)]
         known = sum(simplified(name) in wanted or is_known(name) for name in names)
         alone = at == 0 and separator != " " and not any(map(is_number, row))
         fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
-        is_data = any(
-            _like_below(cell, [r[i] for r in below if len(r) > i]) for i, cell in enumerate(row) if cell
-        )
+        is_data = any(_like_below(name, column) for name, column in columns if name)
         if known >= 2 or (known and not is_data and (alone or (fits and widest_above == 1))):
             scores.append((fits, known, -at))
     return -max(scores)[2] if scores else None
@@ -173,17 +163,11 @@ def _unnamed_header(rows: list[list[str]], width: int) -> int | None:
     if at is None or len(rows[at]) != width or any(is_number(cell[:50]) for cell in rows[at]):
         return None
     below = [row for row in rows[at + 1 : at + 50] if len(row) == width]
-    for column, name in enumerate(rows[at]):
-        cells = [row[column] for row in below]
-        numeric = cells and all(is_number(cell[:50]) for cell in cells)
-        # A row whose first cell comes again, or is shaped like those below, is data with a bad number.
-        if (
-            numeric
-            and not re.search("[0-9]", name)
-            and not _like_below(rows[at][0], [row[0] for row in below])
-        ):
-            return at
-    return None
+    # A row whose first field comes again, or is shaped like those below, is data with a bad number.
+    if not below or _like_below(rows[at][0], [row[0] for row in below]):
+        return None
+    numeric = (name for i, name in enumerate(rows[at]) if all(is_number(row[i][:50]) for row in below))
+    return at if any(not re.search("[0-9]", name) for name in numeric) else None
 
 
 def _like_below(cell: str, below: list[str]) -> bool:
@@ -195,8 +179,8 @@ def _n_filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def _is_plain(dialect: Dialect, lines: list[str], context: ReadContext) -> bool:
-    """Whether the rows can hardly be anything but a table."""
+def _is_clearly_table(dialect: Dialect, lines: list[str], context: ReadContext) -> bool:
+    """Whether the rows are a table by their content alone, and not prose that happens to split evenly."""
     rows = [row for row in dialect.rows[:200] if len(row) == dialect.width]
     if dialect.width < 2 or dialect.regularity < 0.5:
         return dialect.named and dialect.width > 1 and dialect.separator != " " and len(dialect.rows) < 5
@@ -230,13 +214,9 @@ def _is_log_row(row: list[str]) -> bool:
 
 
 def _could_be_pairs(dialect: Dialect) -> bool:
-    firsts = [row[0] for row in dialect.rows]
     is_pairs = dialect.separator == " " and dialect.width == 2 and dialect.regularity > 0.9
-    return (
-        is_pairs
-        and len(set(firsts)) < len(firsts)
-        and all(_is_id(cell) for row in dialect.rows for cell in row)
-    )
+    users_repeat = len({row[0] for row in dialect.rows}) < len(dialect.rows)
+    return is_pairs and users_repeat and all(_is_id(cell) for row in dialect.rows for cell in row)
 
 
 def _is_id(cell: str) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +25,8 @@ from plsa_cli.runtime.files import CHUNK_CHARACTERS, Chunk
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.text.tokenizer import Tokenizer, folded, without_markup
 
-EXCERPT_CHARACTERS = 200
-TITLE_CHARACTERS = 300
+EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
+# In place of a stem's number, for a token that has no stem.
 _DROPPED, _TOO_LONG = -1, -2
 TITLE_WEIGHT = 1.5
 
@@ -37,9 +37,8 @@ def read_text_table(table: Table, columns: ColumnChooser, context: ReadContext) 
 
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:
-    return TextInput(
-        "as text, one document a line", (partial(_of_lines, c, context.path) for c in source.chunks())
-    )
+    jobs = (partial(_of_lines, chunk, context.path) for chunk in source.chunks())
+    return TextInput("as text, one document a line", jobs)
 
 
 def read_text_folder(groups: Iterable[list[Document]], context: ReadContext) -> TextInput:
@@ -79,9 +78,7 @@ def read_strings(texts: Sequence[str], path: str) -> TextInput:
     """Texts in memory, each a document that is named by its position."""
 
     def batch(first: int, end: int) -> TextBatch:
-        bodies = pl.Series(
-            [text.encode(errors="replace").decode() for text in texts[first:end]], dtype=pl.String
-        )
+        bodies = pl.Series([text.encode(errors="replace").decode() for text in texts[first:end]])
         return TextBatch(unnamed(end - first), None, bodies, path, np.arange(first, end) + 1)
 
     bounds = even_bounds(offsets_of(np.fromiter(map(len, texts), np.int64) + 1), CHUNK_CHARACTERS)
@@ -137,16 +134,11 @@ class StemVocabulary(Vocabulary):
     def batch(self, job: Callable[[], TextBatch]) -> Batch:
         texts = job()
         bodies = list(map(without_markup, texts.bodies.to_list()))
-        titles = (
-            [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles.to_list()))
-        )
+        titles = [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles))
         # Row 2i is the title of document i, and row 2i + 1 its body.
-        offsets, stems = self._tokenized(
-            [text for pair in zip(titles, bodies, strict=True) for text in pair], texts
-        )
+        offsets, stems = self._tokenized(list(chain.from_iterable(zip(titles, bodies, strict=True))), texts)
         weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
-        rows = RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))])
-        rows = merged(rows, len(self))
+        rows = merged(RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))]), len(self))
         shown = not self._reading.no_excerpts
         return Batch(
             names=texts.names,
@@ -169,27 +161,25 @@ class StemVocabulary(Vocabulary):
         return Spellings(words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words)))
 
     def _tokenized(self, rows: list[str], texts: TextBatch) -> tuple[Array, Array]:
-        """The stems' numbers for all the texts `rows`, after the offset at which each text's begin."""
+        """Tokenize `rows`. Returns (offsets, stems): text i has the stems[offsets[i] : offsets[i + 1]]."""
         spaced = list(map(self._tokenizer.normalised, rows))
         firsts, numbers = self._tokens.split(b" ".join(spaced))
         offsets = np.searchsorted(firsts, offsets_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
         stems = self._learned(np.bincount(numbers)).take(numbers)
         if len(stems) and stems.min() == _TOO_LONG:
-            faulty = np.flatnonzero(stems == _TOO_LONG)
-            owner = (np.searchsorted(offsets, faulty[0], "right") - 1) // 2
+            overlong = np.flatnonzero(stems == _TOO_LONG)
+            owner = (np.searchsorted(offsets, overlong[0], "right") - 1) // 2
             file = texts.files if isinstance(texts.files, str) else texts.files[owner]
-            cause = too_long(self._tokens.categorical(numbers[faulty[:1]]).item())
-            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(faulty), kind="entry")
+            cause = too_long(self._tokens.categorical(numbers[overlong[:1]]).item())
+            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(overlong), kind="entry")
         kept = np.flatnonzero(stems >= 0)
         return np.searchsorted(kept, offsets), stems.take(kept)
 
     def _learned(self, counts: Array) -> Array:
-        """Add `counts`, which has one for each token's number, and return every token's stem so far."""
+        """Add to the tokens' `counts`, stem any new tokens, and return the stem's number for every token."""
         with self._learning:
             if len(counts) > len(self._stems):
-                self._learn(
-                    self._tokens.categorical(np.arange(len(self._stems), len(counts))).cast(pl.String)
-                )
+                self._learn(self._tokens.strings(len(self._stems), len(counts)))
             self._counts[: len(counts)] += counts
             return self._stems
 
@@ -206,6 +196,6 @@ class StemVocabulary(Vocabulary):
 
 
 def _shortened(texts: list[str], limit: int) -> pl.Series:
-    offsets = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
-    tidy = offsets.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
+    starts = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
+    tidy = starts.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
     return tidy.zip_with(tidy.str.len_chars() <= limit, tidy.str.head(limit - 1) + "…")

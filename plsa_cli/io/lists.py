@@ -1,4 +1,4 @@
-"""The one way to open a table, and the small tables that go with a corpus: catalogues, item lists, queries."""
+"""Open any table, and read the small ones that go with a corpus: catalogues, item lists and queries."""
 
 from __future__ import annotations
 
@@ -34,7 +34,9 @@ from plsa_cli.runtime.libraries import pl
 
 # The later ranks of names for an item column are such as "title", which stand beside a column of ids.
 _ID_RANKS = 4
-_QUERY_IDS = {"id", "qid", "queryid", "topic"}
+_QUERY_IDS = "queryid", "qid", "id", "topic"
+_DOCUMENT_IDS = "corpusid", "docid", "documentid", "docno", "document", "doc"
+_JUDGMENT_COLUMNS = _QUERY_IDS, _DOCUMENT_IDS, ("relevance", "grade", "score", "rel")
 
 
 def is_path(data: Any) -> bool:
@@ -135,15 +137,14 @@ def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus)
             column = _item_column(table.header or []) or 0
             names = [row[column] for _, row in table.rows() if any(row[column : column + 1])]
     ids = corpus.words.find(names)
+    # With no header, a line that is not an id may be a row that starts with one.
     for separator in ",;" if isinstance(source, str) else "":
         missing = np.flatnonzero(ids < 0)
-        firsts = [next(csv.reader([names[i]], delimiter=separator))[0].strip() for i in missing]
+        firsts = [next(csv.reader([plain(names[i])], delimiter=separator))[0].strip() for i in missing]
         ids[missing] = corpus.words.find(firsts)
     if unknown := [names[i] for i in np.flatnonzero(ids < 0)]:
-        many = counted(len(unknown), "line")
-        logger.warning(
-            f"{name_of(source)}: ignored {many} with no known {corpus.word_noun}: {listed(unknown)}"
-        )
+        many, noun = counted(len(unknown), "line"), corpus.word_noun
+        logger.warning(f"{name_of(source)}: ignored {many} with no known {noun}: {listed(unknown)}")
     return ids[ids >= 0]
 
 
@@ -153,21 +154,19 @@ def read_queries(data: Any, encoding: str | None) -> dict[str, str]:
         return {str(name): str(text) for name, text in data.items()}
     path, queries = name_of(data), dict[str, str]()
     with open_table(data, encoding, partial(_query_dialect, data, 2)) as table:
-        header = list(map(simplified, table.header or []))
-        id_column = next((i for i, name in enumerate(header) if name in _QUERY_IDS), 0)
-        texts = likeliest("text", header, {id_column})[1] or [
-            i for i, name in enumerate(header) if name == "query"
-        ]
+        [id_column, *_] = _named(table.header, *_QUERY_IDS) or [0]
+        texts = (_named(table.header, "query") or likeliest("text", table.header or [], {id_column})[1])[:1]
+        texts = texts and _named(table.header, "title") + texts
         for number, row in table.rows():
-            if len(row) < max(2, id_column + 1) or not (name := plain(row.pop(id_column)).strip().strip('"')):
-                raise PlsaError(
-                    f"{path}:{number}: the line is not an id, a tab and a text; put a tab after the id"
-                )
+            if len(row) < max(2, id_column + 1) or not (name := plain(row[id_column]).strip().strip('"')):
+                cause = "the line is not an id, a tab and a text; put a tab after the id"
+                raise PlsaError(f"{path}:{number}: {cause}")
             if name in queries:
-                raise PlsaError(
-                    f"{path}:{number}: the id {quoted(name)} is repeated; give each query its own"
-                )
-            queries[name] = " ".join(row[texts[0] - (texts[0] > id_column) :][:1] if texts else row)
+                cause = f"the id {quoted(name)} is repeated; give each query its own"
+                raise PlsaError(f"{path}:{number}: {cause}")
+            # Fields beyond the header's are the rest of a last column that holds the separator.
+            wanted = [*texts, *range(table.width, len(row))] if texts else range(len(row))
+            queries[name] = " ".join(row[i] for i in wanted if i != id_column and i < len(row))
     if not queries:
         raise PlsaError(f"{path}: there are no queries; write one a line, as an id, a tab and a text")
     return queries
@@ -177,7 +176,9 @@ def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float
     """Grades by query and document, from TREC's `query 0 document grade` or `query document grade` lines."""
     judgments: dict[str, dict[str, float]] = {}
     with open_table(path, encoding, partial(_query_dialect, path, 3)) as table:
+        columns = [i for names in _JUDGMENT_COLUMNS for i in _named(table.header, *names)[:1]]
         for number, row in table.rows():
+            row = [row[i] for i in columns] if len(columns) == 3 and len(row) > max(columns) else row
             row = " ".join(row).split() if len(row) < 3 else row[:-1] if not row[-1] else row
             if not judgments and simplified(row[0]) in _QUERY_IDS:
                 continue
@@ -192,8 +193,8 @@ def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float
 
 def _query_dialect(path: str, width: int, source: Source) -> Dialect:
     """A table of at least `width` columns whose header names the queries' ids, or else one with no header."""
-    for dialect in dialects(source.head, ["\t", ",", ";"], _QUERY_IDS):
-        if dialect.width >= width and _QUERY_IDS & set(map(simplified, dialect.header or [])):
+    for dialect in dialects(source.head, ["\t", ",", ";"], set(_QUERY_IDS)):
+        if dialect.width >= width and _named(dialect.header, *_QUERY_IDS):
             return dialect
     is_csv = suffix_of(name_of(path)) == ".csv" and "\t" not in "".join(source.sample[:1])
     return _headless(source, "," if is_csv else "\t")
@@ -205,11 +206,11 @@ def _headless(source: Source, separator: str) -> Dialect:
 
 def _item_column(header: list[str], given: str | None = None) -> int | None:
     """The column of items' ids, by its name: `given`, such as item_id, plain id, or such as product."""
-    names, (rank, items) = list(map(simplified, header)), likeliest("item", header, set())
-    exact, ids = (
-        [i for i, name in enumerate(names) if name == wanted]
-        for wanted in (simplified(given or "item"), "id")
-    )
-    return next(
-        iter([*exact, *(items if rank <= 1 else []), *ids, *(items if rank < _ID_RANKS else [])]), None
-    )
+    rank, items = likeliest("item", header, set())
+    best, others = (items, []) if rank <= 1 else ([], items if rank < _ID_RANKS else [])
+    return next(iter(_named(header, given or "item") + best + _named(header, "id") + others), None)
+
+
+def _named(header: list[str] | None, *names: str) -> list[int]:
+    """The columns that have one of `names`, in the order of `names`."""
+    return [i for name in names for i, own in enumerate(header or []) if simplified(own) == simplified(name)]

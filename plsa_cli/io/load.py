@@ -1,4 +1,4 @@
-"""From any input to a corpus, with a note of how it was read and of what was left out."""
+"""From any input to a corpus, with a message on how it was read and what was left out."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def load_corpus(
     events: Events | None = None,
 ) -> Corpus:
     """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
-    context = ReadContext(name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), values)
+    context = _context(data, options, values)
     catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
     corpus, report, how = _read(data, context, workspace, keep_empty=False, events=events)
     if not corpus.n_documents:
@@ -57,29 +57,27 @@ def load_like(data: Any, options: ReadOptions, trained: Corpus, workspace: Works
     if trained.kind != "text":
         # Its words are as someone else wrote them, so a stem would match few.
         options = options._replace(stemmer="none")
-    errors = ErrorPolicy(bool(options.skip_invalid))
-    context = ReadContext(name_of(data), options, errors, trained.values, trained.kind, trained.reading)
+    context = _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
     corpus, report, how = _read(data, context, workspace, keep_empty=True)
     _describe(context, how, corpus, report)
     return corpus
 
 
-def read_pairs(
-    data: Any, options: ReadOptions, defaults: ReadOptions
-) -> Iterator[tuple[list[str], list[str]]]:
+def read_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> Iterator[tuple[list[str], ...]]:
     """The users and items of a log, some rows at a time, in the input's order and with its repeats."""
-    context = ReadContext(
-        name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), WEIGHTS, "log", defaults
-    )
+    context = _context(data, options)._replace(kind="log", defaults=defaults)
     with open_corpus(data, context) as found:
         if isinstance(found, Table):
             for job in found.frames(ColumnChooser(found, context).for_log(pairs_only=True)):
                 frame = job()
                 yield without_controls(frame["user"]).to_list(), without_controls(frame["item"]).to_list()
         elif found.jobs != []:
-            raise PlsaError(
-                f"{context.path}: read {found.how}, it has no user-item rows; check it, or pass --format log"
-            )
+            remedy = "check it, or pass --format log"
+            raise PlsaError(f"{context.path}: read {found.how}, it has no user-item rows; {remedy}")
+
+
+def _context(data: Any, options: ReadOptions, values: Weights = WEIGHTS) -> ReadContext:
+    return ReadContext(name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), values)
 
 
 def _read(
@@ -98,9 +96,8 @@ def _read(
             vocabulary = Vocabulary() if found.vocabulary is None else found.vocabulary
             jobs = events.recording(found.jobs) if events and found.kind == "log" else found.jobs
         elif values.are_explicit:
-            raise UsageError(
-                f"{context.path}: read {found.how}, it has no ratings; drop --ratings or pass --format log"
-            )
+            remedy = "drop --ratings or pass --format log"
+            raise UsageError(f"{context.path}: read {found.how}, it has no ratings; {remedy}")
         else:
             reading = for_text(reading)
             vocabulary = stems = StemVocabulary(reading, context.errors)
@@ -109,11 +106,8 @@ def _read(
         options = BuildOptions(found.kind, values, reading.weights or "raw", keep_empty, *pruning)
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
     vocab = reading.vocab if isinstance(reading.vocab, str) else None
-    return (
-        corpus._replace(reading=reading._replace(stopwords=None, user_dict=None, vocab=vocab)),
-        report,
-        found.how,
-    )
+    reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab)
+    return corpus._replace(reading=reading), report, found.how
 
 
 def _labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Workspace) -> Corpus:
@@ -137,11 +131,8 @@ def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildRepor
     ]
     told = [f"{counted(count, noun)} {fate}" for count, noun, fate in asides if count]
     logger.info("; ".join([f"read {context.path} {how}: {', '.join(sizes)}", *told]))
-    invalid = [
-        counted(counts["line"], "invalid line"),
-        counted(counts["entry"], "invalid entry", "invalid entries"),
-    ]
-    if invalid := [text for text in invalid if not text.startswith("0")]:
+    plurals = {"line": "invalid lines", "entry": "invalid entries"}
+    if invalid := [counted(counts[k], f"invalid {k}", plural) for k, plural in plurals.items() if counts[k]]:
         logger.warning(f"left out {' and '.join(invalid)}")
     if counts["time"]:
         logger.warning(f"the time of {counted(counts['time'], 'row')} could not be read, and is not used")

@@ -21,16 +21,14 @@ from plsa_cli.runtime.arrays import blocks
 from plsa_cli.runtime.libraries import pl
 
 # How databases, R and pandas write a missing value.
-_NOBODY = ["", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"]
+_MISSING = ["", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"]
 _THOUSANDS = "^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 _FRACTION = "^[-+]?[0-9]*[%s][0-9]+([eE][-+]?[0-9]+)?$"
 
 
 def read_log(table: Table, columns: ColumnChooser, context: ReadContext) -> CountInput:
-    roles = columns.for_log()
-    return CountInput(
-        f"as a log in {table.format} ({columns.described()})", _jobs(table, roles, context), "log"
-    )
+    jobs = _jobs(table, columns.for_log(), context)
+    return CountInput(f"as a log in {table.format} ({columns.described()})", jobs, "log")
 
 
 def _jobs(table: Table, roles: Roles, context: ReadContext) -> Iterator[Job]:
@@ -57,7 +55,7 @@ def _date_style(cells: pl.Series, name: str, context: ReadContext) -> str | None
 
 def _batch(job: FrameJob, separator: str | None, style: str | None, context: ReadContext) -> Batch:
     frame = job()
-    if frame["user"].dtype == pl.String and (anonymous := frame["user"].is_in(_NOBODY)).any():
+    if frame["user"].dtype == pl.String and (anonymous := frame["user"].is_in(_MISSING)).any():
         context.errors.count("anonymous", int(anonymous.sum()))
         frame = frame.filter(~anonymous)
     if "weight" in frame and frame["weight"].dtype == pl.String:
@@ -65,26 +63,21 @@ def _batch(job: FrameJob, separator: str | None, style: str | None, context: Rea
     seconds = to_seconds(frame["time"], style) if "time" in frame else None
     if seconds is not None and style != "unclear" and (unread := np.isnan(seconds)).any():
         context.errors.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
-    return Batch(
-        names=frame["user"],
-        words=frame["item"],
-        weights=frame.get_column("weight", default=None),
-        files=context.path,
-        lines=frame["line"].to_numpy(),
-        times=seconds,
-        labels=frame.get_column("label", default=None),
-    )
+    weights, labels = (frame.get_column(role, default=None) for role in ("weight", "label"))
+    lines = frame["line"].to_numpy()
+    return Batch(frame["user"], frame["item"], weights, context.path, lines, times=seconds, labels=labels)
 
 
 def _with_plain_weights(frame: pl.DataFrame, separator: str | None, context: ReadContext) -> pl.DataFrame:
-    """Decimal commas become points. Semicolons go with decimal commas, and other separators with points."""
+    """Turn decimal commas into points, and reject a weight such as 1,234 that could be read two ways."""
+    # A file split by semicolons is expected to have decimal commas, and any other to have points.
     cells, foreign = frame["weight"], "." if separator == ";" else ","
     if cells.str.contains(foreign, literal=True).any():
         unclear = cells.str.contains(_THOUSANDS % foreign)
         if unclear.any() and not (cells.str.contains(_FRACTION % foreign) & ~unclear).any():
             cell, line = frame.filter(unclear).select("weight", "line").row(0)
             cause = f"the weight {quoted(cell)} could be a fraction or {cell.replace(foreign, '')}"
-            context.errors.reject(f"{context.path}:{line}", cause, int(unclear.sum()))
+            context.reject(line, cause, int(unclear.sum()))
             frame, cells = frame.filter(~unclear), cells.filter(~unclear)
     if not cells.str.contains(",", literal=True).any():
         return frame
@@ -126,8 +119,6 @@ def write_log(file: IO[bytes], events: pl.DataFrame, path: Path) -> None:
         events.write_parquet(file)
         return
     events = events.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
+    separator = "\t" if ".tsv" in suffixes else ","
     for rows in list(blocks(len(events), size=1 << 18)) or [slice(0, 0)]:
-        text = events[rows].write_csv(
-            separator="\t" if ".tsv" in suffixes else ",", include_header=not rows.start
-        )
-        file.write(text.encode())
+        file.write(events[rows].write_csv(separator=separator, include_header=not rows.start).encode())

@@ -33,12 +33,10 @@ def write_rows(
 
 
 def as_trec(columns: Columns) -> Columns:
-    """Search results as the lines of a TREC run. Its fields are split at any space, so names get `_` for one."""
+    """Search results as the lines of a TREC run. Spaces separate its fields, so one in a name becomes `_`."""
     ranks: dict[str, int] = {}
-    lines = []
-    for query, name, score in zip(
-        columns.get("id") or repeat("1"), columns["name"], columns["score"], strict=False
-    ):
+    queries, lines = columns.get("id") or repeat("1"), []
+    for query, name, score in zip(queries, columns["name"], columns["score"], strict=False):
         ranks[query] = ranks.get(query, 0) + 1
         lines.append(f"{'_'.join(query.split())} Q0 {'_'.join(name.split())} {ranks[query]} {score:.8g} plsa")
     return {"line": lines}

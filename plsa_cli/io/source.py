@@ -1,4 +1,4 @@
-"""What every reader is given and gives back, and a text file that can be looked at before it is read."""
+"""The types that readers take and return, and their shared helpers for lines and fields."""
 
 from __future__ import annotations
 
@@ -32,13 +32,16 @@ class ReadContext(NamedTuple):
     options: ReadOptions
     errors: ErrorPolicy
     values: Weights = WEIGHTS
-    # The kind of corpus that the caller expects, which settles a reading that could be either.
+    # The kind of corpus that the caller expects, which decides between text and a log where both fit.
     kind: str | None = None
     # The options that a model's corpus was read with, to fall back on where they fit the input.
     defaults: ReadOptions = ReadOptions()
 
     def asks_for_log(self) -> bool:
         return self.values.are_explicit or self.options.format == "log" or self.options.any_of(LOG_COLUMNS)
+
+    def reject(self, line: int, cause: str, count: int = 1, kind: str = "line") -> None:
+        self.errors.reject(f"{self.path}:{line}", cause, count, kind=kind)
 
 
 class TextBatch(NamedTuple):
@@ -52,7 +55,7 @@ class TextBatch(NamedTuple):
 
 
 class TextInput(NamedTuple):
-    """An input that holds text. `how` completes the note "read FILE ..."."""
+    """An input that holds text. `how` completes the message "read FILE ..."."""
 
     how: str
     jobs: Iterable[Callable[[], TextBatch]]
@@ -60,7 +63,7 @@ class TextInput(NamedTuple):
 
 
 class CountInput(NamedTuple):
-    """An input that holds words and their weights. `how` completes the note "read FILE ..."."""
+    """An input that holds words and their weights. `how` completes the message "read FILE ..."."""
 
     how: str
     jobs: Iterable[Job]
@@ -78,9 +81,8 @@ class Source:
     """
 
     def __init__(self, chunks: Iterable[Chunk]) -> None:
-        cleaned = (Chunk(c.text.replace("\0", " "), c.first_line) if "\0" in c.text else c for c in chunks)
-        self._rest = cleaned
-        self.head = next((chunk for chunk in cleaned if not chunk.text.isspace()), Chunk("", 1))
+        self._rest = (Chunk(c.text.replace("\0", " "), c.first_line) if "\0" in c.text else c for c in chunks)
+        self.head = next((chunk for chunk in self._rest if not chunk.text.isspace()), Chunk("", 1))
         lines = (line for found in re.finditer(".+", self.head.text) if (line := found[0].lstrip()))
         self.sample = [_shortened(line) for line in islice(lines, SAMPLE_LINES)]
 

@@ -13,6 +13,8 @@ Roles = dict[str, int]
 # Parses some rows, on any thread, into a column for each role and one called "line". Values are strings that
 # are never null, except that a log's may be numbers, which stand for their plain spelling.
 FrameJob = Callable[[], "pl.DataFrame"]
+# A row's line number and its fields.
+Row = tuple[int, list[str]]
 
 
 class Table(NamedTuple):
@@ -25,8 +27,8 @@ class Table(NamedTuple):
     sample: list[list[str]]
     # The chosen columns, a chunk of rows at a time.
     frames: Callable[[Roles], Iterator[FrameJob]]
-    # Each row's line number and all its cells, however many. It suits a short table, and loads no polars.
-    rows: Callable[[], Iterator[tuple[int, list[str]]]]
+    # Every row with all its fields, however many. For a short text file, this avoids importing polars.
+    rows: Callable[[], Iterator[Row]]
     separator: str | None = None
 
     def cells(self, column: int) -> list[str]:
@@ -90,9 +92,8 @@ RANKS: dict[str, list[frozenset[str]]] = {
     "text": [
         _names("text 正文 文本"),
         _names("body content contents fulltext bodytext rawtext plaintext 内容"),
-        _names(
-            "review reviewtext abstract comment commenttext message tweet sentence passage tokens 摘要 评论"
-        ),
+        _names("review reviewtext abstract comment commenttext message tweet sentence passage tokens")
+        | _names("摘要 评论"),
         _names("document doc article post story description summary question"),
     ],
     "title": [_names("title 标题"), _names("headline subject heading")],

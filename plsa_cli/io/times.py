@@ -84,11 +84,7 @@ def _numbers(cells: pl.Series) -> pl.Series:
 
 
 def _dates(cells: pl.Series, order: str | None) -> Array:
-    cells = (
-        cells.str.to_lowercase()
-        .str.replace(_COMPACT, "${1}-${2}-${3} ${4}:${5}:${6}")
-        .str.strip_suffix(" ::")
-    )
+    cells = cells.str.to_lowercase().str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
     found = np.full(len(cells), np.nan)
     for date in [*_DATES, *([_ORDERED[order]] if order in _ORDERED else [])]:
         if len(unread := np.flatnonzero(np.isnan(found))):
@@ -106,8 +102,7 @@ def _seconds_of_parts() -> pl.Expr:
     month = pl.col("month").str.slice(0, 3).replace({name: str(i) for i, name in enumerate(_MONTHS, 1)})
     date = pl.concat_str(year, month, "day", separator="-").str.to_date("%Y-%m-%d", strict=False)
     hour = (number("hour") % 12 + 12 * (pl.col("half") == "pm")).fill_null(number("hour"))
-    zone = (number("zone_hour") * 60 + number("zone_minute")) * pl.when(pl.col("sign") == "-").then(
-        -1
-    ).otherwise(1)
+    sign = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    zone = sign * (number("zone_hour") * 60 + number("zone_minute"))
     minutes = date.cast(pl.Int32).cast(pl.Float64) * 1440 + hour * 60 + number("minute") - zone
     return minutes * 60 + number("second")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -12,7 +12,7 @@ import numpy as np
 from plsa_cli.errors import PlsaError, counted
 from plsa_cli.io.dialect import SEPARATORS, Dialect, records
 from plsa_cli.io.source import ReadContext, Source
-from plsa_cli.io.table import FrameJob, Roles, Table, filled
+from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
 from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
 from plsa_cli.runtime.libraries import pl
 
@@ -25,7 +25,7 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
     def frames(roles: Roles) -> Iterator[FrameJob]:
         return (partial(_frame, chunk, dialect, roles, context) for chunk in chunks())
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
+    def rows() -> Iterator[Row]:
         return (row for chunk in chunks() for row in records(chunk, dialect.separator, dialect.quoting))
 
     width = dialect.width
@@ -38,14 +38,16 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
 
 
 def _whole_records(chunks: Iterable[Chunk], separator: str, context: ReadContext) -> Iterator[Chunk]:
-    """The same text, cut only at line breaks that are outside quotes."""
+    """The same text in chunks that end only at line breaks that are outside quotes."""
     plain = rf"[^{separator}\n]*+"
     field = rf' *+(?:"(?:[^"]++|"")*+"|(?!")){plain}'
     whole = re.compile(rf"(?:{field}(?:[{separator}]{field})*+\n)*+")
     rest = Chunk("", 0)
     for chunk in chunks:
         has_quotes = '"' in chunk.text
-        if not rest.text and (not has_quotes or _is_regular(chunk.text, separator)):
+        # Polars checks a long chunk faster than `re` does, but is not worth importing for a short file.
+        is_long = len(chunk.text) > 1 << 16
+        if not rest.text and (not has_quotes or (is_long and _is_regular(chunk.text, separator))):
             yield chunk
             continue
         rest = Chunk(rest.text + chunk.text, rest.first_line) if rest.text else chunk
@@ -94,7 +96,7 @@ def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFram
     return frame.filter("filled").drop("filled") if "filled" in frame else frame
 
 
-def _read(data: bytes, separator: str, types: list[type[pl.DataType]]) -> pl.DataFrame | None:
+def _read(data: bytes, separator: str, types: Sequence[type[pl.DataType]]) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError):
         return pl.read_csv(data, separator=separator, schema={str(i): kind for i, kind in enumerate(types)})
     return None
@@ -111,9 +113,8 @@ def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl
     n_points, ids = np.count_nonzero(is_point), (roles["user"], roles["item"])
     if n_points and separator == ";":
         return None
-    rows = _read(
-        data, separator, [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
-    )
+    types = [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
+    rows = _read(data, separator, types)
     if rows is None or any(cells.has_nulls() for cells in rows):
         return None
     # Each field is ended by one character, so any more are signs, spaces or quotes.
@@ -124,9 +125,7 @@ def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl
 
 def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
     rows = _read(data, separator, [pl.String] * dialect.width)
-    if rows is None or (
-        rows.to_series(max(roles.values())).has_nulls() and not _all_full(data, separator, rows)
-    ):
+    if rows is None or (rows[:, max(roles.values())].has_nulls() and not _all_full(data, separator, rows)):
         return None
     columns = {role: filled(rows.to_series(column)) for role, column in roles.items()}
     if separator != " " and b" " in data:
@@ -150,11 +149,8 @@ def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadCo
         if ends_in_text and len(row) > width:
             row[width - 1 :] = [" ".join(row[width - 1 :])]
         if len(row) < needed or any(row[width:]):
-            cause = f"the row has {counted(len(row), 'field')}, expected {width}"
-            context.errors.reject(f"{context.path}:{number}", cause)
+            context.reject(number, f"the row has {counted(len(row), 'field')}, expected {width}")
         else:
             kept.append((number, row + [""] * (width - len(row))))
-    columns = {
-        role: pl.Series([row[column] for _, row in kept], dtype=pl.String) for role, column in roles.items()
-    }
+    columns = {role: pl.Series([row[i] for _, row in kept], dtype=pl.String) for role, i in roles.items()}
     return pl.DataFrame(columns | {"line": pl.Series([number for number, _ in kept], dtype=pl.Int64)})

@@ -23,7 +23,7 @@ def list_files(folder: str) -> list[str]:
 
 
 def read_groups(names: list[str], context: ReadContext) -> Iterator[list[Document]]:
-    """Read the files `names`, in groups of about a chunk. Those that cannot be decoded are named at the end."""
+    """Read the files `names`, in groups of about a chunk. Undecodable ones are reported at the end."""
     group: list[Document] = []
     undecodable, size = [], 0
     for name in names:

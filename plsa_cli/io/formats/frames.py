@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.io.table import FrameJob, Roles, Table
+from plsa_cli.io.table import FrameJob, Roles, Row, Table
 from plsa_cli.runtime.files import CHUNK_CHARACTERS
 from plsa_cli.runtime.libraries import pl
 
@@ -26,18 +26,15 @@ def frame_table(frame: Any) -> Table:
     """A frame whose columns are numbered, not named, has no header."""
     if not hasattr(frame, "iloc"):
         return _table(frame.lazy(), "a frame", nullcontext)
-    frame = (
-        frame.reset_index()
-        if any(name not in (None, *frame.columns) for name in frame.index.names)
-        else frame
-    )
+    if any(name not in (None, *frame.columns) for name in frame.index.names):
+        frame = frame.reset_index()
     columns = [_from_pandas(frame.iloc[:, i]).alias(str(i)) for i in range(frame.shape[1])]
     header = None if all(isinstance(name, int) for name in frame.columns) else list(map(str, frame.columns))
     return _table(pl.LazyFrame(columns), "a frame", nullcontext)._replace(header=header)
 
 
 def _from_pandas(column: Any) -> pl.Series:
-    """Without pyarrow, which `pl.from_pandas` would need for text."""
+    """Convert a pandas column without pyarrow, which `pl.from_pandas` would need for text."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iubf":
         values = column.to_numpy()
         # One missing id makes pandas read the others as 17850.0.
@@ -46,9 +43,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if column.dtype.kind == "M":
         return pl.Series(column.to_numpy("datetime64[us]"))
     cells = column.astype(object).where(column.notna(), None).tolist()
-    return pl.Series(
-        [cell if cell is None or type(cell) is str else _spelled(cell) for cell in cells], dtype=pl.String
-    )
+    return pl.Series([v if v is None or type(v) is str else _spelled(v) for v in cells], dtype=pl.String)
 
 
 def _spelled(cell: Any) -> str:
@@ -68,7 +63,7 @@ def _table(scan: pl.LazyFrame, name: str, guarded: Callable[[], Any]) -> Table:
                 yield partial(_frame, rows, done + 1)
                 done += len(rows)
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
+    def rows() -> Iterator[Row]:
         jobs = frames({str(column): column for column in range(first.width)})
         return ((number, cells) for job in jobs for *cells, number in job().iter_rows())
 
@@ -76,11 +71,11 @@ def _table(scan: pl.LazyFrame, name: str, guarded: Callable[[], Any]) -> Table:
 
 
 def _frame(rows: pl.DataFrame, first_row: int) -> pl.DataFrame:
-    def stays(column: pl.Series) -> bool:
+    def stays_integer(column: pl.Series) -> bool:
         in_log = "user" in rows and column.name != "label"
         return in_log and column.dtype in (pl.Int32, pl.Int64, pl.UInt32) and not column.has_nulls()
 
-    columns = [column if stays(column) else _as_text(column) for column in rows]
+    columns = [column if stays_integer(column) else _as_text(column) for column in rows]
     return pl.DataFrame([*columns, pl.Series("line", np.arange(len(rows)) + first_row)])
 
 
@@ -92,9 +87,8 @@ def _as_text(column: pl.Series) -> pl.Series:
     try:
         text = column.cast(pl.List(pl.String)).list.join(" ") if with_text else column.cast(pl.String)
     except pl.exceptions.PolarsError:
-        if column.dtype == pl.Binary:
-            return pl.Series(column.name, [(value or b"").hex() for value in column], pl.String)
-        return pl.Series(column.name, [""] * len(column), pl.String)
+        texts = [(v or b"").hex() for v in column] if column.dtype == pl.Binary else [""] * len(column)
+        return pl.Series(column.name, texts, pl.String)
     return text.fill_null("")
 
 

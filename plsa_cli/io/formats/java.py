@@ -20,7 +20,7 @@ from plsa_cli.runtime.arrays import offsets_of
 from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
 
-# In a name that a tab ends, this is an entry, so the name ended earlier.
+# A `word:weight` before the first tab. It shows that the name ended at a space instead.
 ENTRY_IN_NAME = r" [^ ]*[^ ]:[-+]?\.?[0-9][0-9.eE+-]*( |$)"
 _NUMBER_CHARACTERS = "0123456789.eE+-"
 _FIELD = re.compile(r"[^ \t]+")
@@ -33,7 +33,7 @@ _BLOCK_NNZ = 1 << 18
 
 
 def is_java_file(sample: list[str]) -> bool:
-    """Whether most lines are mostly `word:weight`, so that a broken line is an error and not a sign of text."""
+    """Whether most lines are mostly `word:weight`, so that one broken line does not make a file text."""
     rows = [fields for line in sample[:200] if (fields := _after_name(_DATE_AND_TIME.sub("date", line)))]
     n_perfect = sum(all(_ENTRY.fullmatch(f) and not _CLOCK.fullmatch(f) for f in fields) for fields in rows)
     return bool(rows) and (4 * n_perfect >= len(rows) or 2 * sum(map(_mostly_entries, rows)) >= len(rows))
@@ -113,15 +113,10 @@ def _folder_batch(group: list[Document]) -> Batch:
     frame = frame.with_columns(number=pl.int_range(1, pl.len() + 1).over("owner"))
     frame = frame.filter(pl.col("line").str.contains(r"\S"))
     words, weights = frame["line"].str.strip_chars(" ").str.splitn(" ", 2).struct.unnest()
-    return Batch(
-        names=pl.Series([document.name for document in group]),
-        words=words,
-        weights=weights.str.strip_chars_start(" "),
-        files=[document.path for document in group],
-        lines=np.ones(len(group), np.int64),
-        lengths=np.bincount(frame["owner"].to_numpy(), minlength=len(group)),
-        entry_lines=frame["number"].to_numpy(),
-    )
+    names, paths = pl.Series([document.name for document in group]), [document.path for document in group]
+    lines = np.ones(len(group), np.int64)
+    weights, lengths = weights.str.strip_chars_start(" "), np.bincount(frame["owner"], minlength=len(group))
+    return Batch(names, words, weights, paths, lines, lengths, entry_lines=frame["number"].to_numpy())
 
 
 def write_java(file: IO[bytes], names: Strings, words: Strings, rows: CSR) -> None:
@@ -131,17 +126,15 @@ def write_java(file: IO[bytes], names: Strings, words: Strings, rows: CSR) -> No
     """
     heads = "\t" + _without_spaces(as_series(words)) + ":"
     for where, part in rows.parts(_BLOCK_NNZ):
-        owners, columns, weights = part.coo()
-        has_weight = weights != 0
-        owners, columns, weights = owners[has_weight], columns[has_weight], weights[has_weight]
+        owners, columns, weights = part.where(part.data[:] != 0).coo()
         entries = heads.gather(columns) + _spelled(weights)
         lines = "\n" + _readable(as_series(names.part(where.start, where.stop)))
         # A name's place is before its entries, and after those of the rows above.
         order = np.argsort(np.concatenate([np.arange(len(part)), owners]), kind="stable")
         empty = np.bincount(owners, minlength=len(part)) == 0
-        pieces = pl.concat([(lines + "\t").zip_with(pl.Series(empty), lines), entries]).gather(order)
-        if len(pieces):
-            file.write((pieces.str.join("").item()[1:] + "\n").encode())
+        fields = pl.concat([(lines + "\t").zip_with(pl.Series(empty), lines), entries]).gather(order)
+        if len(fields):
+            file.write((fields.str.join("").item()[1:] + "\n").encode())
 
 
 def _spelled(weights: np.ndarray) -> pl.Series:
@@ -155,12 +148,12 @@ def _without_spaces(words: pl.Series) -> pl.Series:
     spaced = words.str.contains(" ", literal=True)
     if not spaced.any():
         return words
-    positives, changed = set(words.filter(~spaced)), []
+    used, changed = set(words.filter(~spaced)), []
     for word in words.filter(spaced):
         word = word.replace(" ", "_")
-        while word in positives:
+        while word in used:
             word += "_"
-        positives.add(word)
+        used.add(word)
         changed.append(word)
     return words.clone().scatter(spaced.arg_true(), changed)
 

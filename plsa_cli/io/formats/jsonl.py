@@ -14,12 +14,11 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, suffix_of
-from plsa_cli.io.table import FrameJob, Roles, Table, filled
+from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
 from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
-
 JSON_SUFFIXES = ".jsonl", ".ndjson", ".json"
 
 
@@ -51,7 +50,7 @@ def json_table(source: Source, context: ReadContext) -> Table:
         in_bulk = nested.isdisjoint(chosen.values())
         return (partial(_frame, chunk, chosen, in_bulk, context) for chunk in source.chunks())
 
-    def rows() -> Iterator[tuple[int, list[str]]]:
+    def rows() -> Iterator[Row]:
         return (row for chunk in source.chunks() for row in _rows(chunk, keys, context))
 
     sample = [[_as_text(record.get(key)) for key in keys] for record in records]
@@ -59,8 +58,7 @@ def json_table(source: Source, context: ReadContext) -> Table:
 
 
 def _frame(chunk: Chunk, keys: dict[str, str], in_bulk: bool, context: ReadContext) -> pl.DataFrame:
-    frame = _parsed_in_bulk(chunk, keys) if in_bulk and chunk.text.startswith("{") else None
-    if frame is not None:
+    if in_bulk and chunk.text.startswith("{") and (frame := _parsed_in_bulk(chunk, keys)) is not None:
         return frame
     rows = [(*cells, number) for number, cells in _rows(chunk, list(keys.values()), context)]
     return pl.DataFrame(rows, schema={**dict.fromkeys(keys, pl.String), "line": pl.Int64}, orient="row")
@@ -70,23 +68,22 @@ def _parsed_in_bulk(chunk: Chunk, keys: dict[str, str]) -> pl.DataFrame | None:
     with suppress(pl.exceptions.PolarsError, UnicodeError):
         rows = pl.read_ndjson(chunk.text.encode(), schema=dict.fromkeys(keys.values(), pl.String))
         columns = {role: filled(rows[key]) for role, key in keys.items()}
-        if len(rows) == chunk.n_lines and not any(map(_may_be_respelled, columns.items())):
+        if len(rows) == chunk.n_lines and not any(map(_may_be_respelled, columns, columns.values())):
             return pl.DataFrame(columns | {"line": np.arange(len(rows)) + chunk.first_line})
     return None
 
 
-def _may_be_respelled(column: tuple[str, pl.Series]) -> bool:
+def _may_be_respelled(role: str, cells: pl.Series) -> bool:
     """Whether polars may have turned a list or an object into text, which it spells in its own way."""
-    role, cells = column
     return bool(cells.str.contains(r'^\[".*"\]$' if role in ("text", "title") else r"^[\[{]").any())
 
 
-def _rows(chunk: Chunk, keys: Sequence[str], context: ReadContext) -> Iterator[tuple[int, list[str]]]:
+def _rows(chunk: Chunk, keys: Sequence[str], context: ReadContext) -> Iterator[Row]:
     for number, line in chunk.lines():
         if (record := _record(line)) is not None:
             yield number, [_as_text(record.get(key)) for key in keys]
         elif line.strip():
-            context.errors.reject(f"{context.path}:{number}", "the line is not a JSON object")
+            context.reject(number, "the line is not a JSON object")
 
 
 def _record(line: str) -> dict[str, Any] | None:

@@ -34,7 +34,7 @@ from plsa_cli.runtime.libraries import pl
 
 _SIZE = "[0-9]{1,18}"
 _BANNER = re.compile(r"%%matrixmarket\s+matrix\s+coordinate\s+(real|double|integer|pattern)\s+general")
-# What a corpus keeps as its vocabulary's place, if that was a list.
+# Stored in place of the vocabulary's path, if the vocabulary was a list in memory.
 _LISTED = "a list"
 
 
@@ -46,12 +46,12 @@ class WordIds:
         if source is None and earlier == _LISTED:
             raise UsageError("the model's words came from a list; give the same one with --vocab")
         source = earlier if source is None and os.path.isfile(earlier or "") else source
+        self.context = context
         self.path = _LISTED if isinstance(source, list) else source
         self.words = None if source is None else _read_vocabulary(source, context.options.encoding)
         if source is None:
-            logger.warning(
-                f"{context.path}: no vocabulary was found, so words are numbers; name one with --vocab"
-            )
+            remedy = "name one with --vocab"
+            logger.warning(f"{context.path}: no vocabulary was found, so words are numbers; {remedy}")
 
     def input_of(self, how: str, jobs: Iterable[Job], index_base: int | None = None) -> CountInput:
         place = self.path if self.path in (None, _LISTED) else os.path.abspath(self.path)
@@ -77,7 +77,7 @@ def whole_numbers(cells: pl.Series) -> Array:
 
 
 def _beside(path: str) -> str | None:
-    """Look for a corpus's vocabulary beside it: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
+    """Find a vocabulary beside the corpus: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
     if not Path(path).is_file():
         return None
     file = Path(unpacked(path))
@@ -105,17 +105,13 @@ def read_matrix(matrix: Any, context: ReadContext) -> CountInput:
     from scipy.sparse import csr_array
 
     csr, ids = csr_array(matrix), WordIds(context)
-    if ids.words is not None and len(ids.words) != csr.shape[1]:
-        raise UsageError(
-            f"--vocab has {len(ids.words):,} words, expected one for each of {csr.shape[1]:,} columns"
-        )
+    if ids.words is not None and (n_words := len(ids.words)) != csr.shape[1]:
+        raise UsageError(f"--vocab has {n_words:,} words, expected one for each of {csr.shape[1]:,} columns")
 
     def batch(first: int, end: int) -> Batch:
         rows, part = np.arange(first, end), csr[first:end]
-        weights = pl.Series(part.data.astype(float))
-        return Batch(
-            pl.Series(rows), ids.of(part.indices, 0), weights, context.path, rows, np.diff(part.indptr)
-        )
+        words, weights = ids.of(part.indices, 0), pl.Series(part.data.astype(float))
+        return Batch(pl.Series(rows), words, weights, context.path, rows, np.diff(part.indptr))
 
     jobs = (partial(batch, *bounds) for bounds in pairwise(even_bounds(csr.indptr, 1 << 18).tolist()))
     return ids.input_of("as counts", jobs)._replace(kind="log" if context.asks_for_log() else "counts")
@@ -129,7 +125,7 @@ class _Header(NamedTuple):
     n_entries: int
     # The line of the sizes, and how many fields an entry has.
     line: int
-    width: int = 3
+    width: int
 
 
 def is_uci(sample: list[str]) -> bool:
@@ -145,22 +141,18 @@ def read_uci(source: Source, context: ReadContext) -> CountInput:
     lines = _filled(source)[:3]
     if len(lines) < 3 or not all(re.fullmatch(_SIZE, line) for _, line in lines):
         raise _bad_header(source, context, "three lines with the numbers of documents, words and entries")
-    n_documents, n_words, n_entries = (int(line) for _, line in lines)
-    return _read_coordinates(
-        "as a UCI bag of words", source, _Header(n_documents, n_words, n_entries, lines[2][0]), context
-    )
+    header = _Header._make([*(int(line) for _, line in lines), lines[2][0], 3])
+    return _read_coordinates("as a UCI bag of words", source, header, context)
 
 
 def read_matrix_market(source: Source, context: ReadContext) -> CountInput:
     if not (banner := _BANNER.fullmatch(source.sample[0].strip().lower())):
-        raise _bad_header(
-            source, context, '"%%MatrixMarket matrix coordinate real general", or integer or pattern'
-        )
+        expected = '"%%MatrixMarket matrix coordinate real general", or integer or pattern'
+        raise _bad_header(source, context, expected)
     number, sizes = next((pair for pair in _filled(source) if not pair[1].startswith("%")), (0, ""))
     if not re.fullmatch(rf"{_SIZE}\s+{_SIZE}\s+{_SIZE}", sizes):
         raise _bad_header(source, context, "a line with the numbers of documents, words and entries")
-    n_documents, n_words, n_entries = map(int, sizes.split())
-    header = _Header(n_documents, n_words, n_entries, number, 2 if banner[1] == "pattern" else 3)
+    header = _Header._make([*map(int, sizes.split()), number, 2 if banner[1] == "pattern" else 3])
     return _read_coordinates("as MatrixMarket", source, header, context)
 
 
@@ -193,28 +185,20 @@ def _coordinate_jobs(source: Source, header: _Header, ids: WordIds, context: Rea
         lines, numbers = filled_lines(chunk)
         entries = ~lines.str.starts_with("%").to_numpy()
         n_entries += int(entries.sum())
-        yield partial(_coordinate_batch, lines.filter(entries), numbers[entries], header, ids, context)
+        yield partial(_coordinate_batch, lines.filter(entries), numbers[entries], header, ids)
     sizes = f"the header declares {header.n_entries:,} entries, and the file has {n_entries:,}"
     if n_entries < header.n_entries and not context.errors.skip_invalid:
-        raise PlsaError(
-            f"{context.path}:{header.line}: {sizes}, so it is truncated; "
-            "fetch it again or pass --skip-invalid"
-        )
+        remedy = "fetch it again or pass --skip-invalid"
+        raise PlsaError(f"{context.path}:{header.line}: {sizes}, so it is truncated; {remedy}")
     if n_entries != header.n_entries:
         logger.warning(f"{context.path}: {sizes}")
 
 
-def _coordinate_batch(
-    lines: pl.Series, numbers: np.ndarray, header: _Header, ids: WordIds, context: ReadContext
-) -> Batch:
+def _coordinate_batch(lines: pl.Series, numbers: Array, header: _Header, ids: WordIds) -> Batch:
     fields, lengths = fields_of(lines)
     firsts = offsets_of(lengths)[:-1]
-
-    def column(offset: int) -> pl.Series:
-        return fields.gather(np.minimum(firsts + offset, len(fields) - 1))
-
-    documents, words = whole_numbers(column(0)), whole_numbers(column(1))
-    n_documents = header.n_documents
+    columns = [fields.gather(np.minimum(firsts + i, len(fields) - 1)) for i in range(header.width)]
+    documents, words, n_documents = whole_numbers(columns[0]), whole_numbers(columns[1]), header.n_documents
     checks = {
         f"the line does not have {header.width} fields": lengths == header.width,
         f"the document is not one from 1 to {n_documents}": (documents >= 1) & (documents <= n_documents),
@@ -225,30 +209,28 @@ def _coordinate_batch(
     if not valid.all():
         at = valid.argmin()
         cause = next(cause for cause, passed in checks.items() if not passed[at])
-        context.errors.reject(f"{context.path}:{numbers[at]}", cause, int((~valid).sum()))
-    weights = column(2).filter(valid) if header.width == 3 else None
-    return Batch(pl.Series(documents[valid]), ids.of(words[valid], 1), weights, context.path, numbers[valid])
+        ids.context.reject(numbers[at], cause, int((~valid).sum()))
+        documents, words, numbers = documents[valid], words[valid], numbers[valid]
+    weights = columns[2].filter(valid) if header.width == 3 else None
+    return Batch(pl.Series(documents), ids.of(words, 1), weights, ids.context.path, numbers)
 
 
-def numbered_format_of(sample: list[str]) -> str | None:
-    """ "lda-c" or "svmlight", if the lines could be that. Either is also valid in the Java format."""
+def format_of(sample: list[str]) -> str | None:
+    """Return "lda-c" or "svmlight" if the lines fit that format. Both are also valid in the Java format."""
     rows = [line.partition("#")[0].split() for line in sample[:50] if not line.startswith("#")]
     if not rows or not all(re.fullmatch(f"{NUMBER}(,{NUMBER})*", row[0]) for row in rows):
         return None
     if not all(re.match("([0-9]+|qid):", entry) for row in rows for entry in row[1:]):
         return None
     # A long line is cut short in the sample.
-    counted = sum(
-        row[0] == str(len(row) - 1) or (len(row) > 100 and float(row[0]) > 100)
-        for row in rows
-        if "," not in row[0]
-    )
+    heads = [(row[0], len(row) - 1) for row in rows if "," not in row[0]]
+    counted = sum(head == str(n) or (n >= 100 and float(head) > 100) for head, n in heads)
     return "lda-c" if 2 * counted > len(rows) else "svmlight"
 
 
 def read_lda_c(source: Source, context: ReadContext) -> CountInput:
     ids = WordIds(context)
-    return ids.input_of("as LDA-C", (partial(_lda_c, chunk, ids, context) for chunk in source.chunks()))
+    return ids.input_of("as LDA-C", (partial(_lda_c, chunk, ids) for chunk in source.chunks()))
 
 
 def read_svmlight(source: Source, context: ReadContext) -> CountInput:
@@ -257,22 +239,22 @@ def read_svmlight(source: Source, context: ReadContext) -> CountInput:
         # The format counts from 1, and scikit-learn writes it from 0.
         has_zero = re.search(r"(?m)^[^#\n]*?[ \t]0:", source.head.text)
         base = 0 if has_zero or context.defaults.found_index_base == 0 else 1
-    jobs = (partial(_svmlight, chunk, ids, base, context) for chunk in source.chunks())
+    jobs = (partial(_svmlight, chunk, ids, base) for chunk in source.chunks())
     return ids.input_of(f"as SVMlight (words numbered from {base})", jobs, base)
 
 
-def _lda_c(chunk: Chunk, ids: WordIds, context: ReadContext) -> Batch:
+def _lda_c(chunk: Chunk, ids: WordIds) -> Batch:
     lines, numbers = filled_lines(chunk)
     heads, entries, lengths = _split(lines)
     if (wrong := whole_numbers(heads) != lengths).any():
         at = int(wrong.argmax())
         cause = f"the line begins with {quoted(heads[at])}, expected its number of entries, {lengths[at]}"
-        context.errors.reject(f"{context.path}:{numbers[at]}", cause, int(wrong.sum()))
+        ids.context.reject(numbers[at], cause, int(wrong.sum()))
         entries, lengths = entries.filter(np.repeat(~wrong, lengths)), lengths * ~wrong
-    return _entry_batch(entries, lengths, numbers, ids, 0, context)
+    return _entry_batch(entries, lengths, numbers, ids, 0)
 
 
-def _svmlight(chunk: Chunk, ids: WordIds, base: int, context: ReadContext) -> Batch:
+def _svmlight(chunk: Chunk, ids: WordIds, base: int) -> Batch:
     lines, numbers = filled_lines(chunk)
     if "#" in chunk.text or "qid:" in chunk.text:
         lines = lines.str.replace("#.*", "").str.replace(r"[ \t]qid:[0-9]+", "")
@@ -280,7 +262,7 @@ def _svmlight(chunk: Chunk, ids: WordIds, base: int, context: ReadContext) -> Ba
         lines, numbers = lines.filter(filled), numbers[filled]
     # A document with several labels may also have none.
     _, entries, lengths = _split(lines.str.replace(r"^[ \t]*([0-9]+:)", "0 ${1}"))
-    return _entry_batch(entries, lengths, numbers, ids, base, context)
+    return _entry_batch(entries, lengths, numbers, ids, base)
 
 
 def _split(lines: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
@@ -291,19 +273,14 @@ def _split(lines: pl.Series) -> tuple[pl.Series, pl.Series, Array]:
     return fields.filter(is_head), fields.filter(~is_head), lengths - 1
 
 
-def _entry_batch(
-    entries: pl.Series, lengths: Array, lines: Array, ids: WordIds, base: int, context: ReadContext
-) -> Batch:
+def _entry_batch(entries: pl.Series, lengths: Array, lines: Array, ids: WordIds, base: int) -> Batch:
     written, weights = split_entries(entries)
     words = whole_numbers(written)
     if not (valid := ids.within(words, base if ids.words is not None else 0)).all():
         owners, at = np.repeat(np.arange(len(lines)), lengths), int(valid.argmin())
         cause = f"the word is {quoted(written[at])}, expected {ids.range_text(base)}"
         cause += " (if they are numbered from 0, pass --index-base 0)" if words[at] == 0 else ""
-        context.errors.reject(f"{context.path}:{lines[owners[at]]}", cause, int((~valid).sum()), kind="entry")
-        words, weights, lengths = (
-            words[valid],
-            weights.filter(valid),
-            np.bincount(owners[valid], None, len(lines)),
-        )
-    return Batch(unnamed(len(lines)), ids.of(words, base), weights, context.path, lines, lengths)
+        ids.context.reject(lines[owners[at]], cause, int((~valid).sum()), kind="entry")
+        words, weights = words[valid], weights.filter(valid)
+        lengths = np.bincount(owners[valid], minlength=len(lines))
+    return Batch(unnamed(len(lines)), ids.of(words, base), weights, ids.context.path, lines, lengths)

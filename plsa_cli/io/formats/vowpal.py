@@ -37,12 +37,10 @@ def _batch(chunk: Chunk, path: str) -> Batch:
     names, rests = _names_and_rests(lines)
     fields, lengths = fields_of(rests.str.replace_all("|", " |", literal=True))
     words, weights = split_entries(fields)
-    cells = pl.DataFrame(
-        {"owner": np.repeat(np.arange(len(lines)), lengths), "word": words, "weight": weights}
-    )
-    cells = _in_namespaces(cells.with_columns(pl.col("weight").fill_null("1")))
-    lengths = np.bincount(cells["owner"].to_numpy(), minlength=len(lines))
-    return Batch(names, cells["word"], cells["weight"], path, numbers, lengths)
+    owners = np.repeat(np.arange(len(lines)), lengths)
+    entries = _in_namespaces(pl.DataFrame({"owner": owners, "word": words, "weight": weights.fill_null("1")}))
+    lengths = np.bincount(entries["owner"].to_numpy(), minlength=len(lines))
+    return Batch(names, entries["word"], entries["weight"], path, numbers, lengths)
 
 
 def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -54,21 +52,18 @@ def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
     return names, lines.str.replace(_LABELLED, "|").zip_with(labelled, "| " + others)
 
 
-def _in_namespaces(cells: pl.DataFrame) -> pl.DataFrame:
+def _in_namespaces(entries: pl.DataFrame) -> pl.DataFrame:
     """A word outside the default namespace is `namespace^word`, and `|namespace:2` doubles its weights."""
-    word, weight = pl.col("word"), pl.col("weight")
+    word, weight, space, scale = map(pl.col, ("word", "weight", "space", "scale"))
     is_bar = word.str.starts_with("|")
-    cells = cells.with_columns(
+    entries = entries.with_columns(
         space=pl.when(is_bar).then(word.str.slice(1)).forward_fill(),
         scale=pl.when(is_bar).then(weight).forward_fill(),
     ).filter(~is_bar)
-    scaled = (weight.cast(pl.Float64, strict=False) * pl.col("scale").cast(pl.Float64, strict=False)).cast(
-        pl.String
-    )
-    is_default = pl.col("space").is_in(["", "@default_class"]) | (word == "")
-    return cells.with_columns(
-        word=pl.when(is_default).then(word).otherwise(pl.col("space") + "^" + word),
-        weight=pl.when(pl.col("scale") == "1")
-        .then(weight)
-        .otherwise(scaled.fill_null(weight + "*" + pl.col("scale"))),
+    product = weight.cast(pl.Float64, strict=False) * scale.cast(pl.Float64, strict=False)
+    scaled = product.cast(pl.String).fill_null(weight + "*" + scale)
+    is_default = space.is_in(["", "@default_class"]) | (word == "")
+    return entries.with_columns(
+        word=pl.when(is_default).then(word).otherwise(space + "^" + word),
+        weight=pl.when(scale == "1").then(weight).otherwise(scaled),
     )
