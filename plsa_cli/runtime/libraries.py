@@ -53,15 +53,13 @@ def one_blas_thread() -> Iterator[None]:
 
     Large products run in blocks on our own pool instead. The limit is lifted when the last user leaves.
     """
-    from threadpoolctl import threadpool_limits
-
     global _n_limited
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
         # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
         imported("scipy.linalg")
     with _lock:
         _n_limited += 1
-        _limits.enter_context(threadpool_limits(1, "blas"))
+        _limits.enter_context(imported("threadpoolctl").threadpool_limits(1, "blas"))
     try:
         yield
     finally:

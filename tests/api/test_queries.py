@@ -20,7 +20,6 @@ QUERIES = [
     ("text", "search apples --top 5 --explain", {"text": "apples", "top": 5, "explain": True}),
     ("text", "cluster --clusters 3 --summary", {"clusters": 3, "summary": True}),
     ("text", "evaluate", {}),
-    ("shop", "info", {}),
     ("shop", "recommend C1001 --labels --explain", {"users": "C1001", "labels": True, "explain": True}),
     ("shop", "recommend --basket CF-01,CF-07", {"basket": ["CF-01", "CF-07"]}),
     ("shop", "recommend --all --by minhash", {"all": True, "by": "minhash"}),
@@ -39,6 +38,13 @@ def test_a_query_returns_the_commands_json_rows(folders, name, command, options)
         for value, other in zip(row, expected.values(), strict=True):
             assert value == (pytest.approx(other, rel=1e-4, abs=1e-6) if isinstance(other, float) else other)
     assert pickle.loads(pickle.dumps(found))[0]._asdict() == found[0]._asdict()
+
+
+def test_info_has_the_commands_rows_but_for_the_folders_own(folders):
+    printed = dict(rows("info", "-m", folders / "shop"))
+    found = dict(plsa_cli.load(folders / "shop").info())
+    assert printed.keys() - found.keys() == {"saved", "format_version"}
+    assert found["documents"] == int(printed["documents"])
 
 
 def test_threads_share_a_model_from_its_first_query(folders):

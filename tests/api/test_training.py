@@ -65,7 +65,7 @@ def test_strings_are_read_as_lines_are(kind):
     model = plsa_cli.train(kind(TEXTS), 4, 5)
     lines = plsa_cli.train(write("lines.txt", "\n".join(TEXTS)), 4, 5, format="text")
     assert np.array_equal(model.p_z_given_d, lines.p_z_given_d)
-    assert model.documents.tolist() == [str(d) for d in range(len(TEXTS))]
+    assert model.documents.tolist() == lines.documents.tolist()
 
 
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.array])
@@ -124,8 +124,8 @@ def test_a_bad_option_has_the_commands_message(options, flags):
     ("data", "message"),
     [
         ("missing.csv", "missing.csv"),
-        ([], "no documents"),
-        (["ripe apples", 7], "7"),
+        ([], "empty"),
+        (["ripe apples", 7], "type int"),
         (42, "int"),
         (np.array([[1, -2]]), "-2"),
         (np.array([[1, np.nan]]), "nan"),

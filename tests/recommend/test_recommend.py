@@ -106,7 +106,7 @@ def test_a_java_corpus():
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        ([], 2, "Give a USER"),
+        ([], 2, "give a USER"),
         (["C1001", "--all"], 2, "not both"),
         (["C1001", "--exclude", "missing.txt"], 1, "missing.txt: cannot be read"),
         (["C1001", "--only", "list.txt"], 1, "list.txt: it names no item"),
