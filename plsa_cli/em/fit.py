@@ -1,4 +1,4 @@
-"""The one loop. It owns stopping and history, and leaves files, printing and signals to its caller."""
+"""The EM loop. It owns stopping and the history, and leaves files, printing and signals to its caller."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -37,9 +37,9 @@ def fit(
 ) -> Iterator[Progress]:
     """Step `engine`, yielding after each iteration.
 
-    The history has a likelihood only where it is needed: for the last `snapshots` iterations, for the
-    stopping rule, and at powers of two for a curve. Each but the final one arrives an iteration late, since
-    a step of plain EM finds the likelihood of the matrices that it was given almost for nothing.
+    The likelihood is computed only where it is needed: for the stopping rule, for the last `snapshots`
+    iterations, and at powers of two for plotting. Except for the last one, it enters the history one
+    iteration late, because a step of plain EM gets the likelihood of its input as a by-product.
     """
     progress = progress or Progress(0, config.iterations, [])
     done, end, history, owed = progress

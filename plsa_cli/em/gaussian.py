@@ -1,10 +1,11 @@
 """Gaussian PLSA for explicit ratings (Hofmann 2004).
 
 A standardised rating of item i by user u has the density sum(p(z|u) N(means[i, z], variances[i, z])).
-The rule's word smoothing is how many ratings' worth of the item's own mean each topic's mean is shrunk by.
+Each of an item's means is shrunk toward the item's overall mean, as if by `word_smoothing` more ratings.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from scipy import sparse
@@ -20,7 +21,7 @@ from plsa_cli.model import FitConfig, Gaussians, History, Member, State, UpdateR
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
-# Ratings' worth of the pooled variance in each topic's variance.
+# Each variance is shrunk toward the pooled variance, as if by this many more ratings.
 VARIANCE_PRIOR = 3.0
 _LEAST_VARIANCE = 0.01
 _FOLDING_STEPS, _SETTLING_STEPS = 50, 3
@@ -29,7 +30,7 @@ _BYTES_PER_RATING, _ITEM_MATRICES = 80, 24
 
 
 class _Block:
-    """The standardised ratings of a range of users, with sparse matrices that sum them by user and by item."""
+    """The standardised ratings of a range of users, and sparse matrices that sum by user and by item."""
 
     def __init__(self, users: slice, ratings: CSR) -> None:
         self.users = users
@@ -74,25 +75,25 @@ class GaussianEngine:
     def __init__(
         self, counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None = None
     ) -> None:
-        _require_memory(counts, config, workspace)
+        n_floats = config.n_topics * (_ITEM_MATRICES * counts.n_words + 4 * counts.n_documents)
+        what = f"{counted(counts.rows.nnz, 'rating')}, which --ratings keeps in memory,"
+        workspace.require(_BYTES_PER_RATING * counts.rows.nnz + 4 * n_floats, what, "ask for fewer topics")
         self._config, self._threads = config, workspace.threads
         self._scales = fit_scales(counts.rows)
         standard = standardised(counts.rows, self._scales)
         self._lengths, self._blocks = standard.lengths(), _blocks(standard, config.n_topics)
         _, items, values = standard.coo()
-        totals = standard.column_sums()
-        self._item_means = totals / (np.bincount(items, minlength=counts.n_words) + MEAN_PRIOR)
+        n_ratings = np.bincount(items, minlength=counts.n_words)
+        self._item_means = standard.column_sums() / (n_ratings + MEAN_PRIOR)
         self._pooled = max(float(np.mean((values - self._item_means[items]) ** 2)), _LEAST_VARIANCE)
         self._start(initial, workspace)
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
         likelihood = self.likelihood() if measure else None
         terms = _log_density_terms(self._means, self._variances)
-
-        def moments(block: _Block) -> Array:
-            return block.moments(block.renew(self._p_z_given_d, terms, self._config.rule))
-
-        self._estimate_items(sum(self._threads.map(moments, self._blocks), np.zeros(1)))
+        users, rule = self._p_z_given_d, self._config.rule
+        moments = self._threads.map(lambda b: b.moments(b.renew(users, terms, rule)), self._blocks)
+        self._estimate_items(moments)
         return likelihood
 
     def likelihood(self) -> float:
@@ -106,23 +107,19 @@ class GaussianEngine:
         return math.fsum(self._threads.map(of_block, self._blocks)) - float(stretch)
 
     def state(self) -> State:
-        return State(
-            self._p_z_given_d, self._p_w_given_z, Gaussians(self._means, self._variances, self._scales)
-        )
+        gaussians = Gaussians(self._means, self._variances, self._scales)
+        return State(self._p_z_given_d, self._p_w_given_z, gaussians)
 
     def member(self, history: History) -> Member:
         p_z = topic_shares(self._p_z_given_d, self._lengths.astype(float))
-        return Member(
-            self._config, self._p_z_given_d, self._p_w_given_z, p_z, history, self.state().gaussians
-        )
+        p_z_given_d, p_w_given_z, gaussians, *_ = self.state()
+        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history, gaussians)
 
     def _start(self, initial: InitialState | None, workspace: Workspace) -> None:
         n_topics = self._config.n_topics
         if initial and initial.document_ids is None:
-            matrices = *initial.state[:2], *gaussians_of(initial.state)[:2]
-            self._p_z_given_d, self._p_w_given_z, self._means, self._variances = (
-                np.array(m[:]) for m in matrices
-            )
+            self._p_z_given_d, self._p_w_given_z = (np.array(m[:]) for m in initial.state[:2])
+            self._means, self._variances = (np.array(m[:]) for m in gaussians_of(initial.state)[:2])
             return
         generator = np.random.default_rng([self._config.seed, 0])
         mixes = generator.dirichlet(np.full(n_topics, 0.5), len(self._lengths))
@@ -131,8 +128,7 @@ class GaussianEngine:
             known = initial.document_ids >= 0
             carried = carried_documents(initial.state.p_z_given_d, initial.document_ids[known], workspace)
             self._p_z_given_d[known] = carried[:, :n_topics]
-        moments = (block.moments(self._p_z_given_d[block.users][block.owners]) for block in self._blocks)
-        self._estimate_items(sum(moments, np.zeros(1)))
+        self._estimate_items(b.moments(self._p_z_given_d[b.users][b.owners]) for b in self._blocks)
         if initial and initial.word_ids is not None:
             known = initial.word_ids >= 0
             self._means[known] = gaussians_of(initial.state).means[initial.word_ids[known]]
@@ -141,8 +137,9 @@ class GaussianEngine:
             for block in self._blocks * _SETTLING_STEPS:
                 block.renew(self._p_z_given_d, terms, self._config.rule)
 
-    def _estimate_items(self, moments: Array) -> None:
-        mass, first, second = moments
+    def _estimate_items(self, moments: Iterable[Array]) -> None:
+        """The M-step for the Gaussians and p(i|z), from each block's `moments`."""
+        mass, first, second = sum(moments, np.zeros(1))
         prior = self._config.rule.word_smoothing
         means = (first + prior * self._item_means[:, None]) / np.maximum(mass + prior, FLOOR)
         squares = np.maximum(second - means * (2 * first - means * mass), 0)
@@ -153,7 +150,7 @@ class GaussianEngine:
 
 
 def fold_in_ratings(member: Member, rows: CSR, workspace: Workspace) -> Member:
-    """`member` with the p(z|u) and scales of new users, `rows` x its items. A user with no rating gets p(z)."""
+    """`member` with the p(z|u) and scales of `rows`, new users x its items. An empty row gets p(z)."""
     gaussians = gaussians_of(member)
     scales = for_users(gaussians.scales, rows)
     p_z_given_d = np.full((len(rows), member.n_topics), 1 / member.n_topics, np.float32)
@@ -177,12 +174,3 @@ def _blocks(standard: CSR, n_topics: int) -> list[_Block]:
 def _log_density_terms(means: Array, variances: Array) -> list[Array]:
     """The means, curvatures and peaks, items x topics, in log N(x) = peak + curvature * (x - mean)^2."""
     return [means, -0.5 / variances, -0.5 * np.log(np.float32(2 * math.pi) * variances)]
-
-
-def _require_memory(counts: Counts, config: FitConfig, workspace: Workspace) -> None:
-    n_floats = config.n_topics * (_ITEM_MATRICES * counts.n_words + 4 * counts.n_documents)
-    workspace.require(
-        _BYTES_PER_RATING * counts.rows.nnz + 4 * n_floats,
-        f"{counted(counts.rows.nnz, 'rating')}, which --ratings keeps in memory,",
-        "ask for fewer topics",
-    )

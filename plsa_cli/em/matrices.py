@@ -57,12 +57,8 @@ def tempering(matrix: Array, beta: float) -> list[Kernel]:
 
 
 def extrapolation(current: Array, previous: Array, momentum: float, beta: float) -> list[Kernel]:
-    """Overwrites `previous` with `current` carried on in log space, and tempered."""
+    """Overwrites `previous` with `current` extrapolated away from it in log space, and tempered."""
     return [kernels().extrapolate.bind(current, previous, current.shape[1], momentum, beta)]
-
-
-def copying(matrix: Array, out: Array) -> list[Kernel]:
-    return [kernels().copy_rows.bind(matrix, out, matrix.shape[1])]
 
 
 def over_rows(matrix: Array, row_kernels: Sequence[Kernel]) -> list[Pass]:

@@ -1,7 +1,5 @@
 """PLSA on counts: fitting it, and folding new documents in."""
 
-from itertools import chain
-
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
@@ -10,7 +8,7 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
-from plsa_cli.em.step import UNUSED, HalfStep, LocalRunner, RunnerFactory, Step, block_bounds
+from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, half_step, over_documents
 from plsa_cli.errors import counted
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
@@ -56,9 +54,8 @@ class MultinomialEngine:
             prepare = self._normalising + extrapolation(self._words[0], words, momentum, rule.beta)
         else:
             prepare = self._normalising + tempering(words, rule.beta)
-        totals, seen = self._runner.step(
-            Step(words, rule, momentum, self._sums, prepare, measure and rule.sees_likelihood)
-        )
+        step = Step(words, rule, momentum, self._sums, prepare, measure and rule.sees_likelihood)
+        totals, seen = self._runner.step(step)
         prior = rule.word_smoothing / self._unit
         factors = 1 / np.maximum(totals + prior * len(words), 1e-37)
         self._scaling.factors[:], self._scaling.offsets[:] = factors, prior * factors
@@ -75,16 +72,13 @@ class MultinomialEngine:
 
     def state(self) -> State:
         pairs = zip(self._runner.matrices(), self._word_matrices(), strict=True)
-        documents, words, *previous = (
-            matrix[:, : self._config.n_topics] for pair in pairs for matrix in pair
-        )
+        documents, words, *previous = (m[:, : self._config.n_topics] for pair in pairs for m in pair)
         return State(documents, words, None, *previous)
 
     def member(self, history: History) -> Member:
         p_z_given_d, p_w_given_z, *_ = self.state()
-        return Member(
-            self._config, p_z_given_d, p_w_given_z, topic_shares(p_z_given_d[:], self._lengths), history
-        )
+        p_z = topic_shares(p_z_given_d[:], self._lengths)
+        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history)
 
     def _word_matrices(self) -> list[Array]:
         apply(self._words[0], self._normalising, self._threads)
@@ -93,30 +87,27 @@ class MultinomialEngine:
 
 
 def fold_in_counts(member: Member, rows: CSR, workspace: Workspace) -> Member:
-    """`member` with the p(z|d) of new documents, `rows` x its words, in place of its own.
+    """`member` with the p(z|d) of `rows`, new documents x its words, in place of its own.
 
     It is the accelerated step with p(w|z) frozen, from an even start. A row with no weight gets p(z).
     """
     n_topics, rule = member.n_topics, member.config.rule
-    used: Array | slice
-    rows, used = rows.with_data(WEIGHTINGS[member.config.weighting](rows.data[:])), slice(None)
-    if rows.nnz < rows.n_columns:
-        used, rows = rows.compacted()
+    rows = rows.with_data(WEIGHTINGS[member.config.weighting](rows.data[:]))
+    # A small batch reads only the rows of p(w|z) that it uses.
+    used, rows = rows.compacted() if rows.nnz < rows.n_columns else (slice(None), rows)
     words = padded(member.p_w_given_z[used], workspace, hot=True)
     current, previous = workspace.zeros((2, len(rows), width_for(n_topics)), np.float32)
     current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
     # Each step renews one matrix from the other. Rows are independent, so a block gets all its steps at once.
-    half, pairs = (
-        HalfStep(n_topics, workspace.threads.count).for_documents(rows),
-        [(current, previous), (previous, current)],
-    )
+    pairs = [(current, previous), (previous, current)]
+    half = over_documents(half_step(n_topics, workspace.threads.count), rows)
     extrapolate = [kernels().extrapolate.bind(old, new, words.shape[1]) for old, new in pairs]
     renew = [half.bind(new, words, new, rule.document_smoothing, False, UNUSED) for _, new in pairs]
-    steps = [
-        (extrapolate[i % 2].bind(momentum_at(i), rule.beta), renew[i % 2]) for i in range(_FOLDING_STEPS)
-    ]
+    steps: list[Kernel] = []
+    for i in range(_FOLDING_STEPS):
+        steps += extrapolate[i % 2].bind(momentum_at(i), rule.beta), renew[i % 2]
     tempered = over_rows(words, tempering(words, rule.beta))
-    run_passes([*tempered, Pass(block_bounds(rows), [*chain(*steps)])], workspace.threads)
+    run_passes([*tempered, Pass(block_bounds(rows), steps)], workspace.threads)
     p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
     p_z_given_d[rows.row_sums() == 0] = member.p_z[:]
     return member._replace(p_z_given_d=p_z_given_d)
@@ -128,16 +119,15 @@ def momentum_at(iteration: int) -> float:
 
 
 def word_matrix_bytes(n_words: int, config: FitConfig) -> int:
-    """The memory that a fit cannot do without. All else can go to disk, but these are read at random."""
+    """The bytes of the word matrices. They are read at random, so unlike the rest they cannot go to disk."""
     scratch_rows = 64
     return ((2 + config.rule.accelerated) * n_words + scratch_rows) * width_for(config.n_topics) * 4
 
 
 def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace) -> None:
     what = f"{counted(n_words, 'word')} in {counted(config.n_topics, 'topic')}"
-    workspace.require(
-        word_matrix_bytes(n_words, config), what, "ask for fewer topics, keep fewer words with --max-words"
-    )
+    remedy = "ask for fewer topics, keep fewer words with --max-words"
+    workspace.require(word_matrix_bytes(n_words, config), what, remedy)
 
 
 def _starting_matrices(
@@ -149,12 +139,9 @@ def _starting_matrices(
         words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
         documents = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
     elif initial.document_ids is None or initial.word_ids is None:
-        state = initial.state
-        words, documents = (
-            padded(state.p_w_given_z, workspace, hot=True),
-            padded(state.p_z_given_d, workspace),
-        )
-        previous = state.previous_p_w_given_z, state.previous_p_z_given_d
+        words = padded(initial.state.p_w_given_z, workspace, hot=True)
+        documents = padded(initial.state.p_z_given_d, workspace)
+        previous = initial.state.previous_p_w_given_z, initial.state.previous_p_z_given_d
     else:
         words = carried_words(initial.state.p_w_given_z, initial.word_ids, counts, config.seed, workspace)
         documents = carried_documents(initial.state.p_z_given_d, initial.document_ids, workspace)

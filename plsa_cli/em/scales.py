@@ -1,4 +1,4 @@
-"""Ratings on each user's own scale: less the user's mean, and over the user's deviation."""
+"""Standardising ratings: (rating - the user's mean) / the user's standard deviation."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Gaussians, Member, RatingScales, State
 from plsa_cli.runtime.arrays import Array
 
-# Ratings' worth of the overall value that a mean, and a variance, is shrunk toward.
+# A mean, and a variance, is shrunk toward the overall one as if by this many more ratings.
 MEAN_PRIOR, _VARIANCE_PRIOR = 3.0, 5.0
 _ROUNDS = 5
 
@@ -14,7 +14,7 @@ _ROUNDS = 5
 def fit_scales(ratings: CSR) -> RatingScales:
     """Estimate the items' offsets and the users' means in turn, from users x items.
 
-    So a user's mean allows for which items were rated, and one who sees only the best is not taken as lenient.
+    A user's mean thus allows for which items were rated: rating only good items does not look lenient.
     """
     users, items, values = ratings.coo()
     values = values.astype(np.float64)

@@ -6,30 +6,19 @@ from collections.abc import Iterable
 import numpy as np
 import xxhash
 
-from plsa_cli import __version__
+from plsa_cli import __version__, model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.em.fit import Engine, EngineFactory, fit
 from plsa_cli.em.start import InitialState
 from plsa_cli.em.step import LocalRunner, RunnerFactory, WorkerLostError
 from plsa_cli.errors import PlsaError, logger
-from plsa_cli.model import (
-    DEFAULT_TOPICS,
-    Axes,
-    Choices,
-    FitConfig,
-    Member,
-    Model,
-    Progress,
-    SavedFit,
-    Trial,
-    UpdateRule,
-)
+from plsa_cli.model import DEFAULT_TOPICS, Axes, Choices, FitConfig, Member, Model, Progress, SavedFit, Trial
 from plsa_cli.options import Settings, subset
 from plsa_cli.runtime.arrays import blocks
 from plsa_cli.runtime.workspace import Workspace
 
-MAIN = 0
+MAIN = 0  # the main member's place in the ensemble
 # Iterations that a finished member runs again when the corpus has changed under it.
 _REFRESH = 5
 # Workers that may be lost without a new iteration in between.
@@ -37,10 +26,10 @@ _MOST_LOSSES = 3
 
 
 class Session:
-    """Every trial, choice and fit is kept here, so running the same steps again skips those that are done.
+    """Remembers the trials, choices and fits of a run, so that running it again skips those that are done.
 
-    That one mechanism gives a warm start, which begins with a stored model's choices and members, and
-    `--resume`, which begins with a checkpoint's. The `train` command's subclass adds files and signals.
+    A warm start fills it from a stored model, and `--resume` from a checkpoint. The `train` command's
+    subclass adds files and signals.
     """
 
     def __init__(
@@ -55,17 +44,17 @@ class Session:
         self.choices: Choices | None = None
         self.fits: dict[int, SavedFit] = {}
 
-    def start_from(self, model: Model) -> None:
-        """Start each member from that of `model`, and keep its choices if they answer the same settings."""
-        axes = axes_of(model.corpus, fingerprint="")
-        for place, member in enumerate(model.members):
+    def start_from(self, stored: Model) -> None:
+        """Start each member from that of `stored`, and keep its choices if they answer the same settings."""
+        axes = axes_of(stored.corpus, fingerprint="")
+        for place, member in enumerate(stored.members):
             self.fits[place] = SavedFit(member.config, Progress(0, 0, []), member.state(), axes, member)
         irrelevant = subset(self.settings._asdict(), ["topics", "iterations", "snapshots", "seed"])
-        if model.settings._replace(**irrelevant) == self.settings:
-            self.trials, self.choices = list(model.trials), model.choices
+        if stored.settings._replace(**irrelevant) == self.settings:
+            self.trials, self.choices = list(stored.trials), stored.choices
 
     def pause(self, has_advanced: bool = False) -> None:
-        """Called often during long work, where the run could stop. `has_advanced` says there is more to save."""
+        """Called wherever the run could stop. `has_advanced` says that there is something new to save."""
 
     def on_iteration(
         self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
@@ -88,9 +77,9 @@ class Session:
                 initial, start = self._starting_point(saved, config, snapshots)
                 engine = make_engine(counts, config, self.workspace, initial)
                 steps: Iterable[Progress] = fit(engine, config, start, snapshots)
-                for progress in (
-                    steps if place == MAIN else self.workspace.progress(steps, "EM", start.end - start.done)
-                ):
+                if place != MAIN:
+                    steps = self.workspace.progress(steps, "EM", start.end - start.done)
+                for progress in steps:
                     self.on_iteration(place, config, engine, progress, progress.done > reached)
                     reached = max(reached, progress.done)
                 member = engine.member(progress.history)
@@ -98,9 +87,8 @@ class Session:
             except WorkerLostError as error:
                 losses[reached] += 1
                 if losses[reached] > _MOST_LOSSES:
-                    raise PlsaError(
-                        f"{error}, again and again; check the workers' logs and memory"
-                    ) from error
+                    remedy = "check the workers' logs and memory"
+                    raise PlsaError(f"{error}, again and again; {remedy}") from error
                 saved = self.recovered(place, saved)
                 logger.warning(f"{error}; going back to iteration {saved.progress.done if saved else 0}")
         self.fits[place] = SavedFit(config, progress, member.state(), self.axes, member)
@@ -108,12 +96,10 @@ class Session:
             self.pause()
         return member
 
-    def fit_alone(self, counts: Counts, rule: UpdateRule, make_engine: EngineFactory) -> list[Member]:
+    def fit_alone(self, counts: Counts, rule: model.UpdateRule, make_engine: EngineFactory) -> list[Member]:
         """Fit an ensemble of one, as the settings ask."""
-        settings = self.settings
-        config = FitConfig(
-            settings.topics or DEFAULT_TOPICS, settings.iterations, settings.seed, rule, settings.tolerance
-        )
+        settings, n_topics = self.settings, self.settings.topics or DEFAULT_TOPICS
+        config = FitConfig(n_topics, settings.iterations, settings.seed, rule, settings.tolerance)
         return [self.fit_member(MAIN, counts, config, make_engine)]
 
     def trial_members(
@@ -154,10 +140,8 @@ def seeded(config: FitConfig, place: int) -> FitConfig:
 def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
     """Unless it is given, the fingerprint is a hash of the counts, their names and the version of plsa."""
     if fingerprint is None:
-        digest, rows = (
-            xxhash.xxh3_128(f"{__version__} {corpus.n_documents} {corpus.n_words}".encode()),
-            corpus.counts.rows,
-        )
+        digest = xxhash.xxh3_128(f"{__version__} {corpus.n_documents} {corpus.n_words}".encode())
+        rows = corpus.counts.rows
         for array in (rows.indptr, rows.indices, rows.data, corpus.documents.utf8, corpus.words.utf8):
             for part in blocks(len(array)):
                 digest.update(np.ascontiguousarray(array[part]).data)

@@ -11,8 +11,7 @@ from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.workspace import Workspace
 
-# EM cannot lift a probability from near zero in a few steps, so a warm start is first mixed with an
-# even one. These are the even one's shares.
+# EM is slow to lift a probability from near zero, so a warm start mixes in this share of a flat start.
 _DOCUMENT_THAW, _WORD_THAW = 0.2, 0.1
 # Topics are compared on about this many numbers from each matrix.
 _SAMPLE = 2 << 20
@@ -81,8 +80,7 @@ def _normalised(words: Array, n_topics: int, workspace: Workspace) -> Array:
 
 
 def merged_start(larger: Member, lengths: Array, n_topics: int, workspace: Workspace) -> InitialState:
-    """A start with `n_topics`, made by merging the closest topics of `larger`. `lengths` weighs the
-    documents.
+    """A start made by merging the closest topics of `larger`. `lengths` has each document's weight.
 
     EM from a random start leaves some themes split and others lumped together. A larger fit has split them
     all, and merging undoes the splits that matter least.

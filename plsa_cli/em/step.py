@@ -9,7 +9,7 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.em.matrices import FLOOR, copying, extrapolation, over_rows, tempering, topic_row
+from plsa_cli.em.matrices import FLOOR, extrapolation, over_rows, tempering, topic_row
 from plsa_cli.errors import PlsaError
 from plsa_cli.model import UpdateRule
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
@@ -19,9 +19,9 @@ from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.workspace import Workspace
 
 _BLOCK_NNZ = 1 << 13
-_NNZ_PER_ROW = 4  # what a row costs beside its non-zeros
-_SCRATCH = 1024  # what a thread needs beyond one row, and more, to keep clear of the next thread's
-UNUSED = np.zeros(1, np.float32)
+_NNZ_PER_ROW = 4  # the fixed cost of a row, counted in non-zeros
+_SCRATCH = 1024  # floats that a thread has beyond one row, with a gap that avoids false sharing
+UNUSED = np.zeros(1, np.float32)  # for a pointer that the kernel will not follow
 
 
 class WorkerLostError(PlsaError):
@@ -46,7 +46,7 @@ class ShardRunner(Protocol):
     """Holds the shards and p(z|d), and runs steps on them: this process, or the workers of a cluster."""
 
     def step(self, step: Step) -> tuple[Array, float | None]:
-        """Update p(z|d). Returns each topic's total of the word sums, and the likelihood if it was measured."""
+        """Update p(z|d). Returns each topic's total of the word sums, and the likelihood if measured."""
 
     def likelihood(self, p_w_given_z: Array) -> float:
         """The sum of weight x log10 p(w|d)."""
@@ -59,29 +59,23 @@ class ShardRunner(Protocol):
 RunnerFactory = Callable[[Sequence[Shard], list[Array], int, float, Workspace], ShardRunner]
 
 
-class HalfStep:
-    """Binds the `half_step` kernel for one number of topics to the rows of a sparse matrix."""
+def half_step(n_topics: int, n_threads: int) -> Kernel:
+    """The `half_step` kernel that suits `n_topics`, with its scratch arrays, mask and floors bound."""
+    width = width_for(n_topics)
+    kernel = getattr(kernels(), f"half_step_{width}", kernels().half_step_0)
+    scratch = [np.empty((n_threads, width + _SCRATCH), dtype) for dtype in (np.float32, np.float64)]
+    return kernel.bind(width, *scratch, width + _SCRATCH, topic_row(1, n_topics), topic_row(FLOOR, n_topics))
 
-    def __init__(self, n_topics: int, n_threads: int) -> None:
-        width = width_for(n_topics)
-        self._kernel = getattr(kernels(), f"half_step_{width}", None) or kernels().half_step_0
-        scratch = [np.empty((n_threads, width + _SCRATCH), dtype) for dtype in (np.float32, np.float64)]
-        self._kernel = self._kernel.bind(
-            width, *scratch, width + _SCRATCH, *(topic_row(x, n_topics) for x in (1, FLOOR))
-        )
 
-    def for_documents(self, rows: CSR) -> Kernel:
-        """What is left to bind is p(z|d), the word matrix, the new p(z|d), `smoothing`, `keep_dots` and `dots`."""
-        return self._on(rows, rows.row_sums()).bind(True, False, UNUSED)
+def over_documents(kernel: Kernel, rows: CSR) -> Kernel:
+    """Bind `half_step` to documents x words. It still takes own, other, out, smoothing, keep_dots, dots."""
+    return _over(kernel, rows, rows.row_sums()).bind(True, False, UNUSED)
 
-    def for_words(self, inverted: CSR, unit: float, carry: bool, block_totals: Array) -> Kernel:
-        """What is left to bind is the word matrix, p(z|d), the word sums, `smoothing`, `keep_dots` and `dots`."""
-        return self._on(inverted, np.array([unit])).bind(False, carry, block_totals)
 
-    def _on(self, csr: CSR, units: Array) -> Kernel:
-        # Weights are scaled to near 1, so that float32 neither overflows nor loses them.
-        scales = np.clip(1 / np.where(units > 0, units, 1), 2e-38, 1e38).astype(np.float32)
-        return self._kernel.bind(csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales)
+def _over(kernel: Kernel, csr: CSR, units: Array) -> Kernel:
+    # Weights are scaled to near 1, so that float32 neither overflows nor loses them.
+    scales = np.clip(1 / np.where(units > 0, units, 1), 2e-38, 1e38).astype(np.float32)
+    return kernel.bind(csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales)
 
 
 class LocalRunner:
@@ -98,11 +92,11 @@ class LocalRunner:
         block_totals = workspace.zeros((max(map(len, self._word_bounds)), self._width), np.float32)
         gather = kernels().gather_totals.bind(block_totals, self._width, self._totals)
         self._gathering = [Pass(np.array([0, len(bounds) - 1]), [gather]) for bounds in self._word_bounds]
-        half = HalfStep(n_topics, workspace.threads.count)
-        self._by_document = [half.for_documents(shard.rows) for shard in shards]
-        self._by_word = [
-            half.for_words(shard.inverted, unit, s > 0, block_totals) for s, shard in enumerate(shards)
-        ]
+        kernel = half_step(n_topics, workspace.threads.count)
+        self._by_document = [over_documents(kernel, shard.rows) for shard in shards]
+        by_word = [_over(kernel, shard.inverted, np.array([unit])) for shard in shards]
+        # The first shard overwrites the word sums, and the others add to them.
+        self._by_word = [kernel.bind(False, s > 0, block_totals) for s, kernel in enumerate(by_word)]
 
     def step(self, step: Step) -> tuple[Array, float | None]:
         passes, rule = [], step.rule
@@ -114,7 +108,8 @@ class LocalRunner:
             if rule.accelerated:
                 renew = extrapolation(current, documents, step.momentum, rule.beta) + renew
                 if rule.beta != 1 and step.sums is not None:
-                    renew += copying(documents, self._spare) + tempering(self._spare, rule.beta)
+                    copy = kernels().copy_rows.bind(documents, self._spare, self._width)
+                    renew += [copy, *tempering(self._spare, rule.beta)]
                     documents = self._spare
                 passes += [Pass(self._document_bounds[s], renew), *self._word_passes(s, documents, step)]
             else:
@@ -139,9 +134,8 @@ class LocalRunner:
 
     def _renewing(self, s: int, documents: Array, step: Step) -> list[Kernel]:
         """The kernels that overwrite `documents` with the new p(z|d) of shard `s`."""
-        renew = self._by_document[s].bind(
-            documents, step.words, documents, step.rule.document_smoothing, step.measure
-        )
+        smoothing = step.rule.document_smoothing
+        renew = self._by_document[s].bind(documents, step.words, documents, smoothing, step.measure)
         return [renew.bind(self._dots), self._summing_logs(s)] if step.measure else [renew.bind(UNUSED)]
 
     def _word_passes(self, s: int, documents: Array, step: Step) -> list[Pass]:
@@ -188,5 +182,5 @@ def _row_dots(csr: CSR, own: Array, other: Array, dots: Array) -> Kernel:
 
 
 def block_bounds(csr: CSR) -> Array:
-    """The bounds of blocks of about equal work. They depend on the data alone, and so do the sums."""
+    """The bounds of blocks of about equal work. They ignore the number of threads, so sums do too."""
     return even_bounds(csr.indptr[:] + _NNZ_PER_ROW * np.arange(len(csr) + 1), _BLOCK_NNZ)

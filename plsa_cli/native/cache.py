@@ -36,11 +36,16 @@ def machine_code() -> bytes:
                 # Of several first runs, one compiles and the others wait for it.
                 with suppress(OSError):
                     fcntl.flock(stack.enter_context(open(folder / "kernels.lock", "ab")), fcntl.LOCK_EX)
-                return _read(folder / name) or _write(folder / name, _compile())
+                if not (code := _read(folder / name)):
+                    code = _compile()
+                    with suppress(PlsaError), write_atomically(folder / name) as file:
+                        file.write(sealed(code))
+                return code
     return _compile()
 
 
 def sealed(code: bytes) -> bytes:
+    """`code` with a checksum before it."""
     return xxhash.xxh3_128_digest(code) + code
 
 
@@ -70,7 +75,7 @@ def _key() -> str:
 
 
 def _cache_folders() -> Iterator[Path]:
-    """Folders whose code we may run: beside our own source, or ours with no other writer."""
+    """Folders that are safe to load code from: beside this source, or writable by this user alone."""
     beside_source = _HERE / "__pycache__"
     home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folders = [beside_source, Path(home_cache, "plsa"), Path(tempfile.gettempdir(), f"plsa-{os.getuid()}")]
@@ -95,16 +100,13 @@ def _read(path: Path) -> bytes | None:
     return None
 
 
-def _write(path: Path, code: bytes) -> bytes:
-    with suppress(PlsaError), write_atomically(path) as file:
-        file.write(sealed(code))
-    return code
-
-
 def _compile() -> bytes:
     """The code comes through a pipe of its own, since anything may print to the child's stdout."""
     logger.info("compiling the kernels for this machine; this happens once and takes several seconds")
-    reader, writer = _pipe()
+    reader, first_writer = os.pipe()
+    # If this process has closed a standard stream, the pipe has its number, which the child would lose.
+    writer = fcntl.fcntl(first_writer, fcntl.F_DUPFD_CLOEXEC, 3)
+    os.close(first_writer)
     with open(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool:
         output = pool.submit(pipe.read)
         try:
@@ -117,7 +119,6 @@ def _compile() -> bytes:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=[writer],
-                check=False,
             )
         finally:
             os.close(writer)
@@ -125,16 +126,6 @@ def _compile() -> bytes:
     if not code:
         said = child.stderr.decode(errors="replace")
         cause = " ".join(said.split())[-600:] or f"the compiler ended with status {child.returncode}"
-        remedy = (
-            "unset NUMBA_CPU_NAME" if os.environ.get("NUMBA_CPU_NAME") else "reinstall numba and llvmlite"
-        )
+        remedy = "unset NUMBA_CPU_NAME" if os.getenv("NUMBA_CPU_NAME") else "reinstall numba and llvmlite"
         raise PlsaError(f"the kernels could not be compiled ({cause}); {remedy}")
     return code
-
-
-def _pipe() -> tuple[int, int]:
-    """A pipe whose writing end is none of the standard streams, even if this process has closed some."""
-    reader, writer = os.pipe()
-    moved = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, 3)
-    os.close(writer)
-    return reader, moved

@@ -48,18 +48,15 @@ def kernel_for_each(parameter: str, values: Sequence[int]) -> Callable[[Function
 
 
 def inline(function: Function) -> Function:
-    """A piece of a kernel, compiled into each of its callers."""
+    """A helper for kernels, compiled into each of its callers."""
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def _declare(function: Function, entries: dict[str, dict[str, int]]) -> Function:
-    types_by_name = {name: _numba_type(given) for name, given in function.__annotations__.items()}
+    hints = function.__annotations__
+    types_by_name = {name: _PLAIN.get(hint) or hint.__metadata__[0] for name, hint in hints.items()}
     result = types_by_name.pop("return")
     cfunc = numba.cfunc(result(*types_by_name.values()), **_OPTIONS)(function)
     parameters = {name: str(numba_type) for name, numba_type in types_by_name.items()}
     KERNELS.append(Declaration(cfunc, str(result), parameters, entries))
     return function
-
-
-def _numba_type(annotation: Any) -> Any:
-    return _PLAIN[annotation] if annotation in _PLAIN else annotation.__metadata__[0]

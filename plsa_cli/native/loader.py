@@ -58,12 +58,12 @@ def run_passes(passes: Sequence[Pass], threads: Threads) -> None:
 
     The threads stay in native code from the first pass to the last. `kernels/passes.py` has the layout.
     """
-    pieces = [_INTEGER(0)]
+    parts = [_INTEGER(0)]
     for bounds, bound in passes:
         assert not any(kernel.packers for kernel in bound)
         calls = b"".join([struct.pack("2q", k.address, len(k.packed) // 8) + k.packed for k in bound])
-        pieces += struct.pack("4q", 0, 0, len(bounds) - 1, len(calls) // 8), _pointer(np.int64, bounds), calls
-    program = np.frombuffer(bytearray().join(pieces), np.int64)
+        parts += struct.pack("4q", 0, 0, len(bounds) - 1, len(calls) // 8), _pointer(np.int64, bounds), calls
+    program = np.frombuffer(bytearray().join(parts), np.int64)
     run = kernels().run_program.bind(program, len(passes))
     most = max([len(bounds) - 1 for bounds, _ in passes], default=0)
     threads.run_together(lambda: run.function(run.packed), most)

@@ -4,7 +4,8 @@ LLVM maps a vector onto whatever registers the CPU has, so nothing here assumes 
 Where a function takes `like`, it works on vectors with as many lanes as that one.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -16,6 +17,8 @@ from plsa_cli.native.target import vector_lanes
 
 LANES = vector_lanes()
 _FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+sched_yield = types.ExternalFunction("sched_yield", types.int32())
+usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
 
 
 class Vector(types.Type):
@@ -30,20 +33,21 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
 
 
-_FOUR = Vector(4)
-
-
 def _emit(signature: Any, build: Callable[..., Any]) -> tuple[Any, Any]:
     return signature, lambda _context, builder, _signature, arguments: build(builder, *arguments)
 
 
-def _vector_at(builder: Any, pointer: Any, lanes: int) -> Any:
-    return builder.bitcast(pointer, ir.VectorType(_FLOAT, lanes).as_pointer())
+def _address(builder: Any, pointer: Any, offset: Any, pointee: Any) -> Any:
+    """The address of `pointer[offset]`, as a pointer to the IR type `pointee`."""
+    return builder.bitcast(builder.gep(pointer, [offset]), pointee.as_pointer())
 
 
-def _shuffle(builder: Any, a: Any, b: Any, picks: Any) -> Any:
-    picks = list(picks)
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(picks)), picks))
+def _store(builder: Any, pointer: Any, offset: Any, value: Any, align: int) -> None:
+    builder.store(value, _address(builder, pointer, offset, value.type), align=align)
+
+
+def _shuffle(builder: Any, a: Any, b: Any, picks: Sequence[int]) -> Any:
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(picks)), list(picks)))
 
 
 def _repeat(builder: Any, value: Any, lanes: int) -> Any:
@@ -84,28 +88,19 @@ def lanes_of(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def load(_: Any, pointer: Any, offset: Any, like: Any) -> Any:
-    def build(b: Any, p: Any, i: Any, _like: Any) -> Any:
-        return b.load(_vector_at(b, b.gep(p, [i]), like.lanes), align=4)
-
-    return _emit(like(pointer, types.int64, like), build)
+    signature = like(pointer, types.int64, like)
+    return _emit(signature, lambda b, p, i, v: b.load(_address(b, p, i, v.type), align=4))
 
 
 @intrinsic
 def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
-    def build(b: Any, p: Any, i: Any, v: Any) -> None:
-        b.store(v, _vector_at(b, b.gep(p, [i]), vector.lanes), align=4)
-
-    return _emit(types.none(pointer, types.int64, vector), build)
+    return _emit(types.none(pointer, types.int64, vector), partial(_store, align=4))
 
 
 @intrinsic
 def store_bytes(_: Any, pointer: Any, offset: Any, value: Any) -> Any:
     """Write the eight bytes of an integer, the lowest first, as on every CPU that numba supports."""
-
-    def build(b: Any, p: Any, i: Any, v: Any) -> None:
-        b.store(v, b.bitcast(b.gep(p, [i]), _LONG.as_pointer()), align=1)
-
-    return _emit(types.none(pointer, types.int64, types.int64), build)
+    return _emit(types.none(pointer, types.int64, types.int64), partial(_store, align=1))
 
 
 @intrinsic
@@ -114,19 +109,11 @@ def splat(_: Any, value: Any, like: Any) -> Any:
     return _emit(like(types.float32, like), lambda b, x, _like: _repeat(b, x, like.lanes))
 
 
-@intrinsic
-def add(_: Any, a: Any, b: Any) -> Any:
-    return _emit(a(a, b), lambda builder, x, y: builder.fadd(x, y))
+def _by_lane(instruction: Callable[..., Any]) -> Any:
+    return intrinsic(lambda _, a, b: _emit(a(a, b), instruction))
 
 
-@intrinsic
-def multiply(_: Any, a: Any, b: Any) -> Any:
-    return _emit(a(a, b), lambda builder, x, y: builder.fmul(x, y))
-
-
-@intrinsic
-def divide(_: Any, a: Any, b: Any) -> Any:
-    return _emit(a(a, b), lambda builder, x, y: builder.fdiv(x, y))
+add, multiply, divide = map(_by_lane, [ir.IRBuilder.fadd, ir.IRBuilder.fmul, ir.IRBuilder.fdiv])
 
 
 @intrinsic
@@ -152,7 +139,7 @@ def add_in_float64(_: Any, totals: Any, offset: Any, vector: Any, restart: Any) 
 
     def build(b: Any, p: Any, i: Any, v: Any, is_first: Any) -> Any:
         doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
-        address = b.bitcast(b.gep(p, [i]), doubles.as_pointer())
+        address = _address(b, p, i, doubles)
         before = b.select(is_first, ir.Constant(doubles, None), b.load(address, align=8))
         after = b.fadd(before, b.fpext(v, doubles))
         b.store(after, address, align=8)
@@ -182,7 +169,7 @@ def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
         pairs = merge(builder, w, x, [0, 4, 1, 5]), merge(builder, y, z, [0, 4, 1, 5])
         return _halved(builder, merge(builder, *pairs, [0, 1, 4, 5]), 4)
 
-    return _emit(_FOUR(a, b, c, d), build)
+    return _emit(Vector(4)(a, b, c, d), build)
 
 
 @intrinsic
@@ -216,7 +203,7 @@ def prefetch(_: Any, pointers: Any, offset: Any) -> Any:
 
     def build(b: Any, each: Any, i: Any) -> None:
         for p in cgutils.unpack_tuple(b, each):
-            address = b.bitcast(b.gep(p, [i]), cgutils.voidptr_t)
+            address = _address(b, p, i, ir.IntType(8))
             _call(b, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
     return _emit(types.none(pointers, types.int64), build)
@@ -240,11 +227,8 @@ def stack(_: Any, like: Any, size: Any) -> Any:
 @intrinsic
 def in_register(_: Any, pointer: Any) -> Any:
     """The same pointer, in one register. The compiler would otherwise keep a base and an offset in two."""
-
-    def build(b: Any, p: Any) -> Any:
-        return b.asm(ir.FunctionType(p.type, [p.type]), "", "=r,0", [p], side_effect=False)
-
-    return _emit(pointer(pointer), build)
+    same = pointer(pointer)
+    return _emit(same, lambda b, p: b.asm(ir.FunctionType(p.type, [p.type]), "", "=r,0", [p], False))
 
 
 @intrinsic
@@ -270,10 +254,6 @@ def call_kernel(_: Any, address: Any, packed: Any, thread: Any, block: Any, firs
         b.call(b.inttoptr(target, entry_type.as_pointer()), arguments)
 
     return _emit(types.none(types.int64, packed, *[types.int64] * 4), build)
-
-
-sched_yield = types.ExternalFunction("sched_yield", types.int32())
-usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""Array types, cutting arrays into blocks, and the one top-k."""
+"""Array types, splitting arrays into blocks, and top-k selection."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol

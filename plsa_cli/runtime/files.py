@@ -88,7 +88,9 @@ def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) ->
             last = len(data) < CHUNK_CHARACTERS
             text = decoder.decode(data, final=last)
         except UnicodeError as error:
-            raise _undecodable(path, line, encoding, error) from error
+            line += error.object.count(b"\n", 0, error.start) if isinstance(error, UnicodeDecodeError) else 0
+            fix = "name the file's encoding with --encoding (such as gb18030, utf-16 or cp1252)"
+            raise UndecodableError(f"{path}:{line}: the bytes are not {encoding.upper()}; {fix}") from error
         if last and (n_unended or text) and not text.endswith("\n"):
             text += "\n"
         end = text.rfind("\n") + 1
@@ -101,10 +103,8 @@ def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) ->
         unended.append(text[end:])
         n_unended += len(text) - end
         if n_unended > MAX_LINE_CHARACTERS:
-            raise PlsaError(
-                f"{path}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters; "
-                "check that this is the right file, or break the line"
-            )
+            problem = f"{path}:{line}: the line is longer than {MAX_LINE_CHARACTERS:,} characters"
+            raise PlsaError(f"{problem}; check that this is the right file, or break the line")
         if last:
             return
 
@@ -115,23 +115,13 @@ def naming_damage(place: str) -> Iterator[None]:
     try:
         yield
     except (EOFError, OSError, IsalError, lzma.LZMAError) as error:  # type: ignore[misc]
-        raise PlsaError(
-            f"{place}: the file is truncated or damaged here or further on ({error}); fetch or pack it again"
-        ) from error
+        problem = f"the file is truncated or damaged here or further on ({error})"
+        raise PlsaError(f"{place}: {problem}; fetch or pack it again") from error
 
 
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """The numbered lines of a text file that are not blank."""
     return (pair for chunk in read_chunks(path, encoding) for pair in chunk.lines() if pair[1].strip())
-
-
-def _undecodable(path: str | Path, line: int, encoding: str, error: UnicodeError) -> UndecodableError:
-    if isinstance(error, UnicodeDecodeError):
-        line += error.object.count(b"\n", 0, error.start)
-    return UndecodableError(
-        f"{path}:{line}: the bytes are not {encoding.upper()}; "
-        "name the file's encoding with --encoding (such as gb18030, utf-16 or cp1252)"
-    )
 
 
 @contextmanager
@@ -166,7 +156,7 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
 
 
 def sync(*paths: Path) -> None:
-    """Make each file's bytes, or the names in each folder, outlast a power cut."""
+    """Make each file's bytes, or the names in each folder, survive a power failure."""
     for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -183,10 +173,8 @@ def naming_write_errors(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise PlsaError(
-            f"{path}: cannot be written ({error.strerror or error}); "
-            "check that the folder exists, its permissions and the free disk space"
-        ) from error
+        remedy = "check that the folder exists, its permissions and the free disk space"
+        raise PlsaError(f"{path}: cannot be written ({error.strerror or error}); {remedy}") from error
 
 
 @contextmanager

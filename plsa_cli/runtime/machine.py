@@ -20,14 +20,14 @@ R = TypeVar("R")
 
 
 def usable_cores() -> int:
-    """The cores of the affinity mask, cut to a container's CPU quota."""
+    """The cores of the affinity mask, limited by a container's CPU quota."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = _cgroup_values("", "cpu.max") + _cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([cores, *(math.ceil(int(quota) / int(period)) for quota, period in quotas)])
 
 
 def usable_memory() -> int:
-    """Physical memory in bytes, cut to a container's limit and to `ulimit`."""
+    """Physical memory in bytes, limited by a container's quota and by `ulimit`."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     groups = _cgroup_values("", "memory.max") + _cgroup_values("memory", "memory.limit_in_bytes")
     limits += [int(limit) for (limit,) in groups]
@@ -37,9 +37,8 @@ def usable_memory() -> int:
 
 def size_text(n_bytes: float) -> str:
     """A size as `--memory` takes it, rounded up."""
-    if n_bytes < 10 << 30:
-        return f"{math.ceil(n_bytes / (1 << 20))}M"
-    return f"{math.ceil(n_bytes / (1 << 30))}G"
+    unit, suffix = (1 << 20, "M") if n_bytes < 10 << 30 else (1 << 30, "G")
+    return f"{math.ceil(n_bytes / unit)}{suffix}"
 
 
 def _cgroup_values(controller: str, *names: str) -> list[list[str]]:

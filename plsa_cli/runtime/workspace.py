@@ -20,8 +20,8 @@ from plsa_cli.runtime.machine import Threads, size_text, usable_cores, usable_me
 
 # The interpreter, the libraries and the chunk being parsed.
 OVERHEAD = 200 << 20
-_BULK_SHARE = 0.3
-_HOT_SHARE = 0.8
+# The shares of the rest of the budget beyond which an ordinary array, and a hot one, go to disk.
+_BULK_SHARE, _HOT_SHARE = 0.3, 0.8
 _SMALL = 1 << 20
 _CACHE_LINE = 64
 
@@ -57,7 +57,11 @@ class Workspace:
         if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
             require_disk(self.scratch, n_bytes, "the scratch files")
             with self.scratch_errors(), self.scratch_file() as file:
-                _reserve(file, n_bytes)
+                # Claim the disk now: a mapped page that finds the disk full kills the process.
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, n_bytes)
+                else:
+                    file.truncate(n_bytes)
                 return _mapped(file, dtype).reshape(shape)
         raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
         self.hold(n_bytes)
@@ -83,10 +87,8 @@ class Workspace:
         """Refuse a job whose `n_bytes` must be in memory and cannot be."""
         if not self.can_hold(n_bytes):
             need = OVERHEAD + n_bytes / _HOT_SHARE
-            raise PlsaError(
-                f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used; "
-                f"{remedy}, or allow more with --memory"
-            )
+            problem = f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used"
+            raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
 
     def scratch_file(self) -> IO[bytes]:
         self.spilled = True
@@ -97,10 +99,8 @@ class Workspace:
         try:
             yield
         except OSError as error:
-            raise PlsaError(
-                f"{self.scratch}: cannot write scratch files ({error.strerror}); "
-                "free some space, or name another folder with --scratch"
-            ) from error
+            problem = f"{self.scratch}: cannot write scratch files ({error.strerror})"
+            raise PlsaError(f"{problem}; free some space, or name another folder with --scratch") from error
 
     def hold(self, n_bytes: int) -> None:
         """Count memory as taken or, if negative, as given back."""
@@ -124,9 +124,8 @@ class ArrayBuilder:
     def append(self, values: Array) -> None:
         data = np.ascontiguousarray(values, self._dtype).data
         self._length += len(values)
-        if self._file is None and (
-            self._length * self._dtype.itemsize <= _SMALL or self._workspace.has_room(data.nbytes)
-        ):
+        is_small = self._length * self._dtype.itemsize <= _SMALL
+        if self._file is None and (is_small or self._workspace.has_room(data.nbytes)):
             self._workspace.hold(data.nbytes)
             self._bytes += data
             return
@@ -150,18 +149,8 @@ class ArrayBuilder:
 def require_disk(folder: Path, n_bytes: int, what: str) -> None:
     free = shutil.disk_usage(folder).free
     if n_bytes > free:
-        raise PlsaError(
-            f"{folder}: {what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free; "
-            "free some space, or choose another folder"
-        )
-
-
-def _reserve(file: IO[bytes], n_bytes: int) -> None:
-    """Claim the disk now: a mapped page that finds the disk full kills the process."""
-    if hasattr(os, "posix_fallocate"):
-        os.posix_fallocate(file.fileno(), 0, n_bytes)
-    else:
-        file.truncate(n_bytes)
+        problem = f"{what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free"
+        raise PlsaError(f"{folder}: {problem}; free some space, or choose another folder")
 
 
 def _mapped(file: IO[bytes], dtype: DTypeLike) -> Array:

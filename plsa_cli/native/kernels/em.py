@@ -12,31 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from plsa_cli.native import simd
 from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel, kernel_for_each
 from plsa_cli.native.kernels.matrices import dot_with_log2
-from plsa_cli.native.simd import (
-    LANES,
-    add,
-    add_in_float64,
-    at,
-    divide,
-    first_lanes,
-    forget_loads,
-    four_sums,
-    in_register,
-    lane,
-    lanes_of,
-    load,
-    maximum,
-    multiply,
-    multiply_add,
-    prefetch,
-    splat,
-    stack,
-    store,
-    sum_of,
-    zeros,
-)
+from plsa_cli.native.simd import LANES, add, at, lanes_of, load, multiply, multiply_add, splat, store, zeros
 from plsa_cli.native.target import width_for
 
 LINE = 16  # floats in a cache line
@@ -54,17 +33,17 @@ ANY_WIDTH = 0
 def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
     """Add the term of each non-zero of `run` to `sums`, and write its dot product."""
     own, other, indices, data, n, scale, dots = run
-    a = stack(own, WIDEST)
+    a = simd.stack(own, WIDEST)
     for z in range(0, width, lanes_of(zero)):
         store(a, z, load(own, z, zero))
     for p in range(n):
-        forget_loads()
+        simd.forget_loads()
         b, later = at(other, indices[p] * width), at(other, indices[p + AHEAD] * width)
         products = splat(-0.0, zero)
         for z in range(0, width, lanes_of(zero)):
-            prefetch((later,), z)
+            simd.prefetch((later,), z)
             products = multiply_add(load(a, z, zero), load(b, z, zero), products)
-        dot = sum_of(products)
+        dot = simd.sum_of(products)
         ratio = splat(data[p] * scale / dot, zero)
         for z in range(0, width, lanes_of(zero)):
             store(sums, z, multiply_add(ratio, load(b, z, zero), load(sums, z, zero)))
@@ -73,12 +52,8 @@ def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
 
 @inline
 def _four_rows(other: F32, indices: I32, p: int, width: int) -> Any:
-    return (
-        at(other, indices[p] * width),
-        at(other, indices[p + 1] * width),
-        at(other, indices[p + 2] * width),
-        at(other, indices[p + 3] * width),
-    )
+    first, second = at(other, indices[p] * width), at(other, indices[p + 1] * width)
+    return first, second, at(other, indices[p + 2] * width), at(other, indices[p + 3] * width)
 
 
 @inline
@@ -88,12 +63,12 @@ def _four_dots(zero: Any, width: int, a: F32, rows: Any, later: Any) -> Any:
     d0 = d1 = d2 = d3 = splat(-0.0, zero)
     for z in range(0, width, lanes_of(zero)):
         if z % LINE == 0:
-            forget_loads()
-            prefetch(later, z)
+            simd.forget_loads()
+            simd.prefetch(later, z)
         x = load(a, z, zero)
         d0, d1 = multiply_add(x, load(rows[0], z, zero), d0), multiply_add(x, load(rows[1], z, zero), d1)
         d2, d3 = multiply_add(x, load(rows[2], z, zero), d2), multiply_add(x, load(rows[3], z, zero), d3)
-    return four_sums(d0, d1, d2, d3)
+    return simd.four_sums(d0, d1, d2, d3)
 
 
 @inline
@@ -107,14 +82,15 @@ def _add_four_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
         four = _four_dots(zero, width, a, rows, later[:2])
         store(dots, p, four)
         # The last four may reach into the next row, whose non-zeros then get no weight.
-        ratios = divide(multiply(first_lanes(load(data, p, four), n - p), splat(scale, four)), four)
-        r0, r1 = splat(lane(ratios, 0), zero), splat(lane(ratios, 1), zero)
-        r2, r3 = splat(lane(ratios, 2), zero), splat(lane(ratios, 3), zero)
+        weights = simd.first_lanes(load(data, p, four), n - p)
+        ratios = simd.divide(multiply(weights, splat(scale, four)), four)
+        r0, r1 = splat(simd.lane(ratios, 0), zero), splat(simd.lane(ratios, 1), zero)
+        r2, r3 = splat(simd.lane(ratios, 2), zero), splat(simd.lane(ratios, 3), zero)
         later = _four_rows(other, indices, p + ahead, width)
         for z in range(0, width, lanes_of(zero)):
             if z % LINE == 0:
-                forget_loads()
-                prefetch(later[2:], z)
+                simd.forget_loads()
+                simd.prefetch(later[2:], z)
             total = multiply_add(r0, load(rows[0], z, zero), load(sums, z, zero))
             total = multiply_add(r1, load(rows[1], z, zero), total)
             total = multiply_add(r2, load(rows[2], z, zero), total)
@@ -145,15 +121,9 @@ def _expected_counts(zero: Any, width: int, counts: F32, row: Any, csr: Any, scr
         stop = min(p + RUN, end)
         for z in range(0, width, lanes_of(zero)):
             store(counts, z, zero)
-        run = (
-            in_register(a),
-            other,
-            _padded(indices, p, stop, nnz, spare_indices),
-            _padded(data, p, stop, nnz, spare_data),
-            stop - p,
-            scale,
-            in_register(at(dots, p * keep_dots)),
-        )
+        own, columns = simd.in_register(a), _padded(indices, p, stop, nnz, spare_indices)
+        weights = _padded(data, p, stop, nnz, spare_data)
+        run = own, other, columns, weights, stop - p, scale, simd.in_register(at(dots, p * keep_dots))
         # Measured: one at a time wins on Zen 5 at a width of 64, and four at a time on Zen 3 at any width.
         if lanes_of(zero) == 16 and 48 <= width <= WIDEST:
             _add_one_at_a_time(zero, width, counts, run)
@@ -161,7 +131,7 @@ def _expected_counts(zero: Any, width: int, counts: F32, row: Any, csr: Any, scr
             _add_four_at_a_time(zero, width, counts, run)
         if end - first > RUN:
             for z in range(0, width, lanes_of(zero)):
-                store(counts, z, add_in_float64(long_sums, z, load(counts, z, zero), p == first))
+                store(counts, z, simd.add_in_float64(long_sums, z, load(counts, z, zero), p == first))
         p = stop
         if p == end:
             break
@@ -178,9 +148,9 @@ def _write_distribution(
         smoothed = multiply_add(splat(prior, zero), load(mask, z, zero), load(counts, z, zero))
         store(counts, z, smoothed)
         total = add(total, smoothed)
-    inverse = splat(np.float32(1) / sum_of(total), zero)
+    inverse = splat(np.float32(1) / simd.sum_of(total), zero)
     for z in range(0, width, lanes_of(zero)):
-        store(row, z, maximum(multiply(load(counts, z, zero), inverse), load(floors, z, zero)))
+        store(row, z, simd.maximum(multiply(load(counts, z, zero), inverse), load(floors, z, zero)))
 
 
 @inline
@@ -254,14 +224,14 @@ def half_step(
     `stride` for each thread, which is width + RUN + 4 at least.
     """
     mine = at(floats, thread * stride)
-    counts = stack(own, WIDEST) if fixed_width else mine
+    counts = simd.stack(own, WIDEST) if fixed_width else mine
     dots = _block_dots(dots, indptr, block) if keep_dots else at(mine, width)
     rest = (
         (first_row, end_row, indptr, scales, dots, keep_dots),
         (own, other, out),
         (normalise, smoothing, mask, floors, carry, at(totals, block * width)),
         (indices, data, nnz),
-        (stack(indices, PADDED_RUN), stack(data, PADDED_RUN), at(doubles, thread * stride)),
+        (simd.stack(indices, PADDED_RUN), simd.stack(data, PADDED_RUN), at(doubles, thread * stride)),
     )
     if fixed_width == 4:
         _half_step(zeros(4), 4, counts, *rest)
@@ -291,17 +261,12 @@ def row_dots(
     dots: F32,
 ) -> None:
     """Write dot(own[i], other[j]) for each non-zero (i, j), in order. Three spare places end a block."""
-    spare, dots = stack(indices, PADDED_RUN), _block_dots(dots, indptr, block)
+    spare, dots = simd.stack(indices, PADDED_RUN), _block_dots(dots, indptr, block)
     for i in range(first_row, end_row):
         for p in range(indptr[i], indptr[i + 1], RUN):
             stop = min(p + RUN, indptr[i + 1])
-            run = (
-                at(own, i * width),
-                other,
-                _padded(indices, p, stop, indptr[end_row], spare),
-                stop - p,
-                at(dots, p),
-            )
+            row, columns = at(own, i * width), _padded(indices, p, stop, indptr[end_row], spare)
+            run = row, other, columns, stop - p, at(dots, p)
             if width < LANES:
                 _run_dots(zeros(4), width, *run)
             else:

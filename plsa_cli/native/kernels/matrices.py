@@ -4,19 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from plsa_cli.native import simd
 from plsa_cli.native.jit import F32, F64, Single, inline, kernel
-from plsa_cli.native.simd import (
-    LANES,
-    at,
-    bits_of,
-    float_of,
-    lanes_of,
-    load,
-    maximum,
-    multiply_add,
-    store,
-    zeros,
-)
+from plsa_cli.native.simd import LANES, at, bits_of, float_of, lanes_of, load, store, zeros
 
 f32, i32 = np.float32, np.int32
 ROOT_HALF_BITS = 0x3F3504F3
@@ -47,8 +37,8 @@ def _exp2(y: Single) -> Single:
 @inline
 def _scale_row(zero: Any, width: int, row: F32, factors: F32, offsets: F32, floors: F32) -> None:
     for z in range(0, width, lanes_of(zero)):
-        scaled = multiply_add(load(row, z, zero), load(factors, z, zero), load(offsets, z, zero))
-        store(row, z, maximum(scaled, load(floors, z, zero)))
+        scaled = simd.multiply_add(load(row, z, zero), load(factors, z, zero), load(offsets, z, zero))
+        store(row, z, simd.maximum(scaled, load(floors, z, zero)))
 
 
 @kernel
