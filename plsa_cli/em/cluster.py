@@ -22,6 +22,7 @@ from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.model import UpdateRule
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.libraries import environment_restored
 from plsa_cli.runtime.machine import Threads, usable_cores
 from plsa_cli.runtime.workspace import Workspace
 
@@ -55,6 +56,8 @@ def connected(address: str, workspace: Workspace) -> Iterator["DaskCluster"]:
         yield cluster
 
 
+# Dask sets the variables that are meant for its workers in this process.
+@environment_restored()
 def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, _Limits]:
     """Start temporary workers, which share the threads, memory and scratch folder of `workspace` with it."""
     n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
@@ -143,7 +146,7 @@ class DaskCluster:
             made = self._client.submit(ShardHolder, *self._limits, actor=True, workers=[worker], pure=False)
             actor = self._actors[worker] = self._awaited(made)
             for number, shard in enumerate(shards[s] for s in numbers):
-                self._awaited(actor.add_shard(_arrays(shard.rows), _arrays(shard.inverted)))
+                self._awaited(actor.add_shard(*(m.part(0, len(m)) for m in (shard.rows, shard.inverted))))
                 self.places.append((worker, number, shard.documents))
 
     def _awaited(self, future: Any) -> Any:
@@ -218,11 +221,6 @@ def _put_rows(matrices: list[Array], rows: slice, parts: list[Array], n_topics: 
         matrix[rows, :n_topics] = part[:, :n_topics]
 
 
-def _arrays(view: CSR) -> list[Any]:
-    own = view.part(0, len(view))
-    return [own.indptr, own.indices, own.data]
-
-
 def _brief(error: BaseException) -> str:
     return " ".join(str(error).split())[:200] or type(error).__name__
 
@@ -238,12 +236,9 @@ class ShardHolder:
         self._workspace = Workspace(memory, Path(scratch or worker.local_directory), threads)
         self._shards: list[Shard] = []
 
-    def add_shard(self, rows: list[Array], inverted: list[Array]) -> None:
-        """Each is the indptr, indices and data of a CSR matrix."""
+    def add_shard(self, rows: CSR, inverted: CSR) -> None:
         first = self._shards[-1].documents.stop if self._shards else 0
-        n_documents, n_words = len(rows[0]) - 1, len(inverted[0]) - 1
-        documents = slice(first, first + n_documents)
-        self._shards.append(Shard(documents, self._kept(rows, n_words), self._kept(inverted, n_documents)))
+        self._shards.append(Shard(slice(first, first + len(rows)), self._kept(rows), self._kept(inverted)))
 
     def begin(self, n_topics: int, n_matrices: int, unit: float) -> None:
         """Make room for a new fit."""
@@ -269,9 +264,9 @@ class ShardHolder:
     def likelihood(self, p_w_given_z: Array) -> float:
         return self._runner.likelihood(self._own(p_w_given_z))
 
-    def _kept(self, arrays: list[Array], n_columns: int) -> CSR:
-        indptr, indices, data = map(self._workspace.copy, arrays)
-        return CSR(indptr, indices, data, n_columns)
+    def _kept(self, csr: CSR) -> CSR:
+        indptr, indices, data = (self._workspace.copy(a[:]) for a in (csr.indptr, csr.indices, csr.data))
+        return CSR(indptr, indices, data, csr.n_columns)
 
     def _own(self, words: Array) -> Array:
         width = min(words.shape[1], self._words.shape[1])

@@ -122,6 +122,5 @@ def _groups(roots: Array, n_groups: int) -> Array:
         groups[groups == gone] = kept
         roots[kept], masses[kept] = np.hypot(roots[kept], roots[gone]), masses[kept] + masses[gone]
         cost[gone] = cost[:, gone] = np.inf
-        renewed = np.where(np.isinf(cost[kept]), np.inf, costs(slice(kept, kept + 1))[0])
-        cost[kept] = cost[:, kept] = renewed
+        cost[kept] = cost[:, kept] = np.where(np.isinf(cost[kept]), np.inf, costs(slice(kept, kept + 1))[0])
     return np.unique(groups, return_inverse=True)[1]

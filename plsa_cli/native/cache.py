@@ -6,13 +6,13 @@ Importing numba and reading its own cache would cost a second and over 100 MB in
 import fcntl
 import importlib.util
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, run
 
 import llvmlite
 import xxhash
@@ -107,19 +107,13 @@ def _compile() -> bytes:
     # If this process has closed a standard stream, the pipe has its number, which the child would lose.
     writer = fcntl.fcntl(first_writer, fcntl.F_DUPFD_CLOEXEC, 3)
     os.close(first_writer)
+    command = [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(writer)]
+    env, fds = compiler_environment(), [writer]
     with open(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool:
         output = pool.submit(pipe.read)
         try:
-            child = subprocess.run(
-                [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(writer)],
-                env=compiler_environment(),
-                # Numba would read a `.numba_config.yaml` in the user's folder.
-                cwd=_HERE,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                pass_fds=[writer],
-            )
+            # In the user's folder, numba would read a `.numba_config.yaml`.
+            child = run(command, cwd=_HERE, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, pass_fds=fds)
         finally:
             os.close(writer)
         code = _unsealed(output.result())

@@ -254,13 +254,3 @@ def call_kernel(_: Any, address: Any, packed: Any, thread: Any, block: Any, firs
         b.call(b.inttoptr(target, entry_type.as_pointer()), arguments)
 
     return _emit(types.none(types.int64, packed, *[types.int64] * 4), build)
-
-
-@intrinsic
-def bits_of(_: Any, value: Any) -> Any:
-    return _emit(types.int32(types.float32), lambda b, x: b.bitcast(x, _INT))
-
-
-@intrinsic
-def float_of(_: Any, bits: Any) -> Any:
-    return _emit(types.float32(types.int32), lambda b, x: b.bitcast(x, _FLOAT))

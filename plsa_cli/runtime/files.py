@@ -125,9 +125,9 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[
 
 
 @contextmanager
-def write_durably(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that is on the disk when the block ends. A failure names the file."""
-    with naming_write_errors(path), open(path, "wb") as file:
+def write_durably(path: Path, name: Path | None = None) -> Iterator[IO[bytes]]:
+    """Write a file that is on the disk when the block ends. An error calls it `name`, or else `path`."""
+    with naming_write_errors(name or path), open(path, "wb") as file:
         yield file
         file.flush()
         os.fsync(file.fileno())
@@ -143,12 +143,11 @@ def write_atomically(path: Path) -> Iterator[IO[bytes]]:
     target = path.resolve()
     partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
     try:
-        with naming_write_errors(path), open(partial, "wb") as file:
+        with write_durably(partial, path) as file:
             if target.exists():
                 os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
             yield file
-            file.flush()
-            os.fsync(file.fileno())
+        with naming_write_errors(path):
             os.replace(partial, target)
     finally:
         if partial.exists():

@@ -17,21 +17,27 @@ _lock = threading.RLock()
 _n_limited, _limits = 0, ExitStack()
 
 
+@contextmanager
+def environment_restored() -> Iterator[None]:
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for variable in os.environ.keys() - before.keys():
+            del os.environ[variable]
+        os.environ.update(before.items() - os.environ.items())
+
+
 def imported(name: str) -> Any:
     """Import a library, and remove the environment variables that it sets for itself while it loads."""
-    with _lock, warnings.catch_warnings():
+    with _lock, environment_restored(), warnings.catch_warnings():
         # Polars gives this warning just before it loads code that would kill us with an illegal instruction.
         warnings.filterwarnings("error", _OLD_CPU, RuntimeWarning)
-        before = dict(os.environ)
         try:
             return importlib.import_module(name)
         except RuntimeWarning as warning:
             remedy = f'`{sys.executable} -m pip install "polars[rtcompat]"`'
             raise PlsaError(f"this CPU is too old for the usual build of polars; run {remedy}") from warning
-        finally:
-            for variable in os.environ.keys() - before.keys():
-                del os.environ[variable]
-            os.environ.update(before.items() - os.environ.items())
 
 
 class _LazyPolars:
@@ -44,7 +50,7 @@ if TYPE_CHECKING:
     import polars as pl
 else:
     pl = _LazyPolars()
-__all__ = ["imported", "one_blas_thread", "pl"]
+__all__ = ["environment_restored", "imported", "one_blas_thread", "pl"]
 
 
 @contextmanager

@@ -125,6 +125,20 @@ def test_auto_and_warm_start_on_a_temporary_cluster_that_stays_on_loopback():
     assert_same_model("model", "here")
 
 
+def test_a_temporary_cluster_leaves_the_environment_alone():
+    script = """
+import os
+from plsa_cli.runtime.libraries import imported
+from plsa_cli.runtime.workspace import Workspace
+
+before = dict(os.environ)
+with imported("plsa_cli.em.cluster").connected("local", Workspace(threads=1)):
+    pass
+assert dict(os.environ) == before, os.environ.keys() - before.keys()
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_worker_with_another_version_is_refused(cluster):
     write("other/plsa_cli/__init__.py", "__version__ = '0.1'\n")
     cluster.add_workers({"PYTHONPATH": str(Path("other").resolve())})

@@ -250,23 +250,15 @@ def _run_dots(zero: Any, width: int, a: F32, other: F32, indices: I32, n: int, d
 
 @kernel
 def row_dots(
-    block: int,
-    first_row: int,
-    end_row: int,
-    indptr: I64,
-    indices: I32,
-    own: F32,
-    other: F32,
-    width: int,
-    dots: F32,
+    block: int, first_row: int, end_row: int, indptr: I64, indices: I32, a: F32, b: F32, width: int, dots: F32
 ) -> None:
-    """Write dot(own[i], other[j]) for each non-zero (i, j), in order. Three spare places end a block."""
+    """Write dot(a[i], b[j]) for each non-zero (i, j), in order. Three spare places end a block."""
     spare, dots = simd.stack(indices, PADDED_RUN), _block_dots(dots, indptr, block)
     for i in range(first_row, end_row):
         for p in range(indptr[i], indptr[i + 1], RUN):
             stop = min(p + RUN, indptr[i + 1])
-            row, columns = at(own, i * width), _padded(indices, p, stop, indptr[end_row], spare)
-            run = row, other, columns, stop - p, at(dots, p)
+            row, columns = at(a, i * width), _padded(indices, p, stop, indptr[end_row], spare)
+            run = row, b, columns, stop - p, at(dots, p)
             if width < LANES:
                 _run_dots(zeros(4), width, *run)
             else:

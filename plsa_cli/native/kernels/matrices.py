@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from plsa_cli.native import simd
 from plsa_cli.native.jit import F32, F64, Single, inline, kernel
-from plsa_cli.native.simd import LANES, at, bits_of, float_of, lanes_of, load, store, zeros
+from plsa_cli.native.simd import LANES, at, lanes_of, load, maximum, multiply_add, store, zeros
 
 f32, i32 = np.float32, np.int32
 ROOT_HALF_BITS = 0x3F3504F3
@@ -17,8 +16,8 @@ LARGEST_LEAP = 2.0  # log2 of the largest ratio to the previous iterate that is 
 @inline
 def _log2(x: Single) -> Single:
     """x = m * 2**e with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1))."""
-    e = i32(i32(bits_of(x) - ROOT_HALF_BITS) >> 23)
-    m = float_of(i32(bits_of(x) - (e << 23)))
+    e = i32(i32(f32(x).view(i32) - ROOT_HALF_BITS) >> 23)
+    m = i32(f32(x).view(i32) - (e << 23)).view(f32)
     t = (m - f32(1)) / (m + f32(1))
     u = t * t
     return f32(e) + t * (f32(2.88539008) + u * (f32(0.96179669) + u * (f32(0.57707802) + u * f32(0.4215))))
@@ -31,14 +30,14 @@ def _exp2(y: Single) -> Single:
     r = y - (shifted - f32(ROUNDER))
     tail = f32(0.05550411) + r * (f32(0.00961813) + r * (f32(0.00133336) + r * f32(0.00015404)))
     near = f32(1) + r * (f32(0.69314718) + r * (f32(0.24022651) + r * tail))
-    return float_of(i32(bits_of(near) + (bits_of(shifted) << 23)))
+    return i32(f32(near).view(i32) + (f32(shifted).view(i32) << 23)).view(f32)
 
 
 @inline
 def _scale_row(zero: Any, width: int, row: F32, factors: F32, offsets: F32, floors: F32) -> None:
     for z in range(0, width, lanes_of(zero)):
-        scaled = simd.multiply_add(load(row, z, zero), load(factors, z, zero), load(offsets, z, zero))
-        store(row, z, simd.maximum(scaled, load(floors, z, zero)))
+        scaled = multiply_add(load(row, z, zero), load(factors, z, zero), load(offsets, z, zero))
+        store(row, z, maximum(scaled, load(floors, z, zero)))
 
 
 @kernel
