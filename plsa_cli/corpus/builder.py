@@ -58,7 +58,7 @@ def build(
     totals = merge_repeats(raw, len(keys), options, workspace)
 
     spellings = terms.spellings()
-    words, topical = (keys, None) if spellings is None else (spellings.words, spellings.topical)
+    words, topical = spellings or (keys, None)
     word_order, n_words = _word_order(words, topical, raw, totals, options)
     word_ids = np.full(len(words), len(word_order), np.int32)
     word_ids[word_order] = np.arange(len(word_order))
@@ -142,34 +142,26 @@ class CorpusBuilder:
         self.documents.append(numbered.documents)
         if numbered.times is not None:
             self.times.append(numbered.times)
-        if numbered.labels is not None:
-            self._add_labels(numbered.labels)
+        if (labels := numbered.labels) is not None:
+            self._labelled = np.pad(self._labelled, (0, len(self.vocabulary) - len(self._labelled)))
+            words = labels["word"].to_numpy()
+            # Adding "" copies the labels, which would otherwise keep their whole chunk in memory.
+            self.labels.append(labels.filter(~self._labelled[words]).with_columns(label=pl.col("label") + ""))
+            self._labelled[words] = True
         for role, strings in numbered.strings.items():
             if role == "names":
-                strings = without_controls(self._named(strings))
+                if strings.has_nulls():
+                    positions = pl.Series(np.arange(len(strings)) + len(self.strings[role]) + 1)
+                    strings = strings.cast(pl.String).fill_null(positions.cast(pl.String))
+                strings = without_controls(strings)
                 self.name_hashes.append(strings.hash().to_numpy())
             self.strings[role].append(strings)
 
-    def _named(self, names: pl.Series) -> pl.Series:
-        if not names.has_nulls():
-            return names
-        positions = pl.Series(np.arange(len(names)) + len(self.strings["names"]) + 1).cast(pl.String)
-        return names.cast(pl.String).zip_with(names.is_not_null(), positions)
-
-    def _add_labels(self, labels: pl.DataFrame) -> None:
-        self._labelled = np.pad(self._labelled, (0, len(self.vocabulary) - len(self._labelled)))
-        words = labels["word"].to_numpy()
-        self.labels.append(labels.filter(~self._labelled[words]).with_columns(label=pl.col("label") + ""))
-        self._labelled[words] = True
-
     def _checked(self, batch: Batch) -> tuple[Array, Array | None]:
         """The weights as numbers, and a mask of the valid entries, or None if all are valid."""
-        if batch.weights is None:
-            weights = np.ones(len(batch.words), np.float32)
-        elif batch.weights.dtype == pl.String:
-            weights = batch.weights.cast(pl.Float64, strict=False).to_numpy()
-        else:
-            weights = batch.weights.to_numpy()
+        written = pl.Series(np.ones(len(batch.words), np.float32)) if batch.weights is None else batch.weights
+        parsed = written.cast(pl.Float64, strict=False) if written.dtype == pl.String else written
+        weights = parsed.to_numpy()
         if len(weights) and weights.min() >= SMALLEST_WEIGHT and weights.max() <= LARGEST_WEIGHT:
             valid = np.ones(len(weights), bool)
         else:

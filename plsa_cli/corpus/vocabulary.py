@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import threading
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +18,6 @@ from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 _TABLE_LIMIT = 1 << 23
 _BLOCK_STRINGS = 1 << 16
 _SLOT_BITS, _WINDOW = 17, 1 << 19
-
-
-class Spellings(NamedTuple):
-    """For each stem's number: the spelling that is shown for it, and whether the topics may use it."""
-
-    words: pl.Series
-    topical: Array
 
 
 class Vocabulary:
@@ -59,8 +51,8 @@ class Vocabulary:
     def strings(self, first: int = 0, end: int | None = None) -> pl.Series:
         return self.categorical(np.arange(first, len(self) if end is None else end)).cast(pl.String)
 
-    def spellings(self) -> Spellings | None:
-        """None, unless the strings are stems."""
+    def spellings(self) -> tuple[pl.Series, Array] | None:
+        """If the strings are stems: the spelling to show for each, and a mask of those fit for topics."""
         return None
 
     def _number_integers(self, values: Array) -> Array:

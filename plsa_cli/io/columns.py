@@ -30,9 +30,7 @@ class ColumnChooser:
         as_text = options.any_of(TEXT_COLUMNS) or options.format == "mallet"
         as_log = self._context.asks_for_log()
         if as_text and as_log:
-            raise UsageError(
-                "some options are for documents and some for a user-item log; give one kind only"
-            )
+            raise UsageError("some options are for documents, some for a user-item log; give one kind only")
         if as_text or as_log:
             return "text" if as_text else "log"
         if self._context.kind in ("text", "log"):

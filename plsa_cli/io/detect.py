@@ -12,7 +12,7 @@ from plsa_cli.io.dialect import TABLE_SUFFIXES, dialect_of
 from plsa_cli.io.documents import read_strings, read_text_folder, read_text_lines
 from plsa_cli.io.formats import java, numbered, vowpal
 from plsa_cli.io.formats.delimited import delimited_table
-from plsa_cli.io.formats.folder import list_files, read_groups
+from plsa_cli.io.formats.folder import files_below, read_groups
 from plsa_cli.io.formats.jsonl import JSON_SUFFIXES, is_json, json_table
 from plsa_cli.io.lists import is_frame, is_path, open_table_or_text
 from plsa_cli.io.source import CountInput, ReadContext, Source, TextInput, suffix_of
@@ -94,7 +94,7 @@ def _folder(context: ReadContext) -> Input:
     name = context.options.format
     if name not in (None, "java", "text"):
         raise UsageError(f"{context.path} is a folder, and --format {name} is for one file; name the file")
-    files = list_files(context.path)
+    files = sorted(files_below(context.path))
     tables = [file for file in files if suffix_of(file) in _CORPUS_SUFFIXES]
     groups = read_groups(files, context)
     if name is None and 2 * len(tables) > len(files) and not _starts_as_java(tables[:20], context):

@@ -58,10 +58,8 @@ def dialect_of(source: Source, context: ReadContext) -> Dialect | None:
     if is_table:
         return next(dialect for dialect in found if dialect.separator != " ")
     if context.kind is None and not options.tokenized and any(map(_could_be_pairs, found)):
-        raise PlsaError(
-            f"{context.path}: each line could be a user and an item, or a document of two words; "
-            "choose with --format log or --format text"
-        )
+        cause = "each line could be a user and an item, or a document of two words"
+        raise PlsaError(f"{context.path}: {cause}; choose with --format log or --format text")
     return None
 
 

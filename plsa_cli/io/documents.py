@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
@@ -13,11 +14,12 @@ import Stemmer
 
 from plsa_cli.corpus.arrange import RawRows, merged
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, ErrorPolicy, too_long
-from plsa_cli.corpus.vocabulary import Spellings, TokenVocabulary, Vocabulary
+from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import UsageError, quoted
 from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.formats.folder import Document
-from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, side_lines, unnamed
+from plsa_cli.io.lists import side_lines
+from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, unnamed
 from plsa_cli.io.table import FrameJob, Table
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
@@ -32,39 +34,35 @@ TITLE_WEIGHT = 1.5
 
 
 def read_text_table(table: Table, columns: ColumnChooser, context: ReadContext) -> TextInput:
-    jobs = (partial(_of_frame, job, context) for job in table.frames(columns.for_text()))
+    def batch(job: FrameJob) -> TextBatch:
+        frame = job()
+        names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
+        titles, bodies = _titles_and_bodies(frame["text"], context)
+        if "title" in frame:
+            untitled = frame["title"] == ""
+            titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
+            bodies = bodies.zip_with(untitled, frame["text"])
+        return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
+
+    jobs = (partial(batch, job) for job in table.frames(columns.for_text()))
     return TextInput(f"as text in {table.format} ({columns.described()})", jobs)
 
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:
-    jobs = (partial(_of_lines, chunk, context.path) for chunk in source.chunks())
-    return TextInput("as text, one document a line", jobs)
+    def batch(chunk: Chunk) -> TextBatch:
+        lines, numbers = filled_lines(chunk)
+        return TextBatch(unnamed(len(lines)), None, lines, context.path, numbers)
+
+    return TextInput("as text, one document a line", (partial(batch, chunk) for chunk in source.chunks()))
 
 
 def read_text_folder(groups: Iterable[list[Document]], context: ReadContext) -> TextInput:
-    return TextInput("as a folder of text files", (partial(_of_files, group, context) for group in groups))
+    def batch(group: list[Document]) -> TextBatch:
+        names, paths, texts = map(list, zip(*group, strict=True))
+        titles, bodies = _titles_and_bodies(pl.Series(texts), context)
+        return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
 
-
-def _of_frame(job: FrameJob, context: ReadContext) -> TextBatch:
-    frame = job()
-    names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
-    titles, bodies = _titles_and_bodies(frame["text"], context)
-    if "title" in frame:
-        untitled = frame["title"] == ""
-        titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
-        bodies = bodies.zip_with(untitled, frame["text"])
-    return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
-
-
-def _of_lines(chunk: Chunk, path: str) -> TextBatch:
-    lines, numbers = filled_lines(chunk)
-    return TextBatch(unnamed(len(lines)), None, lines, path, numbers)
-
-
-def _of_files(group: list[Document], context: ReadContext) -> TextBatch:
-    titles, bodies = _titles_and_bodies(pl.Series([document.text for document in group]), context)
-    names, paths = [document.name for document in group], [document.path for document in group]
-    return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
+    return TextInput("as a folder of text files", (partial(batch, group) for group in groups))
 
 
 def _titles_and_bodies(texts: pl.Series, context: ReadContext) -> tuple[pl.Series | None, pl.Series]:
@@ -139,26 +137,21 @@ class StemVocabulary(Vocabulary):
         offsets, stems = self._tokenized(list(chain.from_iterable(zip(titles, bodies, strict=True))), texts)
         weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
         rows = merged(RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))]), len(self))
-        shown = not self._reading.no_excerpts
-        return Batch(
-            names=texts.names,
-            words=self.categorical(rows.fields[0]),
-            weights=pl.Series(rows.fields[1]),
-            files=texts.files,
-            lines=texts.lines,
-            lengths=np.diff(rows.indptr),
-            titles=_shortened(titles, TITLE_CHARACTERS) if shown else None,
-            excerpts=_shortened(bodies, EXCERPT_CHARACTERS) if shown else None,
-        )
+        words, counts = self.categorical(rows.fields[0]), pl.Series(rows.fields[1])
+        batch = Batch(texts.names, words, counts, texts.files, texts.lines, np.diff(rows.indptr))
+        if self._reading.no_excerpts:
+            return batch
+        excerpts = _shortened(bodies, EXCERPT_CHARACTERS)
+        return replace(batch, titles=_shortened(titles, TITLE_CHARACTERS), excerpts=excerpts)
 
-    def spellings(self) -> Spellings:
+    def spellings(self) -> tuple[pl.Series, Array]:
         """A stem is shown as its commonest spelling: of equals, the shortest and then the first."""
         spellings = pl.concat([pl.Series(dtype=pl.String), *self._spellings])
         frame = pl.DataFrame({"stem": self._stems, "word": spellings, "count": self._counts})
         totals = frame.filter(pl.col("stem") >= 0).group_by("stem", "word").agg(pl.col("count").sum())
         best = totals.sort("stem", -pl.col("count"), pl.col("word").str.len_bytes(), "word")
         words = best.filter(pl.col("stem").is_first_distinct())["word"]
-        return Spellings(words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words)))
+        return words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words))
 
     def _tokenized(self, rows: list[str], texts: TextBatch) -> tuple[Array, Array]:
         """Tokenize `rows`. Returns (offsets, stems): text i has the stems[offsets[i] : offsets[i + 1]]."""

@@ -1,4 +1,4 @@
-"""Open any table, and read the small ones that go with a corpus: catalogues, item lists and queries."""
+"""Open any table, and read the files that go with a corpus: word lists, catalogues, items and queries."""
 
 from __future__ import annotations
 
@@ -9,10 +9,10 @@ import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 
@@ -25,11 +25,11 @@ from plsa_cli.io.dialect import SEPARATORS, Dialect, dialects
 from plsa_cli.io.formats.delimited import delimited_table
 from plsa_cli.io.formats.frames import frame_table, parquet_table
 from plsa_cli.io.formats.jsonl import is_json, json_table
-from plsa_cli.io.source import ReadContext, Source, read_side_file, suffix_of
+from plsa_cli.io.source import COMPRESSION_SUFFIXES, ReadContext, Source, suffix_of, unpacked
 from plsa_cli.io.table import Table, likeliest, simplified
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.files import decoded_chunks, naming_damage, open_input
+from plsa_cli.runtime.files import UndecodableError, decoded_chunks, naming_damage, open_input, read_lines
 from plsa_cli.runtime.libraries import pl
 
 # The later ranks of names for an item column are such as "title", which stand beside a column of ids.
@@ -37,6 +37,7 @@ _ID_RANKS = 4
 _QUERY_IDS = "queryid", "qid", "id", "topic"
 _DOCUMENT_IDS = "corpusid", "docid", "documentid", "docno", "document", "doc"
 _JUDGMENT_COLUMNS = _QUERY_IDS, _DOCUMENT_IDS, ("relevance", "grade", "score", "rel")
+T = TypeVar("T")
 
 
 def is_path(data: Any) -> bool:
@@ -96,6 +97,24 @@ def open_table(data: Any, encoding: str | None, choose: Callable[[Source], Diale
             yield delimited_table(found, choose(found), context)
 
 
+def read_side_file(read: Callable[[str | None], T], path: str, encoding: str | None) -> T:
+    """Read a word list or a catalogue, which often has another encoding than its corpus.
+
+    `read` is tried with UTF-8 and then with the corpus's `encoding`. A pipe allows only the second try.
+    """
+    if encoding is not None and os.path.isfile(path):
+        with suppress(UndecodableError):
+            return read(None)
+    return read(encoding)
+
+
+def side_lines(source: str | list[str], encoding: str | None) -> list[tuple[int, str]]:
+    """The numbered lines of a word list, which is a file or is in memory already."""
+    if not isinstance(source, str):
+        return list(enumerate(source, 1))
+    return read_side_file(lambda tried: list(read_lines(source, tried)), source, encoding)
+
+
 def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
     """Items' titles from a table such as MovieLens's movies.csv, in the columns "item" and "label"."""
 
@@ -116,6 +135,30 @@ def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
     frame = pl.concat(frames).filter(pl.col("label") != "")
     catalogue = pl.DataFrame({role: without_controls(frame[role]) for role in ("item", "label")})
     return catalogue.unique("item", keep="first")
+
+
+def vocabulary_beside(path: str) -> str | None:
+    """Find a vocabulary beside the corpus: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
+    if not Path(path).is_file():
+        return None
+    file = Path(unpacked(path))
+    stem = file.stem.removeprefix("docword.")
+    names = [f"{Path(path).name}.vocab", f"{file.name}.vocab", f"{stem}.vocab", f"vocab.{stem}.txt"]
+    names += [re.sub("^docword", "vocab", file.name), "vocab.txt"]
+    found = (file.with_name(name + packing) for name in names for packing in ("", *COMPRESSION_SUFFIXES))
+    return next((str(f) for f in found if Path(unpacked(str(f))) != file and f.is_file()), None)
+
+
+def read_vocabulary(path: str | list[str], encoding: str | None) -> pl.Series:
+    """A word for each line. A blank line keeps its number, and is an error only if the corpus uses it."""
+    lines = side_lines(path, encoding)
+    if not lines:
+        raise PlsaError(f"{path}: the vocabulary is empty; name another with --vocab")
+    words = pl.Series([line for _, line in lines]).str.strip_chars()
+    # BigARTM writes a word's modality after it.
+    words = words.str.replace(r"[ \t]+@default_class$", "")
+    places = np.array([number - 1 for number, _ in lines])
+    return pl.Series([""] * lines[-1][0]).scatter(places, words)
 
 
 def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus) -> Array:
@@ -179,8 +222,9 @@ def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float
         columns = [i for names in _JUDGMENT_COLUMNS for i in _named(table.header, *names)[:1]]
         for number, row in table.rows():
             row = [row[i] for i in columns] if len(columns) == 3 and len(row) > max(columns) else row
-            row = " ".join(row).split() if len(row) < 3 else row[:-1] if not row[-1] else row
-            if not judgments and simplified(row[0]) in _QUERY_IDS:
+            row = "\t".join(row).strip().split("\t")
+            row = [field.strip().strip('"') for field in (row if len(row) >= 3 else " ".join(row).split())]
+            if not judgments and _named(row[:1], *_QUERY_IDS):
                 continue
             if len(row) not in (3, 4) or not re.fullmatch(r"[-+]?[0-9]{1,9}(\.[0-9]*)?", row[-1]):
                 raise PlsaError(
@@ -193,11 +237,13 @@ def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float
 
 def _query_dialect(path: str, width: int, source: Source) -> Dialect:
     """A table of at least `width` columns whose header names the queries' ids, or else one with no header."""
-    for dialect in dialects(source.head, ["\t", ",", ";"], set(_QUERY_IDS)):
-        if dialect.width >= width and _named(dialect.header, *_QUERY_IDS):
+    has_tab = "\t" in "".join(source.sample[:1])
+    for dialect in dialects(source.head, ["\t"] if has_tab else ["\t", ",", ";"], set(_QUERY_IDS)):
+        header = dialect.header or [""]
+        # A row such as `q1<TAB>topic` is a query.
+        if dialect.width >= width and _named(header, *_QUERY_IDS) and not header[0][-1:].isdigit():
             return dialect
-    is_csv = suffix_of(name_of(path)) == ".csv" and "\t" not in "".join(source.sample[:1])
-    return _headless(source, "," if is_csv else "\t")
+    return _headless(source, "," if suffix_of(name_of(path)) == ".csv" and not has_tab else "\t")
 
 
 def _headless(source: Source, separator: str) -> Dialect:

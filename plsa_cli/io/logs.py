@@ -45,10 +45,8 @@ def _jobs(table: Table, roles: Roles, context: ReadContext) -> Iterator[Job]:
 def _date_style(cells: pl.Series, name: str, context: ReadContext) -> str | None:
     style = context.options.date_order or date_style_of(cells.cast(pl.String), name)
     if style == "unclear" and not (style := context.defaults.date_order):
-        logger.warning(
-            f"{context.path}: its dates could be day/month or month/day, so they are not used; "
-            "pass --date-order dmy or --date-order mdy"
-        )
+        cause = "its dates could be day/month or month/day, so they are not used"
+        logger.warning(f"{context.path}: {cause}; pass --date-order dmy or --date-order mdy")
         return "unclear"
     return style
 

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +15,13 @@ from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.options import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.files import Chunk, UndecodableError, read_lines
+from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 SAMPLE_LINES = 1000
 _SAMPLE_WIDTH = 2000
 NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-T = TypeVar("T")
 
 
 class ReadContext(NamedTuple):
@@ -127,24 +125,6 @@ def unpacked(path: str) -> str:
 
 def suffix_of(path: str) -> str:
     return os.path.splitext(unpacked(path))[1].lower()
-
-
-def read_side_file(read: Callable[[str | None], T], path: str, encoding: str | None) -> T:
-    """Read a word list or a catalogue, which often has another encoding than its corpus.
-
-    `read` is tried with UTF-8 and then with the corpus's `encoding`. A pipe allows only the second try.
-    """
-    if encoding is not None and os.path.isfile(path):
-        with suppress(UndecodableError):
-            return read(None)
-    return read(encoding)
-
-
-def side_lines(source: str | list[str], encoding: str | None) -> list[tuple[int, str]]:
-    """The numbered lines of a word list, which is a file or is in memory already."""
-    if not isinstance(source, str):
-        return list(enumerate(source, 1))
-    return read_side_file(lambda tried: list(read_lines(source, tried)), source, encoding)
 
 
 def unnamed(count: int) -> pl.Series:

@@ -5,7 +5,6 @@ import re
 import threading
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
 
 import Stemmer
 
@@ -42,12 +41,6 @@ _MARKUP = re.compile(
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 
 
-class Term(NamedTuple):
-    # What the word is looked up by, and how it was written.
-    stem: str
-    spelling: str
-
-
 class Tokenizer:
     """Tokenizes as `reading` says, in two steps so that the costly one runs once for each distinct token.
 
@@ -65,11 +58,11 @@ class Tokenizer:
         self._segmenter = Segmenter(reading.user_words or ())
         self._stemming = threading.Lock()
 
-    def terms(self, text: str) -> list[Term]:
-        """Both steps on one text, such as a query. Stop words are left out."""
+    def terms(self, text: str) -> list[tuple[str, str]]:
+        """The stem and the spelling of each word of one text, such as a query. Stop words are left out."""
         tokens = self.normalised(without_markup(text)).translate(self.translation).split()
         with self._stemming:
-            return [Term(*term) for token in tokens if (term := self.term(token.decode()))]
+            return [term for token in tokens if (term := self.term(token.decode()))]
 
     def normalised(self, text: str) -> bytes:
         """Fold `text` and segment its Chinese. After `translation`, the UTF-8 result splits at spaces."""

@@ -99,6 +99,16 @@ def test_judgments_as_trec_and_beir_write_them(content):
     assert read_judgments(str(write("qrels", content)), None) == {"1": {"d": 2}}
 
 
+@pytest.mark.parametrize("text", ["topic", "name, topic, text"])
+def test_a_query_is_not_taken_for_a_header(text):
+    assert read_queries(str(write("q", f"q1\t{text}\n")), None) == {"q1": text}
+
+
+@pytest.mark.parametrize("content", ["\t1\t0\td\t2\t\t\n", '"1" 0 "d" 2\n'])
+def test_judgments_with_padding_or_quotes(content):
+    assert read_judgments(str(write("qrels", content)), None) == {"1": {"d": 2}}
+
+
 @pytest.mark.parametrize(
     ("read", "content", "expected"),
     [

@@ -22,8 +22,12 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
         body = source.chunks(dialect.first_line)
         return _whole_records(body, dialect.separator, context) if dialect.quoting else body
 
+    def frame(chunk: Chunk, roles: Roles) -> pl.DataFrame:
+        parsed = _parsed_in_bulk(chunk, dialect, roles)
+        return _parsed_by_row(chunk, dialect, roles, context) if parsed is None else parsed
+
     def frames(roles: Roles) -> Iterator[FrameJob]:
-        return (partial(_frame, chunk, dialect, roles, context) for chunk in chunks())
+        return (partial(frame, chunk, roles) for chunk in chunks())
 
     def rows() -> Iterator[Row]:
         return (row for chunk in chunks() for row in records(chunk, dialect.separator, dialect.quoting))
@@ -58,21 +62,14 @@ def _whole_records(chunks: Iterable[Chunk], separator: str, context: ReadContext
         if len(rest.text) > MAX_LINE_CHARACTERS:
             break
     if rest.text:
-        raise PlsaError(
-            f"{context.path}:{rest.first_line}: a quotation mark opens a field that never closes; "
-            "close it, or check that the file is whole"
-        )
+        cause = "a quotation mark opens a field that never closes; close it, or check that the file is whole"
+        raise PlsaError(f"{context.path}:{rest.first_line}: {cause}")
 
 
 def _is_regular(text: str, separator: str) -> bool:
     """Whether quotes stand only around whole fields, with no line break between them."""
     field = rf'(?:"(?:[^"\n]|"")*"|[^"{separator}\n]*)'
     return bool(pl.Series([text]).str.contains(rf"\A(?:{field}[{separator}\n])*\z").item())
-
-
-def _frame(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadContext) -> pl.DataFrame:
-    frame = _parsed_in_bulk(chunk, dialect, roles)
-    return _parsed_by_row(chunk, dialect, roles, context) if frame is None else frame
 
 
 def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:

@@ -17,11 +17,6 @@ class Document(NamedTuple):
     text: str
 
 
-def list_files(folder: str) -> list[str]:
-    """Paths below `folder`, sorted. Hidden files and folders, and models, are not part of a corpus."""
-    return sorted(_below(folder, "", frozenset([os.path.realpath(folder)])))
-
-
 def read_groups(names: list[str], context: ReadContext) -> Iterator[list[Document]]:
     """Read the files `names`, in groups of about a chunk. Undecodable ones are reported at the end."""
     group: list[Document] = []
@@ -46,7 +41,9 @@ def read_groups(names: list[str], context: ReadContext) -> Iterator[list[Documen
         yield group
 
 
-def _below(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
+def files_below(folder: str, prefix: str = "", ancestors: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Relative paths, in no order. Hidden files and folders, and models, are not part of a corpus."""
+    ancestors |= {os.path.realpath(folder)}
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
@@ -57,7 +54,7 @@ def _below(folder: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]
         if entry.is_dir():
             real = os.path.realpath(entry.path)
             if real not in ancestors and not os.path.isdir(os.path.join(entry.path, ".plsa")):
-                yield from _below(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
+                yield from files_below(entry.path, f"{prefix}{entry.name}/", ancestors)
         elif entry.is_file() or not os.path.exists(entry.path):
             yield prefix + entry.name
 
@@ -68,10 +65,8 @@ def _text_of(path: str, encoding: str | None) -> str:
         parts.append(chunk.text)
         size += len(chunk.text)
         if size > MAX_LINE_CHARACTERS:
-            raise PlsaError(
-                f"{path}: the document is longer than {MAX_LINE_CHARACTERS:,} characters; "
-                "split it, or move it out of the folder"
-            )
+            cause = f"the document is longer than {MAX_LINE_CHARACTERS:,} characters"
+            raise PlsaError(f"{path}: {cause}; split it, or move it out of the folder")
     return "".join(parts)
 
 

@@ -98,6 +98,5 @@ def _naming_errors(path: str) -> Iterator[None]:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         cause = str(error).partition("\n")[0][:200]
-        raise PlsaError(
-            f"{path}: not a whole Parquet file ({cause}); fetch or write it again, or choose another --format"
-        ) from error
+        remedy = "fetch or write it again, or choose another --format"
+        raise PlsaError(f"{path}: not a whole Parquet file ({cause}); {remedy}") from error

@@ -108,15 +108,15 @@ def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _folder_batch(group: list[Document]) -> Batch:
-    texts = pl.Series([document.text for document in group]).str.replace_all("[\t\0]", " ")
-    frame = pl.DataFrame({"line": texts.str.split("\n")}).with_row_index("owner").explode("line")
+    names, paths, texts = map(list, zip(*group, strict=True))
+    split = pl.Series(texts).str.replace_all("[\t\0]", " ").str.split("\n")
+    frame = pl.DataFrame({"line": split}).with_row_index("owner").explode("line")
     frame = frame.with_columns(number=pl.int_range(1, pl.len() + 1).over("owner"))
     frame = frame.filter(pl.col("line").str.contains(r"\S"))
     words, weights = frame["line"].str.strip_chars(" ").str.splitn(" ", 2).struct.unnest()
-    names, paths = pl.Series([document.name for document in group]), [document.path for document in group]
-    lines = np.ones(len(group), np.int64)
+    lines, numbers = np.ones(len(group), np.int64), frame["number"].to_numpy()
     weights, lengths = weights.str.strip_chars_start(" "), np.bincount(frame["owner"], minlength=len(group))
-    return Batch(names, words, weights, paths, lines, lengths, entry_lines=frame["number"].to_numpy())
+    return Batch(pl.Series(names), words, weights, paths, lines, lengths, entry_lines=numbers)
 
 
 def write_java(file: IO[bytes], names: Strings, words: Strings, rows: CSR) -> None:

@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import pairwise
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,18 +14,8 @@ import numpy as np
 from plsa_cli.corpus.batch import Batch, Job
 from plsa_cli.errors import PlsaError, UsageError, logger, quoted
 from plsa_cli.io.formats.java import split_entries
-from plsa_cli.io.source import (
-    COMPRESSION_SUFFIXES,
-    NUMBER,
-    CountInput,
-    ReadContext,
-    Source,
-    fields_of,
-    filled_lines,
-    side_lines,
-    unnamed,
-    unpacked,
-)
+from plsa_cli.io.lists import read_vocabulary, vocabulary_beside
+from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines, unnamed
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
 from plsa_cli.runtime.files import Chunk
@@ -42,13 +31,14 @@ class WordIds:
     """Looks words up by number in the corpus's vocabulary. Without a vocabulary, a word is its number."""
 
     def __init__(self, context: ReadContext) -> None:
-        source, earlier = context.options.vocab or _beside(context.path), context.defaults.found_vocab
+        source = context.options.vocab or vocabulary_beside(context.path)
+        earlier = context.defaults.found_vocab
         if source is None and earlier == _LISTED:
             raise UsageError("the model's words came from a list; give the same one with --vocab")
         source = earlier if source is None and os.path.isfile(earlier or "") else source
         self.context = context
         self.path = _LISTED if isinstance(source, list) else source
-        self.words = None if source is None else _read_vocabulary(source, context.options.encoding)
+        self.words = None if source is None else read_vocabulary(source, context.options.encoding)
         if source is None:
             remedy = "name one with --vocab"
             logger.warning(f"{context.path}: no vocabulary was found, so words are numbers; {remedy}")
@@ -74,30 +64,6 @@ class WordIds:
 def whole_numbers(cells: pl.Series) -> Array:
     """`cells` as integers, with -1 for what is not one."""
     return cells.cast(pl.Int64, strict=False).fill_null(-1).to_numpy()
-
-
-def _beside(path: str) -> str | None:
-    """Find a vocabulary beside the corpus: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
-    if not Path(path).is_file():
-        return None
-    file = Path(unpacked(path))
-    stem = file.stem.removeprefix("docword.")
-    names = [f"{Path(path).name}.vocab", f"{file.name}.vocab", f"{stem}.vocab", f"vocab.{stem}.txt"]
-    names += [re.sub("^docword", "vocab", file.name), "vocab.txt"]
-    found = (file.with_name(name + packing) for name in names for packing in ("", *COMPRESSION_SUFFIXES))
-    return next((str(f) for f in found if Path(unpacked(str(f))) != file and f.is_file()), None)
-
-
-def _read_vocabulary(path: str | list[str], encoding: str | None) -> pl.Series:
-    """A blank line keeps its number, and is an error only if the corpus uses it."""
-    lines = side_lines(path, encoding)
-    if not lines:
-        raise PlsaError(f"{path}: the vocabulary is empty; name another with --vocab")
-    words = pl.Series([line for _, line in lines]).str.strip_chars()
-    # BigARTM writes a word's modality after it.
-    words = words.str.replace(r"[ \t]+@default_class$", "")
-    places = np.array([number - 1 for number, _ in lines])
-    return pl.Series([""] * lines[-1][0]).scatter(places, words)
 
 
 def read_matrix(matrix: Any, context: ReadContext) -> CountInput:
@@ -176,11 +142,11 @@ def _read_coordinates(how: str, source: Source, header: _Header, context: ReadCo
         )
     if n_words != header.n_words:
         logger.warning(f"{ids.path} has {n_words:,} words, and {context.path} declares {header.n_words:,}")
-    return ids.input_of(how, _coordinate_jobs(source, header, ids, context))
+    return ids.input_of(how, _coordinate_jobs(source, header, ids))
 
 
-def _coordinate_jobs(source: Source, header: _Header, ids: WordIds, context: ReadContext) -> Iterator[Job]:
-    n_entries = 0
+def _coordinate_jobs(source: Source, header: _Header, ids: WordIds) -> Iterator[Job]:
+    context, n_entries = ids.context, 0
     for chunk in source.chunks(header.line + 1):
         lines, numbers = filled_lines(chunk)
         entries = ~lines.str.starts_with("%").to_numpy()
