@@ -1,4 +1,4 @@
-"""A trained model, and a run that is not finished, as plain typed data. `store.schema` says how they are kept."""
+"""A trained model and an unfinished run, as plain typed data. `store.schema` says how they are stored."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from plsa_cli.runtime.arrays import LazyArray
 
 DEFAULT_TOPICS = 50
 DAY = 86_400
-# Each is an iteration, from 0, and the likelihood after it.
+# Pairs of an iteration's number, from 0, and the log-likelihood after it.
 History = list[tuple[int, float]]
 
 
@@ -39,7 +39,7 @@ class FitConfig(NamedTuple):
     seed: int = 0
     rule: UpdateRule = UpdateRule()
     tolerance: float = 0.0
-    # The one of WEIGHTINGS that the corpus's weights go through for this fit.
+    # A key of WEIGHTINGS: the function that is applied to the corpus's weights for this fit.
     weighting: str = "raw"
 
 
@@ -142,14 +142,14 @@ class Choices(NamedTuple):
     covisitation: CovisitationParams | None = None
     ease: EaseParams | None = None
     reranker: RerankerParams | None = None
-    # A member counts by its number of topics, up to this many.
+    # A member's weight in the ensemble is its number of topics, up to this many.
     usual_topics: int | None = None
     # For ratings: the weight of each term of a prediction, by its name.
     rating_terms: dict[str, float] | None = None
 
 
 class TrialResult(NamedTuple):
-    """How one trial scored, higher being better, after how many iterations, and its share of duplicate topics."""
+    """A trial's score (higher is better), the iterations it took, and its share of duplicate topics."""
 
     score: float
     iterations: int = 0

@@ -13,10 +13,8 @@ from typing import Any, NamedTuple
 
 from plsa_cli.errors import UsageError, quoted
 
-FORMATS = (
-    *("java", "text", "jsonl", "csv", "tsv", "mallet", "parquet", "log"),
-    *("uci", "mm", "lda-c", "svmlight", "vw"),
-)
+_BAG_OF_WORDS_FORMATS = "uci", "mm", "lda-c", "svmlight", "vw"
+FORMATS = "java", "text", "jsonl", "csv", "tsv", "mallet", "parquet", "log", *_BAG_OF_WORDS_FORMATS
 TEXT_COLUMNS = ("id_column", "title_column", "text_column")
 LOG_COLUMNS = ("user_column", "item_column", "weight_column", "time_column")
 MATCH_BY = "topics", "words", "both"
@@ -99,7 +97,7 @@ class ReadOptions(NamedTuple):
 
 
 READ_OPTIONS = ReadOptions._fields[:-5]
-# Turns a value, which from the command line is text, into its type. It raises ValueError to refuse it.
+# A function that converts a value, or its text, and raises to refuse it; and what is expected, in words.
 Check = tuple[Callable[[Any], Any], str]
 
 
@@ -111,15 +109,12 @@ def checked(options: Mapping[str, Any], known: Sequence[str] | None = None) -> d
 
             close = "".join(f"; did you mean {other}?" for other in difflib.get_close_matches(name, known, 1))
             raise UsageError(f"there is no option {name} here{close}")
-    given = {
-        name: value
-        for name, value in options.items()
-        if value is not None and (value is not False or name == "auto")
-    }
-    return {
-        name: check(flag(name), value, _CHECKS[name]) if name in _CHECKS else value
-        for name, value in given.items()
-    }
+    given = {}
+    for name, value in options.items():
+        # A switch that is off counts as not given, but a warm start needs to hear of --no-auto.
+        if value is not None and (value is not False or name == "auto"):
+            given[name] = check(flag(name), value, _CHECKS[name]) if name in _CHECKS else value
+    return given
 
 
 def check(label: str, value: Any, expected: Check) -> Any:
@@ -187,6 +182,10 @@ def _ids(values: Iterable[Any]) -> list[str]:
     return list(map(_text, values))
 
 
+def _one_or_more_ids(value: Any) -> list[str]:
+    return _ids(value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
+
+
 def _sizes(value: Any) -> list[int]:
     sizes = re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
     return sorted({POSITIVE[0](size) for size in sizes} or {POSITIVE[0](0)})
@@ -197,23 +196,20 @@ SWITCH: Check = {False: False, True: True}.__getitem__, "True or False"
 PATH: Check = os.fspath, "a path"
 SIZES: Check = _sizes, "whole numbers from 1, such as 20,50,100"
 _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
+_WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
 _SWITCHES += " distinctive summary include_seen fallback"
+_STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, "stemmer", "to", "word", "document", "user", "text"
+_LISTS = "vocab", "stopwords", "user_dict", "exclude", "only"
+_BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECKS: dict[str, Check] = {
     **dict.fromkeys(["topics", "iterations", "top", "keep", "clusters", "threads", "max_words"], POSITIVE),
     **dict.fromkeys(["tolerance", "min_df"], _number(float, lambda x: x >= 0, "a number from 0")),
-    **dict.fromkeys(
-        ["document_smoothing", "word_smoothing", "title_weight"],
-        _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6"),
-    ),
+    **dict.fromkeys(["document_smoothing", "word_smoothing", "title_weight"], _WEIGHT),
     **dict.fromkeys(_SWITCHES.split(), SWITCH),
-    **dict.fromkeys(
-        [*TEXT_COLUMNS, *LOG_COLUMNS, "stemmer", "to", "word", "document", "user", "text"],
-        (_text, "a string"),
-    ),
-    **dict.fromkeys(
-        ["vocab", "stopwords", "user_dict", "exclude", "only"], (_path_or_list, "a path or a list")
-    ),
+    **dict.fromkeys(_STRINGS, (_text, "a string")),
+    **dict.fromkeys(_LISTS, (_path_or_list, "a path or a list")),
     **dict.fromkeys(["item_labels", "scratch", "qrels"], PATH),
     **{name: one_of(choices) for name, choices in CHOICES.items()},
     "seed": _number(int, lambda n: 0 <= n < 2**32, "a whole number from 0 to 4294967295"),
@@ -222,19 +218,9 @@ _CHECKS: dict[str, Check] = {
     "beta": _number(float, lambda x: 0 < x <= 1, "a number above 0 and up to 1"),
     "fraction": _number(float, lambda x: 0 < x < 1, "a number between 0 and 1"),
     "max_df": _ABOVE_ZERO,
-    "memory": _quantity(
-        {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}, "(?:i?b)?", "a size such as 600M or 2G"
-    ),
-    "time_limit": _quantity(
-        {"s": 1, "m": 60, "h": 3600, "d": 86400}, "", "a duration such as 90s, 50m or 2h"
-    ),
+    "memory": _quantity(_BYTES, "(?:i?b)?", "a size such as 600M or 2G"),
+    "time_limit": _quantity(_SECONDS, "", "a duration such as 90s, 50m or 2h"),
     "encoding": (_encoding, "an encoding for files, such as utf-8, gb18030 or cp1252"),
-    "basket": (
-        lambda value: _ids(re.split(" *, *", value) if isinstance(value, str) else value),
-        "a list of ids",
-    ),
-    "users": (
-        lambda value: _ids(value if isinstance(value, Iterable) and not isinstance(value, str) else [value]),
-        "one id or a list",
-    ),
+    "basket": (lambda ids: _ids(re.split(" *, *", ids) if isinstance(ids, str) else ids), "a list of ids"),
+    "users": (_one_or_more_ids, "one id or a list"),
 }

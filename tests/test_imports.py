@@ -8,22 +8,21 @@ import pytest
 
 from tests.helpers import ROOT, SAMPLES, plsa
 
-BASE = ["__init__", "errors", "arrays", "resources", "files", "threads", "workspace"]
 LAYERS = [
-    *BASE,
+    "__init__",
+    "errors",
+    "options",
+    "runtime",
     "native",
     "text",
     "corpus",
-    "readers",
     "model",
-    "ranking",
-    "likeness",
+    "io",
     "em",
-    "runners",
-    "store",
+    "query",
 ]
-LAYERS += ["query", "recommend", "evaluate", "training", "report", "cli", "__main__"]
-ONLY_IN = {"click": "cli", "tqdm": "cli", "numba": "native", "distributed": "runners", "dask": "runners"}
+LAYERS += ["recommend", "evaluate", "tuning", "families", "store", "report", "api", "cli", "__main__"]
+ONLY_IN = {"click": "cli", "tqdm": "cli", "numba": "native", "distributed": "em", "dask": "em"}
 HEAVY = {"numba", "llvmlite", "polars", "scipy", "sklearn", "dask", "distributed", "jinja2", "rjieba", "tqdm"}
 
 
@@ -32,7 +31,7 @@ def imports_of(path):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.split(".")
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
 def test_imports_point_one_way():
@@ -40,7 +39,12 @@ def test_imports_point_one_way():
         own = path.relative_to(ROOT / "plsa_cli").parts[0].removesuffix(".py")
         for package, *inner in imports_of(path):
             assert ONLY_IN.get(package, own) == own, f"{path} imports {package}"
-            if package == "plsa_cli" and inner:
+            # The package's own names are lazy, so its `__init__` may name any layer.
+            if (
+                package == "plsa_cli"
+                and own != "__init__"
+                and inner[0] not in ("TYPE_CHECKING", "__version__")
+            ):
                 assert LAYERS.index(inner[0]) <= LAYERS.index(own), f"{path} imports {inner[0]}"
 
 

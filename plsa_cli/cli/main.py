@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -30,6 +30,10 @@ COMMANDS = {
     "sweep": "Compare numbers of topics.",
     "convert": "Write any corpus in the Java format.",
 }
+# The modules of `commands`. The other commands are in `queries`.
+_MODULES = {"training": ("train", "split", "sweep", "convert")}
+_MODULES["inspection"] = "report", "info", "export", "evaluate"
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 class _LazyGroup(click.Group):
@@ -39,11 +43,10 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        return getattr(importlib.import_module(f"plsa_cli.cli.commands.{cmd_name}"), cmd_name)
+        module = next((name for name, held in _MODULES.items() if cmd_name in held), "queries")
+        return getattr(importlib.import_module(f"plsa_cli.cli.commands.{module}"), cmd_name)
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
         if args[0] not in COMMANDS and not ctx.resilient_parsing:
             import difflib
 
@@ -56,9 +59,7 @@ class _LazyGroup(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
 
-@click.group(
-    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_LazyGroup, context_settings=_SETTINGS)
 @click.version_option(__version__, prog_name="plsa")
 def plsa() -> None:
     """Probabilistic latent semantic analysis: topics, search, clustering and recommendation.
@@ -78,16 +79,16 @@ def main() -> NoReturn:
     if sys.getfilesystemencoding() == "ascii" and not sys.flags.ignore_environment:
         # Names of files and documents could not be spelled. Python can only change that as it starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
-    # Products run in blocks on our own pool, so their rounding does not depend on the number of threads.
+    # Matrix products run in blocks on our own threads, so that rounding does not depend on their number.
     pools = "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"
     os.environ.update(dict.fromkeys(pools, "1"))
-    # Whatever the locale: rows are UTF-8, and a log shows each line as it is written.
+    # Output is UTF-8, whatever the locale.
     for stream, errors in ((sys.stdout, "surrogateescape"), (sys.stderr, "backslashreplace")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors=errors)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: SIM115
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
-    # Left alone, polars holds the parsed chunks for a second after they are freed, just when the corpus is indexed.
+    # By default polars keeps freed memory for a second, which is just when indexing the corpus needs it.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
     # Importing makes many objects and no garbage.
     gc.set_threshold(50_000)
@@ -115,8 +116,10 @@ def _run() -> int:
 
 
 def _report(failure: BaseException) -> int:
+    """Print one line about `failure`, and return the exit status. A bug is raised again."""
     from plsa_cli.errors import PlsaError, Stopped
 
+    status = 1
     match failure:
         case BrokenPipeError():
             return 128 + signal.SIGPIPE
@@ -131,13 +134,10 @@ def _report(failure: BaseException) -> int:
         case PlsaError() | Stopped():
             message, status = str(failure), failure.status
         case MemoryError():
-            message, status = (
-                "out of memory; ask for fewer topics, or set a lower --memory to use the disk",
-                1,
-            )
+            message = "out of memory; ask for fewer topics, or set a lower --memory to use the disk"
         case OSError():
             place = f"{failure.filename}: " if failure.filename else ""
-            message, status = f"{place}{failure.strerror or failure}; check the path, permissions and disk", 1
+            message = f"{place}{failure.strerror or failure}; check the path, permissions and disk"
         case _:
             raise failure
     try:

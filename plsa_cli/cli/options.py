@@ -48,22 +48,21 @@ class _Command(click.Command):
 def command(*parameters: Decorator) -> Decorator:
     """Declare a command with these arguments and options, and with --model and --quiet."""
     model = option("-m --model folder DIR", "The model folder.  [default: model]", default="model")
-    return combined(
-        click.command(cls=_Command), *parameters, model, option("-q --quiet", "Print no progress or notes.")
-    )
+    quiet = option("-q --quiet", "Print no progress or notes.")
+    return combined(click.command(cls=_Command), *parameters, model, quiet)
 
 
 def option(spelling: str, text: str, choices: Sequence[str] = (), **settings: Any) -> Decorator:
-    """`spelling` is as in the help, such as "-n --iterations N". With no value and no `choices` it is a switch."""
-    *names, last = spelling.split()
+    """`spelling` is as in the help: "-n --iterations N". With no value and no `choices` it is a switch."""
+    *names, value = spelling.split()
     if choices:
         settings["shell_complete"] = lambda _ctx, _param, typed: [c for c in choices if c.startswith(typed)]
-    if last.startswith("-") and not choices:
-        return click.option(*names, last, is_flag=True, default=None, help=text)
-    names, value = ([*names, last], f"[{'|'.join(choices)}]") if last.startswith("-") else (names, last)
-    return click.option(
-        *names, metavar=value, help=text, type=FILE if value[:3] in ("FIL", "DIR") else None, **settings
-    )
+    if value.startswith("-"):
+        if not choices:
+            return click.option(*names, value, is_flag=True, default=None, help=text)
+        names, value = [*names, value], f"[{'|'.join(choices)}]"
+    kind = FILE if value.startswith(("FILE", "DIR")) else None
+    return click.option(*names, metavar=value, help=text, type=kind, **settings)
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -123,6 +122,15 @@ reading_options = combined(
 )
 
 
+def page_path(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
+    """Refuse to write a page over another kind of file, such as a corpus that was named by mistake."""
+    if path is not None and path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        with open(path, "rb") as file:
+            if file.read(9).lower() not in (b"", b"<!doctype"):
+                raise click.BadParameter(f"{str(path)!r} exists and is not a page; name a new .html file.")
+    return path
+
+
 def is_quiet() -> bool:
     return not logger.isEnabledFor(logging.INFO)
 
@@ -141,19 +149,17 @@ def open_for_one_query(folder: Path, options: dict[str, Any]) -> TopicModel:
     return TopicModel(open_model(folder), _workspace_arguments(folder, options), is_serving=False)
 
 
-def print_query(
-    name: str, folder: Path, options: dict[str, Any], shown: Any = None, **separators: str
-) -> None:
-    """Write the rows of the model's query `name`, each block first passed through `shown`."""
+def print_query(name: str, folder: Path, options: dict[str, Any], show: Any = None, **joints: str) -> None:
+    """Write the rows of the query `name`. `show` may rewrite each block, and `joints` join a field's list."""
     from plsa_cli.io.rows import write_rows
 
     model = open_for_one_query(folder, options)
     output, as_json = options.pop("output", None), options.pop("json", False)
-    write_rows(map(shown or dict, model.stream(name, **options)), output, as_json, separators)
+    write_rows(map(show or dict, model.stream(name, **options)), output, as_json, joints)
 
 
 def _workspace_arguments(beside: Path, options: dict[str, Any]) -> dict[str, Any]:
-    """Take a Workspace's arguments out of `options`. Scratch files go `beside`, if that can be written."""
+    """Take a Workspace's arguments out of `options`. Scratch files default to the folder `beside`."""
     arguments = {name: options.pop(name) for name in WORKSPACE_OPTIONS if name in options}
     if scratch := arguments.get("scratch"):
         os.makedirs(scratch, exist_ok=True)

@@ -1,10 +1,9 @@
-"""What `plsa train` adds around the library's training: the lock, snapshots, checkpoints and the Java lines."""
+"""What `plsa train` adds to the library's training: snapshots, checkpoints and the Java program's lines."""
 
 import os
 import sys
 import time
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 from plsa_cli.api.training import TrainingJob, model_to_start_from, runner_for
@@ -32,7 +31,7 @@ _DISK_BYTES_PER_SECOND = 300e6
 
 
 def train_in_folder(data: str | None, options: dict[str, Any], folder: Path, stopper: Stopper) -> None:
-    """The caller holds the folder's lock."""
+    """Train, and commit the model to `folder`, whose lock the caller holds."""
     writer, stored = Writer(folder), model_to_start_from(folder) if options.get("warm_start") else None
     job = TrainingJob(data or (None if stored else DEFAULT_CORPUS), options, stored)
     workspace = open_workspace(writer.private, options)
@@ -68,10 +67,8 @@ class Run(Session):
     ) -> None:
         super().__init__(job.settings, workspace, axes := axes_of(corpus), runner)
         self._corpus, self._writer, self._stopper, self._lines = corpus, writer, stopper, lines
-        self._asked, self._fingerprint = (
-            (job.settings, corpus.reading, job.stored is not None),
-            axes.fingerprint,
-        )
+        # The first four fields of a Checkpoint.
+        self._identity = job.settings, corpus.reading, job.stored is not None, axes.fingerprint
         self._has_advanced = self._has_checkpoint = False
         staged, files = writer.new_name("staged"), {}
         if resume and (found := self._usable_checkpoint()):
@@ -81,9 +78,8 @@ class Run(Session):
                 logger.info(f"resuming the interrupted run {self._state()}")
                 staged, files = saved_staged, saved.snapshots
             else:
-                logger.info(
-                    f"the corpus has changed, or plsa has: warm-starting from the checkpoint {self._state()}"
-                )
+                why = "the corpus has changed, or plsa has"
+                logger.info(f"{why}: warm-starting from the checkpoint {self._state()}")
         elif job.stored:
             logger.info("warm-starting from the stored model")
             self.start_from(job.stored)
@@ -101,16 +97,14 @@ class Run(Session):
             self.pause()
 
     def pause(self, has_advanced: bool = False, is_done: bool = False) -> None:
-        """Save a checkpoint if one is due, and then stop if asked to. Once `is_done`, only a signal stops it."""
+        """Save a checkpoint if one is due, then stop if asked to. Once `is_done`, only a signal stops it."""
         self._has_advanced |= has_advanced
         reason = self._stopper.reason(has_advanced=self._has_advanced and not is_done)
         if reason is None and (is_done or time.monotonic() < self._next_checkpoint):
             return
         self.snapshots.wait()
         began = time.monotonic()
-        checkpoint = Checkpoint(
-            *self._asked, self._fingerprint, self.trials, self.choices, self.fits, self.snapshots.files
-        )
+        checkpoint = Checkpoint(*self._identity, self.trials, self.choices, self.fits, self.snapshots.files)
         self._writer.save_checkpoint(checkpoint, self.snapshots.folder.name, self._state())
         self._has_checkpoint = True
         self._plan_checkpoint(time.monotonic() - began)
@@ -123,16 +117,14 @@ class Run(Session):
         return found[1].fits.get(place) if found else saved
 
     def _is_checkpoint_due(self) -> bool:
-        return (
-            time.monotonic() >= self._next_checkpoint
-            or self._stopper.reason(has_advanced=self._has_advanced) is not None
-        )
+        must_stop = self._stopper.reason(has_advanced=self._has_advanced) is not None
+        return must_stop or time.monotonic() >= self._next_checkpoint
 
     def _plan_checkpoint(self, cost: float) -> None:
         self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)
 
     def _report(self, engine: Engine, progress: Progress) -> None:
-        """Print the iteration, and write its snapshot if one is due. Only the last comes with its likelihood."""
+        """Print the iteration, and write its snapshot if due. Its likelihood may be known one step later."""
         number, first_snapshot = progress.done - 1, progress.end - self.settings.snapshots
         likelihoods = dict(progress.history[-2:])
         if number - 1 >= first_snapshot and number - 1 in likelihoods:
@@ -152,7 +144,7 @@ class Run(Session):
                 logger.info("nothing to resume: starting a new run")
                 return None
             staged, saved = found[0]["staged"], found[1]
-            if saved[:3] != self._asked:
+            if saved[:3] != self._identity[:3]:
                 logger.info("the checkpoint has other settings: starting a new run")
                 return None
             for name, digest in saved.snapshots.items():
@@ -185,7 +177,7 @@ class JavaLines:
         self._print(f"train data in {self._corpus}")
         return self
 
-    def __exit__(self, failure: type | None, _value: object, _traceback: TracebackType | None) -> None:
+    def __exit__(self, failure: type | None, *_details: object) -> None:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
@@ -231,6 +223,5 @@ def _check_room(corpus: Corpus, settings: Settings, folder: Path, workspace: Wor
     require_word_matrices(corpus.n_words, FitConfig(n_topics, 1), workspace)
     snapshot = corpus.n_documents * n_topics * BYTES_PER_NUMBER + len(corpus.documents.utf8)
     n_bytes = min(settings.snapshots, settings.iterations) * snapshot + _matrix_bytes(corpus, settings)
-    require_disk(
-        folder, n_bytes + 16 * corpus.counts.rows.nnz, "the model and its snapshots (see --snapshots)"
-    )
+    n_bytes += 16 * corpus.counts.rows.nnz
+    require_disk(folder, n_bytes, "the model and its snapshots (see --snapshots)")

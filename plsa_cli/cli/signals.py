@@ -19,7 +19,7 @@ class Stopper:
 
     def listen(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            # nohup ignores SIGHUP for us, and means it.
+            # Under nohup, SIGHUP is ignored and must stay so.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
 
@@ -27,16 +27,13 @@ class Stopper:
         self._deferred = True
 
     def reason(self, *, has_advanced: bool) -> Stopped | None:
-        """Why to stop now, if at all. The time limit waits for some progress, or a nightly job might never
-        end.
-        """
+        """Why to stop now, if at all. The time limit waits for progress, so that a nightly job can end."""
         if self._signalled is None and has_advanced and self._deadline and time.monotonic() > self._deadline:
             return Stopped("stopped at the time limit", TIME_LIMIT_STATUS)
         return self._signalled
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
-        self._signalled = self._signalled or Stopped(
-            f"stopped by {signal.Signals(number).name}", 128 + number
-        )
+        name = signal.Signals(number).name
+        self._signalled = self._signalled or Stopped(f"stopped by {name}", 128 + number)
         if not self._deferred:
             raise self._signalled

@@ -23,7 +23,7 @@ class DamagedError(PlsaError):
 
 
 def append_array(file: IO[bytes], array: LazyArray) -> dict[str, Any]:
-    """Write `array` in C order at the end of `file`, and return the entry by which `CheckedArray` finds it."""
+    """Append `array` to `file` in C order, and return the entry by which `CheckedArray` finds it."""
     file.write(bytes(-file.tell() % _ALIGNMENT))
     offset, digests, digest, size = file.tell(), [], xxhash.xxh3_64(), 0
     for rows in blocks(len(array), math.prod(array.shape[1:])):
@@ -35,31 +35,24 @@ def append_array(file: IO[bytes], array: LazyArray) -> dict[str, Any]:
             head, data = data[: BLOCK - size % BLOCK], data[BLOCK - size % BLOCK :]
             digest.update(head)
             size += len(head)
-    checksums = "".join([*digests, digest.hexdigest()])
-    return {
-        "dtype": array.dtype.str,
-        "shape": array.shape,
-        "offset": offset,
-        "size": size,
-        "checksums": checksums,
-    }
+    entry = {"dtype": array.dtype.str, "shape": array.shape, "offset": offset, "size": size}
+    return entry | {"checksums": "".join([*digests, digest.hexdigest()])}
 
 
 def mapped(path: Path, size: int) -> memoryview:
-    """The bytes of a file, which stay readable after it is removed. Only a large one keeps a descriptor open."""
+    """A file's bytes, which stay readable after it is removed. Only a large file holds a descriptor open."""
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size != size:
             raise DamagedError(path, "the file has the wrong size")
-        return memoryview(
-            file.read() if size < BLOCK else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        )
+        data = file.read() if size < BLOCK else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return memoryview(data)
 
 
 class CheckedArray:
     """A mapped array that verifies each block the first time that an index reaches it."""
 
     def __init__(self, path: Path, file: memoryview, entry: dict[str, Any]) -> None:
-        """`file` has the bytes of `path`. The entry's `size` bytes from its `offset` end with the array."""
+        """`file` has the bytes of `path`. In format 1, an entry's bytes begin with a `.npy` header."""
         self._path, self._checksums = path, entry["checksums"]
         self.shape, self.dtype = tuple(entry["shape"]), np.dtype(entry["dtype"])
         self._bytes = file[entry["offset"] : entry["offset"] + entry["size"]]

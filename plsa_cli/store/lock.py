@@ -18,7 +18,7 @@ LOCK = "lock"
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the lock of `folder`, which is made if need be. Folders that were made and stay empty are removed."""
+    """Hold the lock of `folder`. Missing folders are made, and are removed again if they stay empty."""
     if folder.exists() and not folder.is_dir():
         raise PlsaError(f"{folder}: this is a file, not a folder; move it, or name a folder with --model")
     path = folder / PRIVATE / LOCK
@@ -43,8 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
 
 def running_writer(folder: Path) -> str | None:
     """Who is training in `folder`. This does not try the lock, which could turn a real writer away."""
-    holder = _holder(folder / PRIVATE / LOCK)
-    if holder is None:
+    if (holder := _holder(folder / PRIVATE / LOCK)) is None:
         return None
     if holder["host"] == os.uname().nodename:
         import psutil
@@ -68,9 +67,8 @@ def _acquire(path: Path) -> int:
             os.close(descriptor)
             holder = _holder(path)
             who = _described(holder) if holder else "a process that has just started"
-            raise LockedError(
-                f"{path.parent.parent}: the model is locked by {who}; wait for that run, or stop it"
-            ) from None
+            message = f"{path.parent.parent}: the model is locked by {who}; wait for that run, or stop it"
+            raise LockedError(message) from None
         # The last holder may have removed the file between our opening and locking it.
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(descriptor), path.stat()):

@@ -1,6 +1,7 @@
-"""Generations, which are immutable folders, and the manifests that name them. Renaming a manifest is a commit."""
+"""Generations (immutable folders) and the manifests that name them. To commit is to rename a manifest."""
 
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -50,8 +51,11 @@ def base_of(manifest: Manifest | None) -> str | None:
     return manifest["generation"] + manifest["contents"] if manifest else None
 
 
-def write_manifest(folder: Path, name: str, manifest: Manifest) -> None:
-    manifest = {"format_version": FORMAT_VERSION, **manifest}
+def write_stored(folder: Path, name: str, value: Model | Checkpoint, manifest: Manifest) -> None:
+    """Write `value` as the generation that `manifest` names, then commit `manifest` as the file `name`."""
+    contents = _write_generation(folder / PRIVATE / manifest["generation"], name, value)
+    saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+    manifest = {"format_version": FORMAT_VERSION, "contents": contents, "saved": saved, **manifest}
     with naming_write_errors(folder / PRIVATE):
         sync(folder / PRIVATE)
         with write_atomically(folder / PRIVATE / name) as file:
@@ -59,7 +63,7 @@ def write_manifest(folder: Path, name: str, manifest: Manifest) -> None:
         sync(folder / PRIVATE)
 
 
-def write_generation(generation: Path, name: str, value: Model | Checkpoint) -> str:
+def _write_generation(generation: Path, name: str, value: Model | Checkpoint) -> str:
     """Write `value` into the new folder `generation`, for the manifest `name`, and return its checksum."""
     from concurrent.futures import ThreadPoolExecutor
 
@@ -69,12 +73,12 @@ def write_generation(generation: Path, name: str, value: Model | Checkpoint) -> 
         with write_durably(generation / _ARRAYS) as file:
 
             def put(name: str, array: LazyArray) -> str:
+                # An array that several records share is written once.
                 if names.setdefault(id(array), name) == name:
                     entries[name] = append_array(file, array)
                     # The disk takes a large array while the next is written.
-                    syncs.append(
-                        syncer.submit(sync, *[generation / _ARRAYS] * (entries[name]["size"] > 4 * BLOCK))
-                    )
+                    if entries[name]["size"] > 4 * BLOCK:
+                        syncs.append(syncer.submit(sync, generation / _ARRAYS))
                 return names[id(array)]
 
             tree, size = _TYPES[name].write(value, name.partition(".")[0], put), file.tell()
@@ -88,17 +92,15 @@ def write_generation(generation: Path, name: str, value: Model | Checkpoint) -> 
 
 
 def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manifest, Any] | None:
-    """The manifest `name` and its Model or Checkpoint, or None. Arrays are verified as they are read, or now.
+    """The manifest `name` and its Model or Checkpoint, or None. Arrays are verified lazily, or `verify` now.
 
-    It takes no lock: if a retrain gets in between, it reads the new one. Every array is mapped at once, so
+    It takes no lock: if a retrain commits meanwhile, it reads that one. Every array is mapped at once, so
     the result stays readable after a retrain has removed its files.
     """
     manifest = read_manifest(folder, name)
     while manifest is not None:
         try:
-            return manifest, _read_generation(
-                folder / PRIVATE / manifest["generation"], manifest, _TYPES[name], verify
-            )
+            return manifest, _read_generation(folder, manifest, _TYPES[name], verify)
         except FileNotFoundError as error:
             manifest, stale = read_manifest(folder, name), manifest
             if manifest == stale:
@@ -107,8 +109,7 @@ def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manif
 
 
 def open_model(folder: Path, *, verify: bool = False) -> Model:
-    found = read_stored(folder, MODEL, verify=verify)
-    if found is None:
+    if (found := read_stored(folder, MODEL, verify=verify)) is None:
         raise no_model(folder)
     return found[1]
 
@@ -119,7 +120,8 @@ def no_model(folder: Path) -> NoModelError:
     return NoModelError(f"{folder}: there is no model here; run `plsa train`, or name a folder with --model")
 
 
-def _read_generation(generation: Path, manifest: Manifest, stored_type: Type, verify: bool) -> Any:
+def _read_generation(folder: Path, manifest: Manifest, stored_type: Type, verify: bool) -> Any:
+    generation = folder / PRIVATE / manifest["generation"]
     data = (generation / _CONTENTS).read_bytes()
     if xxhash.xxh3_64_hexdigest(data) != manifest["contents"]:
         raise DamagedError(generation / _CONTENTS, "its checksum does not match")
@@ -129,19 +131,15 @@ def _read_generation(generation: Path, manifest: Manifest, stored_type: Type, ve
 
         contents["tree"] = migrated(contents["tree"])
         for name, entry in contents["files"].items():
-            arrays[name] = CheckedArray(
-                generation / name, mapped(generation / name, entry["size"]), entry | {"offset": 0}
-            )
+            file = mapped(generation / name, entry["size"])
+            arrays[name] = CheckedArray(generation / name, file, entry | {"offset": 0})
     else:
-        file = mapped(generation / _ARRAYS, contents["size"])
-        arrays = {
-            name: CheckedArray(generation / _ARRAYS, file, entry)
-            for name, entry in contents["arrays"].items()
-        }
+        file = mapped(path := generation / _ARRAYS, contents["size"])
+        arrays = {name: CheckedArray(path, file, entry) for name, entry in contents["arrays"].items()}
+    if verify:
+        arrays = {name: array.verified() for name, array in arrays.items()}
     try:
-        return stored_type.read(
-            contents["tree"], {name: a.verified() for name, a in arrays.items()} if verify else arrays
-        )
+        return stored_type.read(contents["tree"], arrays)
     except (KeyError, TypeError, ValueError) as error:
         raise DamagedError(generation / _CONTENTS, f"it does not fit the format: {error!r}") from error
 

@@ -10,32 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plsa_cli import model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import RATINGS, WEIGHTS
-from plsa_cli.model import (
-    Axes,
-    Checkpoint,
-    Choices,
-    CovisitationParams,
-    EaseParams,
-    FitConfig,
-    Gaussians,
-    Member,
-    Model,
-    Progress,
-    Provenance,
-    RatingScales,
-    RerankerParams,
-    SavedFit,
-    Scoring,
-    State,
-    TopicParams,
-    Trial,
-    TrialResult,
-    UpdateRule,
-)
 from plsa_cli.options import ReadOptions, Settings
 from plsa_cli.runtime.arrays import LazyArray
 
@@ -86,12 +65,10 @@ def _list(inner: Type) -> Type:
 
 
 def _map(inner: Type, key_type: type = str) -> Type:
-    return Type(
-        lambda values, name, put: {
-            str(key): inner.write(values[key], f"{name}.{key}", put) for key in values
-        },
-        lambda stored, arrays: {key_type(key): inner.read(stored[key], arrays) for key in stored},
-    )
+    def write(values: Mapping[Any, Any], name: str, put: Any) -> dict[str, Any]:
+        return {str(key): inner.write(value, f"{name}.{key}", put) for key, value in values.items()}
+
+    return Type(write, lambda stored, arrays: {key_type(k): inner.read(stored[k], arrays) for k in stored})
 
 
 def _one_of(**choices: Any) -> Type:
@@ -100,6 +77,8 @@ def _one_of(**choices: Any) -> Type:
 
 
 def _record(make: Callable[..., Any], attributes: Mapping[str, str] = {}, /, **keys: Type) -> Type:
+    """A JSON object with `keys`. `attributes` maps a key to its attribute, where the two names differ."""
+
     def write(record: Any, name: str, put: Any) -> dict[str, Any]:
         values = {key: getattr(record, attributes.get(key, key)) for key in keys}
         present = [key for key in keys if values[key] is not None or not keys[key].is_optional]
@@ -121,10 +100,9 @@ def _all(own: Type, keys: str) -> dict[str, Type]:
 
 _INTEGER, _NUMBER, _TEXT, _FLAG = _scalar(int), _scalar(float, int), _scalar(str), _scalar(bool)
 _INT64, _FLOAT64, _MATRIX = _array("int64"), _array("float64"), _array("float32", 2)
-_HISTORY = Type(
-    _list(_list(_NUMBER)).write, lambda stored, _: [(int(i), float(value)) for i, value in stored]
-)
+_HISTORY = Type(_list(_list(_NUMBER)).write, lambda pairs, _: [(int(i), float(value)) for i, value in pairs])
 _STRINGS = _record(Strings, utf8=_array("uint8"), offsets=_INT64)
+_NAMES = _all(_STRINGS, "documents words")
 _CSR = _record(CSR, indptr=_INT64, indices=_array("int32"), data=_array("float32"), n_columns=_INTEGER)
 _SETTINGS = _record(
     Settings,
@@ -136,13 +114,9 @@ _SETTINGS = _record(
 )
 _READING = _record(
     ReadOptions,
-    **_all(
-        _optional(_TEXT), "format encoding vocab title stemmer date_order item_labels weights found_vocab"
-    ),
-    **_all(
-        _optional(_TEXT),
-        "id_column title_column text_column user_column item_column weight_column time_column",
-    ),
+    **_all(_optional(_TEXT), "format encoding vocab title stemmer date_order item_labels weights"),
+    **_all(_optional(_TEXT), "id_column title_column text_column found_vocab"),
+    **_all(_optional(_TEXT), "user_column item_column weight_column time_column"),
     **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
     **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
     **_all(_optional(_NUMBER), "title_weight min_df max_df"),
@@ -152,7 +126,7 @@ _CORPUS = _record(
     Corpus,
     {"document_frequencies": "frequencies", "document_weights": "lengths", "item_titles": "labels"},
     counts=_record(Counts, {"shard_bounds": "bounds"}, rows=_CSR, shard_bounds=_INT64, inverted=_CSR),
-    **_all(_STRINGS, "documents words"),
+    **_NAMES,
     **_all(_INTEGER, "n_documents n_words"),
     document_frequencies=_INT64,
     document_weights=_FLOAT64,
@@ -162,73 +136,71 @@ _CORPUS = _record(
     **_all(_optional(_STRINGS), "titles excerpts stems item_titles"),
     times=_optional(_FLOAT64),
 )
-_RULE = _record(UpdateRule, **_all(_NUMBER, "beta document_smoothing word_smoothing"), accelerated=_FLAG)
+_RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
+_RULE = _record(model.UpdateRule, **_RULE_NUMBERS, accelerated=_FLAG)
 _CONFIG = _record(
-    FitConfig,
+    model.FitConfig,
     {"topics": "n_topics"},
     **_all(_INTEGER, "topics iterations seed"),
     rule=_RULE,
     tolerance=_NUMBER,
     weighting=_TEXT,
 )
-_SCALES = _record(RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
+_SCALES = _record(model.RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
 _MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
-_MATRICES["gaussians"] = _optional(_record(Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
-_MEMBER = _record(Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY)
+_MATRICES["gaussians"] = _optional(_record(model.Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
+_MEMBER = _record(model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY)
 _RERANKER = _record(
-    RerankerParams,
+    model.RerankerParams,
     scorers=_list(_TEXT),
     weights=_optional(_map(_NUMBER)),
     **_all(_NUMBER, "mean_activity mean_mainstream"),
 )
 _BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
-_TOPIC_PARAMS = _record(
-    TopicParams, topics=_INTEGER, weights=_TEXT, **_all(_NUMBER, "beta document_smoothing word_smoothing")
-)
+_TOPIC_PARAMS = _record(model.TopicParams, topics=_INTEGER, weights=_TEXT, **_RULE_NUMBERS)
+_POWERS = _all(_NUMBER, "user_power source_power target_power")
 _CHOICES = _record(
-    Choices,
+    model.Choices,
     main=_TOPIC_PARAMS,
     others=_list(_TOPIC_PARAMS),
     iterations=_INTEGER,
     reasons=_map(_TEXT),
-    covisitation=_optional(
-        _record(CovisitationParams, **_all(_NUMBER, "user_power source_power target_power window"))
-    ),
-    ease=_optional(_record(EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
+    covisitation=_optional(_record(model.CovisitationParams, **_POWERS, window=_NUMBER)),
+    ease=_optional(_record(model.EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
     usual_topics=_optional(_INTEGER),
     **_BLEND,
 )
-_RESULT = _record(TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
-_TRIALS = _list(_record(Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
+_RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
+_TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
 _SCORING = _record(
-    Scoring,
+    model.Scoring,
     member_weights=_optional(_list(_INTEGER)),
     **_BLEND,
     **_all(_optional(_CSR), "covisitation ease corated agreeing"),
 )
+_WARM = {"warm": "is_warm"}
 MODEL_TYPE = _record(
-    Model,
+    model.Model,
     corpus=_CORPUS,
     members=_list(_MEMBER),
     settings=_SETTINGS,
-    provenance=_record(Provenance, {"warm": "is_warm"}, corpus=_optional(_TEXT), warm=_FLAG, version=_TEXT),
+    provenance=_record(model.Provenance, _WARM, corpus=_optional(_TEXT), warm=_FLAG, version=_TEXT),
     scoring=_SCORING,
     choices=_optional(_CHOICES),
     trials=_TRIALS,
 )
+_PREVIOUS = _all(_optional(_MATRIX), "previous_p_z_given_d previous_p_w_given_z")
 _SAVED_FIT = _record(
-    SavedFit,
+    model.SavedFit,
     config=_CONFIG,
-    progress=_record(Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
-    state=_record(
-        State, **_MATRICES, **_all(_optional(_MATRIX), "previous_p_z_given_d previous_p_w_given_z")
-    ),
-    axes=_record(Axes, fingerprint=_TEXT, documents=_STRINGS, words=_STRINGS, stems=_optional(_STRINGS)),
+    progress=_record(model.Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
+    state=_record(model.State, **_MATRICES, **_PREVIOUS),
+    axes=_record(model.Axes, fingerprint=_TEXT, **_NAMES, stems=_optional(_STRINGS)),
     member=_optional(_MEMBER),
 )
 CHECKPOINT_TYPE = _record(
-    Checkpoint,
-    {"warm": "is_warm"},
+    model.Checkpoint,
+    _WARM,
     settings=_SETTINGS,
     reading=_READING,
     warm=_FLAG,

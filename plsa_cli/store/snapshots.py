@@ -90,27 +90,26 @@ class SnapshotWriter:
 
     def _write_snapshot(self, number: int, corpus: Corpus, p_z_given_d: Array, p_w_given_z: Array) -> None:
         self._write(f"topic_word.{number}", topic_word_text(corpus.words, p_w_given_z))
-        self._write(
-            f"doc_topic.{number}", doc_topic_text(corpus.documents, p_z_given_d, self._workspace.threads)
-        )
+        threads = self._workspace.threads
+        self._write(f"doc_topic.{number}", doc_topic_text(corpus.documents, p_z_given_d, threads))
 
-    def _write(self, name: str, pieces: Iterable[bytes | memoryview]) -> None:
+    def _write(self, name: str, parts: Iterable[bytes | memoryview]) -> None:
         digest = xxhash.xxh3_64()
         with naming_write_errors(self.folder / name), open(self.folder / name, "wb") as file:
-            for piece in pieces:
-                digest.update(piece)
-                file.write(piece)
+            for part in parts:
+                digest.update(part)
+                file.write(part)
         self.files[name] = digest.hexdigest()
         self._syncing.append(self._syncer.submit(sync, self.folder / name, self.folder))
 
 
 def doc_topic_text(names: Strings, p_z_given_d: LazyArray, threads: Threads) -> Iterator[memoryview]:
-    """`name<TAB>p<TAB>p...` lines, in pieces."""
+    """`name<TAB>p<TAB>p...` lines, a block of rows at a time."""
 
-    def piece(rows: slice) -> memoryview:
+    def lines(rows: slice) -> memoryview:
         return _formatted(names.part(rows.start, rows.stop), p_z_given_d[rows]).data
 
-    return threads.map(piece, blocks(len(p_z_given_d), p_z_given_d.shape[1], 1 << 16))
+    return threads.map(lines, blocks(len(p_z_given_d), p_z_given_d.shape[1], 1 << 16))
 
 
 def topic_word_text(words: Strings, p_w_given_z: LazyArray) -> Iterator[bytes]:
@@ -149,7 +148,7 @@ def read_doc_topic(path: Path, encoding: str | None = None) -> tuple[Strings, Ar
             is_long = len(numbers) > _LONG_NUMBER * width and len(chunk.text) > _LONG_CHUNK
             found = (_by_polars(chunk, width) if is_long else None) or _by_numpy(chunk)
             if not found or found[1].shape[1] != width or np.isinf(found[1]).any() or (found[1] < 0).any():
-                raise _fault(width, path, chunk)
+                raise _first_error(width, path, chunk)
             names += found[0]
             parts.append(found[1])
     if not names:
@@ -178,20 +177,17 @@ def _by_numpy(chunk: Chunk) -> tuple[list[str], Array] | None:
     if not all(numbers):
         return None
     try:
-        return list(map(plain, names)), np.loadtxt(
-            numbers, np.float32, delimiter="\t", comments=None, ndmin=2
-        )
+        matrix = np.loadtxt(numbers, np.float32, delimiter="\t", comments=None, ndmin=2)
     except ValueError:
         return None
+    return list(map(plain, names)), matrix
 
 
 def _by_polars(chunk: Chunk, width: int) -> tuple[list[str], Array] | None:
     """None unless every line is exactly as the Java program writes it."""
-    schema = {"name": pl.String} | {str(z): pl.Float32 for z in range(width)}
+    data, schema = chunk.text.encode(), {"name": pl.String} | {str(z): pl.Float32 for z in range(width)}
     try:
-        frame = pl.read_csv(
-            chunk.text.encode(), has_header=False, separator="\t", quote_char=None, schema=schema
-        )
+        frame = pl.read_csv(data, has_header=False, separator="\t", quote_char=None, schema=schema)
     except pl.exceptions.PolarsError:
         return None
     names, *columns = frame.get_columns()
@@ -200,19 +196,18 @@ def _by_polars(chunk: Chunk, width: int) -> tuple[list[str], Array] | None:
     return list(map(plain, names.to_list())), np.column_stack([column.to_numpy() for column in columns])
 
 
-def _fault(width: int, path: Path, chunk: Chunk) -> PlsaError:
+def _first_error(width: int, path: Path, chunk: Chunk) -> PlsaError:
     remedy = "name a doc_topic file, whose lines are a name and its probabilities, separated by tabs"
     for number, line in chunk.lines():
-        if line.strip():
-            fields = _name_and_numbers(line)[1].split("\t")
-            if fields == [""]:
-                return PlsaError(f"{path}:{number}: the line has no tab and numbers; {remedy}")
-            for field in fields:
-                if not re.fullmatch(r"(?i) *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", field):
-                    return PlsaError(f"{path}:{number}: {quoted(field)} is not a probability; {remedy}")
-            if len(fields) != width:
-                found = f"{counted(len(fields), 'number')}, and the first has {width}"
-                return PlsaError(
-                    f"{path}:{number}: the line has {found}; the file may be truncated, so write it again"
-                )
+        if not line.strip():
+            continue
+        place, fields = f"{path}:{number}", _name_and_numbers(line)[1].split("\t")
+        if fields == [""]:
+            return PlsaError(f"{place}: the line has no tab and numbers; {remedy}")
+        for field in fields:
+            if not re.fullmatch(r"(?i) *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", field):
+                return PlsaError(f"{place}: {quoted(field)} is not a probability; {remedy}")
+        if len(fields) != width:
+            found = f"{counted(len(fields), 'number')}, and the first has {width}"
+            return PlsaError(f"{place}: the line has {found}; the file may be truncated, so write it again")
     return PlsaError(f"{path}:{chunk.first_line}: the lines from here on cannot be read; {remedy}")

@@ -6,6 +6,7 @@ It works on JSON alone, and repeats every fact of version 1 that it needs, so no
 import re
 from typing import Any
 
+Json = dict[str, Any]
 # For each of version 1's records, the keys that have other names now.
 _KEYS = {
     "Sparse": {"starts": "indptr", "columns": "indices", "weights": "data"},
@@ -23,13 +24,11 @@ _COVISITATION = {"user_power": 0.5, "source_power": 0.6, "target_power": 0.3, "w
 _EASE = {"penalty": 100.0, "degree_penalty": 2.5}
 
 
-def migrated(stored: dict[str, Any]) -> dict[str, Any]:
+def migrated(stored: Json) -> Json:
     tree = _renamed(stored)
     findings, settings = tree["findings"], tree["settings"]
-    tree |= {
-        "trials": _trials(findings, settings),
-        "choices": _choices(findings, settings, tree.get("choices")),
-    }
+    tree["trials"] = _trials(findings, settings)
+    tree["choices"] = _choices(findings, settings, tree.get("choices"))
     for fit in tree.get("fits", {}).values():
         fit["state"] = fit["arrays"] | {"gaussians": _gaussians(fit["arrays"])}
         fit["progress"].setdefault("owes_likelihood", False)
@@ -54,11 +53,11 @@ def _renamed(value: Any) -> Any:
     return value.get("$array") or {keys.get(key, key): _renamed(inner) for key, inner in value.items()}
 
 
-def _gaussians(arrays: dict[str, str]) -> dict[str, Any] | None:
+def _gaussians(arrays: dict[str, str]) -> Json | None:
     return arrays | {"scales": arrays} if "means" in arrays else None
 
 
-def _reranker(blend: dict[str, Any] | None) -> dict[str, Any] | None:
+def _reranker(blend: Json | None) -> Json | None:
     """Version 1 kept the weights in the order of the features' columns."""
     if blend is None:
         return None
@@ -70,84 +69,58 @@ def _reranker(blend: dict[str, Any] | None) -> dict[str, Any] | None:
     names += [f"{first} * {second}" for i, first in enumerate(inputs) for second in basics[i:]]
     names += ["rarity", *(f"rarity * {name}" for name in basics)]
     weights = dict(zip(names, blend["weights"], strict=True)) if "weights" in blend else None
-    activity, mainstream = blend.get("habits", (0, 0))
-    return {
-        "scorers": blend["signals"],
-        "weights": weights,
-        "mean_activity": activity,
-        "mean_mainstream": mainstream,
-    }
+    means = dict(zip(("mean_activity", "mean_mainstream"), blend.get("habits", (0, 0)), strict=True))
+    return {"scorers": blend["signals"], "weights": weights, **means}
 
 
-def _trials(findings: dict[str, Any], settings: dict[str, Any]) -> list[dict[str, Any]]:
+def _trials(findings: Json, settings: Json) -> list[Json]:
     """Version 1 keyed a trial by a sentence, such as "items: penalty 100.0, degree penalty 2.5"."""
     trials = []
     for key, result in findings.items():
         if found := re.fullmatch(r"(?:trial of|(\w+):) (.*)", key):
-            pairs = (phrase.rsplit(" ", 1) for phrase in found[2].split(", "))
-            params = {
-                name.replace(" ", "_"): value if name == "weights" else float(value) for name, value in pairs
-            }
+            pairs = (phrase.replace(" ", "_").rsplit("_", 1) for phrase in found[2].split(", "))
+            params = {name: value if name == "weights" else float(value) for name, value in pairs}
             if found[1] is None:
-                params |= {
-                    "topics": settings["topics"] or findings["supported topics"],
-                    "weights": "raw",
-                    **_given(settings),
-                }
+                topics = settings["topics"] or findings["supported topics"]
+                params |= {"topics": topics, "weights": "raw", **_given(settings)}
             elif found[1] == "ratings":
-                params = _rating_params(params, settings)
+                params = _rating_params(settings, **params)
             trials.append({"search": found[1] or "text", "params": params, "result": result})
     return trials
 
 
-def _choices(
-    findings: dict[str, Any], settings: dict[str, Any], reasons: dict[str, str] | None
-) -> dict[str, Any] | None:
+def _choices(findings: Json, settings: Json, reasons: Json | None) -> Json | None:
     """What `--auto` chose, if its search had ended. Only a model has the final `reasons`."""
     topics = settings["topics"] or findings.get("supported topics")
     if "sizes" in findings:
         found = findings["rule"]
         main = found["rule"] | {"topics": topics, "weights": "raw"}
         others = [main | {"topics": size, "weights": "root"} for size in findings["sizes"]]
-        choices = {"main": main, "others": others, "iterations": found["iterations"]}
+        rest = {"iterations": found["iterations"]}
     elif "log members" in findings:
         found = findings["log"]
-        choices = {
-            "main": found["main"] | {"topics": topics},
-            "others": findings["log members"],
-            "iterations": 40,
-        }
-        choices |= {"usual_topics": found["other"]["topics"], "reranker": _reranker(found.get("blend"))}
+        main, others = found["main"] | {"topics": topics}, findings["log members"]
+        rest = {"iterations": 40, "usual_topics": found["other"]["topics"]}
         if "blend" in found:
-            choices |= {"covisitation": _COVISITATION | found["covisitation"], "ease": _EASE | found["items"]}
+            rest |= {"covisitation": _COVISITATION | found["covisitation"], "ease": _EASE | found["items"]}
+            rest["reranker"] = _reranker(found["blend"])
     elif "ratings" in findings:
         found = findings["ratings"]
-        main = usual = _rating_params(found["setting"], settings)
+        main = usual = _rating_params(settings, **found["setting"])
         if topics not in (None, usual["topics"]):
-            main = _rating_params(
-                {"topics": topics, "document_smoothing": min(0.3, 1 / topics), "mean_smoothing": 5.0},
-                settings,
-            )
-        choices = {
-            "main": main,
-            "others": [usual] * found["members"],
-            "iterations": 80,
-            "rating_terms": found.get("terms"),
-        }
+            main = _rating_params(settings, topics, min(0.3, 1 / topics), 5.0)
+        others, rest = [usual] * found["members"], {"iterations": 80, "rating_terms": found.get("terms")}
     else:
         return None
-    return choices | {"reasons": reasons or found["reasons"]}
+    sizes = ", ".join(str(params["topics"]) for params in (main, *others))
+    reasons = reasons or found["reasons"] | {"ensemble": f"members of {sizes} topics"}
+    return {"main": main, "others": others, "reasons": reasons, **rest}
 
 
-def _rating_params(setting: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-    params = {
-        "topics": setting["topics"],
-        "weights": "raw",
-        "beta": 1.0,
-        "document_smoothing": setting["document_smoothing"],
-    }
-    return params | {"word_smoothing": setting["mean_smoothing"]} | _given(settings)
+def _rating_params(settings: Json, topics: Any, document_smoothing: Any, mean_smoothing: Any) -> Json:
+    rule = {"beta": 1.0, "document_smoothing": document_smoothing, "word_smoothing": mean_smoothing}
+    return {"topics": topics, "weights": "raw", **rule} | _given(settings)
 
 
-def _given(settings: dict[str, Any]) -> dict[str, float]:
+def _given(settings: Json) -> dict[str, float]:
     return {name: settings[name] for name in _RULE if settings[name] is not None}

@@ -1,9 +1,8 @@
-"""Changing a model folder so that, whenever the process dies, it holds the old model or the new; and checking one."""
+"""Changing and checking a model folder. Whenever the process dies, it holds the old model or the new."""
 
 import os
 import re
 import shutil
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,28 +11,17 @@ import xxhash
 from plsa_cli.errors import PlsaError, listed, logger
 from plsa_cli.model import Checkpoint, Model
 from plsa_cli.runtime.files import naming_write_errors, sync
+from plsa_cli.store import manifest as manifests
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.lock import running_writer
-from plsa_cli.store.manifest import (
-    CHECKPOINT,
-    MODEL,
-    PRIVATE,
-    Manifest,
-    base_of,
-    read_manifest,
-    read_stored,
-    write_generation,
-    write_manifest,
-)
+from plsa_cli.store.manifest import CHECKPOINT, MODEL, PRIVATE, Manifest, base_of, read_manifest
 
 SNAPSHOT_NAME = re.compile(r"(doc_topic|topic_word)\.([0-9]+)")
 _OUR_NAME = re.compile(r"(?:model|checkpoint|staged)-([0-9]+)|\..*\.partial")
 
 
 class Writer:
-    """Changes a folder whose lock is held. Making one finishes a killed run's commit and clears its
-    leftovers.
-    """
+    """Changes a folder whose lock is held. It first finishes a killed run's commit and removes leftovers."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.private = folder, folder / PRIVATE
@@ -52,7 +40,8 @@ class Writer:
         """`staged` names the folder of the snapshots so far, which is kept. `state` is for `info` to show."""
         previous = self._manifest(CHECKPOINT)
         base = base_of(self._manifest(MODEL))
-        self._save(CHECKPOINT, "checkpoint", checkpoint, {"state": state, "base": base, "staged": staged})
+        manifest = {"generation": self.new_name("checkpoint"), "state": state, "base": base, "staged": staged}
+        manifests.write_stored(self.folder, CHECKPOINT, checkpoint, manifest)
         if previous:
             shutil.rmtree(self.private / previous["generation"], ignore_errors=True)
 
@@ -60,7 +49,8 @@ class Writer:
         """Make `model` the folder's. `snapshots` has the checksum of each staged file, the final one last."""
         previous = self._manifest(MODEL) or {"snapshots": {}}
         retired = {name: digest for name, digest in previous["snapshots"].items() if name not in snapshots}
-        self._save(MODEL, "model", model, {"staged": staged, "snapshots": snapshots, "retired": retired})
+        files = {"staged": staged, "snapshots": snapshots, "retired": retired}
+        manifests.write_stored(self.folder, MODEL, model, {"generation": self.new_name("model"), **files})
         self._model_is_damaged = False
         self.tidy()
         names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
@@ -76,27 +66,15 @@ class Writer:
             if not checkpoint or checkpoint["base"] != base_of(model):
                 (self.private / CHECKPOINT).unlink(missing_ok=True)
                 checkpoint = None
-            needed = [
-                model and model["generation"],
-                *(checkpoint and checkpoint[key] for key in ("generation", "staged")),
-            ]
+            needed = [checkpoint["generation"], checkpoint["staged"]] if checkpoint else []
+            needed += [model["generation"]] if model else []
             for path in self.private.iterdir():
                 salvageable = self._model_is_damaged and path.name.startswith("model-")
                 if _OUR_NAME.fullmatch(path.name) and path.name not in needed and not salvageable:
                     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
-    def _save(self, name: str, prefix: str, value: Model | Checkpoint, manifest: Manifest) -> None:
-        generation = self.new_name(prefix)
-        contents = write_generation(self.private / generation, name, value)
-        saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-        write_manifest(
-            self.folder, name, {"generation": generation, "contents": contents, "saved": saved, **manifest}
-        )
-
     def _publish(self, manifest: Manifest) -> None:
-        """Move the staged snapshots into the model folder, and remove our earlier ones that they do not
-        replace.
-        """
+        """Move the staged snapshots into the model folder, and remove the previous model's other ones."""
         staged = self.private / manifest["staged"]
         for name in manifest["snapshots"]:
             with suppress(FileNotFoundError):
@@ -138,10 +116,9 @@ def unfinished_run(folder: Path, *, verify: bool) -> dict[str, str]:
         return facts | {"checkpoint": f"{error.path} is damaged, so --resume would start a new run"}
     if checkpoint and checkpoint["base"] == base_of(read_manifest(folder)):
         if verify:
-            read_stored(folder, CHECKPOINT, verify=True)
-        facts.setdefault(
-            "unfinished_run", "interrupted; `plsa train --resume` with the same options continues it"
-        )
+            manifests.read_stored(folder, CHECKPOINT, verify=True)
+        advice = "`plsa train --resume` with the same options continues it"
+        facts.setdefault("unfinished_run", f"interrupted; {advice}")
         facts["checkpoint"] = f"{checkpoint['state']}, saved {checkpoint['saved']}"
     return facts
 

@@ -124,7 +124,7 @@ def test_a_checkpoint_that_cannot_be_used_means_a_new_run(change):
     plsa(*SHORT, "--seed", 1, *AT_ONCE, status=124)
     seed = 2 if change == "settings" else 1
     if change == "damage":
-        next(Path("model").rglob("*p_w_given_z.npy")).write_bytes(b"")
+        next(Path("model").rglob("arrays.bin")).write_bytes(b"")
     assert "starting a new run" in plsa(*SHORT, "--seed", seed, "--resume").stderr
     plsa(*SHORT, "--seed", seed, "-m", "fresh")
     assert snapshots_in("model") == snapshots_in("fresh")

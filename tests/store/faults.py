@@ -7,7 +7,7 @@ import signal
 import sys
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["plsa_cli.training.train", "plsa_cli.cli.main", "tests.store.faults"])
+_CONTEXT.set_forkserver_preload(["plsa_cli.cli.run", "plsa_cli.cli.main", "tests.store.faults"])
 _CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir", "shutil.rmtree"}
 
 
@@ -32,8 +32,7 @@ def run(arguments, fault=None, at=0, checkpoint_seconds=None):
 
 
 def _main(folder, arguments, fault, at, checkpoint_seconds, stderr):
-    from plsa_cli.training import run
-
+    from plsa_cli.cli import run
     from plsa_cli.cli.main import main
     from plsa_cli.native.loader import kernels
 

@@ -6,12 +6,11 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from plsa_cli.training import snapshots
-from plsa_cli.training.snapshots import Staging
 
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.runtime.machine import Threads
-from plsa_cli.store.snapshots import doc_topic_text
+from plsa_cli.store import snapshots
+from plsa_cli.store.snapshots import SnapshotWriter, doc_topic_text
 from tests.helpers import likelihoods, planted, plsa, snapshot, write_counts
 
 
@@ -36,12 +35,12 @@ def test_a_snapshot_holds_the_matrices_as_they_were_when_em_went_on(workspace, m
     )
     corpus = SimpleNamespace(documents=Strings.of(["d"]), words=Strings.of(["w"]))
     matrix = np.array([[0.25, 0.75]], np.float32)
-    with Staging(Path("staged"), {}, workspace) as staging:
-        staging.add(7, corpus, matrix, matrix)
+    with SnapshotWriter(Path("staged"), {}, workspace) as writer:
+        writer.add(7, corpus, matrix, matrix)
         matrix[:] = 0
         em_went_on.set()
-        staging.wait()
-    assert list(staging.files) == ["topic_word.7", "doc_topic.7"]
+        writer.wait()
+    assert list(writer.files) == ["topic_word.7", "doc_topic.7"]
     assert snapshot("staged/doc_topic.7")[1].tolist() == [[0.25, 0.75]]
     assert Path("staged/topic_word.7").read_text() == "w:2.5000000E-01\t\nw:7.5000000E-01\t\n"
 

@@ -1,1 +1,1 @@
-"""One module for each command. Each imports the library inside its body, so that help is quick."""
+"""The commands. Each imports the library inside its body, so that help and single queries start quickly."""

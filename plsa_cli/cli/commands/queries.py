@@ -1,0 +1,239 @@
+"""The commands that ask a model about its documents, words, users and items."""
+
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from plsa_cli.cli import options as shared
+from plsa_cli.cli.options import FILE, command, open_for_one_query, open_workspace, option, print_query
+from plsa_cli.errors import UsageError, logger
+from plsa_cli.options import MATCH_BY, SCORERS, subset
+
+_BAR_WIDTH = 12
+
+
+@command(
+    option("--top N", "Words for each topic.  [default: 10]"),
+    option("--distinctive", "Rank words by relevance, so that common ones do not lead."),
+    option("--word WORD", "Show the senses of a word: the topics that use it."),
+    option("--document --user NAME", "Show a document's strongest topics."),
+    shared.reason_options,
+    shared.output_options,
+)
+def topics(folder: Path, **options: Any) -> None:
+    """Show each topic's share and top words.
+
+    Rows: topic, share, word, word, ... With --word or --document the share is that of the word or the
+    document, and topics come strongest first, down to 1%. --labels adds the title of the topic's
+    strongest document. --explain adds the document's words that the topic accounts for, or else its
+    strongest documents.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl 6
+      plsa topics --distinctive
+      plsa topics --word apple
+    """
+    is_terminal = sys.stdout.isatty() and not options.keys() & {"json", "output"}
+    print_query("topics", folder, options, _with_bars if is_terminal else None)
+
+
+def _with_bars(columns: dict[str, Any]) -> dict[str, Any]:
+    shares = columns["share"]
+    return columns | {"share": [f"{share:6.1%} {_bar(share / max(shares))}" for share in shares]}
+
+
+def _bar(fraction: float) -> str:
+    whole, eighths = divmod(round(fraction * _BAR_WIDTH * 8), 8)
+    return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()).ljust(_BAR_WIDTH)
+
+
+@command(
+    click.argument("file", metavar="[DOC_TOPIC_FILE]", type=FILE, required=False),
+    option("--to NAME", "Compare with this document or user.  [default: the first]"),
+    option("--all", "Give the neighbours of every document or user."),
+    option("--word WORD", "Give the words or items that are related to this one."),
+    option("--by", "[default: topics]", MATCH_BY),
+    shared.top_option("100, or 10 with --all"),
+    shared.reason_options,
+    shared.encoding_option,
+    shared.output_options,
+    shared.workspace_options,
+)
+def similar(folder: Path, file: Path | None = None, encoding: str | None = None, **options: Any) -> None:
+    """Rank documents or users by their cosine with the first, or with --to NAME.
+
+    Reads the stored model, or DOC_TOPIC_FILE, or else the Java program's latest snapshot in the model folder.
+
+    Rows: name, score. With --all: name, neighbour, score.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl --auto
+      plsa similar --top 5 --labels
+      plsa similar --all --by both -o neighbours.tsv
+      plsa similar --word orchard --top 5
+    """
+    from plsa_cli.store.manifest import read_manifest
+
+    if file is None and read_manifest(folder) is None:
+        from plsa_cli.store.snapshots import latest_doc_topic
+
+        if file := latest_doc_topic(folder):
+            logger.info(f"reading {file}")
+    if file is None:
+        print_query("similar", folder, options)
+        return
+    from plsa_cli.io.rows import write_rows
+    from plsa_cli.query.similarity import snapshot_rows
+    from plsa_cli.store.snapshots import read_doc_topic
+
+    if options.keys() & {"word", "labels", "explain"} or options.get("by", "topics") != "topics":
+        refused = "--word, --by, --labels and --explain"
+        raise UsageError(f"{file} holds only topic vectors; {refused} need `plsa train`")
+    workspace = partial(open_workspace, folder, options)
+    rows = snapshot_rows(*read_doc_topic(file, encoding), workspace, **subset(options, ["to", "all", "top"]))
+    write_rows(rows, options.get("output"), options.get("json", False))
+
+
+@command(
+    click.argument("words", metavar="[TEXT]...", nargs=-1),
+    option("--queries FILE", "A batch of `id<TAB>text` lines, or a table of them."),
+    option("--by", "[default: both]", MATCH_BY),
+    option("--trec", "Write a TREC run file."),
+    shared.top_option("10, or 1000 with --trec"),
+    shared.reason_options,
+    shared.encoding_option,
+    shared.output_options,
+    shared.threads_option,
+)
+def search(folder: Path, words: tuple[str, ...] | None = None, trec: bool = False, **options: Any) -> None:
+    """Rank documents for TEXT, by its meaning and its words.
+
+    Rows: name, score. With --queries: id, name, score.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl --auto
+      plsa search "ripe apples" --labels --explain
+    """
+    from plsa_cli.io.rows import as_trec
+
+    if trec and options.keys() & {"json", "labels", "explain"}:
+        raise UsageError("a TREC run file has no room for --json, --labels or --explain")
+    defaults = {"text": words and " ".join(words), "top": 1000 if trec else None}
+    print_query("search", folder, defaults | options, as_trec if trec else None)
+
+
+@command(
+    option("--clusters N", "Run k-means.  [default: each one's strongest topic]"),
+    option("--summary", "Describe each cluster instead of listing its members."),
+    shared.top_option("10 words in a summary"),
+    shared.seed_option,
+    shared.reason_options,
+    shared.output_options,
+    shared.threads_option,
+)
+def cluster(folder: Path, **options: Any) -> None:
+    """Group documents or users by their topics.
+
+    Rows: name, cluster. With --summary: cluster, size, top words, most central documents.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl --auto
+      plsa cluster --clusters 6 --summary --labels
+    """
+    print_query("cluster", folder, options, words=", ", documents=", ", titles=" | ")
+
+
+@command(
+    click.argument("users", metavar="[USER]...", nargs=-1),
+    option("--all", "Recommend for every user."),
+    option("--basket ITEM,...", "Recommend for an anonymous visitor who has these items."),
+    option("--history FILE", "A log of new users, or of known users' newer events."),
+    option("--by", "The scorer to rank by.  [default: blend after --auto, else topics]", SCORERS),
+    shared.top_option("10"),
+    option("--include-seen", "Also rank the items that the user already has."),
+    option("--exclude FILE", "Never recommend these items, one a line."),
+    option("--only FILE", "Recommend only these items, one a line."),
+    option("--fallback", "Give an unknown USER the popular items."),
+    shared.reason_options,
+    shared.output_options,
+    shared.file_options,
+    shared.workspace_options,
+)
+def recommend(folder: Path, **options: Any) -> None:
+    """Rank items for each USER, for --all users, or for the users of a --history file.
+
+    Rows: user, item, score; for a --basket: item, score. Items that a user has seen are left out. --labels
+    adds the item's title, and --explain the user's items that led to it. A ratings model ranks by predicted
+    rating, shrunk toward the user's mean for items that few have rated.
+
+    \b
+    Example:
+      plsa train sample_data/shop.csv --auto
+      plsa recommend C1001 --labels --explain
+      plsa recommend --basket CF-01,CF-07
+      plsa recommend --all --top 5 -o recommendations.tsv
+    """
+    print_query("recommend", folder, options)
+
+
+@command(
+    click.argument("data", metavar="FILE"),
+    shared.labels_option,
+    shared.output_options,
+    shared.file_options,
+    shared.threads_option,
+)
+def predict(folder: Path, **options: Any) -> None:
+    """Predict a rating for each user-item pair in FILE, from a model trained with --ratings.
+
+    Rows: user, item, rating, in the order of FILE, which may be - for standard input. A rating stays
+    within the scale of the training data. A pair with an unknown user or item gets a mean, and is counted on
+    stderr.
+
+    \b
+    Example:
+      plsa train sample_data/ratings.csv --ratings --auto
+      plsa predict sample_data/ratings.csv -o predictions.tsv
+    """
+    print_query("predict", folder, options)
+
+
+@command(
+    click.argument("corpus"),
+    option("--keep N", "Keep each document's N strongest topics, and renormalise."),
+    shared.file_options,
+    shared.output_options,
+    shared.workspace_options,
+)
+def infer(corpus: str, folder: Path, output: Path | None = None, json: bool = False, **options: Any) -> None:
+    """Give the documents or users of CORPUS their topic vectors, without retraining.
+
+    CORPUS may be in any form that `train` reads, and is tokenized as the training corpus was.
+
+    Rows, as in doc_topic.N: name, p(z|d) for each topic.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl --auto
+      plsa infer sample_data/english.jsonl --keep 2 -o vectors.tsv
+    """
+    from plsa_cli.io.rows import write_rows
+    from plsa_cli.runtime.files import open_output
+    from plsa_cli.runtime.machine import Threads, usable_cores
+    from plsa_cli.store.snapshots import doc_topic_text
+
+    threads = Threads(options.get("threads") or usable_cores())
+    blocks = open_for_one_query(folder, options).infer_blocks(corpus, **options)
+    if json:
+        columns = ({"name": names.tolist(), "topics": rows.tolist()} for names, rows in blocks)
+        write_rows(columns, output, json)
+        return
+    with open_output(output) as file:
+        file.writelines(text for block in blocks for text in doc_topic_text(*block, threads))

@@ -1,0 +1,159 @@
+"""The commands that read a corpus as training does."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import click
+
+from plsa_cli.cli import options as shared
+from plsa_cli.cli.options import FILE, command, open_workspace, option, page_path
+from plsa_cli.cli.signals import Stopper
+from plsa_cli.errors import UsageError
+from plsa_cli.options import POSITIVE, READ_OPTIONS, ReadOptions, check, subset
+
+_SIZES = "10,20,50,100"
+
+
+@command(
+    click.argument("corpus", required=False),
+    click.argument("topics_argument", metavar="[TOPICS]", required=False),
+    click.argument("iterations_argument", metavar="[ITERATIONS]", required=False),
+    option("-k --topics N", "Number of topics.  [default: 50]"),
+    option("-n --iterations N", "Number of iterations.  [default: 100]"),
+    option("--auto/--no-auto", "Choose the settings on held-out data, and fit an ensemble."),
+    option("--ratings", "Fit Gaussian PLSA to a log of explicit ratings."),
+    shared.seed_option,
+    option("--snapshots N", "Last iterations to write.  [default: 10]"),
+    option("--tolerance T", "Stop early once the relative gain is below T."),
+    option("--beta X", "Temper the E-step by this power, above 0 and up to 1.  [default: 1]"),
+    option("--document-smoothing X", "Weight added to each topic of a document.  [default: 0]"),
+    option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
+    option("--resume", "Continue an interrupted run, if there is one."),
+    option("--warm-start", "Start from the stored model and its settings, if there is one."),
+    option("--time-limit DURATION", "Save a checkpoint and exit with 124 after this long."),
+    option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
+    shared.reading_options,
+    shared.workspace_options,
+)
+def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
+    """Fit a model to CORPUS and save it, with the snapshots doc_topic.N and topic_word.N.
+
+    CORPUS is a file, a folder, or - for standard input (default: docs/user2vec). It may be in the Java
+    format, raw text, a user-item log or another tool's corpus, and may be compressed.
+
+    \b
+    Example:
+      plsa train sample_data/corpus.txt 4 100
+      plsa train sample_data/english.jsonl --auto -m english-model
+    """
+    stopper = Stopper(options.get("time_limit"))
+    stopper.listen()
+    for name in ("topics", "iterations"):
+        if f"{name}_argument" in options:
+            value = check(name.upper(), options[f"{name}_argument"], POSITIVE)
+            if options.setdefault(name, value) != value:
+                raise UsageError(f"{name.upper()} is given as both {value} and {options[name]}; give it once")
+    from plsa_cli.store.lock import locked
+
+    with locked(folder):
+        from plsa_cli.cli.run import train_in_folder
+
+        train_in_folder(corpus, options, folder, stopper)
+
+
+@command(
+    click.argument("file"),
+    click.argument("train", type=FILE),
+    click.argument("test", type=FILE),
+    option("--fraction X", "The share to hold out.  [default: 0.1, or 0.2 of a log]"),
+    option("--by-time", "Hold out each user's latest items instead of random ones."),
+    shared.seed_option,
+    shared.reading_options,
+    shared.workspace_options,
+)
+def split(file: str, train: Path, test: Path, **options: Any) -> None:
+    """Divide each document or user of FILE between TRAIN and TEST.
+
+    Text and counts are split by token and written in the Java format. A log is split by user-item pair
+    and stays a log, in CSV. Every document or user keeps something in TRAIN.
+
+    \b
+    Example:
+      plsa split sample_data/corpus.txt train.txt held-out.txt
+      plsa split sample_data/shop.csv train.csv test.csv --by-time
+    """
+    if len({Path(file).resolve(), train.resolve(), test.resolve()}) < 3:
+        raise UsageError("FILE, TRAIN and TEST must be three different files")
+    from plsa_cli.evaluate.splits import split_corpus
+
+    reading, workspace = ReadOptions(**subset(options, READ_OPTIONS)), open_workspace(train.parent, options)
+    split_corpus(file, (train, test), reading, workspace, **subset(options, ["fraction", "by_time", "seed"]))
+
+
+@command(
+    click.argument("corpus"),
+    option("-k --topics sizes N,N,...", f"Numbers of topics.  [default: {_SIZES}]", default=_SIZES),
+    option("-n --iterations N", "At most this many.  [default: 100]"),
+    option("--report FILE.html", "Also plot the rows, in one offline page.", callback=page_path),
+    shared.seed_option,
+    shared.reading_options,
+    shared.output_options,
+    shared.workspace_options,
+)
+def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **options: Any) -> None:
+    """Fit each number of topics on one split of CORPUS, and recommend one. No model is saved.
+
+    Rows: topics, held-out perplexity, NPMI coherence, seconds, and `recommended` or `-`.
+
+    \b
+    Example:
+      plsa sweep sample_data/corpus.txt -k 2,4,8 --report sweep.html
+    """
+    output, as_json = options.get("output"), options.get("json", False)
+    if report and report.resolve() == (output or Path("-")).resolve():
+        raise UsageError("--report and the rows would go to the same place; give each its own file")
+    from plsa_cli.api.training import sweep_columns
+    from plsa_cli.io.rows import write_rows
+    from plsa_cli.runtime.files import open_output
+
+    def rows(page: Any) -> Iterator[dict[str, Any]]:
+        columns = sweep_columns(corpus, sizes, options, open_workspace(folder.parent, options))
+        if page:
+            from plsa_cli.report.pages import sweep_page
+            from plsa_cli.tuning.text import WORTHWHILE
+
+            page.write(sweep_page(corpus, columns, WORTHWHILE))
+        marks = ["recommended" if mark else "-" for mark in columns["recommended"]]
+        yield columns if as_json else columns | {"recommended": marks}
+
+    with open_output(report) if report else nullcontext() as page:
+        write_rows(rows(page), output, as_json)
+
+
+@command(
+    click.argument("corpus"),
+    click.argument("out", type=FILE),
+    shared.reading_options,
+    shared.workspace_options,
+)
+def convert(corpus: str, out: Path, **options: Any) -> None:
+    """Write CORPUS, read as `train` would read it, to OUT in the Java format.
+
+    OUT holds the counts that the topics would be fitted to, and appears whole or not at all. It is
+    compressed if it ends in .gz, .bz2 or .xz; `-` is standard output. A space inside a word becomes `_`.
+
+    \b
+    Example:
+      plsa convert sample_data/english.jsonl english.txt
+      plsa convert sample_data/shop.csv shop.txt.gz --weights log
+    """
+    from plsa_cli.api.training import TrainingJob
+    from plsa_cli.io.formats.java import write_java
+    from plsa_cli.runtime.files import open_output
+
+    workspace = open_workspace(out.parent, options)
+    with open_output(out, compress=True) as file:
+        read, counts = TrainingJob(corpus, options, None).read(workspace)
+        write_java(file, read.documents, read.words.part(0, read.n_words), counts.rows)
