@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import plsa_cli
 from plsa_cli.cli.main import COMMANDS
 from tests.command_reference import helps, reference
 from tests.helpers import ROOT, SAMPLES, error, plsa, values, write
@@ -43,6 +44,24 @@ def test_the_commands_of_a_page(page):
         assert Path("train.log").read_text().endswith("end PLSA\n")
 
 
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
+def test_the_python_of_a_page_prints_what_its_comments_say(page):
+    shutil.copytree(SAMPLES, "sample_data")
+    script = "".join(blocks(page, "python"))
+    done = subprocess.run([sys.executable, "-"], input=script, capture_output=True, encoding="utf-8")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == re.findall(r"^print\(.*\)  # (.*)", script, re.MULTILINE)
+
+
+def test_the_python_page_has_every_public_name_and_query():
+    text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    queries = [name for name, method in vars(plsa_cli.TopicModel).items() if hasattr(method, "__wrapped__")]
+    assert queries
+    assert [name for name in [*plsa_cli.__all__, *queries] if f"`{name}" not in text] == []
+
+
 @pytest.mark.parametrize("command", helps())
 def test_the_example_in_each_help(command):
     example = helps()[command].partition("Example:\n")[2].partition("\n\n")[0]
@@ -66,6 +85,12 @@ def test_the_crontab_lines_run_twice_and_say_nothing():
 def test_the_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == reference(), "run `make reference`"
     assert {path.stem for path in (ROOT / "plsa_cli/cli/commands").glob("[a-z]*.py")} == COMMANDS.keys()
+
+
+def test_the_source_files_that_a_page_names_exist():
+    for page in PAGES:
+        for name in re.findall(r"`([\w/]+\.py)`", page.read_text(encoding="utf-8")):
+            assert (ROOT / name).exists() or (ROOT / "plsa_cli" / name).exists(), f"{page.name}: {name}"
 
 
 def test_links_lead_somewhere_and_the_readme_lists_every_page():
