@@ -1,4 +1,4 @@
-"""The one builder: batches in, a corpus out.
+"""Build a corpus from the batches of any reader.
 
 The result depends on the counts alone, never on the format, the batches or the order of a row.
 """
@@ -48,21 +48,17 @@ class NumberedBatch(NamedTuple):
 
 
 def build(
-    jobs: Iterable[Job],
-    options: BuildOptions,
-    workspace: Workspace,
-    errors: ErrorPolicy,
-    vocabulary: Vocabulary,
+    jobs: Iterable[Job], options: BuildOptions, workspace: Workspace, errors: ErrorPolicy, terms: Vocabulary
 ) -> tuple[Corpus, BuildReport]:
-    """Run `jobs` on all the threads, and make a corpus of their batches. `vocabulary` numbers the words."""
-    builder = CorpusBuilder(options, vocabulary, errors, workspace)
+    """Run `jobs` on all the threads, and make a corpus of their batches. `terms` numbers the words."""
+    builder = CorpusBuilder(options, terms, errors, workspace)
     for numbered in workspace.progress(workspace.threads.map(builder.prepare, jobs), "chunks read"):
         builder.add(numbered)
     raw, names, keys = _rows(builder, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
-    spellings = vocabulary.spellings()
-    words, topical = (keys, None) if spellings is None else (spellings.words, spellings.topical)
+    spellings = terms.spellings()
+    words, topical = spellings or (keys, None)
     word_order, n_words = _word_order(words, topical, raw, totals, options)
     word_ids = np.full(len(words), len(word_order), np.int32)
     word_ids[word_order] = np.arange(len(word_order))
@@ -93,14 +89,9 @@ def build(
         times=raw.fields[2] if len(raw.fields) > 2 else None,
     )
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
-    return corpus, BuildReport(
-        totals.n_weightless,
-        int(np.count_nonzero(totals.frequencies)) - n_words,
-        len(skipped),
-        names.take(skipped[:NAMES_LISTED]),
-        len(repeated),
-        names.take(repeated[:NAMES_LISTED]),
-    )
+    n_pruned = int(np.count_nonzero(totals.frequencies)) - n_words
+    skips, repeats = ((len(ids), names.take(ids[:NAMES_LISTED])) for ids in (skipped, repeated))
+    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats)
 
 
 class CorpusBuilder:
@@ -131,15 +122,12 @@ class CorpusBuilder:
         if batch.lengths is None:
             documents = self.names.number(kept(batch.names))
         else:
-            n_documents = len(batch.names)
-            documents = (
-                batch.lengths if valid is None else np.bincount(_owners(batch)[valid], None, n_documents)
-            )
-            strings = {
-                role: s if role == "names" else without_controls(s)
-                for role in self.strings
-                if (s := getattr(batch, role)) is not None
-            }
+            documents = batch.lengths
+            if valid is not None:
+                documents = np.bincount(_owners(batch)[valid], minlength=len(batch.names))
+            shown = {"titles": batch.titles, "excerpts": batch.excerpts}
+            strings = {role: without_controls(texts) for role, texts in shown.items() if texts is not None}
+            strings["names"] = batch.names
         if batch.labels is not None:
             labels = pl.DataFrame({"word": words, "label": kept(batch.labels)})
             labels = labels.filter(pl.col("label") != "").unique("word", keep="first")
@@ -154,34 +142,26 @@ class CorpusBuilder:
         self.documents.append(numbered.documents)
         if numbered.times is not None:
             self.times.append(numbered.times)
-        if numbered.labels is not None:
-            self._add_labels(numbered.labels)
+        if (labels := numbered.labels) is not None:
+            self._labelled = np.pad(self._labelled, (0, len(self.vocabulary) - len(self._labelled)))
+            words = labels["word"].to_numpy()
+            # Adding "" copies the labels, which would otherwise keep their whole chunk in memory.
+            self.labels.append(labels.filter(~self._labelled[words]).with_columns(label=pl.col("label") + ""))
+            self._labelled[words] = True
         for role, strings in numbered.strings.items():
             if role == "names":
-                strings = without_controls(self._named(strings))
+                if strings.has_nulls():
+                    positions = pl.Series(np.arange(len(strings)) + len(self.strings[role]) + 1)
+                    strings = strings.cast(pl.String).fill_null(positions.cast(pl.String))
+                strings = without_controls(strings)
                 self.name_hashes.append(strings.hash().to_numpy())
             self.strings[role].append(strings)
 
-    def _named(self, names: pl.Series) -> pl.Series:
-        if not names.has_nulls():
-            return names
-        positions = pl.Series(np.arange(len(names)) + len(self.strings["names"]) + 1).cast(pl.String)
-        return names.cast(pl.String).zip_with(names.is_not_null(), positions)
-
-    def _add_labels(self, labels: pl.DataFrame) -> None:
-        self._labelled = np.pad(self._labelled, (0, len(self.vocabulary) - len(self._labelled)))
-        words = labels["word"].to_numpy()
-        self.labels.append(labels.filter(~self._labelled[words]).with_columns(label=pl.col("label") + ""))
-        self._labelled[words] = True
-
     def _checked(self, batch: Batch) -> tuple[Array, Array | None]:
         """The weights as numbers, and a mask of the valid entries, or None if all are valid."""
-        if batch.weights is None:
-            weights = np.ones(len(batch.words), np.float32)
-        elif batch.weights.dtype == pl.String:
-            weights = batch.weights.cast(pl.Float64, strict=False).to_numpy()
-        else:
-            weights = batch.weights.to_numpy()
+        written = pl.Series(np.ones(len(batch.words), np.float32)) if batch.weights is None else batch.weights
+        parsed = written.cast(pl.Float64, strict=False) if written.dtype == pl.String else written
+        weights = parsed.to_numpy()
         if len(weights) and weights.min() >= SMALLEST_WEIGHT and weights.max() <= LARGEST_WEIGHT:
             valid = np.ones(len(weights), bool)
         else:
@@ -241,9 +221,7 @@ def _rows(builder: CorpusBuilder, workspace: Workspace) -> tuple[RawRows, String
 
 
 def _plain_and_distinct(vocabulary: Vocabulary, numbers: Array) -> pl.Series:
-    """The vocabulary's strings without control characters. Two that become equal share one of their numbers,
-    and `numbers` is updated in place.
-    """
+    """The strings without control characters. Where two become equal, `numbers` is made to use the first."""
     written = vocabulary.strings()
     strings = without_controls(written)
     if not strings.equals(written):
@@ -262,9 +240,7 @@ def _word_order(
     Frequent words come first, which keeps their rows of p(w|z) together in the cache.
     """
     frame = pl.DataFrame({"word": words, "frequency": totals.frequencies}).with_row_index()
-    order = (
-        frame.filter(totals.present).sort(["frequency", "word"], descending=[True, False])["index"].to_numpy()
-    )
+    order = frame.filter(totals.present).sort(-pl.col("frequency"), "word")["index"].to_numpy()
     frequencies = totals.frequencies[order]
     if options.keep_empty:
         return order, int(np.count_nonzero(frequencies))

@@ -1,13 +1,12 @@
-"""What every reader is given and gives back, and a text file that can be looked at before it is read."""
+"""The types that readers take and return, and their shared helpers for lines and fields."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +15,13 @@ from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.options import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.files import Chunk, UndecodableError, read_lines
+from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 SAMPLE_LINES = 1000
 _SAMPLE_WIDTH = 2000
 NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
-T = TypeVar("T")
 
 
 class ReadContext(NamedTuple):
@@ -32,13 +30,16 @@ class ReadContext(NamedTuple):
     options: ReadOptions
     errors: ErrorPolicy
     values: Weights = WEIGHTS
-    # The kind of corpus that the caller expects, which settles a reading that could be either.
+    # The kind of corpus that the caller expects, which decides between text and a log where both fit.
     kind: str | None = None
     # The options that a model's corpus was read with, to fall back on where they fit the input.
     defaults: ReadOptions = ReadOptions()
 
     def asks_for_log(self) -> bool:
         return self.values.are_explicit or self.options.format == "log" or self.options.any_of(LOG_COLUMNS)
+
+    def reject(self, line: int, cause: str, count: int = 1, kind: str = "line") -> None:
+        self.errors.reject(f"{self.path}:{line}", cause, count, kind=kind)
 
 
 class TextBatch(NamedTuple):
@@ -52,7 +53,7 @@ class TextBatch(NamedTuple):
 
 
 class TextInput(NamedTuple):
-    """An input that holds text. `how` completes the note "read FILE ..."."""
+    """An input that holds text. `how` completes the message "read FILE ..."."""
 
     how: str
     jobs: Iterable[Callable[[], TextBatch]]
@@ -60,7 +61,7 @@ class TextInput(NamedTuple):
 
 
 class CountInput(NamedTuple):
-    """An input that holds words and their weights. `how` completes the note "read FILE ..."."""
+    """An input that holds words and their weights. `how` completes the message "read FILE ..."."""
 
     how: str
     jobs: Iterable[Job]
@@ -78,9 +79,8 @@ class Source:
     """
 
     def __init__(self, chunks: Iterable[Chunk]) -> None:
-        cleaned = (Chunk(c.text.replace("\0", " "), c.first_line) if "\0" in c.text else c for c in chunks)
-        self._rest = cleaned
-        self.head = next((chunk for chunk in cleaned if not chunk.text.isspace()), Chunk("", 1))
+        self._rest = (Chunk(c.text.replace("\0", " "), c.first_line) if "\0" in c.text else c for c in chunks)
+        self.head = next((chunk for chunk in self._rest if not chunk.text.isspace()), Chunk("", 1))
         lines = (line for found in re.finditer(".+", self.head.text) if (line := found[0].lstrip()))
         self.sample = [_shortened(line) for line in islice(lines, SAMPLE_LINES)]
 
@@ -125,24 +125,6 @@ def unpacked(path: str) -> str:
 
 def suffix_of(path: str) -> str:
     return os.path.splitext(unpacked(path))[1].lower()
-
-
-def read_side_file(read: Callable[[str | None], T], path: str, encoding: str | None) -> T:
-    """Read a word list or a catalogue, which often has another encoding than its corpus.
-
-    `read` is tried with UTF-8 and then with the corpus's `encoding`. A pipe allows only the second try.
-    """
-    if encoding is not None and os.path.isfile(path):
-        with suppress(UndecodableError):
-            return read(None)
-    return read(encoding)
-
-
-def side_lines(source: str | list[str], encoding: str | None) -> list[tuple[int, str]]:
-    """The numbered lines of a word list, which is a file or is in memory already."""
-    if not isinstance(source, str):
-        return list(enumerate(source, 1))
-    return read_side_file(lambda tried: list(read_lines(source, tried)), source, encoding)
 
 
 def unnamed(count: int) -> pl.Series:
