@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,12 @@ import Stemmer
 
 from plsa_cli.corpus.arrange import RawRows, merged
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, ErrorPolicy, too_long
-from plsa_cli.corpus.vocabulary import Spellings, TokenVocabulary, Vocabulary
+from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import UsageError, quoted
 from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.formats.folder import Document
-from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, side_lines, unnamed
+from plsa_cli.io.lists import side_lines
+from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, unnamed
 from plsa_cli.io.table import FrameJob, Table
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
@@ -25,47 +27,42 @@ from plsa_cli.runtime.files import CHUNK_CHARACTERS, Chunk
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.text.tokenizer import Tokenizer, folded, without_markup
 
-EXCERPT_CHARACTERS = 200
-TITLE_CHARACTERS = 300
+EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
+# In place of a stem's number, for a token that has no stem.
 _DROPPED, _TOO_LONG = -1, -2
 TITLE_WEIGHT = 1.5
 
 
 def read_text_table(table: Table, columns: ColumnChooser, context: ReadContext) -> TextInput:
-    jobs = (partial(_of_frame, job, context) for job in table.frames(columns.for_text()))
+    def batch(job: FrameJob) -> TextBatch:
+        frame = job()
+        names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
+        titles, bodies = _titles_and_bodies(frame["text"], context)
+        if "title" in frame:
+            untitled = frame["title"] == ""
+            titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
+            bodies = bodies.zip_with(untitled, frame["text"])
+        return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
+
+    jobs = (partial(batch, job) for job in table.frames(columns.for_text()))
     return TextInput(f"as text in {table.format} ({columns.described()})", jobs)
 
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:
-    return TextInput(
-        "as text, one document a line", (partial(_of_lines, c, context.path) for c in source.chunks())
-    )
+    def batch(chunk: Chunk) -> TextBatch:
+        lines, numbers = filled_lines(chunk)
+        return TextBatch(unnamed(len(lines)), None, lines, context.path, numbers)
+
+    return TextInput("as text, one document a line", (partial(batch, chunk) for chunk in source.chunks()))
 
 
 def read_text_folder(groups: Iterable[list[Document]], context: ReadContext) -> TextInput:
-    return TextInput("as a folder of text files", (partial(_of_files, group, context) for group in groups))
+    def batch(group: list[Document]) -> TextBatch:
+        names, paths, texts = map(list, zip(*group, strict=True))
+        titles, bodies = _titles_and_bodies(pl.Series(texts), context)
+        return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
 
-
-def _of_frame(job: FrameJob, context: ReadContext) -> TextBatch:
-    frame = job()
-    names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
-    titles, bodies = _titles_and_bodies(frame["text"], context)
-    if "title" in frame:
-        untitled = frame["title"] == ""
-        titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
-        bodies = bodies.zip_with(untitled, frame["text"])
-    return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
-
-
-def _of_lines(chunk: Chunk, path: str) -> TextBatch:
-    lines, numbers = filled_lines(chunk)
-    return TextBatch(unnamed(len(lines)), None, lines, path, numbers)
-
-
-def _of_files(group: list[Document], context: ReadContext) -> TextBatch:
-    titles, bodies = _titles_and_bodies(pl.Series([document.text for document in group]), context)
-    names, paths = [document.name for document in group], [document.path for document in group]
-    return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
+    return TextInput("as a folder of text files", (partial(batch, group) for group in groups))
 
 
 def _titles_and_bodies(texts: pl.Series, context: ReadContext) -> tuple[pl.Series | None, pl.Series]:
@@ -79,9 +76,7 @@ def read_strings(texts: Sequence[str], path: str) -> TextInput:
     """Texts in memory, each a document that is named by its position."""
 
     def batch(first: int, end: int) -> TextBatch:
-        bodies = pl.Series(
-            [text.encode(errors="replace").decode() for text in texts[first:end]], dtype=pl.String
-        )
+        bodies = pl.Series([text.encode(errors="replace").decode() for text in texts[first:end]])
         return TextBatch(unnamed(end - first), None, bodies, path, np.arange(first, end) + 1)
 
     bounds = even_bounds(offsets_of(np.fromiter(map(len, texts), np.int64) + 1), CHUNK_CHARACTERS)
@@ -137,59 +132,47 @@ class StemVocabulary(Vocabulary):
     def batch(self, job: Callable[[], TextBatch]) -> Batch:
         texts = job()
         bodies = list(map(without_markup, texts.bodies.to_list()))
-        titles = (
-            [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles.to_list()))
-        )
+        titles = [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles))
         # Row 2i is the title of document i, and row 2i + 1 its body.
-        offsets, stems = self._tokenized(
-            [text for pair in zip(titles, bodies, strict=True) for text in pair], texts
-        )
+        offsets, stems = self._tokenized(list(chain.from_iterable(zip(titles, bodies, strict=True))), texts)
         weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
-        rows = RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))])
-        rows = merged(rows, len(self))
-        shown = not self._reading.no_excerpts
-        return Batch(
-            names=texts.names,
-            words=self.categorical(rows.fields[0]),
-            weights=pl.Series(rows.fields[1]),
-            files=texts.files,
-            lines=texts.lines,
-            lengths=np.diff(rows.indptr),
-            titles=_shortened(titles, TITLE_CHARACTERS) if shown else None,
-            excerpts=_shortened(bodies, EXCERPT_CHARACTERS) if shown else None,
-        )
+        rows = merged(RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))]), len(self))
+        words, counts = self.categorical(rows.fields[0]), pl.Series(rows.fields[1])
+        batch = Batch(texts.names, words, counts, texts.files, texts.lines, np.diff(rows.indptr))
+        if self._reading.no_excerpts:
+            return batch
+        excerpts = _shortened(bodies, EXCERPT_CHARACTERS)
+        return replace(batch, titles=_shortened(titles, TITLE_CHARACTERS), excerpts=excerpts)
 
-    def spellings(self) -> Spellings:
+    def spellings(self) -> tuple[pl.Series, Array]:
         """A stem is shown as its commonest spelling: of equals, the shortest and then the first."""
         spellings = pl.concat([pl.Series(dtype=pl.String), *self._spellings])
         frame = pl.DataFrame({"stem": self._stems, "word": spellings, "count": self._counts})
         totals = frame.filter(pl.col("stem") >= 0).group_by("stem", "word").agg(pl.col("count").sum())
         best = totals.sort("stem", -pl.col("count"), pl.col("word").str.len_bytes(), "word")
         words = best.filter(pl.col("stem").is_first_distinct())["word"]
-        return Spellings(words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words)))
+        return words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words))
 
     def _tokenized(self, rows: list[str], texts: TextBatch) -> tuple[Array, Array]:
-        """The stems' numbers for all the texts `rows`, after the offset at which each text's begin."""
+        """Tokenize `rows`. Returns (offsets, stems): text i has the stems[offsets[i] : offsets[i + 1]]."""
         spaced = list(map(self._tokenizer.normalised, rows))
         firsts, numbers = self._tokens.split(b" ".join(spaced))
         offsets = np.searchsorted(firsts, offsets_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
         stems = self._learned(np.bincount(numbers)).take(numbers)
         if len(stems) and stems.min() == _TOO_LONG:
-            faulty = np.flatnonzero(stems == _TOO_LONG)
-            owner = (np.searchsorted(offsets, faulty[0], "right") - 1) // 2
+            overlong = np.flatnonzero(stems == _TOO_LONG)
+            owner = (np.searchsorted(offsets, overlong[0], "right") - 1) // 2
             file = texts.files if isinstance(texts.files, str) else texts.files[owner]
-            cause = too_long(self._tokens.categorical(numbers[faulty[:1]]).item())
-            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(faulty), kind="entry")
+            cause = too_long(self._tokens.categorical(numbers[overlong[:1]]).item())
+            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(overlong), kind="entry")
         kept = np.flatnonzero(stems >= 0)
         return np.searchsorted(kept, offsets), stems.take(kept)
 
     def _learned(self, counts: Array) -> Array:
-        """Add `counts`, which has one for each token's number, and return every token's stem so far."""
+        """Add to the tokens' `counts`, stem any new tokens, and return the stem's number for every token."""
         with self._learning:
             if len(counts) > len(self._stems):
-                self._learn(
-                    self._tokens.categorical(np.arange(len(self._stems), len(counts))).cast(pl.String)
-                )
+                self._learn(self._tokens.strings(len(self._stems), len(counts)))
             self._counts[: len(counts)] += counts
             return self._stems
 
@@ -206,6 +189,6 @@ class StemVocabulary(Vocabulary):
 
 
 def _shortened(texts: list[str], limit: int) -> pl.Series:
-    offsets = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
-    tidy = offsets.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
+    starts = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
+    tidy = starts.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
     return tidy.zip_with(tidy.str.len_chars() <= limit, tidy.str.head(limit - 1) + "…")

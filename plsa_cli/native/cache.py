@@ -6,13 +6,13 @@ Importing numba and reading its own cache would cost a second and over 100 MB in
 import fcntl
 import importlib.util
 import os
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, run
 
 import llvmlite
 import xxhash
@@ -36,11 +36,16 @@ def machine_code() -> bytes:
                 # Of several first runs, one compiles and the others wait for it.
                 with suppress(OSError):
                     fcntl.flock(stack.enter_context(open(folder / "kernels.lock", "ab")), fcntl.LOCK_EX)
-                return _read(folder / name) or _write(folder / name, _compile())
+                if not (code := _read(folder / name)):
+                    code = _compile()
+                    with suppress(PlsaError), write_atomically(folder / name) as file:
+                        file.write(sealed(code))
+                return code
     return _compile()
 
 
 def sealed(code: bytes) -> bytes:
+    """`code` with a checksum before it."""
     return xxhash.xxh3_128_digest(code) + code
 
 
@@ -70,7 +75,7 @@ def _key() -> str:
 
 
 def _cache_folders() -> Iterator[Path]:
-    """Folders whose code we may run: beside our own source, or ours with no other writer."""
+    """Folders that are safe to load code from: beside this source, or writable by this user alone."""
     beside_source = _HERE / "__pycache__"
     home_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     folders = [beside_source, Path(home_cache, "plsa"), Path(tempfile.gettempdir(), f"plsa-{os.getuid()}")]
@@ -95,46 +100,26 @@ def _read(path: Path) -> bytes | None:
     return None
 
 
-def _write(path: Path, code: bytes) -> bytes:
-    with suppress(PlsaError), write_atomically(path) as file:
-        file.write(sealed(code))
-    return code
-
-
 def _compile() -> bytes:
     """The code comes through a pipe of its own, since anything may print to the child's stdout."""
     logger.info("compiling the kernels for this machine; this happens once and takes several seconds")
-    reader, writer = _pipe()
+    reader, first_writer = os.pipe()
+    # If this process has closed a standard stream, the pipe has its number, which the child would lose.
+    writer = fcntl.fcntl(first_writer, fcntl.F_DUPFD_CLOEXEC, 3)
+    os.close(first_writer)
+    command = [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(writer)]
+    env, fds = compiler_environment(), [writer]
     with open(reader, "rb") as pipe, ThreadPoolExecutor(1) as pool:
         output = pool.submit(pipe.read)
         try:
-            child = subprocess.run(
-                [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(writer)],
-                env=compiler_environment(),
-                # Numba would read a `.numba_config.yaml` in the user's folder.
-                cwd=_HERE,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                pass_fds=[writer],
-                check=False,
-            )
+            # In the user's folder, numba would read a `.numba_config.yaml`.
+            child = run(command, cwd=_HERE, env=env, stdin=DEVNULL, stdout=DEVNULL, stderr=PIPE, pass_fds=fds)
         finally:
             os.close(writer)
         code = _unsealed(output.result())
     if not code:
         said = child.stderr.decode(errors="replace")
         cause = " ".join(said.split())[-600:] or f"the compiler ended with status {child.returncode}"
-        remedy = (
-            "unset NUMBA_CPU_NAME" if os.environ.get("NUMBA_CPU_NAME") else "reinstall numba and llvmlite"
-        )
+        remedy = "unset NUMBA_CPU_NAME" if os.getenv("NUMBA_CPU_NAME") else "reinstall numba and llvmlite"
         raise PlsaError(f"the kernels could not be compiled ({cause}); {remedy}")
     return code
-
-
-def _pipe() -> tuple[int, int]:
-    """A pipe whose writing end is none of the standard streams, even if this process has closed some."""
-    reader, writer = os.pipe()
-    moved = fcntl.fcntl(writer, fcntl.F_DUPFD_CLOEXEC, 3)
-    os.close(writer)
-    return reader, moved
