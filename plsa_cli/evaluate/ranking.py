@@ -46,7 +46,8 @@ def precision(ranking: Ranking, judged: CSR, k: int) -> Array:
 
 def recall(ranking: Ranking, judged: CSR, k: int) -> Array:
     """The share of the relevant entries that are in the top `k`."""
-    return _hits(ranking, judged, k) / np.maximum(judged.where(judged.coo()[2] > 0).lengths(), 1)
+    rows, _, grades = judged.coo()
+    return _hits(ranking, judged, k) / np.maximum(np.bincount(rows, grades > 0, len(judged)), 1)
 
 
 def _hits(ranking: Ranking, judged: CSR, k: int) -> Array:

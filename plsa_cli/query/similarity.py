@@ -46,14 +46,10 @@ class SimilarityIndex:
 
     def rankings(self, one: int | None, top: int | None, space: Callable[[], Workspace]) -> Iterable[Ranking]:
         """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each)."""
-        if one is not None:
-            return [self.neighbours(one, top or 100)]
-        return (own := space()).progress(self.all_neighbours(top or 10, own), "blocks")
-
-    def neighbours(self, one: int, k: int) -> Ranking:
-        """The `k` nearest to `one`, which is left out. The ranking's row is `one`."""
-        best = top_k(self._scores(np.array([one])), k)
-        return best._replace(rows=best.rows + one)
+        if one is None:
+            return (own := space()).progress(self.all_neighbours(top or 10, own), "blocks")
+        best = top_k(self._scores(np.array([one])), top or 100)
+        return [best._replace(rows=best.rows + one)]
 
     def all_neighbours(self, k: int, workspace: Workspace) -> Iterator[Ranking]:
         self.keep(workspace)

@@ -110,8 +110,7 @@ def topic_documents(model: Model, highlights: Highlights, documents: Array) -> l
 
 
 def nearest_topics(affinities: Array) -> list[list[int]]:
-    others = affinities.copy()
-    np.fill_diagonal(others, -np.inf)
+    others = np.where(np.eye(len(affinities), dtype=bool), -np.inf, affinities)
     return encoded(top_k(others, _NEAREST), len(others))
 
 
