@@ -1,7 +1,7 @@
 """A sparse matrix in compressed sparse rows, whose arrays may be mapped from the store."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -37,7 +37,7 @@ class CSR:
 
     def lengths(self) -> Array:
         """The number of non-zeros in each row."""
-        return np.diff(self.indptr[:])
+        return self.indptr[1:] - self.indptr[:-1]
 
     def row(self, i: int) -> tuple[Array, Array]:
         """The columns and the values of one row."""
@@ -77,7 +77,9 @@ class CSR:
         return CSR(offsets_of(kept)[part.indptr[:]], part.indices[kept], part.data[kept], self.n_columns)
 
     def first_columns(self, n: int) -> "CSR":
-        return replace(self.where(self.part(0, len(self)).indices[:] < n), n_columns=n)
+        is_kept = (part := self.part(0, len(self))).indices[:] < n
+        part = part if is_kept.all() else part.where(is_kept)
+        return CSR(part.indptr, part.indices, part.data, n)
 
     def with_data(self, data: Array) -> "CSR":
         return CSR(self.indptr, self.indices, data.astype(np.float32, copy=False), self.n_columns)

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.libraries import imported
 
 WIDTH, HEIGHT = 440, 620
 _FRAME = np.array([WIDTH, HEIGHT])
 # The share of the frame that the circles cover.
 _COVER = 0.38
 _SMALLEST, _LARGEST, _GAP = 2.0, 78.0, 2.0
-# A step of t-SNE, or of pushing the circles apart, costs topics x topics, so very many topics get fewer.
+# A step of pushing the circles apart costs topics x topics, so very many topics get fewer.
 _STEPS, _FEWEST_STEPS, _PAIR_STEPS = 400, 30, 40_000_000
+_MOST_EXACT = 300
 
 
 class Circle(NamedTuple):
@@ -29,7 +31,7 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     radii = np.sqrt(shares * _COVER * WIDTH * HEIGHT / np.pi)
     radii = np.maximum(radii * min(1, _LARGEST / radii.max()), _SMALLEST)
     steps = int(np.clip(_PAIR_STEPS // n**2, _FEWEST_STEPS, _STEPS))
-    places = _framed(_embedded(affinities, steps), radii) if n > 1 else _FRAME[None] / 2
+    places = _framed(_embedded(affinities), radii) if n > 1 else _FRAME[None] / 2
     # Topics that are all much alike, or very few, huddle instead of filling the frame.
     spread = min(1, n / 4, 0.05 + 2 * np.sqrt(max(0, 1 - affinities.min())))
     places = _separated(_FRAME / 2 + spread * (places - _FRAME / 2), radii, steps)
@@ -40,27 +42,22 @@ def topic_map(affinities: Array, shares: Array) -> list[Circle]:
     return [Circle(x, y, radius, hue) for (x, y, radius), hue in zip(rows, hues.tolist(), strict=True)]
 
 
-def _embedded(affinities: Array, steps: int) -> Array:
+def _embedded(affinities: Array) -> Array:
     """Topics x 2, by t-SNE from the principal coordinates.
 
-    A neighbour counts by 1 / rank^2, so that no topic is flung out. This keeps a topic's nearest ones
-    beside it more often than scikit-learn's Gaussian weights do, above all among very few or very many.
+    These distances and this perplexity make a neighbour count by 1 / rank^2, so no topic is flung out.
     """
     n = len(affinities)
-    ranks = np.argsort(np.argsort(-(affinities + 2 * np.eye(n)), axis=1, kind="stable"), axis=1)
-    wanted = np.where(ranks > 0, (ranks + 1.0) ** -2, 0)
-    wanted = ((wanted + wanted.T) / (2 * wanted.sum())).astype(np.float32)
+    ranks = 1 + np.argsort(np.argsort(-(affinities + 2 * np.eye(n)), axis=1, kind="stable"), axis=1)
+    weights = np.arange(2.0, n + 1) ** -2
+    perplexity = np.exp(-np.average(np.log(weights / weights.sum()), weights=weights))
     centred = affinities - affinities.mean(axis=0) - affinities.mean(axis=1)[:, None] + affinities.mean()
     # The jitter separates equal topics.
-    places = np.linalg.eigh(centred)[1][:, -2:] + np.random.default_rng(0).normal(0, 1e-3, (n, 2))
-    places, velocity = places.astype(np.float32), np.zeros((n, 2), np.float32)
-    for step in range(steps):
-        closeness = 1 / (1 + _squared_distances(places))
-        np.fill_diagonal(closeness, 0)
-        pull = ((2 if step < steps // 4 else 1) * wanted - closeness / closeness.sum()) * closeness
-        velocity = 0.8 * velocity + n / 2 * _pulled(pull, places)
-        places += velocity
-    return places.astype(float)
+    start = np.linalg.eigh(centred)[1][:, -2:] + np.random.default_rng(0).normal(0, 1e-3, (n, 2))
+    tsne = imported("sklearn.manifold").TSNE(metric="precomputed", perplexity=perplexity, init=start)
+    method = "exact" if n <= _MOST_EXACT else "barnes_hut"
+    tsne.set_params(method=method, early_exaggeration=2, learning_rate=n / 8, max_iter=_STEPS)
+    return tsne.fit_transform(np.sqrt(np.log(ranks))).astype(float)
 
 
 def _framed(places: Array, radii: Array) -> Array:
@@ -77,20 +74,11 @@ def _separated(places: Array, radii: Array, steps: int) -> Array:
     apart, margins = radii[:, None] + radii + _GAP, radii[:, None] + 2 * _GAP
     np.fill_diagonal(apart, 0)
     for _ in range(steps):
-        distances = np.sqrt(_squared_distances(places) + 1e-9)
+        x, y = places.T
+        distances = np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 + 1e-9)
         push = np.maximum(apart - distances, 0) / (2 * distances)
-        moved = np.clip(places - _pulled(push, places), margins, _FRAME - margins)
+        moved = np.clip(places + push.sum(axis=1)[:, None] * places - push @ places, margins, _FRAME - margins)
         places, change = moved, np.abs(moved - places).max()
         if change < 0.05:
             break
     return places
-
-
-def _pulled(strengths: Array, places: Array) -> Array:
-    """For each point i, the sum over j of strengths[i, j] x (places[j] - places[i])."""
-    return strengths @ places - strengths.sum(axis=1)[:, None] * places
-
-
-def _squared_distances(places: Array) -> Array:
-    x, y = places.T
-    return (x[:, None] - x) ** 2 + (y[:, None] - y) ** 2

@@ -1,5 +1,6 @@
 """Array types, splitting arrays into blocks, and top-k selection."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
@@ -31,7 +32,7 @@ def blocks(n_rows: int, row_size: int = 1, size: int = 1 << 20) -> Iterator[slic
 def offsets_of(lengths: Array) -> Array:
     """The running total of `lengths`, from 0: where each run starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
+    lengths.cumsum(out=offsets[1:])
     return offsets
 
 
@@ -40,7 +41,8 @@ def even_bounds(offsets: Array, size: float) -> Array:
 
     Group g is runs bounds[g] to bounds[g + 1].
     """
-    n_groups = max(1, int(np.ceil((offsets[-1] - offsets[0]) / size)))
+    if (n_groups := math.ceil((offsets[-1] - offsets[0]) / size)) <= 1:
+        return np.array([0, len(offsets) - 1][: len(offsets)])
     inner = np.searchsorted(offsets, np.linspace(offsets[0], offsets[-1], n_groups + 1)[1:-1])
     bounds = np.concatenate([[0], inner, [len(offsets) - 1]])
     return bounds[np.diff(bounds, prepend=-1) > 0]
