@@ -36,12 +36,13 @@ class _Command(click.Command):
         logging.raiseExceptions = False
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.ERROR if ctx.params.pop("quiet") else logging.INFO)
-        if "threads" in ctx.params:
+        has_threads = "threads" in ctx.params
+        ctx.params = checked({name: value for name, value in ctx.params.items() if value != ()})
+        if has_threads:
             from plsa_cli.runtime.machine import usable_cores
 
             # Polars reads this when it is first imported.
-            os.environ["POLARS_MAX_THREADS"] = str(checked(ctx.params).get("threads") or usable_cores())
-        ctx.params = checked({name: value for name, value in ctx.params.items() if value != ()})
+            os.environ["POLARS_MAX_THREADS"] = str(ctx.params.get("threads") or usable_cores())
         return super().invoke(ctx)
 
 
@@ -120,6 +121,7 @@ reading_options = combined(
     option("--weights", "What a summed weight becomes.  [default: raw]", CHOICES["weights"]),
     option("--item-labels FILE", "Rows of an item's id and its title."),
 )
+corpus_options = combined(reading_options, workspace_options)
 
 
 def page_path(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:

@@ -92,7 +92,8 @@ class Run(Session):
         if place == MAIN:
             self._report(engine, progress)
         self._has_advanced |= is_new
-        if progress.done < progress.end and self._is_checkpoint_due():
+        must_stop = self._stopper.reason(has_advanced=self._has_advanced) is not None
+        if progress.done < progress.end and (must_stop or time.monotonic() >= self._next_checkpoint):
             self.fits[place] = SavedFit(config, progress, engine.state(), self.axes)
             self.pause()
 
@@ -115,10 +116,6 @@ class Run(Session):
     def recovered(self, place: int, saved: SavedFit | None) -> SavedFit | None:
         found = read_stored(self._writer.folder, CHECKPOINT) if self._has_checkpoint else None
         return found[1].fits.get(place) if found else saved
-
-    def _is_checkpoint_due(self) -> bool:
-        must_stop = self._stopper.reason(has_advanced=self._has_advanced) is not None
-        return must_stop or time.monotonic() >= self._next_checkpoint
 
     def _plan_checkpoint(self, cost: float) -> None:
         self._next_checkpoint = time.monotonic() + max(CHECKPOINT_SECONDS, cost / CHECKPOINT_SHARE)

@@ -43,9 +43,8 @@ def locked(folder: Path) -> Iterator[None]:
 
 def running_writer(folder: Path) -> str | None:
     """Who is training in `folder`. This does not try the lock, which could turn a real writer away."""
-    if (holder := _holder(folder / PRIVATE / LOCK)) is None:
-        return None
-    if holder["host"] == os.uname().nodename:
+    holder = _holder(folder / PRIVATE / LOCK)
+    if holder and holder["host"] == os.uname().nodename:
         import psutil
 
         try:
@@ -54,7 +53,7 @@ def running_writer(folder: Path) -> str | None:
                 return None
         except psutil.Error:
             return None
-    return _described(holder)
+    return _described(holder) if holder else None
 
 
 def _acquire(path: Path) -> int:

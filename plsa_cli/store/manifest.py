@@ -31,12 +31,9 @@ def read_manifest(folder: Path, name: str = MODEL) -> Manifest | None:
     path = folder / PRIVATE / name
     try:
         manifest = json.loads(path.read_bytes())
-        version = manifest["format_version"]
-        if version > FORMAT_VERSION:
-            raise PlsaError(
-                f"{path}: the model has format version {version}, and this plsa reads up to version "
-                f"{FORMAT_VERSION}; upgrade plsa, or use another model folder"
-            )
+        if (version := manifest["format_version"]) > FORMAT_VERSION:
+            found = f"format version {version}, and this plsa reads up to version {FORMAT_VERSION}"
+            raise PlsaError(f"{path}: the model has {found}; upgrade plsa, or use another model folder")
         if manifest.pop("checksum") != _checksum(manifest):
             raise DamagedError(path, "its checksum does not match")
     except (FileNotFoundError, NotADirectoryError):

@@ -150,12 +150,8 @@ _SCALES = _record(model.RatingScales, **_all(_FLOAT64, "overall item_offsets use
 _MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
 _MATRICES["gaussians"] = _optional(_record(model.Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
 _MEMBER = _record(model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY)
-_RERANKER = _record(
-    model.RerankerParams,
-    scorers=_list(_TEXT),
-    weights=_optional(_map(_NUMBER)),
-    **_all(_NUMBER, "mean_activity mean_mainstream"),
-)
+_MEANS = _all(_NUMBER, "mean_activity mean_mainstream")
+_RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), weights=_optional(_map(_NUMBER)), **_MEANS)
 _BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
 _TOPIC_PARAMS = _record(model.TopicParams, topics=_INTEGER, weights=_TEXT, **_RULE_NUMBERS)
 _POWERS = _all(_NUMBER, "user_power source_power target_power")
@@ -172,12 +168,8 @@ _CHOICES = _record(
 )
 _RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
 _TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
-_SCORING = _record(
-    model.Scoring,
-    member_weights=_optional(_list(_INTEGER)),
-    **_BLEND,
-    **_all(_optional(_CSR), "covisitation ease corated agreeing"),
-)
+_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing")
+_SCORING = _record(model.Scoring, member_weights=_optional(_list(_INTEGER)), **_BLEND, **_TABLES)
 _WARM = {"warm": "is_warm"}
 MODEL_TYPE = _record(
     model.Model,

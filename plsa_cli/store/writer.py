@@ -94,14 +94,12 @@ class Writer:
 
 
 def file_checksum(path: Path) -> str | None:
-    digest = xxhash.xxh3_64()
-    try:
-        with open(path, "rb") as file:
-            while data := file.read(1 << 20):
-                digest.update(data)
-    except FileNotFoundError:
-        return None
-    return digest.hexdigest()
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        digest = xxhash.xxh3_64()
+        while data := file.read(1 << 20):
+            digest.update(data)
+        return digest.hexdigest()
+    return None
 
 
 def unfinished_run(folder: Path, *, verify: bool) -> dict[str, str]:

@@ -3,16 +3,18 @@
 import itertools
 import os
 import random
+import resource
 import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from plsa_cli.store.manifest import open_model
-from tests.helpers import PLSA, planted, plsa, snapshots_in, write_counts
+from tests.helpers import PLSA, error, planted, plsa, snapshots_in, write_counts
 from tests.store import faults
 
 # The two runs share the snapshot number 3, and each has one of its own.
@@ -105,7 +107,19 @@ def test_a_full_disk_at_every_write():
         assert "Traceback" not in stderr
         assert whole_model() == "old"
         assert sorted(os.listdir("model/.plsa")) == sorted(os.listdir("old/.plsa"))
-    assert write > 20
+    # The lock, four snapshots, the arrays, the contents and the manifest.
+    assert write > 8
+
+
+def test_a_disk_that_fills_partway_through_the_arrays():
+    (arrays,) = Path("new").rglob("arrays.bin")
+    first, end = max(map(len, snapshots_in("new").values())), arrays.stat().st_size
+    for limit in [*range(first, end, (end - first) // 12), end - 1]:
+        restore_old()
+        limited = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
+        assert "arrays.bin: cannot be written" in error(*NEW, preexec_fn=limited)
+        assert whole_model() == "old"
+        assert sorted(os.listdir("model/.plsa")) == sorted(os.listdir("old/.plsa"))
 
 
 def test_readers_keep_working_during_ten_retrains():

@@ -1,18 +1,14 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from plsa_cli.store.checked import write_checked
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError
+from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError, append_array, mapped
 from plsa_cli.store.manifest import open_model
-from plsa_cli.store.schema import FORMAT_VERSION
-from tests.helpers import SAMPLES, error, plsa, rows, values
-
-FORMATS = Path(__file__).with_name("formats")
+from tests.helpers import SAMPLES, error, plsa, values
+from tests.store.test_formats import unpack
 
 
 def flip(path, place):
@@ -27,16 +23,36 @@ def model():
     return Path("model")
 
 
+def stored_arrays(model):
+    """The file of the arrays, and the offset of the middle of each array in it, by its name."""
+    (path,) = model.rglob("arrays.bin")
+    entries = json.loads(path.with_name("contents.json").read_text())["arrays"]
+    return path, {name: entry["offset"] + entry["size"] // 2 for name, entry in entries.items()}
+
+
+def test_damage_to_any_array_is_found(model):
+    path, middles = stored_arrays(model)
+    assert len(middles) > 15
+    for place in middles.values():
+        flip(path, place)
+        with pytest.raises(PlsaError, match=path.name):
+            open_model(model, verify=True)
+        flip(path, place)
+
+
 @pytest.mark.parametrize("damage", ["flip", "truncate", "remove"])
-def test_damage_to_any_file_is_found_and_named(model, damage):
-    files = [
-        path for path in (model / ".plsa").rglob("*.*") if (path.name, damage) != ("manifest.json", "remove")
-    ]
-    assert len(files) > 15
+@pytest.mark.parametrize(("version", "n_files"), [(1, 16), (2, 3)])
+def test_damage_to_any_file_is_found_and_named(version, n_files, damage):
+    unpack(version, "text")
+    model = Path("model")
+    files = list((model / ".plsa").rglob("*.*"))
+    assert len(files) >= n_files
     for path in files:
+        if (path.name, damage) == ("manifest.json", "remove"):
+            continue
         data = path.read_bytes()
         if damage == "flip":
-            flip(path, len(data) // 2)
+            flip(path, -1 if path.name == "arrays.bin" else len(data) // 2)
         else:
             path.unlink() if damage == "remove" else path.write_bytes(data[:-9])
         with pytest.raises(PlsaError, match=path.name):
@@ -45,8 +61,8 @@ def test_damage_to_any_file_is_found_and_named(model, damage):
 
 
 def test_a_command_gives_no_answer_from_damaged_bytes_and_train_mends_it(model):
-    (path,) = model.rglob("*p_z_given_d.npy")
-    flip(path, -5)
+    path, middles = stored_arrays(model)
+    flip(path, next(place for name, place in middles.items() if name.endswith("p_z_given_d")))
     assert path.name in error("similar")
     assert path.name in error("info", "--check")
     (model / ".plsa/manifest.json").write_text("{")
@@ -65,30 +81,16 @@ def test_a_newer_model_is_refused_and_not_overwritten(model):
 
 
 def test_an_array_verifies_exactly_the_blocks_that_are_read():
-    array, path = np.arange(BLOCK, dtype=np.float32).reshape(-1, 64), Path("a.npy")
-    entry = write_checked(path, array)
-    np.testing.assert_array_equal(np.load(path), array)
+    array, path = np.arange(BLOCK, dtype=np.float32).reshape(-1, 64), Path("a.bin")
+    with open(path, "wb") as file:
+        file.write(b"x" * 100)
+        entry = append_array(file, array)
+    np.testing.assert_array_equal(np.fromfile(path, np.float32, offset=128), array.ravel())
     flip(path, 2 * BLOCK + 1000)
     damaged_row = (2 * BLOCK + 1000 - 128) // 256
-    checked = CheckedArray(path, entry)
+    checked = CheckedArray(path, mapped(path, path.stat().st_size), entry)
     for sound in (0, -1, slice(0, 100), np.array([3, len(array) - 2]), (slice(5, 9), 2)):
         np.testing.assert_array_equal(checked[sound], array[sound])
     for key in (damaged_row, slice(None), np.array([[0, damaged_row]]), (damaged_row - len(array), 0)):
         with pytest.raises(DamagedError):
             checked[key]
-
-
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", ["text", "log", "ratings"])
-def test_a_model_of_every_format_version_opens_whole(version, kind):
-    stored = FORMATS / f"{version}-{kind}"
-    shutil.unpack_archive(stored.with_suffix(".tar.xz"), filter="data")
-    assert values("info", "--check")["format_version"] == str(version)
-    for arguments, expected in json.loads(Path("answers.json").read_text()):
-        found = rows(*arguments)
-        assert [row[:-1] for row in found] == [row[:-1] for row in expected]
-        assert [float(row[-1]) for row in found] == pytest.approx(
-            [float(row[-1]) for row in expected], rel=1e-4
-        )
-    plsa("train", "--warm-start")
-    assert values("info")["start"] == "warm"

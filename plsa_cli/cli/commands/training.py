@@ -34,8 +34,7 @@ _SIZES = "10,20,50,100"
     option("--warm-start", "Start from the stored model and its settings, if there is one."),
     option("--time-limit DURATION", "Save a checkpoint and exit with 124 after this long."),
     option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
-    shared.reading_options,
-    shared.workspace_options,
+    shared.corpus_options,
 )
 def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
     """Fit a model to CORPUS and save it, with the snapshots doc_topic.N and topic_word.N.
@@ -70,8 +69,7 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
     option("--fraction X", "The share to hold out.  [default: 0.1, or 0.2 of a log]"),
     option("--by-time", "Hold out each user's latest items instead of random ones."),
     shared.seed_option,
-    shared.reading_options,
-    shared.workspace_options,
+    shared.corpus_options,
 )
 def split(file: str, train: Path, test: Path, **options: Any) -> None:
     """Divide each document or user of FILE between TRAIN and TEST.
@@ -132,12 +130,7 @@ def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **o
         write_rows(rows(page), output, as_json)
 
 
-@command(
-    click.argument("corpus"),
-    click.argument("out", type=FILE),
-    shared.reading_options,
-    shared.workspace_options,
-)
+@command(click.argument("corpus"), click.argument("out", type=FILE), shared.corpus_options)
 def convert(corpus: str, out: Path, **options: Any) -> None:
     """Write CORPUS, read as `train` would read it, to OUT in the Java format.
 

@@ -1,0 +1,104 @@
+"""Folders from earlier releases still work, and what is written changes only with the format version."""
+
+import json
+import resource
+import shutil
+from pathlib import Path
+
+import pytest
+
+from plsa_cli.store.manifest import CHECKPOINT, MODEL, open_model, read_manifest, read_stored
+from plsa_cli.store.schema import FORMAT_VERSION
+from tests.helpers import SAMPLES, plsa, rows, values
+from tests.store.make_formats import CHECKPOINTS, KINDS, interrupt
+
+FORMATS = Path(__file__).with_name("formats")
+every_version = pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+# The keys of these objects are data, not part of the schema.
+MAPS = {"reasons", "params", "weights", "rating_terms", "snapshots", "retired", "fits", "arrays"}
+
+
+def unpack(version, name, folder="."):
+    shutil.unpack_archive(FORMATS / f"{version}-{name}.tar.xz", folder, filter="data")
+
+
+def written_keys(folder, name):
+    """The path of every key in the manifest `name` and in its contents, such as ".tree.settings.seed"."""
+
+    def paths(value, path):
+        if isinstance(value, dict) and path.rpartition(".")[2] not in MAPS:
+            return {found for key, inner in value.items() for found in paths(inner, f"{path}.{key}")}
+        if isinstance(value, dict | list):
+            items = value.values() if isinstance(value, dict) else value
+            return {path}.union(*(paths(inner, f"{path}.*") for inner in items))
+        return {path}
+
+    manifest = read_manifest(Path(folder), name)
+    contents = json.loads(Path(folder, ".plsa", manifest["generation"], "contents.json").read_text())
+    return paths(manifest, "") | paths(contents, "")
+
+
+@every_version
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_of_every_format_version_opens_whole(version, kind):
+    unpack(version, kind)
+    assert values("info", "--check")["format_version"] == str(version)
+    for arguments, expected in json.loads(Path("answers.json").read_text()):
+        found = rows(*arguments)
+        assert [row[:-1] for row in found] == [row[:-1] for row in expected]
+        assert [float(row[-1]) for row in found] == pytest.approx(
+            [float(row[-1]) for row in expected], rel=1e-4
+        )
+    stored = open_model(Path("model"))
+    plsa("train", "--warm-start")
+    assert values("info")["start"] == "warm"
+    warm = open_model(Path("model"), verify=True)
+    assert stored.trials
+    assert (warm.trials, warm.choices) == (stored.trials, stored.choices)
+    for new, old in zip(warm.members, stored.members, strict=True):
+        assert (new.n_topics, new.config.rule) == (old.n_topics, old.config.rule)
+    # The warm start wrote the present format, with the keys that it had when it was first released.
+    unpack(FORMAT_VERSION, kind, "released")
+    assert written_keys("model", MODEL) == written_keys("released/model", MODEL)
+
+
+@every_version
+@pytest.mark.parametrize("folder", CHECKPOINTS)
+def test_a_checkpoint_of_every_format_version_resumes(version, folder):
+    unpack(version, "checkpoints")
+    assert "interrupted" in values("info", "--check", "-m", folder)["unfinished_run"]
+    saved = read_stored(Path(folder), CHECKPOINT)[1]
+    done = plsa(*json.loads(Path(f"{folder}.json").read_text()))
+    assert "starting a new run" not in done.stderr
+    model = open_model(Path(folder), verify=True)
+    assert model.trials[: len(saved.trials)] == saved.trials
+    tried = [(trial.search, trial.params) for trial in model.trials]
+    assert all(tried.count(trial) == 1 for trial in tried)
+    if folder == "searching":
+        assert saved.choices is None
+        assert len(model.trials) > len(saved.trials) >= 2
+    elif folder == "ensemble":
+        assert saved.fits[1].member
+        assert model.choices == saved.choices
+    else:
+        assert done.stdout.splitlines()[1] == "iteration 4"
+
+
+def test_a_checkpoint_is_written_with_the_keys_of_its_format_version():
+    unpack(FORMAT_VERSION, "checkpoints")
+    for folder in CHECKPOINTS:
+        released = written_keys(folder, CHECKPOINT)
+        shutil.rmtree(folder)
+        interrupt(folder)
+        assert written_keys(folder, CHECKPOINT) == released
+
+
+def test_a_large_ensemble_needs_few_file_descriptors():
+    limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))}
+    unpack(1, "ratings")
+    plsa("train", SAMPLES / "ratings.csv", "--ratings", "--auto", "-n", 3, "-m", "new", **limited)
+    for folder in ("new", "model"):
+        assert len(open_model(Path(folder)).members) == 16
+        assert len(rows("recommend", "U001", "--top", 3, "-m", folder, **limited)) == 3
+        assert rows("predict", SAMPLES / "ratings.csv", "-m", folder, **limited)
+        plsa("train", "--warm-start", "-n", 3, "-m", folder, **limited)
