@@ -48,11 +48,11 @@ class Family:
             return train_log(corpus, counts, session)
         return fit_counts(counts, session), Scoring()
 
-    def fold_in(self, member: Member, rows: CSR, workspace: Workspace) -> Member:
-        """`member` with new documents, `rows` x its words, in place of its own."""
+    def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
+        """`members` with new documents, `rows` x their words, in place of their own."""
         from plsa_cli.em.multinomial import fold_in_counts
 
-        return fold_in_counts(member, rows, workspace)
+        return fold_in_counts(members, rows, workspace)
 
     def scorers(self, model: Model, workspace: Workspace) -> Scorers:
         from plsa_cli.recommend.recommender import Scorers
@@ -98,10 +98,10 @@ class RatingFamily(Family):
         rule = UpdateRule(*usual_rating_params(settings.topics or DEFAULT_TOPICS, settings)[2:])
         return session.fit_alone(counts, rule, GaussianEngine), Scoring()
 
-    def fold_in(self, member: Member, rows: CSR, workspace: Workspace) -> Member:
+    def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
         from plsa_cli.em.gaussian import fold_in_ratings
 
-        return fold_in_ratings(member, rows, workspace)
+        return [fold_in_ratings(member, rows, workspace) for member in members]
 
     def scorers(self, model: Model, workspace: Workspace) -> Scorers:
         from plsa_cli.recommend.recommender import RatingScorers

@@ -118,7 +118,7 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return _renumbered(self._counts(X, reset=False), self._words)
 
     def _folded(self, rows: CSR) -> Array:
-        return fold_in_counts(self._member, rows, self._workspace()).p_z_given_d[:]
+        return fold_in_counts([self._member], rows, self._workspace())[0].p_z_given_d[:]
 
 
 def _in_builders_order(rows: CSR, workspace: Workspace) -> tuple[Counts, Array]:

@@ -10,6 +10,7 @@ from typing import Any, ParamSpec
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
 from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, checked
+from plsa_cli.runtime.libraries import one_blas_thread
 
 P = ParamSpec("P")
 # A named tuple, with the fields of the command's --json rows.
@@ -21,7 +22,8 @@ def query(method: Callable[P, Iterator[Columns]]) -> Callable[P, list[Row]]:
 
     @wraps(method)
     def listing(*arguments: Any, **options: Any) -> list[Row]:
-        return as_rows(arguments[0].stream(method.__name__, *arguments[1:], **options))
+        with one_blas_thread():
+            return as_rows(arguments[0].stream(method.__name__, *arguments[1:], **options))
 
     return listing
 

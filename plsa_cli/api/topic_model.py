@@ -376,7 +376,7 @@ class TopicModel:
             logger.warning(f"{many} got the topics' shares, p(z): {names}")
         for block in self._workspace.progress(blocks(len(rows), main.n_topics, 1 << 21), "blocks"):
             span = block.start, block.stop
-            vectors = self._family.fold_in(main, rows.part(*span), self._workspace).p_z_given_d[:]
+            vectors = self._family.fold_in([main], rows.part(*span), self._workspace)[0].p_z_given_d[:]
             yield new.documents.part(*span), strongest_only(vectors, keep) if keep else vectors
 
     def report(self) -> str:

@@ -1,5 +1,9 @@
 """PLSA on counts: fitting it, and folding new documents in."""
 
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
@@ -8,7 +12,15 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
-from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, half_step, over_documents
+from plsa_cli.em.step import (
+    UNUSED,
+    LocalRunner,
+    RunnerFactory,
+    Step,
+    block_bounds,
+    document_arguments,
+    half_step,
+)
 from plsa_cli.errors import counted
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
@@ -86,31 +98,40 @@ class MultinomialEngine:
         return self._words
 
 
-def fold_in_counts(member: Member, rows: CSR, workspace: Workspace) -> Member:
-    """`member` with the p(z|d) of `rows`, new documents x its words, in place of its own.
+def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -> list[Member]:
+    """`members` with the p(z|d) of `rows`, new documents x their words, in place of their own.
 
     It is the accelerated step with p(w|z) frozen, from an even start. A row with no weight gets p(z).
     """
-    n_topics, rule = member.n_topics, member.config.rule
-    rows = rows.with_data(WEIGHTINGS[member.config.weighting](rows.data[:]))
     # A small batch reads only the rows of p(w|z) that it uses.
     used, rows = rows.compacted() if rows.nnz < rows.n_columns else (slice(None), rows)
-    words = padded(member.p_w_given_z[used], workspace, hot=True)
-    current, previous = workspace.zeros((2, len(rows), width_for(n_topics)), np.float32)
-    current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
-    # Each step renews one matrix from the other. Rows are independent, so a block gets all its steps at once.
-    pairs = [(current, previous), (previous, current)]
-    half = over_documents(half_step(n_topics, workspace.threads.count), rows)
-    extrapolate = [kernels().extrapolate.bind(old, new, words.shape[1]) for old, new in pairs]
-    renew = [half.bind(new, words, new, rule.document_smoothing, False, UNUSED) for _, new in pairs]
-    steps: list[Kernel] = []
-    for i in range(_FOLDING_STEPS):
-        steps += extrapolate[i % 2].bind(momentum_at(i), rule.beta), renew[i % 2]
-    tempered = over_rows(words, tempering(words, rule.beta))
-    run_passes([*tempered, Pass(block_bounds(rows), steps)], workspace.threads)
-    p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
-    p_z_given_d[rows.row_sums() == 0] = member.p_z[:]
-    return member._replace(p_z_given_d=p_z_given_d)
+    bounds, momenta = block_bounds(rows), [*map(momentum_at, range(_FOLDING_STEPS))]
+
+    @cache
+    def weighted(weighting: str) -> tuple[tuple[Any, ...], Array]:
+        own = rows.with_data(WEIGHTINGS[weighting](rows.data[:]))
+        return document_arguments(own), np.flatnonzero(own.row_sums() == 0)
+
+    def folded(member: Member) -> Member:
+        n_topics, rule = member.n_topics, member.config.rule
+        arguments, empty = weighted(member.config.weighting)
+        words = padded(member.p_w_given_z[used], workspace, hot=True)
+        current, previous = workspace.zeros((2, len(rows), words.shape[1]), np.float32)
+        current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
+        # Each step renews one matrix from the other. Rows are independent, so a block takes all its steps.
+        pairs = [(current, previous), (previous, current)]
+        half = half_step(n_topics, workspace.threads.count).bind(*arguments)
+        extrapolate = [kernels().extrapolate.bind(old, new, words.shape[1]) for old, new in pairs]
+        renew = [half.bind(new, words, new, rule.document_smoothing, False, UNUSED) for _, new in pairs]
+        steps: list[Kernel] = []
+        for i, momentum in enumerate(momenta):
+            steps += extrapolate[i % 2].bind(momentum, rule.beta), renew[i % 2]
+        run_passes([*over_rows(words, tempering(words, rule.beta)), Pass(bounds, steps)], workspace.threads)
+        p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
+        p_z_given_d[empty] = member.p_z[:]
+        return member._replace(p_z_given_d=p_z_given_d)
+
+    return list(map(folded, members))
 
 
 def momentum_at(iteration: int) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -67,15 +67,15 @@ def half_step(n_topics: int, n_threads: int) -> Kernel:
     return kernel.bind(width, *scratch, width + _SCRATCH, topic_row(1, n_topics), topic_row(FLOOR, n_topics))
 
 
-def over_documents(kernel: Kernel, rows: CSR) -> Kernel:
-    """Bind `half_step` to documents x words. It still takes own, other, out, smoothing, keep_dots, dots."""
-    return _over(kernel, rows, rows.row_sums()).bind(True, False, UNUSED)
+def document_arguments(rows: CSR) -> tuple[Any, ...]:
+    """Binds `half_step` to documents x words. It then takes own, other, out, smoothing, keep_dots, dots."""
+    return *_csr_arguments(rows, rows.row_sums()), True, False, UNUSED
 
 
-def _over(kernel: Kernel, csr: CSR, units: Array) -> Kernel:
+def _csr_arguments(csr: CSR, units: Array) -> tuple[Any, ...]:
     # Weights are scaled to near 1, so that float32 neither overflows nor loses them.
     scales = np.clip(1 / np.where(units > 0, units, 1), 2e-38, 1e38).astype(np.float32)
-    return kernel.bind(csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales)
+    return csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales
 
 
 class LocalRunner:
@@ -93,8 +93,8 @@ class LocalRunner:
         gather = kernels().gather_totals.bind(block_totals, self._width, self._totals)
         self._gathering = [Pass(np.array([0, len(bounds) - 1]), [gather]) for bounds in self._word_bounds]
         kernel = half_step(n_topics, workspace.threads.count)
-        self._by_document = [over_documents(kernel, shard.rows) for shard in shards]
-        by_word = [_over(kernel, shard.inverted, np.array([unit])) for shard in shards]
+        self._by_document = [kernel.bind(*document_arguments(shard.rows)) for shard in shards]
+        by_word = [kernel.bind(*_csr_arguments(shard.inverted, np.array([unit]))) for shard in shards]
         # The first shard overwrites the word sums, and the others add to them.
         self._by_word = [kernel.bind(False, s > 0, block_totals) for s, kernel in enumerate(by_word)]
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import operator
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.machine import Threads
 
 _RESULTS = {"int64": ctypes.c_int64, "float64": ctypes.c_double, "none": None}
-_INTEGER, _FLOAT = struct.Struct("q").pack, struct.Struct("d").pack
+_INTEGER, _FLOAT, _CALL = (struct.Struct(layout).pack for layout in ("q", "d", "2q"))
 _loading = threading.Lock()
 
 
@@ -36,9 +37,10 @@ class Kernel(NamedTuple):
 
     def bind(self, *arguments: Any) -> "Kernel":
         """The kernel with its next arguments bound, as `functools.partial` would."""
-        taken, left = self.packers[: len(arguments)], self.packers[len(arguments) :]
-        packed = b"".join([pack(value) for pack, value in zip(taken, arguments, strict=True)])
-        return Kernel(self.address, self.function, left, self.packed + packed, self.arguments + arguments)
+        address, function, packers, packed, bound = self
+        assert len(arguments) <= len(packers)
+        packed += b"".join(map(operator.call, packers, arguments))
+        return Kernel(address, function, packers[len(arguments) :], packed, bound + arguments)
 
     def __call__(self, *arguments: Any) -> Any:
         bound = self.bind(*arguments)
@@ -60,8 +62,8 @@ def run_passes(passes: Sequence[Pass], threads: Threads) -> None:
     """
     parts = [_INTEGER(0)]
     for bounds, bound in passes:
-        assert not any(kernel.packers for kernel in bound)
-        calls = b"".join([struct.pack("2q", k.address, len(k.packed) // 8) + k.packed for k in bound])
+        assert not any(map(operator.attrgetter("packers"), bound))
+        calls = b"".join([_CALL(k.address, len(k.arguments)) + k.packed for k in bound])
         parts += struct.pack("4q", 0, 0, len(bounds) - 1, len(calls) // 8), _pointer(np.int64, bounds), calls
     program = np.frombuffer(bytearray().join(parts), np.int64)
     run = kernels().run_program.bind(program, len(passes))

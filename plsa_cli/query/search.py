@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # From queries x indexed words to queries x documents, with -inf where a document does not match at all.
 Scorer = Callable[[CSR], Array]
 _BLOCK = 32
+# Up to this many words, a matrix-vector product for each beats one matrix product.
+_FEW_WORDS = 8
 # Scores are scaled before they are added, so that the mean of this many of the best is 1.
 _BEST = 5
 # The best documents of a first ranking, and their strongest words, stand for what the query is about.
@@ -58,8 +60,12 @@ class Searcher:
         p_w = sum(rows @ member.p_z[:] for rows, member in zip(by_topic, members, strict=True))
         lifts = [(rows / np.reshape(p_w, (-1, 1))).astype(np.float32) for rows in by_topic]
         scores = np.full((len(queries), len(self._corpus.documents)), -np.inf, np.float32)
-        for rows in blocks(n, max(len(words), 64), 1 << 17):
-            lift = sum(own @ member.p_z_given_d[rows].T for own, member in zip(lifts, members, strict=True))
+        for rows in blocks(n, max(len(words), 128), 1 << 17):
+            pairs = zip(lifts, (member.p_z_given_d[rows] for member in members), strict=True)
+            if len(words) <= _FEW_WORDS:
+                lift = sum((mixes @ own[:, :, None])[:, :, 0] for own, mixes in pairs)
+            else:
+                lift = sum(own @ mixes.T for own, mixes in pairs)
             scores[:, rows] = np.where(totals > 0, weights @ np.log(lift), -np.inf)
         return scores
 

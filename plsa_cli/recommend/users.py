@@ -16,8 +16,8 @@ from plsa_cli.query.lookup import unknown_name
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.workspace import Workspace
 
-# Takes a member and new users x its items, and returns the member with those users in place of its own.
-FoldIn = Callable[[Member, CSR, Workspace], Member]
+# Takes members and new users x their items, and returns the members with those users in place of their own.
+FoldIn = Callable[[list[Member], CSR, Workspace], list[Member]]
 
 
 class UserBatch(NamedTuple):
@@ -82,7 +82,7 @@ def from_history(model: Model, events: Corpus, fold_in: FoldIn, workspace: Works
     parts = (_with_trained(corpus, ids[b], newer.part(b.start, b.stop)) for b in blocks(len(ids), size=4096))
     rows, n_items = stacked(parts, newer.n_columns, workspace), corpus.n_words
     modelled = stacked((part.first_columns(n_items) for _, part in rows.parts()), n_items, workspace)
-    members = [fold_in(member, modelled, workspace) for member in model.members]
+    members = fold_in(model.members, modelled, workspace)
     selection = Selection.of_all(UserBatch(rows, n_items, members, corpus.values, ids), events.documents)
     if cold := [user for batch, _, users in selection.parts() for user in users[batch.is_cold(users)]]:
         logger.warning(
@@ -100,8 +100,7 @@ def from_basket(model: Model, items: Sequence[str], fold_in: FoldIn, workspace: 
     ids, counts = np.unique(ids[ids >= 0], return_counts=True)
     weights = corpus.values.weighted(counts.astype(np.float32), corpus.reading.weights or "raw")
     row = CSR.from_coo(0 * ids, ids, weights, (1, corpus.counts.n_words))
-    modelled = row.first_columns(corpus.n_words)
-    members = [fold_in(member, modelled, workspace) for member in model.members]
+    members = fold_in(model.members, row.first_columns(corpus.n_words), workspace)
     batch = UserBatch(row, corpus.n_words, members, corpus.values, np.array([-1]))
     return Selection.of_all(batch, Strings.of([""]))
 

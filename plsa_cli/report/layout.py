@@ -77,7 +77,7 @@ def _separated(places: Array, radii: Array, steps: int) -> Array:
         x, y = places.T
         distances = np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2 + 1e-9)
         push = np.maximum(apart - distances, 0) / (2 * distances)
-        moved = np.clip(places + push.sum(axis=1)[:, None] * places - push @ places, margins, _FRAME - margins)
+        moved = np.clip(places * (1 + push.sum(axis=1)[:, None]) - push @ places, margins, _FRAME - margins)
         places, change = moved, np.abs(moved - places).max()
         if change < 0.05:
             break

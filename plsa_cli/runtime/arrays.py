@@ -51,7 +51,7 @@ def even_bounds(offsets: Array, size: float) -> Array:
 def spans(firsts: Array, lengths: Array) -> Array:
     """Concatenate `range(first, first + length)` for each pair."""
     offsets = offsets_of(lengths)
-    return np.arange(offsets[-1]) + np.repeat(firsts - offsets[:-1], lengths)
+    return np.arange(offsets[-1]) + (firsts - offsets[:-1]).repeat(lengths)
 
 
 class Ranking(NamedTuple):
@@ -70,7 +70,7 @@ def top_k(scores: Array, k: int) -> Ranking:
     """
     n_rows, n = scores.shape
     depth = int(np.sqrt(n / k))
-    if depth < 2:
+    if depth < 2 or scores.size < 1 << 13:
         rows, ids = np.nonzero(scores >= _thresholds(scores, k))
     else:
         n_groups = n // depth
@@ -117,7 +117,7 @@ def top_rows(matrix: LazyArray, n: int, factors: Array | None = None) -> Array:
 
 def ranks(rows: Array) -> Array:
     """Each entry's rank within its row, from 0, given the sorted `rows` of a Ranking."""
-    return np.arange(len(rows)) - np.searchsorted(rows, rows)
+    return np.arange(len(rows)) - rows.searchsorted(rows)
 
 
 def concatenated(rankings: list[Ranking]) -> Ranking:

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
 from plsa_cli import TYPE_CHECKING
@@ -55,17 +56,15 @@ __all__ = ["environment_restored", "imported", "one_blas_thread", "pl"]
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, so that rounding is the same on any machine.
+    """Hold BLAS to one thread, so that rounding is the same on any machine, and a busy one stalls no query.
 
     Large products run in blocks on our own pool instead. The limit is lifted when the last user leaves.
     """
     global _n_limited
-    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
-        # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
-        imported("scipy.linalg")
     with _lock:
+        if not _n_limited:
+            _limits.enter_context(_blas().limit(limits=1))
         _n_limited += 1
-        _limits.enter_context(imported("threadpoolctl").threadpool_limits(1, "blas"))
     try:
         yield
     finally:
@@ -73,3 +72,11 @@ def one_blas_thread() -> Iterator[None]:
             _n_limited -= 1
             if not _n_limited:
                 _limits.close()
+
+
+@cache
+def _blas() -> Any:
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
+        imported("scipy.linalg")
+    return imported("threadpoolctl").ThreadpoolController().select(user_api="blas")

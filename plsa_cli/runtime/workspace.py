@@ -64,8 +64,9 @@ class Workspace:
                     file.truncate(n_bytes)
                 return _mapped(file, dtype).reshape(shape)
         raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-        self.hold(n_bytes)
-        weakref.finalize(raw, self.hold, -n_bytes)
+        if n_bytes > _SMALL:
+            self.hold(n_bytes)
+            weakref.finalize(raw, self.hold, -n_bytes)
         first = -raw.ctypes.data % _CACHE_LINE
         return raw[first : first + n_bytes].view(dtype).reshape(shape)
 

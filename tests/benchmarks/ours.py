@@ -105,7 +105,7 @@ def stages(path, memory, scratch):
 def fold_in(folder, n_documents):
     workspace = Workspace()
     rows, main = stored_counts(folder, workspace).rows.part(0, n_documents), open_model(Path(folder)).main
-    return statistics.median(timed(lambda: fold_in_counts(main, rows, workspace))[0] for _ in range(3))
+    return statistics.median(timed(lambda: fold_in_counts([main], rows, workspace))[0] for _ in range(3))
 
 
 def all_neighbours(folder, vectors_path):

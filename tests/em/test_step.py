@@ -194,10 +194,14 @@ def test_tolerance_waits_out_the_plateau_and_then_runs_ten_more(tolerance, works
 def test_folding_in_recovers_the_mixes_whatever_the_batch(workspace):
     counts = planted()
     member = fitted(counts, FitConfig(4, 100), workspace)[0].member([])
-    together = fold_in_counts(member, sparse_of(np.vstack([counts, np.zeros(100)])), workspace).p_z_given_d
+    together = fold_in_counts([member], sparse_of(np.vstack([counts, np.zeros(100)])), workspace)[
+        0
+    ].p_z_given_d
     assert_allclose(together[:-1], member.p_z_given_d, atol=0.01)
     assert_allclose(together[-1], member.p_z, rtol=1e-6)
-    assert_array_equal(fold_in_counts(member, sparse_of(counts[7:8]), workspace).p_z_given_d[0], together[7])
+    assert_array_equal(
+        fold_in_counts([member], sparse_of(counts[7:8]), workspace)[0].p_z_given_d[0], together[7]
+    )
 
 
 def test_merging_a_larger_fit_gives_the_planted_topics(workspace):
