@@ -23,6 +23,7 @@ OVERHEAD = 200 << 20
 # The shares of the rest of the budget beyond which an ordinary array, and a hot one, go to disk.
 _BULK_SHARE, _HOT_SHARE = 0.3, 0.8
 _SMALL = 1 << 20
+_NEGLIGIBLE = 1 << 14
 _CACHE_LINE = 64
 
 
@@ -64,7 +65,7 @@ class Workspace:
                     file.truncate(n_bytes)
                 return _mapped(file, dtype).reshape(shape)
         raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-        if n_bytes > _SMALL:
+        if n_bytes > _NEGLIGIBLE:
             self.hold(n_bytes)
             weakref.finalize(raw, self.hold, -n_bytes)
         first = -raw.ctypes.data % _CACHE_LINE
