@@ -1,5 +1,6 @@
 """What the docs and the help show is run as it is written."""
 
+import importlib
 import os
 import re
 import shlex
@@ -8,6 +9,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 import plsa_cli
@@ -84,7 +86,10 @@ def test_the_crontab_lines_run_twice_and_say_nothing():
 
 def test_the_reference_is_current():
     assert (ROOT / "docs/commands.md").read_text(encoding="utf-8") == reference(), "run `make reference`"
-    assert {path.stem for path in (ROOT / "plsa_cli/cli/commands").glob("[a-z]*.py")} == COMMANDS.keys()
+    paths = (ROOT / "plsa_cli/cli/commands").glob("[a-z]*.py")
+    modules = [importlib.import_module(f"plsa_cli.cli.commands.{path.stem}") for path in paths]
+    values_in_modules = [value for module in modules for value in vars(module).values()]
+    assert {value.name for value in values_in_modules if isinstance(value, click.Command)} == COMMANDS.keys()
 
 
 def test_the_source_files_that_a_page_names_exist():
