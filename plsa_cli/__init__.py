@@ -12,17 +12,8 @@ if TYPE_CHECKING:
     from plsa_cli.errors import LockedError, PlsaError, UnknownNameError, UsageError
 
 __version__ = "1.1.0.dev0"
-__all__ = [
-    "PLSA",
-    "LockedError",
-    "PlsaError",
-    "TopicModel",
-    "UnknownNameError",
-    "UsageError",
-    "load",
-    "sweep",
-    "train",
-]
+__all__ = ["PLSA", "TopicModel", "load", "sweep", "train"]
+__all__ += ["LockedError", "PlsaError", "UnknownNameError", "UsageError"]
 _MODULES = {"PLSA": "api.estimator", "TopicModel": "api.topic_model", "load": "api.topic_model"}
 _MODULES |= {"sweep": "api.training", "train": "api.training"}
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -196,12 +196,11 @@ class TopicModel:
             raise UsageError("give either TEXT or --queries FILE")
         self._family.require("search")
         corpus, searcher, by = self._corpus, self._searcher, check("--by", by, one_of(types.MATCH_BY))
-        each: Any
-        texts, each = {"": text or ""}, map
+        texts, each = {"": text or ""}, cast(Any, map)
         if queries is not None:
             from plsa_cli.io.lists import read_queries
 
-            texts, each = read_queries(queries, encoding), self._watched_map
+            texts, each = read_queries(queries, encoding), self._workspace.threads.map
         ids, (counts, unknown) = list(texts), self._lookup.queries(list(texts.values()))
         for name, words, length in zip(ids, unknown, counts.lengths(), strict=True):
             which = f"query {name}: " if name else ""
@@ -209,7 +208,8 @@ class TopicModel:
                 logger.warning(f"{which}the model does not know {listed(words)}")
             elif not length:
                 logger.warning(f"{which}the query has only stop words, or none at all")
-        for ranking in searcher.rankings(counts, by, top, each):
+        rankings = searcher.rankings(counts, by, top, each)
+        for ranking in rankings if queries is None else self._workspace.progress(rankings, "query blocks"):
             columns: Columns = {} if queries is None else {"id": [ids[row] for row in ranking.rows]}
             columns |= {"name": corpus.documents.take(ranking.ids), "score": ranking.scores.tolist()}
             if labels:
@@ -361,9 +361,7 @@ class TopicModel:
         found = [vectors for _, vectors in model.infer_blocks(data, **options)]
         return np.concatenate([np.zeros((0, self._model.main.n_topics), np.float32), *found])
 
-    def infer_blocks(
-        self, data: Data, keep: int | None = None, **options: Any
-    ) -> Iterator[tuple[Strings, Array]]:
+    def infer_blocks(self, data: Data, keep: int = 0, **options: Any) -> Iterator[tuple[Strings, Array]]:
         """As `infer`, a block of documents at a time, with their names."""
         from plsa_cli.corpus.vocabulary import in_vocabulary_of
 
@@ -409,9 +407,6 @@ class TopicModel:
                 index = SimilarityIndex(model.corpus.n_words, TopicVectors.of_words(model))
             self._indexes[by] = index.keep(self._workspace) if self._is_serving else index
         return self._indexes[by]
-
-    def _watched_map(self, work: Any, items: Any) -> Any:
-        return self._workspace.progress(self._workspace.threads.map(work, items), "blocks of queries")
 
     @cached_property
     def _workspace(self) -> Workspace:

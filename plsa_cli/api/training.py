@@ -47,9 +47,7 @@ def train(
     the result's `save`. `warm_start` is a model to start from, or True for the one in the folder `model`.
     """
     if unattended := [name for name in ("resume", "time_limit") if name in options]:
-        raise UsageError(
-            f"{types.flag(unattended[0])} keeps checkpoints in a folder; run `plsa train` for that"
-        )
+        raise UsageError(f"{unattended[0]} keeps checkpoints in a folder; run `plsa train` for that")
     if model is not None and warm_start is not True:
         raise UsageError("`model` names the folder for `warm_start=True`; to write a model, call its `save`")
     options = checked({"topics": topics, "iterations": iterations, **options}, TRAIN_OPTIONS)

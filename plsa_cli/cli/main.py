@@ -6,7 +6,7 @@ import io
 import os
 import signal
 import sys
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import click
 
@@ -37,8 +37,7 @@ _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
 class _LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+    """Its `commands` have only their summaries, which is enough for help and for suggestions."""
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
@@ -46,20 +45,12 @@ class _LazyGroup(click.Group):
         module = next((name for name, held in _MODULES.items() if cmd_name in held), "queries")
         return getattr(importlib.import_module(f"plsa_cli.cli.commands.{module}"), cmd_name)
 
-    def resolve_command(self, ctx: click.Context, args: list[str]) -> tuple[Any, Any, list[str]]:
-        if args[0] not in COMMANDS and not ctx.resilient_parsing:
-            import difflib
-
-            close = difflib.get_close_matches(args[0], COMMANDS, 1)
-            ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {close[0]!r}?" if close else ""))
-        return super().resolve_command(ctx, args)
-
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
 
-@click.group(cls=_LazyGroup, context_settings=_SETTINGS)
+@click.group(cls=_LazyGroup, commands=COMMANDS, context_settings=_SETTINGS)
 @click.version_option(__version__, prog_name="plsa")
 def plsa() -> None:
     """Probabilistic latent semantic analysis: topics, search, clustering and recommendation.

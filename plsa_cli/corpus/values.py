@@ -1,6 +1,6 @@
 """What the numbers in a corpus mean: weights that add up, or ratings. The two classes share an interface."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +8,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
 
-WEIGHTINGS: dict[str, Callable[[Array], Array]] = {
-    "raw": lambda weights: weights,
-    "log": np.log1p,
-    "root": np.sqrt,
-    "binary": np.sign,
-}
+WEIGHTINGS: dict[str, Any] = {"raw": np.asarray, "log": np.log1p, "root": np.sqrt, "binary": np.sign}
 # Values are held as float32, with room left for their sums.
 SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-35, 1e35
 # A sum this small beside its terms is what rounding left of purchases that were all returned.

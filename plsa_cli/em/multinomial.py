@@ -12,15 +12,7 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
-from plsa_cli.em.step import (
-    UNUSED,
-    LocalRunner,
-    RunnerFactory,
-    Step,
-    block_bounds,
-    document_arguments,
-    half_step,
-)
+from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, by_document, half_step
 from plsa_cli.errors import counted
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
@@ -110,7 +102,7 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
     @cache
     def weighted(weighting: str) -> tuple[tuple[Any, ...], Array]:
         own = rows.with_data(WEIGHTINGS[weighting](rows.data[:]))
-        return document_arguments(own), np.flatnonzero(own.row_sums() == 0)
+        return by_document(own), np.flatnonzero(own.row_sums() == 0)
 
     def folded(member: Member) -> Member:
         n_topics, rule = member.n_topics, member.config.rule

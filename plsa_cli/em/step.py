@@ -67,8 +67,8 @@ def half_step(n_topics: int, n_threads: int) -> Kernel:
     return kernel.bind(width, *scratch, width + _SCRATCH, topic_row(1, n_topics), topic_row(FLOOR, n_topics))
 
 
-def document_arguments(rows: CSR) -> tuple[Any, ...]:
-    """Binds `half_step` to documents x words. It then takes own, other, out, smoothing, keep_dots, dots."""
+def by_document(rows: CSR) -> tuple[Any, ...]:
+    """`half_step` arguments for documents x words. Then come own, other, out, smoothing, keep_dots, dots."""
     return *_csr_arguments(rows, rows.row_sums()), True, False, UNUSED
 
 
@@ -93,7 +93,7 @@ class LocalRunner:
         gather = kernels().gather_totals.bind(block_totals, self._width, self._totals)
         self._gathering = [Pass(np.array([0, len(bounds) - 1]), [gather]) for bounds in self._word_bounds]
         kernel = half_step(n_topics, workspace.threads.count)
-        self._by_document = [kernel.bind(*document_arguments(shard.rows)) for shard in shards]
+        self._by_document = [kernel.bind(*by_document(shard.rows)) for shard in shards]
         by_word = [kernel.bind(*_csr_arguments(shard.inverted, np.array([unit]))) for shard in shards]
         # The first shard overwrites the word sums, and the others add to them.
         self._by_word = [kernel.bind(False, s > 0, block_totals) for s, kernel in enumerate(by_word)]

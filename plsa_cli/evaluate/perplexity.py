@@ -55,10 +55,8 @@ def perplexity_measures(model: Model, held_out: Corpus, workspace: Workspace) ->
     counts = CSR.from_coo(np.sort(ids[known])[owners], words, weights, (corpus.n_documents, corpus.n_words))
     scored = float(counts.row_sums().sum())
     if not scored:
-        raise PlsaError(
-            "--held-out has no known word in any document of the model; it takes more words of the trained "
-            "documents under the same names, as `plsa split` writes"
-        )
+        remedy = "it takes more words of the trained documents under the same names, as `plsa split` writes"
+        raise PlsaError(f"--held-out has no known word in any document of the model; {remedy}")
     if len(strangers):
         names = listed(held_out.documents.take(strangers[:20]), len(strangers))
         documents = counted(len(strangers), corpus.document_noun)

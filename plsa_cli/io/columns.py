@@ -8,7 +8,7 @@ from plsa_cli.io.source import ReadContext, is_number
 from plsa_cli.io.table import Roles, Table, likeliest, simplified
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, subset
-from plsa_cli.text.chinese import has_han
+from plsa_cli.text.tokenizer import has_han
 
 # From these ranks on, a name such as "session" or "description" does not show what a table holds.
 _FIRST_GENERIC_RANK = {"user": 4, "item": 6, "text": 3}

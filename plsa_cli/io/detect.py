@@ -22,16 +22,10 @@ Input = CountInput | TextInput | Table
 _BY_SUFFIX = {".lda-c": "lda-c", ".ldac": "lda-c", ".blei": "lda-c", ".uci": "uci", ".vw": "vw"}
 _BY_SUFFIX |= {".svmlight": "svmlight", ".libsvm": "svmlight", ".mm": "mm", ".mtx": "mm"}
 _CORPUS_SUFFIXES = (*TABLE_SUFFIXES, *JSON_SUFFIXES, *_BY_SUFFIX, ".parquet")
-_READERS: dict[str, Callable[[Source, ReadContext], Input]] = {
-    "java": java.read_java_file,
-    "text": read_text_lines,
-    "jsonl": json_table,
-    "uci": numbered.read_uci,
-    "mm": numbered.read_matrix_market,
-    "lda-c": numbered.read_lda_c,
-    "svmlight": numbered.read_svmlight,
-    "vw": vowpal.read_vowpal,
-}
+_READERS: dict[str, Callable[[Source, ReadContext], Input]]
+_READERS = {"java": java.read_java_file, "text": read_text_lines, "jsonl": json_table}
+_READERS |= {"uci": numbered.read_uci, "mm": numbered.read_matrix_market, "lda-c": numbered.read_lda_c}
+_READERS |= {"svmlight": numbered.read_svmlight, "vw": vowpal.read_vowpal}
 
 
 @contextmanager
@@ -47,10 +41,8 @@ def open_corpus(data: Any, context: ReadContext, scratch: Path | None = None) ->
     else:
         texts = list(data) if isinstance(data, Iterable) and not isinstance(data, Mapping) else [data]
         if wrong_types := [type(text).__name__ for text in texts if not isinstance(text, str)]:
-            raise UsageError(
-                f"the data holds a value of type {wrong_types[0]}; give a path, a list of strings, "
-                "a pandas or polars frame, or a matrix of numbers"
-            )
+            remedy = "give a path, a list of strings, a pandas or polars frame, or a matrix of numbers"
+            raise UsageError(f"the data holds a value of type {wrong_types[0]}; {remedy}")
         yield read_strings(texts, context.path)
 
 
@@ -98,10 +90,8 @@ def _folder(context: ReadContext) -> Input:
     tables = [file for file in files if suffix_of(file) in _CORPUS_SUFFIXES]
     groups = read_groups(files, context)
     if name is None and 2 * len(tables) > len(files) and not _starts_as_java(tables[:20], context):
-        raise PlsaError(
-            f"{context.path}: the folder holds corpus files such as {tables[0]}; name one of them, "
-            "or pass --format text to read each file as one document"
-        )
+        remedy = "name one of them, or pass --format text to read each file as one document"
+        raise PlsaError(f"{context.path}: the folder holds corpus files such as {tables[0]}; {remedy}")
     first = next(groups, [])
     groups = chain([first] if first else [], groups)
     if name == "java" or (name is None and java.is_java_folder(first[:200])):

@@ -14,7 +14,7 @@ from plsa_cli.io.table import Row, is_known, likeliest, simplified
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
-from plsa_cli.text.chinese import has_han
+from plsa_cli.text.tokenizer import has_han
 
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}
 SEPARATORS |= {"|": "rows split by |", " ": "rows split by spaces"}

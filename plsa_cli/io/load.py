@@ -23,11 +23,8 @@ from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, TOKENIZING, ReadOptions,
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
 
-_ONLY_FOR = {
-    "text": (*TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"),
-    "log": (*LOG_COLUMNS, "date_order"),
-    "counts": ("vocab",),
-}
+_TEXT_ONLY = *TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"
+_ONLY_FOR = {"text": _TEXT_ONLY, "log": (*LOG_COLUMNS, "date_order"), "counts": ("vocab",)}
 
 
 def load_corpus(
@@ -153,10 +150,8 @@ def _nothing_to_train_on(context: ReadContext, how: str, kind: str, report: Buil
     if report.n_pruned and context.options.any_of(("min_df", "max_df")):
         cause = "pruning leaves no word; lower --min-df or raise --max-df"
     elif kind == "text" and report.n_skipped:
-        cause = (
-            f"read {how}, it has only stop words, numbers and single letters; "
-            "pass --tokenized to keep them, or check --format and --encoding"
-        )
+        remedy = "pass --tokenized to keep them, or check --format and --encoding"
+        cause = f"read {how}, it has only stop words, numbers and single letters; {remedy}"
     else:
         cause = "the corpus is empty, or no word in it has a weight; check the file"
     return PlsaError(f"{context.path}: {cause}")

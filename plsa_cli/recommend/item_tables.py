@@ -9,7 +9,7 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import sort_by_key, transposed
-from plsa_cli.em.scales import fit_scales
+from plsa_cli.em.gaussian import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.ratings import residuals
@@ -103,8 +103,9 @@ def covisitation_table(
     """How often two items go together, allowing for how common each is. A row keeps its strongest."""
     log = log.shortened()
     width = max(affordable_width(_COVISITATION_WIDTH, log.rows.n_columns, workspace), 1)
-    rows, scales = log.by_user_degree(params.user_power), log.item_degrees**-params.target_power
-    table = strongest_products(rows, scales, width, workspace.threads, pause, log.times, params.window)
+    weighted = Interactions(log.by_user_degree(params.user_power), log.times)
+    scales = log.item_degrees**-params.target_power
+    table = strongest_products(weighted, scales, width, workspace.threads, pause, params.window)
     return table.with_data(table.data[:] * np.repeat(log.item_degrees**-params.source_power, table.lengths()))
 
 
@@ -120,7 +121,7 @@ def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring
     def cosines(rows: CSR, prior: float, power: int) -> CSR:
         squares = np.bincount(rows.indices[:], rows.data[:] ** 2, rows.n_columns)
         scales = ((squares + prior) ** -0.5).astype(np.float32)
-        table = strongest_products(rows, scales, width, workspace.threads, pause)
+        table = strongest_products(Interactions(rows), scales, width, workspace.threads, pause)
         return transposed(table.with_data((table.data[:] * np.repeat(scales, table.lengths())) ** power))
 
     surprised = log.rows.with_data(residuals(log.rows, fit_scales(ratings), np.arange(len(ratings))))
@@ -128,19 +129,14 @@ def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring
 
 
 def strongest_products(
-    rows: CSR,
-    scales: Array,
-    keep: int,
-    threads: Threads,
-    pause: Pause = lambda: None,
-    times: Array | None = None,
-    window: float = 0.0,
+    log: Interactions, scales: Array, keep: int, threads: Threads, pause: Pause, window: float = 0.0
 ) -> CSR:
     """Items x items, where row i has the `keep` largest positive values of sum(X[:, i] X[:, j]) scales[j].
 
-    X is `rows`, and j is not i. With `times` for its non-zeros, a user counts for a pair only if the two are
-    within `window` seconds, or one of them is unknown.
+    X is `log`, and j is not i. With a `window`, a user counts for a pair only if its two times are within
+    that many seconds, or one of them is unknown.
     """
+    rows, times = log.rows, log.times
     users, items, weights = rows.coo()
     n_items, keep = rows.n_columns, min(keep, rows.n_columns)
     order, indptr = sort_by_key(items, n_items)

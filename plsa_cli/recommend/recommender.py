@@ -163,10 +163,8 @@ def barred_items(corpus: Corpus, exclude: Any, only: Any, encoding: str | None) 
     if only is not None:
         is_barred[read_item_ids(only, encoding, corpus)] = False
         if is_barred[: corpus.n_words].all():
-            raise PlsaError(
-                f"{name_of(only)}: it names no {corpus.word_noun} that the model can recommend; "
-                "write one id a line, spelled as in the training data"
-            )
+            cause = f"{name_of(only)}: it names no {corpus.word_noun} that the model can recommend"
+            raise PlsaError(f"{cause}; write one id a line, spelled as in the training data")
     if exclude is not None:
         is_barred[read_item_ids(exclude, encoding, corpus)] = True
     return is_barred[: corpus.n_words]

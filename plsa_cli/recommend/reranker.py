@@ -16,12 +16,8 @@ from plsa_cli.runtime.arrays import Array, LazyArray, ranks, top_k
 
 # The scorers that may be blended, and the inputs that each gives the regression. Co-visitation gives the sum
 # over the user's positives, the largest term of that sum, and a second step from the best candidates.
-INPUTS = {
-    "topics": ["topics"],
-    "overlap": ["overlap"],
-    "items": ["items"],
-    "covisitation": ["covisitation", "covisitation_max", "covisitation_onward"],
-}
+_COVISITATION = ["covisitation", "covisitation_max", "covisitation_onward"]
+INPUTS = {"topics": ["topics"], "overlap": ["overlap"], "items": ["items"], "covisitation": _COVISITATION}
 CANDIDATES, _ONWARD_FROM = 200, 30
 # An input is measured in units of its mean over this many of the user's best items, and clipped to a range.
 _UNIT_ITEMS, _RANGE = 20, (-2, 6)
@@ -72,14 +68,12 @@ class Sources(NamedTuple):
     onward: CSR | None = None
 
     @classmethod
-    def of(
-        cls, names: Sequence[str], scorer: Callable[[str], Scorer], covisitation: Callable[[], CSR]
-    ) -> "Sources":
-        """For `names` among INPUTS, in its order."""
+    def of(cls, names: Sequence[str], scorer: Callable[[str], Scorer], table: Callable[[], CSR]) -> "Sources":
+        """For `names` among INPUTS, in its order. `table` gives the co-visitations."""
         scorers = {name: scorer(name) for name in INPUTS if name in names}
         if "covisitation" not in names:
             return cls(scorers)
-        return cls(scorers | {"covisitation_max": ItemScorer(covisitation(), np.maximum)}, covisitation())
+        return cls(scorers | {"covisitation_max": ItemScorer(table(), np.maximum)}, table())
 
     def inputs(self) -> list[str]:
         return [*self.scorers, *(["covisitation_onward"] if self.onward is not None else [])]

@@ -10,17 +10,8 @@ import numpy as np
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import (
-    Array,
-    LazyArray,
-    Ranking,
-    best_of,
-    blocks,
-    concatenated,
-    ranks,
-    top_k,
-    top_rows,
-)
+from plsa_cli.runtime import arrays
+from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, best_of, blocks, concatenated, ranks
 
 _ALL = slice(None)
 # A shortlist pays from this many users. It keeps spare items for those that a user has seen.
@@ -63,7 +54,7 @@ class TopicScorer:
             for part in blocks(len(items), len(users), 1 << 21):
                 scores = self.scores(batch, users, items[part])
                 mask(scores, items[part])
-                best = top_k(scores, top)
+                best = arrays.top_k(scores, top)
                 rankings.append(Ranking(best.rows, items[part][best.ids], best.scores))
             return rankings[-1] if len(rankings) <= 2 else best_of(concatenated(rankings), top)
 
@@ -125,7 +116,7 @@ def leading_items(batch: UserBatch, n_users: int, top: int) -> Array | None:
     """The sorted ids of the items that lead some topic, or None where a shortlist would save no time."""
     if n_users < _FEWEST_USERS or batch.n_items < 8 * (top + _SPARE):
         return None
-    found = [top_rows(member.p_w_given_z, top + _SPARE).ravel() for member in batch.members]
+    found = [arrays.top_rows(member.p_w_given_z, top + _SPARE).ravel() for member in batch.members]
     leaders = np.unique(np.concatenate(found))
     return leaders if len(leaders) < 0.6 * batch.n_items else None
 

@@ -85,10 +85,9 @@ def from_history(model: Model, events: Corpus, fold_in: FoldIn, workspace: Works
     members = fold_in(model.members, modelled, workspace)
     selection = Selection.of_all(UserBatch(rows, n_items, members, corpus.values, ids), events.documents)
     if cold := [user for batch, _, users in selection.parts() for user in users[batch.is_cold(users)]]:
-        logger.warning(
-            f"the popular {corpus.word_noun}s go to {counted(len(cold), corpus.document_noun)} of --history "
-            f"with none that the model knows: {listed(events.documents.take(cold[:NAMES_LISTED]), len(cold))}"
-        )
+        who = f"{counted(len(cold), corpus.document_noun)} of --history with none that the model knows"
+        names = listed(events.documents.take(cold[:NAMES_LISTED]), len(cold))
+        logger.warning(f"the popular {corpus.word_noun}s go to {who}: {names}")
     return selection
 
 

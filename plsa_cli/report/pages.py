@@ -6,8 +6,7 @@ from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, describe, 
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
-from plsa_cli.report.chart import line_chart
-from plsa_cli.report.layout import HEIGHT, WIDTH, Circle, topic_map
+from plsa_cli.report.layout import HEIGHT, WIDTH, Circle, line_chart, topic_map
 from plsa_cli.report.render import Typography, corpus_name, distinct_labels, embedded_size, fitting, render
 from plsa_cli.report.tables import RELEVANCES, Highlights, explorer_tables, nearest_topics
 from plsa_cli.runtime.workspace import Workspace
@@ -47,36 +46,23 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
     iterations, likelihoods = zip(*model.main.history, strict=True)
     lettering = Typography.of([word for row in rows for word in row.words])
     room = _PAGE_BYTES - sum(_TOPIC_BYTES + 2 * embedded_size(row.words) for row in rows)
+    shown = [{"share": r.share, "coherence": r.coherence, "flaw": r.flaw, "hue": r.circle.hue} for r in rows]
     data = explorer_tables(model, highlights, room, workspace) | {
         "nouns": {"document": corpus.document_noun, "word": corpus.word_noun},
         "totals": {"documents": corpus.n_documents, "words": corpus.n_words},
         "lettering": lettering._asdict(),
         "relevances": RELEVANCES,
         "nearest": nearest_topics(affinities),
-        "topics": [
-            {"share": row.share, "coherence": row.coherence, "flaw": row.flaw, "hue": row.circle.hue}
-            for row in rows
-        ],
+        "topics": shown,
         "rated": highlights.profiles is not None,
     }
-    return render(
-        "model.html",
-        _STYLES,
-        _SCRIPTS,
-        name=corpus_name(facts["corpus"]),
-        corpus=corpus,
-        facts=facts,
-        diagnosis=diagnosis,
-        measures=dict(diagnosis.rows()),
-        measured_words={"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS},
-        curve=line_chart([iteration + 1 for iteration in iterations], likelihoods, 350, 112),
-        topics=rows,
-        frame=(WIDTH, HEIGHT),
-        lettering=lettering,
-        fitting=fitting,
-        map_labels=distinct_labels([row.words for row in rows]),
-        data=data,
-    )
+    curve = line_chart([iteration + 1 for iteration in iterations], likelihoods, 350, 112)
+    overview = {"name": corpus_name(facts["corpus"]), "corpus": corpus, "facts": facts, "curve": curve}
+    overview |= {"diagnosis": diagnosis, "measures": dict(diagnosis.rows())}
+    overview |= {"measured_words": {"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS}}
+    topics = {"topics": rows, "frame": (WIDTH, HEIGHT), "lettering": lettering, "fitting": fitting}
+    map_labels = distinct_labels([row.words for row in rows])
+    return render("model.html", _STYLES, _SCRIPTS, **overview, **topics, map_labels=map_labels, data=data)
 
 
 def sweep_page(corpus: str, columns: Columns, tolerance: float) -> bytes:

@@ -22,13 +22,9 @@ _HAN = re.compile("[\u3400-\u9fff]")
 
 def render(template: str, styles: Sequence[str], scripts: Sequence[str], **values: Any) -> bytes:
     """Fill `template` with `values`. The `scripts` become one module, the only one that may run."""
-    environment = Environment(
-        loader=PackageLoader("plsa_cli.report", "assets"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    loader = PackageLoader("plsa_cli.report", "assets")
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    environment.trim_blocks = environment.lstrip_blocks = True
     environment.filters |= {"counted": counted, "number": _number, "embedded": embedded}
     environment.globals["version"] = __version__
     style, script = _joined(["base", "chart", *styles], "css"), _joined(scripts, "js")

@@ -35,7 +35,8 @@ _WORD_SMOOTHINGS = 0.0015, 0.006, 0.025
 _TRIAL_NNZ, _MOST_SEEDS = 500_000, 3
 # One query reads items x the ensemble's topics, and each iteration of training non-zeros x topics.
 _QUERY_FLOATS, _TRAINING_FLOATS = 32_000_000, 2_000_000_000
-_MOST_MEMBERS = 16
+# Beyond this many topics in all, the blend gained nothing on a shop's log, and a query took twice as long.
+_MOST_MEMBERS, _MOST_TOPICS = 16, 3600
 # Members that differ in more than their seeds err differently. Each row has a factor for the size, a step
 # for beta, and factors for the document and the word smoothing.
 _VARIATIONS = (
@@ -87,7 +88,9 @@ class _LogSearch:
         self._folds = folds_of(corpus, session.settings.seed, session.workspace, session.pause)
         trial_nnz, nnz = sum(fold.log.rows.nnz for fold in self._folds), corpus.counts.rows.nnz
         self._n_seeds = int(np.clip(_TRIAL_NNZ // max(trial_nnz, 1), 1, _MOST_SEEDS))
-        self._most_topics = max(min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz), 128)
+        self._most_topics = max(
+            min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz, _MOST_TOPICS), 128
+        )
         has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
         weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
         n_topics = session.settings.topics or supported_topics(counts)

@@ -5,8 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from plsa_cli.report.chart import line_chart
-from plsa_cli.report.layout import HEIGHT, WIDTH, topic_map
+from plsa_cli.report.layout import HEIGHT, WIDTH, line_chart, topic_map
 from plsa_cli.report.render import fitting
 
 

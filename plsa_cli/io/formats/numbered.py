@@ -136,10 +136,8 @@ def _read_coordinates(how: str, source: Source, header: _Header, context: ReadCo
     ids = WordIds(context)
     n_words = header.n_words if ids.words is None else len(ids.words)
     if n_words == header.n_documents != header.n_words:
-        raise PlsaError(
-            f"{context.path}:{header.line}: {ids.path} has a word for each row, not each column; "
-            "write the matrix with documents as rows, or name another --vocab"
-        )
+        cause = f"{context.path}:{header.line}: {ids.path} has a word for each row, not each column"
+        raise PlsaError(f"{cause}; write the matrix with documents as rows, or name another --vocab")
     if n_words != header.n_words:
         logger.warning(f"{ids.path} has {n_words:,} words, and {context.path} declares {header.n_words:,}")
     return ids.input_of(how, _coordinate_jobs(source, header, ids))
