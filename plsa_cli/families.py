@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from plsa_cli.recommend.recommender import Scorers
     from plsa_cli.runtime.workspace import Workspace
 
+_NO_RATINGS = "this is not a ratings model; train it with --ratings, or use `plsa recommend`"
 _IN_MEMORY = "--ratings trains in memory and on this machine: it uses neither the disk nor a cluster"
 
 
@@ -32,9 +33,7 @@ class Family:
 
     values: Weights = WEIGHTS
     # What a model of this family cannot do, and what to say when it is asked to.
-    refusals: Mapping[str, str] = {
-        "predict": "this is not a ratings model; train it with --ratings, or use `plsa recommend`"
-    }
+    refusals: Mapping[str, str] = {"predict": _NO_RATINGS}
 
     def require(self, *features: str) -> None:
         for feature in self.refusals.keys() & features:

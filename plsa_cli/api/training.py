@@ -87,11 +87,12 @@ class TrainingJob:
         reading = (stored.corpus.reading if stored else ReadOptions())._replace(found_vocab=None)
         self.reading = reading._replace(found_index_base=None, **subset(options, READ_OPTIONS))
         if stored and self.settings.topics != settings.topics:
-            raise UsageError(
-                f"--warm-start keeps the stored model's {settings.topics} topics, "
-                f"not {self.settings.topics}; leave the number of topics out, or train without --warm-start"
+            cause = (
+                f"--warm-start keeps the stored model's {settings.topics} topics, not {self.settings.topics}"
             )
-        self._family = family_of(self.settings)
+            remedy = "leave the number of topics out, or train without --warm-start"
+            raise UsageError(f"{cause}; {remedy}")
+        self._family, self.options = family_of(self.settings), options
         if stored and self._family.values is not stored.corpus.values:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")
         self._family.require(*self.settings.given_rule())

@@ -30,9 +30,8 @@ COMMANDS = {
     "sweep": "Compare numbers of topics.",
     "convert": "Write any corpus in the Java format.",
 }
-# The modules of `commands`. The other commands are in `queries`.
-_MODULES = {"training": ("train", "split", "sweep", "convert")}
-_MODULES["inspection"] = "report", "info", "export", "evaluate"
+# These are in `commands/training.py`, and the others in `commands/queries.py`.
+_TRAINING = "train", "split", "sweep", "convert"
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
 
@@ -42,7 +41,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = next((name for name, held in _MODULES.items() if cmd_name in held), "queries")
+        module = "training" if cmd_name in _TRAINING else "queries"
         return getattr(importlib.import_module(f"plsa_cli.cli.commands.{module}"), cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

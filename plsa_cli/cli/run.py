@@ -28,6 +28,8 @@ DEFAULT_CORPUS = "docs/user2vec"
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 10.0, 0.025
 # A guess, until the first checkpoint has been timed.
 _DISK_BYTES_PER_SECOND = 300e6
+# What the command puts around a run: its folder, its signals and its standard output.
+Host = tuple[Writer, Stopper, "JavaLines"]
 
 
 def train_in_folder(data: str | None, options: dict[str, Any], folder: Path, stopper: Stopper) -> None:
@@ -39,7 +41,7 @@ def train_in_folder(data: str | None, options: dict[str, Any], folder: Path, sto
         corpus, counts = job.read(workspace)
         _check_room(corpus, job.settings, folder, workspace)
         try:
-            run = Run(job, corpus, workspace, runner, writer, stopper, lines, options.get("resume", False))
+            run = Run(job, corpus, workspace, runner, (writer, stopper, lines))
             stopper.defer()
             with run.snapshots:
                 model = job.fit(corpus, counts, run)
@@ -55,23 +57,15 @@ class Run(Session):
     """A session that writes snapshots and checkpoints into a model folder, and stops when it is told to."""
 
     def __init__(
-        self,
-        job: TrainingJob,
-        corpus: Corpus,
-        workspace: Workspace,
-        runner: RunnerFactory,
-        writer: Writer,
-        stopper: Stopper,
-        lines: "JavaLines",
-        resume: bool,
+        self, job: TrainingJob, corpus: Corpus, workspace: Workspace, runner: RunnerFactory, host: Host
     ) -> None:
         super().__init__(job.settings, workspace, axes := axes_of(corpus), runner)
-        self._corpus, self._writer, self._stopper, self._lines = corpus, writer, stopper, lines
+        self._corpus, (self._writer, self._stopper, self._lines) = corpus, host
         # The first four fields of a Checkpoint.
         self._identity = job.settings, corpus.reading, job.stored is not None, axes.fingerprint
         self._has_advanced = self._has_checkpoint = False
-        staged, files = writer.new_name("staged"), {}
-        if resume and (found := self._usable_checkpoint()):
+        staged, files = self._writer.new_name("staged"), {}
+        if job.options.get("resume") and (found := self._usable_checkpoint()):
             saved_staged, saved = found
             self.trials, self.choices, self.fits = saved.trials, saved.choices, saved.fits
             if saved.fingerprint == axes.fingerprint:
@@ -83,10 +77,10 @@ class Run(Session):
         elif job.stored:
             logger.info("warm-starting from the stored model")
             self.start_from(job.stored)
-        self.snapshots = SnapshotWriter(writer.private / staged, files, workspace)
+        self.snapshots = SnapshotWriter(self._writer.private / staged, files, workspace)
         self._plan_checkpoint(_matrix_bytes(corpus, self.settings) / _DISK_BYTES_PER_SECOND)
 
-    def on_iteration(
+    def on_step(
         self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
     ) -> None:
         if place == MAIN:

@@ -41,10 +41,8 @@ class Counts(NamedTuple):
 
     def shards(self) -> list[Shard]:
         bounds, n = self.bounds[:].tolist(), self.n_words
-        return [
-            Shard(slice(first, end), self.rows.view(first, end), self.inverted.view(s * n, (s + 1) * n))
-            for s, (first, end) in enumerate(pairwise(bounds))
-        ]
+        indexes = (self.inverted.view(s * n, (s + 1) * n) for s in range(len(bounds) - 1))
+        return [Shard(slice(*span), self.rows.view(*span), next(indexes)) for span in pairwise(bounds)]
 
     def postings(self, words: Array) -> CSR:
         """`words` x all documents: the weight of each of those words in each document."""

@@ -62,16 +62,11 @@ def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, _Limits
     """Start temporary workers, which share the threads, memory and scratch folder of `workspace` with it."""
     n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
     workspace.memory //= 1 + n_workers
-    cluster = LocalCluster(
-        n_workers=n_workers,
-        threads_per_worker=workspace.threads.count // n_workers,
-        # Dask would count mapped scratch files against a limit, so the workers keep to it themselves.
-        memory_limit=0,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL + 1,
-    )
+    private: Any = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL + 1}
+    private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
+    n_threads = workspace.threads.count // n_workers
+    # Dask would count mapped scratch files against a limit, so the workers keep to it themselves.
+    cluster = LocalCluster(n_workers=n_workers, threads_per_worker=n_threads, memory_limit=0, **private)
     return stack.enter_context(cluster), (workspace.memory, str(workspace.scratch.resolve()))
 
 

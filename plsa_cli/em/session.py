@@ -56,7 +56,7 @@ class Session:
     def pause(self, has_advanced: bool = False) -> None:
         """Called wherever the run could stop. `has_advanced` says that there is something new to save."""
 
-    def on_iteration(
+    def on_step(
         self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
     ) -> None:
         """Called after each iteration of a member. It `is_new` unless a lost worker made it run again."""
@@ -80,7 +80,7 @@ class Session:
                 if place != MAIN:
                     steps = self.workspace.progress(steps, "EM", start.end - start.done)
                 for progress in steps:
-                    self.on_iteration(place, config, engine, progress, progress.done > reached)
+                    self.on_step(place, config, engine, progress, progress.done > reached)
                     reached = max(reached, progress.done)
                 member = engine.member(progress.history)
                 break

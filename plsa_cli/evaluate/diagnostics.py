@@ -8,6 +8,7 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.strings import plain
 from plsa_cli.errors import counted
 from plsa_cli.model import Model
+from plsa_cli.options import Settings, subset
 from plsa_cli.query.topics import DUPLICATE, originals, top_words
 from plsa_cli.runtime.arrays import Array
 
@@ -23,28 +24,16 @@ def describe(model: Model) -> dict[str, Any]:
     """What the model is and how it was trained, as the rows of `info`."""
     corpus, main, rule = model.corpus, model.main, model.main.config.rule
     last_iteration, likelihood = main.history[-1]
-    facts = {
-        "corpus": plain(model.provenance.corpus or "data from Python"),
-        "kind": corpus.values.name or corpus.kind,
-        "documents": corpus.n_documents,
-        "words": corpus.n_words,
-        "indexed_words": corpus.counts.n_words,
-        "non_zeros": corpus.counts.rows.nnz,
-        "total_weight": float(corpus.lengths[:].sum()),
-        "topics": main.n_topics,
-        "iterations": last_iteration + 1,
-        "likelihood": likelihood,
-        "seed": model.settings.seed,
-        "beta": rule.beta,
-        "document_smoothing": rule.document_smoothing,
-        "word_smoothing": rule.word_smoothing,
-        "tolerance": model.settings.tolerance,
-        "auto": "yes" if model.settings.auto else "no",
-        "members": len(model.members),
-        "member_topics": " ".join(str(member.n_topics) for member in model.members),
-        "start": "warm" if model.provenance.is_warm else "cold",
-        "trained_by": f"plsa {model.provenance.version}",
-    }
+    source, settings = model.provenance, model.settings
+    facts: dict[str, Any] = {"corpus": plain(source.corpus or "data from Python")}
+    facts |= {"kind": corpus.values.name or corpus.kind, "documents": corpus.n_documents}
+    facts |= {"words": corpus.n_words, "indexed_words": corpus.counts.n_words}
+    facts |= {"non_zeros": corpus.counts.rows.nnz, "total_weight": float(corpus.lengths[:].sum())}
+    facts |= {"topics": main.n_topics, "iterations": last_iteration + 1, "likelihood": likelihood}
+    facts |= {"seed": settings.seed} | subset(rule._asdict(), Settings._fields)
+    facts |= {"tolerance": settings.tolerance, "auto": _shown(settings.auto), "members": len(model.members)}
+    facts |= {"member_topics": " ".join(str(member.n_topics) for member in model.members)}
+    facts |= {"start": "warm" if source.is_warm else "cold", "trained_by": f"plsa {source.version}"}
     if model.choices:
         facts |= {f"auto_{name}": reason for name, reason in model.choices.reasons.items()}
     if model.scoring.member_weights and not model.scoring.reranker:

@@ -62,13 +62,10 @@ def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str,
         return np.where(ids >= 0, totals[ids] / np.maximum(counts[ids], 1), mean)
 
     ratings, is_unknown = predicted(model, users, items, workspace.threads)
-    predictions = {
-        "": ratings,
-        "topics_": predicted(model._replace(scoring=Scoring()), users, items, workspace.threads)[0],
-        "global_mean_": mean,
-        "user_mean_": means(users, trained.row_sums(), trained.lengths()),
-        "item_mean_": means(items, trained.column_sums(), model.corpus.frequencies[:]),
-    }
+    alone, _ = predicted(model._replace(scoring=Scoring()), users, items, workspace.threads)
+    predictions = {"": ratings, "topics_": alone, "global_mean_": mean}
+    predictions["user_mean_"] = means(users, trained.row_sums(), trained.lengths())
+    predictions["item_mean_"] = means(items, trained.column_sums(), model.corpus.frequencies[:])
     found: dict[str, float] = {}
     for prefix, prediction in predictions.items():
         errors = np.abs(prediction - values.astype(float))

@@ -16,7 +16,7 @@ from plsa_cli.errors import UsageError
 from plsa_cli.io.formats.java import write_java
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.logs import Events, write_log
-from plsa_cli.options import ReadOptions
+from plsa_cli.options import READ_OPTIONS, ReadOptions, subset
 from plsa_cli.runtime.arrays import Array, offsets_of
 from plsa_cli.runtime.files import open_output
 from plsa_cli.runtime.libraries import pl
@@ -103,16 +103,10 @@ def _split_log(corpus: Corpus, events: Events, share: float, seed: int, by_time:
     return [marked.filter(pl.col("held") == side).drop("held") for side in (False, True)]
 
 
-def split_corpus(
-    data: Any,
-    paths: tuple[Path, Path],
-    reading: ReadOptions,
-    workspace: Workspace,
-    fraction: float | None = None,
-    by_time: bool = False,
-    seed: int = 0,
-) -> None:
+def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], workspace: Workspace) -> None:
     """Write the training and the held-out part of a corpus: a log as a log, others in the Java format."""
+    reading = ReadOptions(**subset(options, READ_OPTIONS))
+    fraction, by_time, seed = options.get("fraction"), "by_time" in options, options.get("seed", 0)
     with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
         corpus = load_corpus(data, reading, workspace, events=(events := Events()))
         if by_time and corpus.times is None:

@@ -14,7 +14,7 @@ from plsa_cli.io.formats import java, numbered, vowpal
 from plsa_cli.io.formats.delimited import delimited_table
 from plsa_cli.io.formats.folder import files_below, read_groups
 from plsa_cli.io.formats.jsonl import JSON_SUFFIXES, is_json, json_table
-from plsa_cli.io.lists import is_frame, is_path, open_table_or_text
+from plsa_cli.io.lists import is_frame, is_path, open_data
 from plsa_cli.io.source import CountInput, ReadContext, Source, TextInput, suffix_of
 from plsa_cli.io.table import Table
 
@@ -34,7 +34,7 @@ def open_corpus(data: Any, context: ReadContext, scratch: Path | None = None) ->
     if is_path(data) and context.path != "-" and Path(data).is_dir():
         yield _folder(context)
     elif is_path(data) or is_frame(data):
-        with open_table_or_text(data, context, scratch) as found:
+        with open_data(data, context, scratch) as found:
             yield _file(found, context) if isinstance(found, Source) else found
     elif getattr(data, "ndim", None) == 2 and data.dtype.kind in "iubf":
         yield numbered.read_matrix(data, context)

@@ -54,9 +54,7 @@ def name_of(data: Any) -> str:
 
 
 @contextmanager
-def open_table_or_text(
-    data: Any, context: ReadContext, scratch: Path | None = None
-) -> Iterator[Table | Source]:
+def open_data(data: Any, context: ReadContext, scratch: Path | None = None) -> Iterator[Table | Source]:
     """A frame or a Parquet file as a table, and any other file as text that may yet turn out to be one."""
     if not is_path(data):
         yield frame_table(data)
@@ -88,7 +86,7 @@ def _seekable(stream: Any, path: str, scratch: Path | None, stack: ExitStack) ->
 def open_table(data: Any, encoding: str | None, choose: Callable[[Source], Dialect]) -> Iterator[Table]:
     """Open what must be a table. `choose` gives the dialect of a file that is neither Parquet nor JSON."""
     context = ReadContext(name_of(data), ReadOptions(encoding=encoding), ErrorPolicy(can_skip=False))
-    with open_table_or_text(data, context) as found:
+    with open_data(data, context) as found:
         if isinstance(found, Table):
             yield found
         elif found.sample and is_json(found, context):
@@ -227,10 +225,11 @@ def read_judgments(path: str, encoding: str | None) -> dict[str, dict[str, float
             if not judgments and _named(row[:1], *_QUERY_IDS):
                 continue
             if len(row) not in (3, 4) or not re.fullmatch(r"[-+]?[0-9]{1,9}(\.[0-9]*)?", row[-1]):
-                raise PlsaError(
-                    f"{path}:{number}: the line is not a judgment; write the query, 0, the document and a "
-                    "number for its grade, separated by spaces or tabs"
+                cause = f"{path}:{number}: the line is not a judgment"
+                remedy = (
+                    "write the query, 0, the document and a number for its grade, separated by spaces or tabs"
                 )
+                raise PlsaError(f"{cause}; {remedy}")
             judgments.setdefault(row[0], {})[row[-2]] = float(row[-1])
     return judgments
 

@@ -52,14 +52,9 @@ def sealed(code: bytes) -> bytes:
 def compiler_environment() -> dict[str, str]:
     """The child's variables. None of the user's numba settings may shape code that later runs share."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    return kept | {
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
-        "PYTHONWARNINGS": "ignore",
-        "PLSA_VECTOR_LANES": str(vector_lanes()),
-        "NUMBA_CPU_NAME": host().cpu,
-        "NUMBA_CPU_FEATURES": host().features,
-        "NUMBA_OPT": "0",
-    }
+    kept |= {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)), "PYTHONWARNINGS": "ignore"}
+    kept |= {"NUMBA_CPU_NAME": host().cpu, "NUMBA_CPU_FEATURES": host().features, "NUMBA_OPT": "0"}
+    return kept | {"PLSA_VECTOR_LANES": str(vector_lanes())}
 
 
 def _key() -> str:

@@ -91,12 +91,9 @@ def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> 
 
 
 def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer: Explainer | None) -> Columns:
-    columns: Columns = {
-        "cluster": [group.cluster for group in groups],
-        "size": [group.size for group in groups],
-        "words": [corpus.shown_words(group.words) for group in groups],
-        "documents": [corpus.documents.take(group.documents) for group in groups],
-    }
+    columns: Columns = {"cluster": [g.cluster for g in groups], "size": [g.size for g in groups]}
+    columns["words"] = [corpus.shown_words(group.words) for group in groups]
+    columns["documents"] = [corpus.documents.take(group.documents) for group in groups]
     if labels:
         columns["titles"] = [corpus.document_titles(group.documents) for group in groups]
     if explainer:

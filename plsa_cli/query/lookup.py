@@ -44,10 +44,8 @@ class Lookup:
         corpus = self._corpus
         found = id_of(corpus.documents, name, corpus.document_noun)
         if found >= corpus.n_documents:
-            raise UnknownNameError(
-                f"the {corpus.document_noun} {quoted(name)} has no topics, since none of its "
-                f"{corpus.word_noun}s was trained on; choose another"
-            )
+            cause = f"has no topics, since none of its {corpus.word_noun}s was trained on; choose another"
+            raise UnknownNameError(f"the {corpus.document_noun} {quoted(name)} {cause}")
         return found
 
     def word(self, word: str) -> int:
@@ -64,10 +62,9 @@ class Lookup:
         if found < 0:
             raise unknown_name(corpus.words, word, corpus.word_noun)
         if found >= corpus.n_words:
-            raise UnknownNameError(
-                f"the {corpus.word_noun} {quoted(word)} was left out of the topics; "
-                "find it with `plsa search`, or train with a lower --min-df or a higher --max-df"
-            )
+            cause = f"the {corpus.word_noun} {quoted(word)} was left out of the topics"
+            remedy = "find it with `plsa search`, or train with a lower --min-df or a higher --max-df"
+            raise UnknownNameError(f"{cause}; {remedy}")
         return found
 
     def queries(self, texts: Sequence[str]) -> tuple[CSR, list[list[str]]]:

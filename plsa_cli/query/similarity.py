@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 TOPIC_SHARE = 0.4
 _FEWEST_ROWS = 8
 # `map`, or that of a pool of threads.
+# Gives the workspace, which a query for one answer never needs.
+Opener = Callable[[], "Workspace"]
 Map = Callable[..., Iterator[Ranking]]
 Score = Callable[[Array], Array]
 
@@ -44,7 +47,7 @@ class SimilarityIndex:
             vectors.keep(workspace)
         return self
 
-    def rankings(self, one: int | None, top: int | None, space: Callable[[], Workspace]) -> Iterable[Ranking]:
+    def rankings(self, one: int | None, top: int | None, space: Opener) -> Iterable[Ranking]:
         """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each)."""
         if one is None:
             return (own := space()).progress(self.all_neighbours(top or 10, own), "blocks")
@@ -81,19 +84,13 @@ def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Colum
     return {**owners, "score": scores}
 
 
-def snapshot_rows(
-    names: Strings,
-    p_z_given_d: Array,
-    workspace: Callable[[], Workspace],
-    to: str | None = None,
-    all: bool = False,
-    top: int | None = None,
-) -> Iterator[Columns]:
-    """The rows of `similar` for a `doc_topic` file, which has no model behind it."""
+def snapshot_rows(names: Strings, mixes: Array, opener: Opener, options: dict[str, Any]) -> Iterator[Columns]:
+    """The rows of `similar` for a `doc_topic` file. It has no model, so only `to`, `all` and `top` apply."""
+    to, all, top = options.get("to"), options.get("all", False), options.get("top")
     at_most_one(to=to, all=all or None)
-    index = SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d))
+    index = SimilarityIndex(len(names), TopicVectors.of_matrix(mixes))
     one = None if all else 0 if to is None else id_of(names, to, "document")
-    return (neighbour_rows(ranking, names, all) for ranking in index.rankings(one, top, workspace))
+    return (neighbour_rows(ranking, names, all) for ranking in index.rankings(one, top, opener))
 
 
 def ranked(

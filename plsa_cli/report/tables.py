@@ -85,13 +85,10 @@ def topic_words(model: Model, highlights: Highlights, words: Array) -> list[dict
         ids = np.unique(rankings)
         rows = main.p_w_given_z[ids]
         orders = np.searchsorted(ids, rankings)
-        bars = {
-            "words": np.searchsorted(words, ids).tolist(),
-            "leading": np.searchsorted(words, highlights.leading(z)).tolist(),
-            "inTopic": significant(rows[:, z]),
-            "inCorpus": significant(rows @ p_z),
-            "orders": [order[rows[order, z] > _ABSENT].tolist() for order in orders],
-        }
+        bars: dict[str, Any] = {"words": np.searchsorted(words, ids).tolist()}
+        bars["leading"] = np.searchsorted(words, highlights.leading(z)).tolist()
+        bars["inTopic"], bars["inCorpus"] = significant(rows[:, z]), significant(rows @ p_z)
+        bars["orders"] = [order[rows[order, z] > _ABSENT].tolist() for order in orders]
         if profiles := highlights.profiles:
             for key, items in (("above", profiles.above[z]), ("below", profiles.below[z])):
                 differences = significant(profiles.differences[items, z])

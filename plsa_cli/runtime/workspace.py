@@ -22,8 +22,8 @@ from plsa_cli.runtime.machine import Threads, size_text, usable_cores, usable_me
 OVERHEAD = 200 << 20
 # The shares of the rest of the budget beyond which an ordinary array, and a hot one, go to disk.
 _BULK_SHARE, _HOT_SHARE = 0.3, 0.8
-_SMALL = 1 << 20
-_NEGLIGIBLE = 1 << 14
+# A small array never goes to disk, and a negligible one is not even counted.
+_SMALL, _NEGLIGIBLE = 1 << 20, 1 << 14
 _CACHE_LINE = 64
 
 

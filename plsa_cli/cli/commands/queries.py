@@ -1,4 +1,4 @@
-"""The commands that ask a model about its documents, words, users and items."""
+"""The commands that read a stored model."""
 
 import sys
 from functools import partial
@@ -10,9 +10,10 @@ import click
 from plsa_cli.cli import options as shared
 from plsa_cli.cli.options import FILE, command, open_for_one_query, open_workspace, option, print_query
 from plsa_cli.errors import UsageError, logger
-from plsa_cli.options import MATCH_BY, SCORERS, subset
+from plsa_cli.options import MATCH_BY, SCORERS
 
 _BAR_WIDTH = 12
+_PAGE = click.argument("file", metavar="FILE.html", type=FILE, callback=shared.page_path)
 
 
 @command(
@@ -94,8 +95,7 @@ def similar(folder: Path, file: Path | None = None, encoding: str | None = None,
     if options.keys() & {"word", "labels", "explain"} or options.get("by", "topics") != "topics":
         refused = "--word, --by, --labels and --explain"
         raise UsageError(f"{file} holds only topic vectors; {refused} need `plsa train`")
-    workspace = partial(open_workspace, folder, options)
-    rows = snapshot_rows(*read_doc_topic(file, encoding), workspace, **subset(options, ["to", "all", "top"]))
+    rows = snapshot_rows(*read_doc_topic(file, encoding), partial(open_workspace, folder, options), options)
     write_rows(rows, options.get("output"), options.get("json", False))
 
 
@@ -158,8 +158,8 @@ def cluster(folder: Path, **options: Any) -> None:
     option("--by", "The scorer to rank by.  [default: blend after --auto, else topics]", SCORERS),
     shared.top_option("10"),
     option("--include-seen", "Also rank the items that the user already has."),
-    option("--exclude FILE", "Never recommend these items, one a line."),
-    option("--only FILE", "Recommend only these items, one a line."),
+    option("--exclude FILE", "Never recommend these items: one a line, or a table."),
+    option("--only FILE", "Recommend only these items: one a line, or a table."),
     option("--fallback", "Give an unknown USER the popular items."),
     shared.reason_options,
     shared.output_options,
@@ -237,3 +237,94 @@ def infer(corpus: str, folder: Path, output: Path | None = None, json: bool = Fa
         return
     with open_output(output) as file:
         file.writelines(text for block in blocks for text in doc_topic_text(*block, threads))
+
+
+@command(_PAGE, shared.threads_option)
+def report(file: Path, folder: Path, **options: Any) -> None:
+    """Write one page to explore the model: its topics, words and documents. It needs no network.
+
+    A large corpus is sampled, to keep the page small enough to mail. FILE.html may be `-`, for stdout.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl 6
+      plsa report report.html
+    """
+    from plsa_cli.runtime.files import open_output
+
+    model = open_for_one_query(folder, options)
+    with open_output(file) as page:
+        page.write(model.report().encode())
+
+
+@command(option("--check", "Verify every checksum of the model and its snapshots."), shared.output_options)
+def info(folder: Path, check: bool = False, output: Path | None = None, json: bool = False) -> None:
+    """Say what the model is, how it was trained, and how far an unfinished run has got.
+
+    Rows: key, value.
+
+    \b
+    Example:
+      plsa train sample_data/corpus.txt 4
+      plsa info --check
+    """
+    from plsa_cli.evaluate.diagnostics import describe
+    from plsa_cli.io.rows import key_value_rows, write_rows
+    from plsa_cli.store.manifest import MODEL, no_model, read_stored
+    from plsa_cli.store.writer import unfinished_run, verify_snapshots
+
+    facts = {}
+    if found := read_stored(folder, MODEL, verify=check):
+        manifest, model = found
+        facts = describe(model) | {"saved": manifest["saved"], "format_version": manifest["format_version"]}
+        if check:
+            verify_snapshots(folder, manifest)
+            facts["check"] = "ok"
+    if not (facts := facts | unfinished_run(folder, verify=check)):
+        raise no_model(folder)
+    write_rows(key_value_rows("key", facts.items()), output, json)
+
+
+@command(click.argument("file", metavar="FILE.npz", type=FILE))
+def export(file: Path, folder: Path) -> None:
+    """Write the main model as a NumPy archive that loads without pickle.
+
+    It holds p_z_given_d (documents x topics), p_w_given_z (topics x words), p_z, documents and words.
+
+    \b
+    Example:
+      plsa train sample_data/corpus.txt 4
+      plsa export model.npz
+    """
+    from plsa_cli.runtime.files import write_atomically
+    from plsa_cli.store.export import write_npz
+    from plsa_cli.store.manifest import open_model
+
+    model = open_model(folder)
+    with write_atomically(file) as stream:
+        write_npz(model, stream)
+
+
+@command(
+    option("--held-out CORPUS", "More words of the trained documents: perplexity."),
+    option("--queries FILE", "`id<TAB>text` lines: with --qrels, retrieval."),
+    option("--qrels FILE", "TREC relevance judgments for --queries."),
+    option("--test FILE", "A log of held-out pairs: recommendation, or rating error."),
+    shared.top_option("20, for --test"),
+    shared.file_options,
+    shared.output_options,
+    shared.workspace_options,
+)
+def evaluate(folder: Path, **options: Any) -> None:
+    """Measure the model. With no option: coherence, diversity and diagnostics.
+
+    Rows: metric, value. Baselines follow as further rows.
+
+    \b
+    Example:
+      plsa split sample_data/corpus.txt train.txt held-out.txt
+      plsa train train.txt 4 --auto
+      plsa evaluate --held-out held-out.txt
+      plsa evaluate
+    """
+    print_query("evaluate", folder, options)

@@ -11,7 +11,7 @@ from plsa_cli.cli import options as shared
 from plsa_cli.cli.options import FILE, command, open_workspace, option, page_path
 from plsa_cli.cli.signals import Stopper
 from plsa_cli.errors import UsageError
-from plsa_cli.options import POSITIVE, READ_OPTIONS, ReadOptions, check, subset
+from plsa_cli.options import POSITIVE, check
 
 _SIZES = "10,20,50,100"
 
@@ -86,8 +86,7 @@ def split(file: str, train: Path, test: Path, **options: Any) -> None:
         raise UsageError("FILE, TRAIN and TEST must be three different files")
     from plsa_cli.evaluate.splits import split_corpus
 
-    reading, workspace = ReadOptions(**subset(options, READ_OPTIONS)), open_workspace(train.parent, options)
-    split_corpus(file, (train, test), reading, workspace, **subset(options, ["fraction", "by_time", "seed"]))
+    split_corpus(file, (train, test), options, open_workspace(train.parent, options))
 
 
 @command(

@@ -74,8 +74,7 @@ def _report(undecodable: list[str], context: ReadContext) -> None:
     encoding = (context.options.encoding or "utf-8").upper()
     files, names = counted(len(undecodable), "file"), ", ".join(quoted(name, 300) for name in undecodable)
     if not context.errors.skip_invalid:
-        raise PlsaError(
-            f"{context.path}: the bytes of {files} are not {encoding}; name the encoding with --encoding "
-            f"(such as gb18030, utf-16 or cp1252), or pass --skip-invalid to leave out: {names}"
-        )
+        remedy = "name the encoding with --encoding (such as gb18030, utf-16 or cp1252)"
+        remedy += f", or pass --skip-invalid to leave out: {names}"
+        raise PlsaError(f"{context.path}: the bytes of {files} are not {encoding}; {remedy}")
     logger.warning(f"skipped {files} whose bytes are not {encoding} (see --encoding): {names}")

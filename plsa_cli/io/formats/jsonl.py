@@ -35,10 +35,11 @@ def json_table(source: Source, context: ReadContext) -> Table:
     lines = (line for _, line in source.head.lines() if line.strip())
     records = [record for record in map(_record, islice(lines, SAMPLE_LINES)) if record is not None]
     if not records:
-        raise PlsaError(
-            f"{context.path}:{source.head.first_line}: expected one JSON object a line; "
+        cause = f"{context.path}:{source.head.first_line}: expected one JSON object a line"
+        remedy = (
             "rewrite the file as JSON Lines (`jq -c '.[]'` does so for an array), or choose another --format"
         )
+        raise PlsaError(f"{cause}; {remedy}")
     keys = list(dict.fromkeys(key for record in records for key in record))
     nested = {key for record in records for key, value in record.items() if isinstance(value, list | dict)}
 
