@@ -56,8 +56,8 @@ def _in_namespaces(entries: pl.DataFrame) -> pl.DataFrame:
     """A word outside the default namespace is `namespace^word`, and `|namespace:2` doubles its weights."""
     word, weight, space, scale = map(pl.col, ("word", "weight", "space", "scale"))
     is_bar = word.str.starts_with("|")
-    space, scale = (pl.when(is_bar).then(part).forward_fill() for part in (word.str.slice(1), weight))
-    entries = entries.with_columns(space=space, scale=scale).filter(~is_bar)
+    spaces, scales = (pl.when(is_bar).then(part).forward_fill() for part in (word.str.slice(1), weight))
+    entries = entries.with_columns(space=spaces, scale=scales).filter(~is_bar)
     product = weight.cast(pl.Float64, strict=False) * scale.cast(pl.Float64, strict=False)
     scaled = product.cast(pl.String).fill_null(weight + "*" + scale)
     is_default = space.is_in(["", "@default_class"]) | (word == "")
