@@ -1,5 +1,6 @@
 """Sections on time and memory."""
 
+import gzip
 import os
 import shutil
 import statistics
@@ -136,9 +137,13 @@ def _beside_numpy(*arguments):
 
 def library():
     """Queries on a loaded model, and what `PLSA.fit` adds to its iterations."""
-    user, basket = call("library.recommending", auto_model(SAMPLES / "shop.csv")[0]).value
-    row("`recommend` for a user, loaded `--auto` model", "shop log", user)
-    row("`recommend` for a basket, loaded `--auto` model", "shop log", basket)
+    paths = sorted(data("interactions/online-retail-by-day").glob("*.csv.gz"))
+    days = [gzip.decompress(path.read_bytes()).partition(b"\n") for path in paths]
+    (log := WORK / "online-retail.csv").write_bytes(b"".join([*days[0][:2], *(day[2] for day in days)]))
+    folder, _ = auto_model(log, "--user-column", "CustomerID", "--item-column", "StockCode")
+    user, basket = call("library.recommending", folder).value
+    row("`recommend` for a user, loaded `--auto` model", "Online Retail", user)
+    row("`recommend` for a basket, loaded `--auto` model", "Online Retail", basket)
     searching = call("library.searching", auto_model(data(NEWSGROUPS))[0]).value
     row("`search`, loaded `--auto` model", "20 Newsgroups", searching)
     whole, alone, ratio = call("library.fitting", *prepared(data(NEWSGROUPS))).value
