@@ -18,6 +18,7 @@ _MODULES = {"PLSA": "api.estimator", "TopicModel": "api.topic_model", "load": "a
 _MODULES |= {"sweep": "api.training", "train": "api.training"}
 
 if not TYPE_CHECKING:
+    __dir__ = __all__.copy
 
     def __getattr__(name: str) -> object:
         """Import a public name when it is first used, so that importing the package loads nothing."""

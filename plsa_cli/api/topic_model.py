@@ -67,6 +67,10 @@ class TopicModel:
         self._lookup, self._explainer = Lookup(model.corpus), Explainer(model)
         self._indexes: dict[str | None, SimilarityIndex] = {}
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process: the model without the threads and vectors that its queries have made."""
+        return TopicModel, (self._model, self._options)
+
     def __repr__(self) -> str:
         corpus = self._corpus
         sizes = counted(corpus.n_documents, corpus.document_noun), counted(corpus.n_words, corpus.word_noun)
@@ -105,7 +109,8 @@ class TopicModel:
 
     def stream(self, name: str, /, *arguments: Any, **options: Any) -> Iterator[Columns]:
         """The query `name`, a block of rows at a time. A block is a dict with a list for each field."""
-        method = getattr(TopicModel, name).__wrapped__
+        if not (method := getattr(vars(TopicModel).get(name), "__wrapped__", None)):
+            raise UsageError(f"there is no query {name}; name one that returns rows, such as recommend")
         model, options = self._with_workspace(checked_call(method, arguments, options))
         return method(model, **options)
 

@@ -138,14 +138,8 @@ _CORPUS = _record(
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
 _RULE = _record(model.UpdateRule, **_RULE_NUMBERS, accelerated=_FLAG)
-_CONFIG = _record(
-    model.FitConfig,
-    {"topics": "n_topics"},
-    **_all(_INTEGER, "topics iterations seed"),
-    rule=_RULE,
-    tolerance=_NUMBER,
-    weighting=_TEXT,
-)
+_FIT = _all(_INTEGER, "topics iterations seed") | {"rule": _RULE, "tolerance": _NUMBER, "weighting": _TEXT}
+_CONFIG = _record(model.FitConfig, {"topics": "n_topics"}, **_FIT)
 _SCALES = _record(model.RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
 _MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
 _MATRICES["gaussians"] = _optional(_record(model.Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))

@@ -58,6 +58,20 @@ def test_threads_share_a_model_from_its_first_query(folders):
     assert found == [answer(alone, query) for query in work]
 
 
+def test_a_model_that_has_answered_can_be_sent_to_another_process(folders):
+    model = plsa_cli.load(folders / "shop")
+    expected = model.recommend(basket=["CF-01"])
+    assert pickle.loads(pickle.dumps(model)).recommend(basket=["CF-01"]) == expected
+
+
+def test_only_a_query_can_be_streamed(folders):
+    model = plsa_cli.load(folders / "text")
+    assert next(model.stream("topics"))["topic"] == [0, 1, 2, 3]
+    for name in ("save", "serach"):
+        with pytest.raises(plsa_cli.UsageError, match=f"no query {name}"):
+            model.stream(name)
+
+
 def test_infer_has_a_row_for_every_text(folders):
     model, texts = plsa_cli.load(folders / "text"), ["ripe apples", "", "xyzzy", "a faster phone"]
     printed = rows("infer", write("new.txt", "ripe apples\na faster phone\n"), "-m", folders / "text")
