@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -397,8 +396,8 @@ class TopicModel:
         """This model, or a copy with the threads and memory that `options` set, and the other options."""
         model, own = self, types.subset(options, WORKSPACE_OPTIONS)
         if own:
-            model = copy.copy(self)
-            model._options = self._options | own
+            # Not `copy.copy`, which goes through `__reduce__` and so would lose the kept vectors.
+            vars(model := object.__new__(TopicModel)).update(vars(self), _options=self._options | own)
             vars(model).pop("_workspace", None)
         return model, {name: value for name, value in options.items() if name not in own}
 

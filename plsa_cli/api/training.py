@@ -87,11 +87,9 @@ class TrainingJob:
         reading = (stored.corpus.reading if stored else ReadOptions())._replace(found_vocab=None)
         self.reading = reading._replace(found_index_base=None, **subset(options, READ_OPTIONS))
         if stored and self.settings.topics != settings.topics:
-            cause = (
-                f"--warm-start keeps the stored model's {settings.topics} topics, not {self.settings.topics}"
-            )
+            cause = f"keeps the stored model's {settings.topics} topics, not {self.settings.topics}"
             remedy = "leave the number of topics out, or train without --warm-start"
-            raise UsageError(f"{cause}; {remedy}")
+            raise UsageError(f"--warm-start {cause}; {remedy}")
         self._family, self.options = family_of(self.settings), options
         if stored and self._family.values is not stored.corpus.values:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")
@@ -104,8 +102,7 @@ class TrainingJob:
         """The corpus, and the part of its counts that the topics are fitted to."""
         corpus = load_corpus(self.data, self.reading, workspace, self._family.values)
         counts = modelled(corpus, workspace)
-        if workspace.spilled:
-            where = workspace.scratch
+        if where := workspace.spilled and workspace.scratch:
             logger.info(f"the corpus does not fit in memory, so parts of it are on disk in {where}")
         return corpus, counts
 

@@ -80,12 +80,10 @@ class Run(Session):
         self.snapshots = SnapshotWriter(self._writer.private / staged, files, workspace)
         self._plan_checkpoint(_matrix_bytes(corpus, self.settings) / _DISK_BYTES_PER_SECOND)
 
-    def on_step(
-        self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
-    ) -> None:
+    def on_step(self, place: int, config: FitConfig, engine: Engine, progress: Progress, fresh: bool) -> None:
         if place == MAIN:
             self._report(engine, progress)
-        self._has_advanced |= is_new
+        self._has_advanced |= fresh
         must_stop = self._stopper.reason(has_advanced=self._has_advanced) is not None
         if progress.done < progress.end and (must_stop or time.monotonic() >= self._next_checkpoint):
             self.fits[place] = SavedFit(config, progress, engine.state(), self.axes)

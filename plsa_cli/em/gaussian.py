@@ -14,9 +14,10 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import FLOOR
+from plsa_cli.em.scales import MEAN_PRIOR, fit_scales, for_users, gaussians_of, standardised
 from plsa_cli.em.start import InitialState, carried_documents
 from plsa_cli.errors import counted
-from plsa_cli.model import FitConfig, Gaussians, History, Member, RatingScales, State, UpdateRule
+from plsa_cli.model import FitConfig, Gaussians, History, Member, State, UpdateRule
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
@@ -26,9 +27,6 @@ _LEAST_VARIANCE = 0.01
 _FOLDING_STEPS, _SETTLING_STEPS = 50, 3
 _BLOCK_FLOATS = 1 << 17
 _BYTES_PER_RATING, _ITEM_MATRICES = 80, 24
-# A mean, and a variance, is shrunk toward the overall one as if by this many more ratings.
-MEAN_PRIOR, _VARIANCE_PRIOR = 3.0, 5.0
-_ROUNDS = 5
 
 
 class _Block:
@@ -176,44 +174,3 @@ def _blocks(standard: CSR, n_topics: int) -> list[_Block]:
 def _log_density_terms(means: Array, variances: Array) -> list[Array]:
     """The means, curvatures and peaks, items x topics, in log N(x) = peak + curvature * (x - mean)^2."""
     return [means, -0.5 / variances, -0.5 * np.log(np.float32(2 * math.pi) * variances)]
-
-
-def fit_scales(ratings: CSR) -> RatingScales:
-    """Estimate the items' offsets and the users' means in turn, from users x items.
-
-    A user's mean thus allows for which items were rated: rating only good items does not look lenient.
-    """
-    users, items, values = ratings.coo()
-    values = values.astype(np.float64)
-    mean, offsets = values.mean(), np.zeros(ratings.n_columns)
-    for _ in range(_ROUNDS):
-        rest = values - mean - _shrunk(users, values - mean - offsets[items], len(ratings))[users]
-        offsets = _shrunk(items, rest, ratings.n_columns)
-    overall = np.array([mean, np.sqrt(np.mean(rest**2)) or 1, values.min(), values.max()])
-    return for_users(RatingScales(overall, offsets, np.zeros(0), np.zeros(0)), ratings)
-
-
-def for_users(scales: RatingScales, ratings: CSR) -> RatingScales:
-    """The scales for the same items, as rated by other users."""
-    users, items, values = ratings.coo()
-    mean, deviation = scales.overall[:2]
-    values = values.astype(np.float64)
-    means = mean + _shrunk(users, values - mean - scales.item_offsets[items], len(ratings))
-    excess = _shrunk(users, (values - means[users]) ** 2 - deviation**2, len(ratings), _VARIANCE_PRIOR)
-    return scales._replace(user_means=means, user_deviations=np.sqrt(deviation**2 + excess))
-
-
-def standardised(ratings: CSR, scales: RatingScales) -> CSR:
-    users, items, values = ratings.coo()
-    standard = (values - scales.user_means[users]) / scales.user_deviations[users]
-    return CSR.from_coo(users, items, standard, (len(ratings), ratings.n_columns))
-
-
-def gaussians_of(fitted: Member | State) -> Gaussians:
-    assert fitted.gaussians is not None, "this is a model of counts"
-    return fitted.gaussians
-
-
-def _shrunk(owners: Array, values: Array, n_owners: int, prior: float = MEAN_PRIOR) -> Array:
-    """The mean of each owner's values, shrunk toward 0 as if it had `prior` more that are 0."""
-    return np.bincount(owners, values, n_owners) / (np.bincount(owners, minlength=n_owners) + prior)

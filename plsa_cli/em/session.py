@@ -56,10 +56,8 @@ class Session:
     def pause(self, has_advanced: bool = False) -> None:
         """Called wherever the run could stop. `has_advanced` says that there is something new to save."""
 
-    def on_step(
-        self, place: int, config: FitConfig, engine: Engine, progress: Progress, is_new: bool
-    ) -> None:
-        """Called after each iteration of a member. It `is_new` unless a lost worker made it run again."""
+    def on_step(self, place: int, config: FitConfig, engine: Engine, progress: Progress, fresh: bool) -> None:
+        """Called after each iteration of a member. It is `fresh` unless a lost worker made it run again."""
 
     def recovered(self, place: int, saved: SavedFit | None) -> SavedFit | None:
         """Where a member goes on from after a worker was lost, given where it had started."""

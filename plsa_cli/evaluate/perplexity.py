@@ -10,7 +10,7 @@ from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.vocabulary import in_vocabulary_of, match_names
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.step import nonzero_dots
-from plsa_cli.errors import PlsaError, counted, listed, logger
+from plsa_cli.errors import NAMES_LISTED, PlsaError, counted, listed, logger
 from plsa_cli.evaluate.splits import split_tokens
 from plsa_cli.model import Member, Model
 from plsa_cli.runtime.arrays import Array
@@ -58,7 +58,7 @@ def perplexity_measures(model: Model, held_out: Corpus, workspace: Workspace) ->
         remedy = "it takes more words of the trained documents under the same names, as `plsa split` writes"
         raise PlsaError(f"--held-out has no known word in any document of the model; {remedy}")
     if len(strangers):
-        names = listed(held_out.documents.take(strangers[:20]), len(strangers))
+        names = listed(held_out.documents.take(strangers[:NAMES_LISTED]), len(strangers))
         documents = counted(len(strangers), corpus.document_noun)
         logger.warning(f"left out {documents} that the model lacks: {names}")
 

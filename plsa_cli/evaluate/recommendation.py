@@ -56,7 +56,7 @@ def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str,
     users, items, rows = _matched(model, test)
     owners, columns, values = rows.coo()
     users, items, trained = users[owners], items[columns], model.corpus.counts.rows
-    mean = trained.row_sums().sum() / trained.nnz
+    mean = (user_totals := trained.row_sums()).sum() / trained.nnz
 
     def means(ids: Array, totals: Array, counts: Array) -> Array:
         return np.where(ids >= 0, totals[ids] / np.maximum(counts[ids], 1), mean)
@@ -64,7 +64,7 @@ def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str,
     ratings, is_unknown = predicted(model, users, items, workspace.threads)
     alone, _ = predicted(model._replace(scoring=Scoring()), users, items, workspace.threads)
     predictions = {"": ratings, "topics_": alone, "global_mean_": mean}
-    predictions["user_mean_"] = means(users, trained.row_sums(), trained.lengths())
+    predictions["user_mean_"] = means(users, user_totals, trained.lengths())
     predictions["item_mean_"] = means(items, trained.column_sums(), model.corpus.frequencies[:])
     found: dict[str, float] = {}
     for prefix, prediction in predictions.items():

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 # The topics' share of a score by topics and words. Words tell the closest apart; topics find the rest.
 TOPIC_SHARE = 0.4
 _FEWEST_ROWS = 8
-# `map`, or that of a pool of threads.
 # Gives the workspace, which a query for one answer never needs.
 Opener = Callable[[], "Workspace"]
+# `map`, or that of a pool of threads.
 Map = Callable[..., Iterator[Ranking]]
 Score = Callable[[Array], Array]
 

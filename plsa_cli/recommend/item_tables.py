@@ -9,7 +9,7 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import sort_by_key, transposed
-from plsa_cli.em.gaussian import fit_scales
+from plsa_cli.em.scales import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.ratings import residuals

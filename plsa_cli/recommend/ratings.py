@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.em.gaussian import gaussians_of
+from plsa_cli.em.scales import gaussians_of
 from plsa_cli.model import Member, Model, RatingScales, Scoring
 from plsa_cli.query.topics import count_affinities
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, spread

@@ -88,9 +88,8 @@ class _LogSearch:
         self._folds = folds_of(corpus, session.settings.seed, session.workspace, session.pause)
         trial_nnz, nnz = sum(fold.log.rows.nnz for fold in self._folds), corpus.counts.rows.nnz
         self._n_seeds = int(np.clip(_TRIAL_NNZ // max(trial_nnz, 1), 1, _MOST_SEEDS))
-        self._most_topics = max(
-            min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz, _MOST_TOPICS), 128
-        )
+        affordable = min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz)
+        self._most_topics = int(np.clip(affordable, 128, _MOST_TOPICS))
         has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
         weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
         n_topics = session.settings.topics or supported_topics(counts)

@@ -9,7 +9,8 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.values import RATINGS
-from plsa_cli.em.gaussian import GaussianEngine, gaussians_of
+from plsa_cli.em.gaussian import GaussianEngine
+from plsa_cli.em.scales import gaussians_of
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
 from plsa_cli.evaluate.splits import split_pairs

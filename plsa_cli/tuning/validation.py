@@ -1,6 +1,6 @@
 """Held-out interactions of a log: the NDCG of a scorer on them, and the reranker that they teach."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from plsa_cli.corpus.inverted import stacked
 from plsa_cli.evaluate.ranking import gains_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
 from plsa_cli.model import Member, RerankerParams
-from plsa_cli.recommend.item_tables import Interactions, positive_interactions
+from plsa_cli.recommend.item_tables import Interactions, Pause, positive_interactions
 from plsa_cli.recommend.recommender import Recommender
 from plsa_cli.recommend.reranker import Candidates, Pairs, Sources, even_weights, feature_names, log_sum_exp
 from plsa_cli.recommend.scorers import Scorer
@@ -56,7 +56,7 @@ class Fold(NamedTuple):
         return float(ndcg(concatenated(list(rankings)), self.held_out.part(0, n), TOP).mean())
 
 
-def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Callable[[], None]) -> list[Fold]:
+def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) -> list[Fold]:
     log = positive_interactions(corpus, workspace, _SEARCH_NNZ)
     n_folds = int(np.clip(_FOLDED_NNZ // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
     most = min(_MOST_USERS, _BLEND_SCORES // corpus.n_words, (workspace.memory - OVERHEAD) // _BYTES_PER_USER)
@@ -96,7 +96,7 @@ def examples_of(fold: Fold, sources: Sources, members: list[Member], space: Work
 
 
 def learned_reranker(
-    inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Callable[[], None]
+    inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Pause
 ) -> tuple[RerankerParams, float]:
     """The reranker and its held-out NDCG, given each scorer's `inputs`. A useless scorer is left out."""
     pairs, rows, items, held_out = examples = _concatenated(parts, workspace)
@@ -127,7 +127,7 @@ def learned_reranker(
 
 
 def softmax_regression(
-    features: Array, rows: Array, targets: Array, offsets: Array, even: Array, pause: Callable[[], None]
+    features: Array, rows: Array, targets: Array, offsets: Array, even: Array, pause: Pause
 ) -> tuple[Array, float]:
     """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
 

@@ -64,6 +64,14 @@ def test_a_model_that_has_answered_can_be_sent_to_another_process(folders):
     assert pickle.loads(pickle.dumps(model)).recommend(basket=["CF-01"]) == expected
 
 
+def test_a_query_with_its_own_threads_uses_what_the_model_has_kept(folders, monkeypatch):
+    model = plsa_cli.load(folders / "text")
+    expected = model.search("apples")
+    monkeypatch.delattr("plsa_cli.query.search.Searcher.keep")
+    monkeypatch.delattr("plsa_cli.corpus.strings.Strings.hashed")
+    assert model.search("apples", threads=1) == expected
+
+
 def test_only_a_query_can_be_streamed(folders):
     model = plsa_cli.load(folders / "text")
     assert next(model.stream("topics"))["topic"] == [0, 1, 2, 3]

@@ -5,7 +5,8 @@ import pytest
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
-from plsa_cli.em.gaussian import MEAN_PRIOR, VARIANCE_PRIOR, GaussianEngine, fold_in_ratings
+from plsa_cli.em.gaussian import VARIANCE_PRIOR, GaussianEngine, fold_in_ratings
+from plsa_cli.em.scales import MEAN_PRIOR
 from plsa_cli.em.start import InitialState
 from plsa_cli.model import FitConfig, UpdateRule
 

@@ -117,9 +117,12 @@ def test_mistakes(plain_shop, arguments, status, message):
     assert message in error("recommend", "-m", plain_shop / "model", *arguments, status=status)
 
 
-def test_one_query_imports_nothing_heavier_than_numpy(auto_shop):
-    command = [sys.executable, "-X", "importtime", "-m", "plsa_cli", "recommend", "C1001", "--explain"]
-    done = subprocess.run(command, cwd=auto_shop, capture_output=True, text=True, check=True)
+@pytest.mark.parametrize(("trained", "user"), [("auto_shop", "C1001"), ("films", "U001")])
+def test_one_query_imports_nothing_heavier_than_numpy(request, trained, user):
+    command = [sys.executable, "-X", "importtime", "-m", "plsa_cli", "recommend", user, "--explain"]
+    done = subprocess.run(
+        command, cwd=request.getfixturevalue(trained), capture_output=True, text=True, check=True
+    )
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "numpy" in imported
     assert not imported & {"scipy", "polars", "numba", "llvmlite", "sklearn", "tqdm"}
