@@ -1,11 +1,15 @@
 """The library's exceptions, its logger, and the phrases that their messages share."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 logger = logging.getLogger("plsa")
 logger.addHandler(logging.NullHandler())
 NAMES_LISTED = 20
+# What may not stand in a name, a title or a message: it would break a row, drive a terminal, or reverse the
+# text that follows it.
+CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
 class PlsaError(Exception):
@@ -36,6 +40,16 @@ class Stopped(BaseException):
     def __init__(self, reason: str, status: int) -> None:
         super().__init__(reason)
         self.status = status
+
+
+def announce(message: str) -> None:
+    """Log something that a run which succeeds must say even under --quiet, so that cron mails it."""
+    logger.error(message)
+
+
+def plain(text: str) -> str:
+    """`text` with a space for each control character."""
+    return text if text.isprintable() else re.sub(CONTROL, " ", text)
 
 
 def quoted(text: str, limit: int = 60) -> str:

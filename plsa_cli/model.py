@@ -1,18 +1,28 @@
 """A trained model and an unfinished run, as plain typed data. `store.schema` says how they are stored."""
 
+import math
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.options import ReadOptions, Settings
 from plsa_cli.runtime.arrays import LazyArray
+from plsa_cli.runtime.ledger import Readers
 
 DEFAULT_TOPICS = 50
 DAY = 86_400
 # Pairs of an iteration's number, from 0, and the log-likelihood after it.
 History = list[tuple[int, float]]
+
+
+def supported_topics(nnz: int, n_documents: int, n_words: int) -> int:
+    """The default number of topics, or fewer where there is too little data to tell that many apart."""
+    most = min(DEFAULT_TOPICS, math.sqrt(nnz) / 3, n_documents / 2, n_words / 2)
+    return max(round(most), min(2, n_documents, n_words))
 
 
 class UpdateRule(NamedTuple):
@@ -129,6 +139,18 @@ class RerankerParams(NamedTuple):
     mean_mainstream: float = 0.0
 
 
+class Basis(NamedTuple):
+    """What `auto`'s choices were made for, so that a warm start can tell when they no longer hold."""
+
+    # The corpus's non-zeros (0 if not recorded), and its `supported_topics`.
+    nnz: int
+    supported: int
+    # The cap on each trial's iterations.
+    iterations: int
+    # The memory that the full model needs, if less forced a smaller one.
+    wanted_memory: int | None = None
+
+
 class Choices(NamedTuple):
     """The result of `auto`'s search, which a warm start uses again."""
 
@@ -146,6 +168,7 @@ class Choices(NamedTuple):
     usual_topics: int | None = None
     # For ratings: the weight of each term of a prediction, by its name.
     rating_terms: dict[str, float] | None = None
+    basis: Basis | None = None
 
 
 class TrialResult(NamedTuple):
@@ -175,10 +198,40 @@ class Scoring(NamedTuple):
 
 
 class Provenance(NamedTuple):
-    # The corpus's path, or None for data in memory.
+    # The corpus's path as it was typed, or None for data in memory.
     corpus: str | None
     is_warm: bool
     version: str
+    # The working directory that relative paths start from, or None if it is not known. The second is the
+    # way there from the model folder, which finds it again when the two have been moved together.
+    directory: str | None = None
+    directory_from_model: str | None = None
+
+    def recorded(self, path: str) -> str:
+        """The inverse of `located`."""
+        if path == "-" or os.path.isabs(path) or self.directory in (None, os.getcwd()):
+            return path
+        return os.path.relpath(path, self.directory)
+
+    def located(self, path: str) -> str:
+        """A `path` that was typed for this model, as it must be spelled in the present working directory."""
+        if path == "-" or os.path.isabs(path) or self.directory in (None, os.getcwd()):
+            return path
+        return os.path.relpath(os.path.join(self.directory or "", path))
+
+
+class Recipe(NamedTuple):
+    """How a model was made: all that training it again needs."""
+
+    settings: Settings
+    reading: ReadOptions
+    provenance: Provenance
+
+    def sources(self) -> dict[str, str]:
+        """The files that training it again would read, by what each is."""
+        paths = {"corpus": self.provenance.corpus, "catalogue": self.reading.item_labels}
+        paths["vocabulary"] = self.reading.found_vocab
+        return {role: self.provenance.located(path) for role, path in paths.items() if path}
 
 
 class Model(NamedTuple):
@@ -191,6 +244,12 @@ class Model(NamedTuple):
     scoring: Scoring = Scoring()
     choices: Choices | None = None
     trials: Sequence[Trial] = ()
+    # Who may read the files that it was made from. The store's permissions record that.
+    readers: Readers = Readers()
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.settings, self.corpus.reading, self.provenance)
 
     @property
     def main(self) -> Member:
@@ -241,3 +300,4 @@ class Checkpoint(NamedTuple):
     fits: dict[int, SavedFit]
     # The checksum of each snapshot that is staged, by its name.
     snapshots: dict[str, str]
+    sketch: Sketch | None = None

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from plsa_cli.errors import UsageError, quoted
+from plsa_cli.errors import UsageError, logger, quoted
 
 _BAG_OF_WORDS_FORMATS = "uci", "mm", "lda-c", "svmlight", "vw"
 FORMATS = "java", "text", "jsonl", "csv", "tsv", "mallet", "parquet", "log", *_BAG_OF_WORDS_FORMATS
@@ -131,6 +131,12 @@ def at_most_one(**options: Any) -> None:
         raise UsageError(f"give {given[0]} or {given[1]}, not both")
 
 
+def warn_unused(names: Iterable[str], why: str) -> None:
+    """Say that the options `names`, if there are any, were given in vain."""
+    if flags := ", ".join(map(flag, names)):
+        logger.warning(f"no effect {why}: {flags}")
+
+
 def subset(options: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: options[name] for name in names if name in options}
 
@@ -198,7 +204,7 @@ SIZES: Check = _sizes, "whole numbers from 1, such as 20,50,100"
 _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
-_SWITCHES += " distinctive summary include_seen fallback"
+_SWITCHES += " distinctive summary include_seen fallback force"
 _STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, "stemmer", "to", "word", "document", "user", "text"
 _LISTS = "vocab", "stopwords", "user_dict", "exclude", "only"
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}

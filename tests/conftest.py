@@ -1,12 +1,16 @@
+import compileall
+
 import pytest
 
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.workspace import Workspace
+from tests.helpers import ROOT
 
 
 @pytest.fixture(scope="session", autouse=True)
 def compiled_kernels():
-    """Compile before any test, so that none sees the note of a first run."""
+    """Compile before any test, so that none sees the note of a first run, and no process repeats it."""
+    compileall.compile_dir(ROOT / "plsa_cli", quiet=1)
     kernels()
 
 

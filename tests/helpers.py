@@ -1,13 +1,16 @@
 """Running `plsa` as a user does, and small corpora to run it on."""
 
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
+from tests import forked
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_data"
@@ -16,19 +19,23 @@ PLSA = [sys.executable, "-m", "plsa_cli"]
 
 def plsa(*arguments, status=0, **popen):
     """Run the command in a real process, and check its exit status and that it left no traceback."""
-    if "input" not in popen:
-        popen.setdefault("stdin", subprocess.DEVNULL)
-    done = subprocess.run(
-        [*PLSA, *map(str, arguments)],
-        capture_output=True,
-        encoding="utf-8",
-        timeout=300,
-        check=False,
-        **popen,
-    )
+    if popen.keys() <= {"cwd"}:
+        done = _forked(arguments, popen.get("cwd", "."))
+    else:
+        popen = popen if "input" in popen else {"stdin": subprocess.DEVNULL} | popen
+        command = [*PLSA, *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=300, **popen)
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stderr
     return done
+
+
+def _forked(arguments, folder):
+    with NamedTemporaryFile("r", encoding="utf-8") as out, NamedTemporaryFile("r", encoding="utf-8") as err:
+        process = forked.start(arguments, [os.devnull, out.name, err.name], folder)
+        process.join(300)
+        process.kill()
+        return subprocess.CompletedProcess(arguments, process.exitcode, out.read(), err.read())
 
 
 def rows(*arguments, **popen):

@@ -14,7 +14,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import key_counts, with_index, with_sorted_rows
 from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT
 from plsa_cli.em.matrices import padded
-from plsa_cli.em.multinomial import fold_in_counts
+from plsa_cli.em.multinomial import check_topic_count, fold_in_counts
 from plsa_cli.em.session import Session
 from plsa_cli.errors import UsageError
 from plsa_cli.evaluate.perplexity import perplexity, token_size
@@ -67,6 +67,7 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         settings = Settings(**checked(options))
         workspace, rows = self._workspace(), self._counts(X, reset=True)
         counts, self._words = _in_builders_order(rows, workspace)
+        check_topic_count(settings.topics or 0, counts.n_documents)
         with one_blas_thread() if settings.auto else nullcontext():
             member = fit_counts(counts, Session(settings, workspace))[0]
         self._member = member._replace(p_z_given_d=np.zeros((0, member.n_topics)))

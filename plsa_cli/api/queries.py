@@ -9,9 +9,25 @@ from typing import Any, ParamSpec
 
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
-from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, checked
+from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, checked, flag, subset, warn_unused
 from plsa_cli.runtime.libraries import one_blas_thread
 
+_LAYOUT = tuple(name for name in FILE_OPTIONS if name != "encoding")
+# For each query, the options that have an effect only beside one of some others.
+_NEEDS: dict[str, dict[tuple[str, ...], tuple[str, ...]]] = {
+    "search": {("encoding",): ("queries",)},
+    "cluster": {("seed",): ("clusters",), ("top",): ("summary", "explain")},
+    "recommend": {
+        ("fallback",): ("users",),
+        ("encoding",): ("history", "exclude", "only"),
+        _LAYOUT: ("history",),
+    },
+    "evaluate": {
+        ("top",): ("test",),
+        ("encoding",): ("held_out", "test", "queries"),
+        _LAYOUT: ("held_out", "test"),
+    },
+}
 P = ParamSpec("P")
 # A named tuple, with the fields of the command's --json rows.
 Row = Any
@@ -44,6 +60,13 @@ def checked_call(method: Any, arguments: tuple[Any, ...], options: dict[str, Any
         raise UsageError(f"{method.__name__} got too many arguments by position; give the options by name")
     more = FILE_OPTIONS if code.co_flags & inspect.CO_VARKEYWORDS else ()
     return checked(dict(zip(names, arguments, strict=False)) | options, (*names, *more, *WORKSPACE_OPTIONS))
+
+
+def warn_of_idle_options(query_name: str, given: dict[str, Any]) -> None:
+    for names, needed in _NEEDS.get(query_name, {}).items():
+        if not subset(given, needed):
+            flags = ("a USER" if name == "users" else flag(name) for name in needed)
+            warn_unused(subset(given, names), f"without {' or '.join(flags)}")
 
 
 @cache

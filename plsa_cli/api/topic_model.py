@@ -12,7 +12,7 @@ import numpy as np
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli import options as types
-from plsa_cli.api.queries import checked_call, query
+from plsa_cli.api.queries import checked_call, query, warn_of_idle_options
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import NAMES_LISTED, UsageError, counted, listed, logger
@@ -55,14 +55,16 @@ class TopicModel:
     with the fields of the command's --json rows.
     """
 
-    def __init__(self, model: Model, options: dict[str, Any], *, is_serving: bool = True) -> None:
+    def __init__(
+        self, model: Model, options: dict[str, Any], *, is_serving: bool = True, is_forced: bool = False
+    ) -> None:
         """Use `train` or `load`. A model that `is_serving` spends memory to answer many queries sooner."""
         if is_serving:
             names = {key: getattr(model.corpus, key) for key in ("documents", "words", "stems")}
             hashed = {key: own and own.hashed() for key, own in names.items()}
             model = model._replace(corpus=model.corpus._replace(**hashed))
         self._model, self._corpus, self._family = model, model.corpus, family_of(model.settings)
-        self._options, self._is_serving = options, is_serving
+        self._options, self._is_serving, self._is_forced = options, is_serving, is_forced
         self._lookup, self._explainer = Lookup(model.corpus), Explainer(model)
         self._indexes: dict[str | None, SimilarityIndex] = {}
 
@@ -100,17 +102,23 @@ class TopicModel:
         """The word of each column of `p_w_given_z`, in order of falling document frequency."""
         return _read_only(np.array(self._corpus.words.tolist(0, self._corpus.n_words), object))
 
-    def save(self, model: str | os.PathLike[str] = "model") -> None:
-        """Replace the model in that folder, whole or not at all, and write the final snapshot beside it."""
+    def save(self, model: str | os.PathLike[str] = "model", *, force: bool = False) -> None:
+        """Replace the model in that folder, whole or not at all, and write the final snapshot beside it.
+
+        As `plsa train` does, it keeps a model of the same path that is far larger, unless `force` is given
+        here or was given to `train`.
+        """
         from plsa_cli.api.training import save_model
 
-        save_model(self._model, Path(check("--model", model, types.PATH)), self._workspace)
+        force = check("--force", force, types.SWITCH) or self._is_forced
+        save_model(self._model, Path(check("--model", model, types.PATH)), self._workspace, force)
 
     def stream(self, name: str, /, *arguments: Any, **options: Any) -> Iterator[Columns]:
         """The query `name`, a block of rows at a time. A block is a dict with a list for each field."""
         if not (method := getattr(vars(TopicModel).get(name), "__wrapped__", None)):
             raise UsageError(f"there is no query {name}; name one that returns rows, such as recommend")
         model, options = self._with_workspace(checked_call(method, arguments, options))
+        warn_of_idle_options(name, options)
         return method(model, **options)
 
     @query

@@ -1,7 +1,7 @@
 """Training without a folder: `train` and `sweep`, and the steps of `train` that its command shares."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,27 +9,29 @@ from typing import Any
 
 from plsa_cli import __version__
 from plsa_cli import options as types
+from plsa_cli.api import retraining
 from plsa_cli.api.queries import Row, as_rows
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.inverted import modelled
+from plsa_cli.em.multinomial import check_topic_count
 from plsa_cli.em.session import Session, axes_of
 from plsa_cli.em.step import LocalRunner, RunnerFactory
 from plsa_cli.errors import PlsaError, UsageError, logger
 from plsa_cli.families import family_of
-from plsa_cli.io.lists import is_path
+from plsa_cli.io.lists import is_path, name_of
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model, Provenance
+from plsa_cli.model import Model, Provenance, Recipe
 from plsa_cli.options import READ_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, Settings, check, checked, subset
+from plsa_cli.runtime.ledger import Readers, keeping_ledger
 from plsa_cli.runtime.libraries import imported, one_blas_thread
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.lock import locked
-from plsa_cli.store.manifest import NoModelError, open_model
 from plsa_cli.store.snapshots import SnapshotWriter
 from plsa_cli.store.writer import Writer
 
-TRAIN_OPTIONS = *Settings._fields, *READ_OPTIONS, *WORKSPACE_OPTIONS, "scheduler"
+TRAIN_OPTIONS = *Settings._fields, *READ_OPTIONS, *WORKSPACE_OPTIONS, "scheduler", "force"
 
 
 def train(
@@ -51,17 +53,16 @@ def train(
     if model is not None and warm_start is not True:
         raise UsageError("`model` names the folder for `warm_start=True`; to write a model, call its `save`")
     options = checked({"topics": topics, "iterations": iterations, **options}, TRAIN_OPTIONS)
-    stored = warm_start._model if isinstance(warm_start, TopicModel) else None
+    stored: Model | Recipe | None = warm_start._model if isinstance(warm_start, TopicModel) else None
     if not stored and check("--warm-start", warm_start, types.SWITCH):
-        stored = model_to_start_from(Path(check("--model", model or "model", types.PATH)))
+        stored = retraining.stored_in(Path(check("--model", model or "model", types.PATH)))
     job, own = TrainingJob(data, options, stored), subset(options, WORKSPACE_OPTIONS)
     workspace = Workspace(**own)
     with runner_for(options.get("scheduler"), workspace) as runner:
         corpus, counts = job.read(workspace)
         session = Session(job.settings, workspace, axes_of(corpus), runner)
-        if job.stored:
-            session.start_from(job.stored)
-        return TopicModel(job.fit(corpus, counts, session), own)
+        job.warm_up(corpus, session)
+        return TopicModel(job.fit(corpus, counts, session), own, is_forced="force" in options)
 
 
 def sweep(data: Any, topics: Iterable[int] = (10, 20, 50, 100), **options: Any) -> list[Row]:
@@ -79,47 +80,109 @@ def sweep_columns(data: Any, topics: Any, options: dict[str, Any], workspace: Wo
 
 
 class TrainingJob:
-    """What to train on, and how: the `options` that were given, over those of any `stored` model."""
+    """What to train on, and how: the `options` that were given, over those of any `stored` model.
 
-    def __init__(self, data: Any, options: dict[str, Any], stored: Model | None) -> None:
-        settings = stored.settings._replace(topics=stored.main.n_topics) if stored else Settings()
-        self.settings, self.stored = settings._replace(**subset(options, Settings._fields)), stored
-        reading = (stored.corpus.reading if stored else ReadOptions())._replace(found_vocab=None)
-        self.reading = reading._replace(found_index_base=None, **subset(options, READ_OPTIONS))
-        if stored and self.settings.topics != settings.topics:
-            cause = f"keeps the stored model's {settings.topics} topics, not {self.settings.topics}"
+    `stored` is then the model that the job starts from, or None for a cold start.
+    """
+
+    def __init__(self, data: Any, options: dict[str, Any], stored: Model | Recipe | None) -> None:
+        self.options, self.stored = options, stored if isinstance(stored, Model) else None
+        recipe = stored.recipe if isinstance(stored, Model) else stored
+        self._asked = (recipe.settings if recipe else Settings())._replace(
+            **subset(options, Settings._fields)
+        )
+        self.reading = (_reading_again(recipe) if recipe else ReadOptions())._replace(
+            **subset(options, READ_OPTIONS)
+        )
+        self._family, self._readers = family_of(self._asked), Readers()
+        if self.stored and options.get("topics", n_topics := self.stored.main.n_topics) != n_topics:
+            cause = f"keeps the stored model's {n_topics} topics, not {options['topics']}"
             remedy = "leave the number of topics out, or train without --warm-start"
             raise UsageError(f"--warm-start {cause}; {remedy}")
-        self._family, self.options = family_of(self.settings), options
-        if stored and self._family.values is not stored.corpus.values:
+        if self.stored and self._family.values is not self.stored.corpus.values:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")
-        self._family.require(*self.settings.given_rule())
-        self.data: Any = stored.provenance.corpus if data is None and stored else data
-        if self.data is None:
-            raise UsageError("there is no corpus to train on, and no stored model that names one; give one")
+        self._family.require(*self._asked.given_rule())
+        self.data: Any = _corpus_of(recipe) if data is None else data
+        # A model stays with the directory of its corpus, from wherever it is trained again.
+        self._directory = (recipe and data is None and recipe.provenance.directory) or os.getcwd()
 
-    def read(self, workspace: Workspace) -> tuple[Corpus, Counts]:
-        """The corpus, and the part of its counts that the topics are fitted to."""
-        corpus = load_corpus(self.data, self.reading, workspace, self._family.values)
+    @property
+    def settings(self) -> Settings:
+        """What was asked for, with the number of topics that a warm start keeps."""
+        return self._asked._replace(topics=self.stored.main.n_topics) if self.stored else self._asked
+
+    def read(self, workspace: Workspace, folder: Path | None = None) -> tuple[Corpus, Counts]:
+        """The corpus, and the part of its counts that the topics are fitted to.
+
+        Without `force`, it must be fit to replace that of the stored model, or of the one in `folder`.
+        """
+        with keeping_ledger() as ledger:
+            corpus = load_corpus(self.data, self.reading, workspace, self._family.values)
+            self._readers = ledger.readers
+        if "force" not in self.options:
+            if self.stored:
+                retraining.check_replaces(corpus, name_of(self.data), self.stored.corpus)
+            elif folder:
+                retraining.check_retrain(corpus, self._provenance(), folder)
+        if self.stored and self._asked.auto and retraining.has_outgrown(corpus, self.stored):
+            self.stored = None
+        check_topic_count(self._asked.topics or 0, corpus.n_documents)
         counts = modelled(corpus, workspace)
         if where := workspace.spilled and workspace.scratch:
             logger.info(f"the corpus does not fit in memory, so parts of it are on disk in {where}")
         return corpus, counts
 
+    def warm_up(self, corpus: Corpus, session: Session) -> None:
+        """Fill `session` from the stored model, if any: its members, and its choices if they still hold."""
+        if (stored := self.stored) is None:
+            return
+        session.start_from(stored)
+        session.change = retraining.changed_share(corpus, stored.corpus)
+        if stored.choices and self._asked.auto:
+            memory = session.workspace.memory
+            if why := retraining.why_choose_again(stored, self._asked, corpus.reading, memory):
+                logger.info(f"auto: choosing again, since {why}")
+            else:
+                basis = retraining.stored_basis(stored)
+                session.trials, session.choices = list(stored.trials), stored.choices._replace(basis=basis)
+
     def fit(self, corpus: Corpus, counts: Counts, session: Session) -> Model:
         with one_blas_thread() if self.settings.auto else nullcontext():
             members, scoring = self._family.train(corpus, counts, session)
-        path = os.fspath(self.data) if is_path(self.data) else None
-        provenance = Provenance(path, bool(self.stored), __version__)
-        return Model(corpus, members, self.settings, provenance, scoring, session.choices, session.trials)
+        wanted_memory, choices = session.workspace.warn_of_shortfalls(), session.choices
+        if choices and choices.basis is None:
+            basis = retraining.basis_of(corpus, self._asked, wanted_memory)
+            if self.stored and self.stored.choices:
+                # The number of topics is still the one that an earlier corpus supported.
+                basis = basis._replace(supported=retraining.stored_basis(self.stored).supported)
+            choices = choices._replace(basis=basis)
+        source, trials = self._provenance(), session.trials
+        corpus = corpus._replace(reading=_with_paths(corpus.reading, source.recorded))
+        return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers)
+
+    def _provenance(self) -> Provenance:
+        source = Provenance(None, bool(self.stored), __version__, self._directory)
+        return source._replace(corpus=source.recorded(os.fspath(self.data))) if is_path(self.data) else source
 
 
-def model_to_start_from(folder: Path) -> Model | None:
-    try:
-        return open_model(folder)
-    except NoModelError:
-        logger.info("no model to warm-start from yet: starting cold")
-        return None
+def _reading_again(recipe: Recipe) -> ReadOptions:
+    """The options that a stored corpus was read with, less what the reader worked out for itself."""
+    reading = recipe.reading._replace(found_vocab=None, found_index_base=None)
+    return _with_paths(reading, recipe.provenance.located)
+
+
+def _with_paths(reading: ReadOptions, respell: Callable[[str], str]) -> ReadOptions:
+    paths = subset(reading.given(), ("item_labels", "vocab"))
+    respelled: dict[str, Any] = {name: respell(path) for name, path in paths.items()}
+    return reading._replace(**respelled)
+
+
+def _corpus_of(recipe: Recipe | None) -> str:
+    if recipe is None or (path := recipe.provenance.corpus) is None:
+        raise UsageError("there is no corpus to train on, and no stored model that names one; give one")
+    if path != "-" and not os.path.isabs(path) and recipe.provenance.directory is None:
+        raise UsageError(f"it is not clear which {path} the stored model was trained on; give its path")
+    return recipe.provenance.located(path)
 
 
 @contextmanager
@@ -135,8 +198,10 @@ def runner_for(scheduler: str | None, workspace: Workspace) -> Iterator[RunnerFa
         yield cluster.runner
 
 
-def save_model(model: Model, folder: Path, workspace: Workspace) -> None:
+def save_model(model: Model, folder: Path, workspace: Workspace, force: bool) -> None:
     with locked(folder):
+        if not force:
+            retraining.check_retrain(model.corpus, model.provenance, folder)
         writer, last = Writer(folder), model.settings.iterations - 1
         try:
             with SnapshotWriter(writer.private / writer.new_name("staged"), {}, workspace) as snapshots:

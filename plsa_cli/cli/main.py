@@ -1,5 +1,6 @@
 """The `plsa` command: finds a subcommand, and turns every failure into a line and an exit status."""
 
+import errno
 import gc
 import importlib
 import io
@@ -11,6 +12,10 @@ from typing import NoReturn
 import click
 
 from plsa_cli import __version__
+from plsa_cli.cli.signals import Stopper, discard, stop_ticking
+from plsa_cli.errors import PlsaError, Stopped, plain
+from plsa_cli.runtime import address_space
+from plsa_cli.runtime.ledger import keeping_ledger
 
 # Listed here so that `plsa --help` imports none of them.
 COMMANDS = {
@@ -51,7 +56,8 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, commands=COMMANDS, context_settings=_SETTINGS)
 @click.version_option(__version__, prog_name="plsa")
-def plsa() -> None:
+@click.pass_context
+def plsa(context: click.Context) -> None:
     """Probabilistic latent semantic analysis: topics, search, clustering and recommendation.
 
     \b
@@ -59,10 +65,9 @@ def plsa() -> None:
       plsa train sample_data/corpus.txt 4
       plsa topics
     """
-    from plsa_cli.cli.signals import Stopper
-
-    # So that a command that is terminated still removes the file that it had half written.
-    Stopper().listen()
+    context.with_resource(keeping_ledger())
+    context.obj = Stopper()
+    context.obj.listen()
 
 
 def main() -> NoReturn:
@@ -80,6 +85,7 @@ def main() -> NoReturn:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # By default polars keeps freed memory for a second, which is just when indexing the corpus needs it.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    address_space.economise()
     # Importing makes many objects and no garbage.
     gc.set_threshold(50_000)
     try:
@@ -88,7 +94,8 @@ def main() -> NoReturn:
     except BaseException as failure:
         status = _report(failure)
         # What stdout could not take must not fail again when Python exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard(sys.stdout.fileno())
+    stop_ticking()
     # Spares a last search for garbage, which takes longer than some commands.
     gc.freeze()
     sys.exit(status)
@@ -107,8 +114,6 @@ def _run() -> int:
 
 def _report(failure: BaseException) -> int:
     """Print one line about `failure`, and return the exit status. A bug is raised again."""
-    from plsa_cli.errors import PlsaError, Stopped
-
     status = 1
     match failure:
         case BrokenPipeError():
@@ -123,7 +128,9 @@ def _report(failure: BaseException) -> int:
             message, status = f"{failure.format_message()} See `{command} --help`.", failure.exit_code
         case PlsaError() | Stopped():
             message, status = str(failure), failure.status
-        case MemoryError():
+        case _ if address_space.is_to_blame(failure):
+            message = str(address_space.exhausted())
+        case MemoryError() | OSError(errno=errno.ENOMEM):
             message = "out of memory; ask for fewer topics, or set a lower --memory to use the disk"
         case OSError():
             place = f"{failure.filename}: " if failure.filename else ""
@@ -131,7 +138,7 @@ def _report(failure: BaseException) -> int:
         case _:
             raise failure
     try:
-        print(f"plsa: {message}", file=sys.stderr, flush=True)
+        print(f"plsa: {plain(message)}", file=sys.stderr, flush=True)
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        discard(sys.stderr.fileno())
     return status

@@ -16,7 +16,8 @@ from typing import Any
 import click
 
 from plsa_cli import TYPE_CHECKING
-from plsa_cli.errors import PlsaError, logger
+from plsa_cli.cli.outputs import OUTPUT, check_outputs
+from plsa_cli.errors import PlsaError, logger, plain
 from plsa_cli.options import CHOICES, FORMATS, WORKSPACE_OPTIONS, checked
 
 if TYPE_CHECKING:
@@ -27,22 +28,30 @@ Decorator = Callable[[Any], Any]
 FILE = click.Path(path_type=Path, readable=False)
 
 
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return f"plsa: {plain(record.getMessage())}"
+
+
 class _Command(click.Command):
     """Calls its function with only the options that were given, each as its proper type."""
 
     def invoke(self, ctx: click.Context) -> Any:
         handler = logging.StreamHandler(sys.stderr)
-        handler.setFormatter(logging.Formatter("plsa: %(message)s"))
+        handler.setFormatter(_Formatter())
         logging.raiseExceptions = False
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(logging.ERROR if ctx.params.pop("quiet") else logging.INFO)
         has_threads = "threads" in ctx.params
         ctx.params = checked({name: value for name, value in ctx.params.items() if value != ()})
+        outputs = [ctx.params[p.name] for p in self.params if p.type is OUTPUT and p.name in ctx.params]
+        check_outputs(self.name or "", outputs, ctx.params["folder"])
         if has_threads:
-            from plsa_cli.runtime.machine import usable_cores
+            from plsa_cli.runtime.machine import affordable_tasks, usable_cores
 
+            n_threads = ctx.params.get("threads") or usable_cores()
             # Polars reads this when it is first imported.
-            os.environ["POLARS_MAX_THREADS"] = str(ctx.params.get("threads") or usable_cores())
+            os.environ["POLARS_MAX_THREADS"] = str(min(n_threads, affordable_tasks(ctx.params.get("memory"))))
         return super().invoke(ctx)
 
 
@@ -62,8 +71,8 @@ def option(spelling: str, text: str, choices: Sequence[str] = (), **settings: An
         if not choices:
             return click.option(*names, value, is_flag=True, default=None, help=text)
         names, value = [*names, value], f"[{'|'.join(choices)}]"
-    kind = FILE if value.startswith(("FILE", "DIR")) else None
-    return click.option(*names, metavar=value, help=text, type=kind, **settings)
+    settings.setdefault("type", FILE if value.startswith(("FILE", "DIR")) else None)
+    return click.option(*names, metavar=value, help=text, **settings)
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -86,7 +95,7 @@ workspace_options = combined(
 )
 output_options = combined(
     option("--json", "Write JSON Lines instead of tab-separated rows."),
-    option("-o --output FILE", "Write to FILE, whole or not at all."),
+    option("-o --output FILE", "Write to FILE, whole or not at all.", type=OUTPUT),
 )
 # For a command that reads new input for a trained model: only how the file is laid out.
 file_options = combined(
@@ -122,15 +131,6 @@ reading_options = combined(
     option("--item-labels FILE", "Rows of an item's id and its title."),
 )
 corpus_options = combined(reading_options, workspace_options)
-
-
-def page_path(_ctx: click.Context, _param: click.Parameter, path: Path | None) -> Path | None:
-    """Refuse to write a page over another kind of file, such as a corpus that was named by mistake."""
-    if path is not None and path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        with open(path, "rb") as file:
-            if file.read(9).lower() not in (b"", b"<!doctype"):
-                raise click.BadParameter(f"{str(path)!r} exists and is not a page; name a new .html file.")
-    return path
 
 
 def is_quiet() -> bool:

@@ -1,15 +1,16 @@
 """What `plsa train` adds to the library's training: snapshots, checkpoints and the Java program's lines."""
 
-import os
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from plsa_cli.api.training import TrainingJob, model_to_start_from, runner_for
+from plsa_cli.api.retraining import stored_in
+from plsa_cli.api.training import TrainingJob, runner_for
 from plsa_cli.cli.options import is_quiet, open_workspace
-from plsa_cli.cli.signals import Stopper
+from plsa_cli.cli.signals import Stopper, discard
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.sketch import is_later_version, sketch_of
 from plsa_cli.em.fit import Engine
 from plsa_cli.em.multinomial import require_word_matrices
 from plsa_cli.em.session import MAIN, Session, axes_of
@@ -17,6 +18,7 @@ from plsa_cli.em.step import RunnerFactory
 from plsa_cli.errors import PlsaError, Stopped, counted, logger
 from plsa_cli.model import DEFAULT_TOPICS, Checkpoint, FitConfig, Progress, SavedFit
 from plsa_cli.options import Settings
+from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.workspace import Workspace, require_disk
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import CHECKPOINT, read_stored
@@ -34,11 +36,12 @@ Host = tuple[Writer, Stopper, "JavaLines"]
 
 def train_in_folder(data: str | None, options: dict[str, Any], folder: Path, stopper: Stopper) -> None:
     """Train, and commit the model to `folder`, whose lock the caller holds."""
-    writer, stored = Writer(folder), model_to_start_from(folder) if options.get("warm_start") else None
-    job = TrainingJob(data or (None if stored else DEFAULT_CORPUS), options, stored)
+    writer, stored = Writer(folder), stored_in(folder) if options.get("warm_start") else None
+    has_default = not options.get("warm_start") or not (stored or writer.has_model())
+    job = TrainingJob(data or (DEFAULT_CORPUS if has_default else None), options, stored)
     workspace = open_workspace(writer.private, options)
     with runner_for(options.get("scheduler"), workspace) as runner, JavaLines(job.data) as lines:
-        corpus, counts = job.read(workspace)
+        corpus, counts = job.read(workspace, folder)
         _check_room(corpus, job.settings, folder, workspace)
         try:
             run = Run(job, corpus, workspace, runner, (writer, stopper, lines))
@@ -65,6 +68,7 @@ class Run(Session):
         self._identity = job.settings, corpus.reading, job.stored is not None, axes.fingerprint
         self._has_advanced = self._has_checkpoint = False
         staged, files = self._writer.new_name("staged"), {}
+        job.warm_up(corpus, self)
         if job.options.get("resume") and (found := self._usable_checkpoint()):
             saved_staged, saved = found
             self.trials, self.choices, self.fits = saved.trials, saved.choices, saved.fits
@@ -76,7 +80,6 @@ class Run(Session):
                 logger.info(f"{why}: warm-starting from the checkpoint {self._state()}")
         elif job.stored:
             logger.info("warm-starting from the stored model")
-            self.start_from(job.stored)
         self.snapshots = SnapshotWriter(self._writer.private / staged, files, workspace)
         self._plan_checkpoint(_matrix_bytes(corpus, self.settings) / _DISK_BYTES_PER_SECOND)
 
@@ -97,8 +100,9 @@ class Run(Session):
             return
         self.snapshots.wait()
         began = time.monotonic()
-        checkpoint = Checkpoint(*self._identity, self.trials, self.choices, self.fits, self.snapshots.files)
-        self._writer.save_checkpoint(checkpoint, self.snapshots.folder.name, self._state())
+        found = self.trials, self.choices, self.fits
+        checkpoint = Checkpoint(*self._identity, *found, self.snapshots.files, sketch_of(self._corpus))
+        self._writer.save_checkpoint(checkpoint, self.snapshots.folder.name, self._state(), ledger().readers)
         self._has_checkpoint = True
         self._plan_checkpoint(time.monotonic() - began)
         if reason:
@@ -135,6 +139,10 @@ class Run(Session):
             staged, saved = found[0]["staged"], found[1]
             if saved[:3] != self._identity[:3]:
                 logger.info("the checkpoint has other settings: starting a new run")
+                return None
+            has_changed = saved.fingerprint != self._identity[3]
+            if has_changed and saved.sketch and not is_later_version(self._corpus, saved.sketch):
+                logger.info("the checkpoint is of another corpus: starting a new run")
                 return None
             for name, digest in saved.snapshots.items():
                 if file_checksum(path := self._writer.private / staged / name) != digest:
@@ -200,7 +208,7 @@ class JavaLines:
             sys.stdout.flush()
         except OSError:
             # These lines are only progress: a closed pipe or terminal must not cost the run.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard(sys.stdout.fileno())
 
 
 def _matrix_bytes(corpus: Corpus, settings: Settings) -> int:

@@ -1,27 +1,50 @@
-"""Signals and the time limit, held back until the run is at a point where it can be saved."""
+"""Signals and the time limit: held back until the run can be saved, but never behind a blocked pipe."""
 
+import _thread
+import os
+import select
 import signal
 import time
 from types import FrameType
 
 from plsa_cli.errors import Stopped
+from plsa_cli.runtime.ledger import ledger
 
 TIME_LIMIT_STATUS = 124
+_STOPPING = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
+# `timeout` signals both its child and its group. Signals this close together, in seconds, are one.
+_ECHO = 0.1
+# Once a stop is due, the pipes are looked at this often. An input has stalled when one read takes this long.
+_TICK, _STALLED = 0.4, 3.0
 
 
 class Stopper:
-    """Turns a signal into Stopped: at once or, after `defer`, only when `reason` is asked."""
+    """Turns a signal into Stopped: at once or, after `defer`, only when `reason` is asked.
 
-    def __init__(self, time_limit: float | None = None) -> None:
-        self._deadline = time.monotonic() + time_limit if time_limit else None
+    A second signal ends the process on the spot, as a kill would.
+    """
+
+    def __init__(self) -> None:
+        self._deadline: float | None = None
         self._signalled: Stopped | None = None
         self._deferred = False
+        # The output descriptors that could take nothing at the last tick.
+        self._blocked: set[int] = set()
 
     def listen(self) -> None:
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        reader, writer = os.pipe()
+        os.set_blocking(writer, False)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        _thread.start_new_thread(_exit_on_second_signal, (reader,))
+        signal.signal(signal.SIGALRM, self._on_tick)
+        for number in _STOPPING:
             # Under nohup, SIGHUP is ignored and must stay so.
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
                 signal.signal(number, self._on_signal)
+
+    def limit(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _TICK), 1e8), _TICK)
 
     def defer(self) -> None:
         self._deferred = True
@@ -33,7 +56,39 @@ class Stopper:
         return self._signalled
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
-        name = signal.Signals(number).name
-        self._signalled = self._signalled or Stopped(f"stopped by {name}", 128 + number)
-        if not self._deferred:
-            raise self._signalled
+        if self._signalled is None:
+            self._signalled = Stopped(f"stopped by {signal.Signals(number).name}", 128 + number)
+            signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
+            if not self._deferred:
+                raise self._signalled
+
+    def _on_tick(self, _number: int, _frame: FrameType | None) -> None:
+        """Give up on a pipe that keeps a due stop waiting. Python then retries its write, into /dev/null."""
+        blocked = {1, 2} - set(select.select([], [1, 2], [], 0)[1])
+        for descriptor in blocked & self._blocked:
+            discard(descriptor)
+        self._blocked = blocked
+        if (waiting := ledger().waiting) and time.monotonic() - waiting[1] > _STALLED:
+            cause = f"stopped at the time limit, since {waiting[0]} has stalled; check what writes to it"
+            raise Stopped(cause, TIME_LIMIT_STATUS)
+
+
+def discard(descriptor: int) -> None:
+    """Send all further output on `descriptor` nowhere."""
+    os.dup2(null := os.open(os.devnull, os.O_WRONLY), descriptor)
+    os.close(null)
+
+
+def stop_ticking() -> None:
+    """Call this before Python exits, when a tick would find no handler and kill the process."""
+    signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _exit_on_second_signal(reader: int) -> None:
+    """On a thread of its own, since Python's handlers wait for a long call of native code to return."""
+    first = None
+    while numbers := os.read(reader, 1):
+        if numbers[0] in _STOPPING:
+            first = first or time.monotonic()
+            if time.monotonic() - first > _ECHO:
+                os._exit(128 + numbers[0])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.errors import PlsaError, quoted
+from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 
@@ -110,7 +110,3 @@ def _default_limits(frequencies: Array, n_documents: int) -> tuple[float, float]
     half = n_documents / 2
     trims_common = n_documents >= _MANY_DOCUMENTS and frequencies[frequencies > half].sum() <= nnz / 5
     return least, half if trims_common else n_documents
-
-
-def too_long(word: str) -> str:
-    return f"the word {quoted(word)} is longer than {MAX_WORD_BYTES:,} bytes"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.arrange import RawRows, WordCounts, group_by_document, merge_repeats, renumbered
-from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, BuildOptions, ErrorPolicy, Job, too_long
+from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.strings import Strings
@@ -192,7 +192,7 @@ def _cause(batch: Batch, entry: int, weight: float, noun: str) -> str:
     word = batch.words.slice(entry, 1).cast(pl.String).fill_null("").item()
     written = None if batch.weights is None else batch.weights[entry]
     if len(word.encode()) > MAX_WORD_BYTES:
-        return too_long(word)
+        return f"the word {quoted(word)} is longer than {MAX_WORD_BYTES:,} bytes"
     if not word:
         return f"an entry has no {noun}"
     if written in (None, ""):

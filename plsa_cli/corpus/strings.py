@@ -1,22 +1,15 @@
 """A list of strings held as UTF-8 bytes, so that millions can be stored and mapped."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from plsa_cli.errors import plain
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, offsets_of, spans
 
-# What may not stand in a name or title, since it would break a row or drive a terminal.
-CONTROL = "[\x00-\x1f\x7f-\x9f\u2028\u2029]"
 _LINE_FEED = 10
 _SUGGESTION_POOL = 300
-
-
-def plain(text: str) -> str:
-    """`text` with a space for each control character."""
-    return text if text.isprintable() else re.sub(CONTROL, " ", text)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import stacked, transposed
-from plsa_cli.corpus.strings import CONTROL, Strings
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.errors import CONTROL
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import Array, blocks, spans
 from plsa_cli.runtime.libraries import pl

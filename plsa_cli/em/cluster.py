@@ -61,7 +61,7 @@ def connected(address: str, workspace: Workspace) -> Iterator["DaskCluster"]:
 def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, _Limits]:
     """Start temporary workers, which share the threads, memory and scratch folder of `workspace` with it."""
     n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
-    workspace.memory //= 1 + n_workers
+    workspace.threads.memory = workspace.memory = workspace.memory // (1 + n_workers)
     private: Any = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL + 1}
     private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     n_threads = workspace.threads.count // n_workers

@@ -13,7 +13,7 @@ from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
 from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, by_document, half_step
-from plsa_cli.errors import counted
+from plsa_cli.errors import UsageError, counted
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
 from plsa_cli.native.target import width_for
@@ -25,6 +25,7 @@ _SETTLING_STEPS = 3
 _LARGEST_MOMENTUM = 0.92
 # The same for every document, so that a vector does not depend on the others in its batch.
 _FOLDING_STEPS = 20
+_ALWAYS_ALLOWED_TOPICS = 1000
 
 
 class MultinomialEngine:
@@ -135,6 +136,13 @@ def word_matrix_bytes(n_words: int, config: FitConfig) -> int:
     """The bytes of the word matrices. They are read at random, so unlike the rest they cannot go to disk."""
     scratch_rows = 64
     return ((2 + config.rule.accelerated) * n_words + scratch_rows) * width_for(config.n_topics) * 4
+
+
+def check_topic_count(n_topics: int, n_documents: int) -> None:
+    """Refuse a number of topics that can only be a slip of the keyboard."""
+    if n_topics > (most := max(_ALWAYS_ALLOWED_TOPICS, n_documents)):
+        problem = f"{n_topics:,} topics are too many for {counted(n_documents, 'document')}"
+        raise UsageError(f"{problem}; ask for {most:,} at most")
 
 
 def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace) -> None:

@@ -14,13 +14,15 @@ from plsa_cli.em.start import InitialState
 from plsa_cli.em.step import LocalRunner, RunnerFactory, WorkerLostError
 from plsa_cli.errors import PlsaError, logger
 from plsa_cli.model import DEFAULT_TOPICS, Axes, Choices, FitConfig, Member, Model, Progress, SavedFit, Trial
-from plsa_cli.options import Settings, subset
+from plsa_cli.options import Settings
 from plsa_cli.runtime.arrays import blocks
 from plsa_cli.runtime.workspace import Workspace
 
 MAIN = 0  # the main member's place in the ensemble
 # Iterations that a finished member runs again when the corpus has changed under it.
 _REFRESH = 5
+# Under `auto`, a warm start runs this many accelerated iterations at least, or twice as many plain ones.
+_FEWEST_WARM = 10
 # Workers that may be lost without a new iteration in between.
 _MOST_LOSSES = 3
 
@@ -43,15 +45,14 @@ class Session:
         self.trials: list[Trial] = []
         self.choices: Choices | None = None
         self.fits: dict[int, SavedFit] = {}
+        # For a warm start: the share of the corpus that is new or has changed.
+        self.change = 1.0
 
     def start_from(self, stored: Model) -> None:
-        """Start each member from that of `stored`, and keep its choices if they answer the same settings."""
+        """Start each member from that of `stored`."""
         axes = axes_of(stored.corpus, fingerprint="")
         for place, member in enumerate(stored.members):
             self.fits[place] = SavedFit(member.config, Progress(0, 0, []), member.state(), axes, member)
-        irrelevant = subset(self.settings._asdict(), ["topics", "iterations", "snapshots", "seed"])
-        if stored.settings._replace(**irrelevant) == self.settings:
-            self.trials, self.choices = list(stored.trials), stored.choices
 
     def pause(self, has_advanced: bool = False) -> None:
         """Called wherever the run could stop. `has_advanced` says that there is something new to save."""
@@ -104,7 +105,7 @@ class Session:
         self, counts: Counts, config: FitConfig, n: int, make_engine: EngineFactory
     ) -> list[Member]:
         """Fit `config` from `n` seeds, for a trial. The fits are not kept."""
-        members = []
+        members, config = [], config._replace(tolerance=0)
         for place in range(n):
             engine = make_engine(counts, seeded(config, place), self.workspace, None)
             for _ in fit(engine, config):
@@ -126,8 +127,15 @@ class Session:
         words = (new.stems, old.stems) if new.stems and old.stems else (new.words, old.words)
         initial = InitialState(saved.state, match_names(new.documents, old.documents), match_names(*words))
         # The snapshots must all be of this corpus, so go back to before the first of them.
-        end = min(saved.progress.end or config.iterations, config.iterations)
+        end = min(saved.progress.end or self._warm_iterations(saved.config, config), config.iterations)
         return initial, Progress(max(0, min(saved.progress.done, end - max(snapshots, _REFRESH))), end, [])
+
+    def _warm_iterations(self, old: FitConfig, new: FitConfig) -> int:
+        """Under `auto`, as many as the change calls for. More would move documents and gain nothing."""
+        is_alike = (old.rule, old.weighting) == (new.rule, new.weighting) and old.iterations >= new.iterations
+        if not (self.settings.auto and is_alike):
+            return new.iterations
+        return max(round(2 * self.change * new.iterations), _FEWEST_WARM * (2 - new.rule.accelerated))
 
 
 def seeded(config: FitConfig, place: int) -> FitConfig:

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
-from plsa_cli.corpus.strings import plain
-from plsa_cli.errors import counted
+from plsa_cli.errors import counted, plain
 from plsa_cli.model import Model
 from plsa_cli.options import Settings, subset
 from plsa_cli.query.topics import DUPLICATE, originals, top_words
@@ -37,7 +36,9 @@ def describe(model: Model) -> dict[str, Any]:
     if model.choices:
         facts |= {f"auto_{name}": reason for name, reason in model.choices.reasons.items()}
     if model.scoring.member_weights and not model.scoring.reranker:
-        facts["auto_blend"] = "none: item-to-item tables do not fit in --memory"
+        facts["auto_blend"] = "none: there is no room for item-to-item tables of so many items"
+    if model.choices and model.choices.basis and (wanted := model.choices.basis.wanted_memory):
+        facts["auto_memory"] = f"too little for the full model, which needs --memory {-(-wanted >> 20)}M"
     return facts | {f"read_{name}": _shown(value) for name, value in corpus.reading.given().items()}
 
 

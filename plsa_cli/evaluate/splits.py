@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +11,21 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import modelled
-from plsa_cli.corpus.vocabulary import as_series
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.corpus.vocabulary import Vocabulary, as_series
 from plsa_cli.errors import UsageError
 from plsa_cli.io.formats.java import write_java
 from plsa_cli.io.load import load_corpus
-from plsa_cli.io.logs import Events, write_log
-from plsa_cli.options import READ_OPTIONS, ReadOptions, subset
+from plsa_cli.io.logs import Events
+from plsa_cli.io.table_writer import write_table
+from plsa_cli.options import READ_OPTIONS, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.arrays import Array, offsets_of
-from plsa_cli.runtime.files import open_output
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
+from plsa_cli.runtime.writing import open_output
 
 _MOST_TOKENS = 1 << 50
+_FOR_COUNTS = "weights", "min_df", "max_df", "max_words", "item_labels"
 _Halves = list[tuple[Array, Array]]
 
 
@@ -41,10 +44,14 @@ def held_tokens(rows: CSR, share: float, generator: np.random.Generator, token: 
     return held
 
 
-def held_pairs(rows: CSR, share: float, generator: np.random.Generator, times: Array | None = None) -> Array:
-    """A mask of the non-zeros to hold out: `share` of each row's, at random or, with `times`, the latest."""
+def held_pairs(rows: CSR, share: float, generator: np.random.Generator) -> Array:
+    """A mask of the non-zeros to hold out: `share` of each row's, at random."""
+    return _held_first(rows, share, [generator.random(rows.nnz)], generator)
+
+
+def _held_first(rows: CSR, share: float, keys: list[Array], generator: np.random.Generator) -> Array:
+    """A mask of the `share` of each row's non-zeros that `np.lexsort` of `keys` puts first."""
     owners, lengths = rows.coo()[0], rows.lengths()
-    keys = [generator.random(len(owners))] + ([] if times is None else [-np.nan_to_num(times, nan=-np.inf)])
     order = np.lexsort((*keys, owners))
     # Rounding up or down by chance keeps the share right among short rows.
     wanted = np.minimum(np.floor(lengths * share + generator.random(len(rows))), lengths - 1)
@@ -88,19 +95,49 @@ def _divided(rows: CSR, halves: Callable[[CSR], _Halves], workspace: Workspace) 
     return [CSR(indptr, ids.finish(), data.finish(), rows.n_columns) for indptr, (ids, data) in arrays]
 
 
-def _split_log(corpus: Corpus, events: Events, share: float, seed: int, by_time: bool) -> list[pl.DataFrame]:
-    """Split the rows that `corpus` was built from, so that returns and repeats stay as they were written."""
-    times = corpus.times[:] if by_time and corpus.times is not None else None
-    held = held_pairs(corpus.counts.rows, share, np.random.default_rng([seed, 3]), times)
-    users, items, weights = corpus.counts.rows.coo()
-    # A user who was left with only returns gets a purchase back, so as to be in the trained model.
-    bare = np.bincount(users, (weights > 0) & ~held) == 0
-    spare = np.flatnonzero(bare[users] & (weights > 0))
-    held[spare[np.unique(users[spare], return_index=True)[1]]] = False
-    user, item = as_series(corpus.documents).gather(users), as_series(corpus.words).gather(items)
-    pairs = pl.DataFrame({"user": user, "item": item, "held": held})
-    marked = events.frame().join(pairs, on=["user", "item"], maintain_order="left")
-    return [marked.filter(pl.col("held") == side).drop("held") for side in (False, True)]
+def _held_keys(corpus: Corpus, share: float, seed: int, by_time: bool, workspace: Workspace) -> Array:
+    """The pairs of a log to hold out, in order, each as user x (the number of items) + item."""
+    rows, found = corpus.counts.rows, ArrayBuilder(workspace, np.int64)
+    # The draws for the rows follow those for all the non-zeros, so that the parts do not affect the result.
+    for_pairs, for_rows = np.random.default_rng([seed, 3]), np.random.default_rng([seed, 3])
+    for_rows.bit_generator.advance(rows.nnz)  # type: ignore[attr-defined]
+    for where, part in rows.parts(1 << 18):
+        keys = [for_pairs.random(part.nnz)]
+        if by_time and corpus.times is not None:
+            times = corpus.times[rows.indptr[where.start] : rows.indptr[where.stop]]
+            keys.append(-np.nan_to_num(times, nan=-np.inf))
+        held, (users, items, weights) = _held_first(part, share, keys, for_rows), part.coo()
+        # A user who was left with only returns gets a purchase back, so as to be in the trained model.
+        bare = np.bincount(users, (weights > 0) & ~held) == 0
+        spare = np.flatnonzero(bare[users] & (weights > 0))
+        held[spare[np.unique(users[spare], return_index=True)[1]]] = False
+        found.append((users[held].astype(np.int64) + where.start) * rows.n_columns + items[held])
+    found.append(np.array([np.iinfo(np.int64).max]))
+    return found.finish()
+
+
+def _finder(strings: Strings) -> Callable[[pl.Series], Array]:
+    """A function that gives the id in `strings`, which are distinct, of each of a series, or -1."""
+    vocabulary = Vocabulary()
+    numbers = vocabulary.number(as_series(strings))
+    ids = np.full(len(vocabulary) + 1, -1)
+    ids[numbers] = np.arange(len(numbers))
+    return lambda series: ids.take(vocabulary.number(series), mode="clip")
+
+
+def _halves_of_log(corpus: Corpus, events: Events, held: Array) -> list[Iterator[pl.DataFrame]]:
+    """The rows that `corpus` was built from, so that returns and repeats stay as they were written."""
+    find_users, find_items = _finder(corpus.documents), _finder(corpus.words)
+
+    def half(is_held: bool) -> Iterator[pl.DataFrame]:
+        for frame in events.frames():
+            users, items = find_users(frame["user"]), find_items(frame["item"])
+            keys = users * len(corpus.words) + items
+            yield frame.filter(
+                ((held[held.searchsorted(keys)] == keys) == is_held) & (users >= 0) & (items >= 0)
+            )
+
+    return [half(False), half(True)]
 
 
 def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], workspace: Workspace) -> None:
@@ -108,14 +145,17 @@ def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], w
     reading = ReadOptions(**subset(options, READ_OPTIONS))
     fraction, by_time, seed = options.get("fraction"), "by_time" in options, options.get("seed", 0)
     with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
-        corpus = load_corpus(data, reading, workspace, events=(events := Events()))
+        corpus = load_corpus(data, reading, workspace, events=(events := Events(workspace)))
         if by_time and corpus.times is None:
             remedy = "name their column with --time-column, or leave out --by-time"
             raise UsageError(f"{data} has no times; {remedy}")
         if corpus.kind == "log":
-            logs = _split_log(corpus, events, fraction or 0.2, seed, by_time)
+            warn_unused(subset(options, _FOR_COUNTS), "on a log, whose rows are written as they are")
+            logs = _halves_of_log(
+                corpus, events, _held_keys(corpus, fraction or 0.2, seed, by_time, workspace)
+            )
             for path, file, log in zip(paths, (train, test), logs, strict=True):
-                write_log(file, log, path)
+                write_table(file, log, path)
         else:
             halves = split_tokens(modelled(corpus, workspace).rows, fraction or 0.1, seed, workspace)
             for file, half in zip((train, test), halves, strict=True):

@@ -13,7 +13,7 @@ from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, is_number, suf
 from plsa_cli.io.table import Row, is_known, likeliest, simplified
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
-from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
+from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 from plsa_cli.text.tokenizer import has_han
 
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}

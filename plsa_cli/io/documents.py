@@ -13,7 +13,7 @@ import numpy as np
 import Stemmer
 
 from plsa_cli.corpus.arrange import RawRows, merged
-from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, ErrorPolicy, too_long
+from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch
 from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import UsageError, quoted
 from plsa_cli.io.columns import ColumnChooser
@@ -23,13 +23,13 @@ from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled
 from plsa_cli.io.table import FrameJob, Table
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
-from plsa_cli.runtime.files import CHUNK_CHARACTERS, Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import CHUNK_CHARACTERS, Chunk
 from plsa_cli.text.tokenizer import Tokenizer, folded, without_markup
 
 EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
-# In place of a stem's number, for a token that has no stem.
-_DROPPED, _TOO_LONG = -1, -2
+# In place of a stem's number, for a stop word or a token too long to be a word.
+_DROPPED = -1
 TITLE_WEIGHT = 1.5
 
 
@@ -118,9 +118,9 @@ class StemVocabulary(Vocabulary):
     A kernel finds and numbers the tokens, so Python sees each distinct one only once.
     """
 
-    def __init__(self, reading: ReadOptions, errors: ErrorPolicy) -> None:
+    def __init__(self, reading: ReadOptions) -> None:
         super().__init__()
-        self._reading, self._errors = reading, errors
+        self._reading = reading
         self._tokenizer = Tokenizer(reading)
         self._tokens = TokenVocabulary(self._tokenizer.translation)
         # For each distinct token: its stem's number, its spelling and how often it was met.
@@ -134,7 +134,7 @@ class StemVocabulary(Vocabulary):
         bodies = list(map(without_markup, texts.bodies.to_list()))
         titles = [""] * len(bodies) if texts.titles is None else list(map(without_markup, texts.titles))
         # Row 2i is the title of document i, and row 2i + 1 its body.
-        offsets, stems = self._tokenized(list(chain.from_iterable(zip(titles, bodies, strict=True))), texts)
+        offsets, stems = self._tokenized(list(chain.from_iterable(zip(titles, bodies, strict=True))))
         weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
         rows = merged(RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))]), len(self))
         words, counts = self.categorical(rows.fields[0]), pl.Series(rows.fields[1])
@@ -153,18 +153,12 @@ class StemVocabulary(Vocabulary):
         words = best.filter(pl.col("stem").is_first_distinct())["word"]
         return words, np.fromiter(map(self._tokenizer.is_topical, words), bool, len(words))
 
-    def _tokenized(self, rows: list[str], texts: TextBatch) -> tuple[Array, Array]:
+    def _tokenized(self, rows: list[str]) -> tuple[Array, Array]:
         """Tokenize `rows`. Returns (offsets, stems): text i has the stems[offsets[i] : offsets[i + 1]]."""
         spaced = list(map(self._tokenizer.normalised, rows))
         firsts, numbers = self._tokens.split(b" ".join(spaced))
         offsets = np.searchsorted(firsts, offsets_of(np.fromiter(map(len, spaced), np.int64, len(rows)) + 1))
         stems = self._learned(np.bincount(numbers)).take(numbers)
-        if len(stems) and stems.min() == _TOO_LONG:
-            overlong = np.flatnonzero(stems == _TOO_LONG)
-            owner = (np.searchsorted(offsets, overlong[0], "right") - 1) // 2
-            file = texts.files if isinstance(texts.files, str) else texts.files[owner]
-            cause = too_long(self._tokens.categorical(numbers[overlong[:1]]).item())
-            self._errors.reject(f"{file}:{texts.lines[owner]}", cause, len(overlong), kind="entry")
         kept = np.flatnonzero(stems >= 0)
         return np.searchsorted(kept, offsets), stems.take(kept)
 
@@ -180,7 +174,7 @@ class StemVocabulary(Vocabulary):
         fitting = (tokens.str.len_bytes() <= MAX_WORD_BYTES).to_numpy()
         terms = list(map(self._tokenizer.term, tokens.filter(fitting).to_list()))
         found = np.flatnonzero(fitting)[np.fromiter(map(bool, terms), bool, len(terms))]
-        stems = np.where(fitting, _DROPPED, _TOO_LONG).astype(np.int32)
+        stems = np.full(len(tokens), _DROPPED, np.int32)
         stems[found] = self.number(pl.Series([term[0] for term in terms if term], dtype=pl.String))
         spellings = pl.Series([term[1] for term in terms if term], dtype=pl.String)
         self._spellings.append(tokens.clone().scatter(found, spellings))

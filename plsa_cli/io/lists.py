@@ -6,7 +6,6 @@ import csv
 import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,19 +17,20 @@ import numpy as np
 
 from plsa_cli.corpus.batch import ErrorPolicy
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.strings import plain
 from plsa_cli.corpus.vocabulary import without_controls
-from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
+from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
 from plsa_cli.io.dialect import SEPARATORS, Dialect, dialects
 from plsa_cli.io.formats.delimited import delimited_table
 from plsa_cli.io.formats.frames import frame_table, parquet_table
 from plsa_cli.io.formats.jsonl import is_json, json_table
+from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.source import COMPRESSION_SUFFIXES, ReadContext, Source, suffix_of, unpacked
 from plsa_cli.io.table import Table, likeliest, simplified
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.files import UndecodableError, decoded_chunks, naming_damage, open_input, read_lines
+from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import UndecodableError, decoded_chunks, naming_damage, open_input, read_lines
 
 # The later ranks of names for an item column are such as "title", which stand beside a column of ids.
 _ID_RANKS = 4
@@ -61,7 +61,7 @@ def open_data(data: Any, context: ReadContext, scratch: Path | None = None) -> I
         return
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open_input(context.path))
-        with naming_damage(f"{context.path}:1"):
+        with naming_damage(f"{context.path}:1"), ledger().waiting_for(context.path):
             start = stream.peek(5)[:5]
         # Text may begin with the same four letters, and then goes on with another.
         is_parquet = start.startswith(b"PAR1") and (start[4:] < b" " and start[4:] not in b"\t\r\n")
@@ -76,8 +76,11 @@ def _seekable(stream: Any, path: str, scratch: Path | None, stack: ExitStack) ->
         # Polars reads by the descriptor, which looking at the start has moved.
         return stack.enter_context(Path(path).open("rb"))
     copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
-    with naming_damage(path):
-        shutil.copyfileobj(stream, copy)
+    while True:
+        with naming_damage(path), ledger().waiting_for(path):
+            data = stream.read(1 << 20)
+        if not copy.write(data):
+            break
     copy.seek(0)
     return copy
 
@@ -182,6 +185,7 @@ def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus)
     for separator in ",;" if isinstance(source, str) else "":
         missing = np.flatnonzero(ids < 0)
         firsts = [next(csv.reader([plain(names[i])], delimiter=separator))[0].strip() for i in missing]
+        firsts = unguarded(pl.Series(firsts)).to_list() if any(map(has_guards, firsts)) else firsts
         ids[missing] = corpus.words.find(firsts)
     if unknown := [names[i] for i in np.flatnonzero(ids < 0)]:
         many, noun = counted(len(unknown), "line"), corpus.word_noun

@@ -19,12 +19,13 @@ from plsa_cli.io.lists import name_of, read_catalogue
 from plsa_cli.io.logs import Events, read_log
 from plsa_cli.io.source import CountInput, ReadContext
 from plsa_cli.io.table import Table
-from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, TOKENIZING, ReadOptions, flag, subset
+from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
 
 _TEXT_ONLY = *TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"
-_ONLY_FOR = {"text": _TEXT_ONLY, "log": (*LOG_COLUMNS, "date_order"), "counts": ("vocab",)}
+_ONLY_FOR = {"log": (*LOG_COLUMNS, "date_order"), "counts": ("vocab", "index_base")}
+_ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts"
 
 
 def load_corpus(
@@ -42,9 +43,6 @@ def load_corpus(
         raise _nothing_to_train_on(context, how, corpus.kind, report)
     _describe(context, how, corpus, report)
     _describe_documents(corpus, report)
-    others = (name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names)
-    if idle := subset(options.given(), others):
-        logger.warning(f"no effect on a corpus read {how}: {', '.join(map(flag, idle))}")
     return corpus if catalogue is None else _labelled(corpus, catalogue, str(options.item_labels), workspace)
 
 
@@ -97,14 +95,25 @@ def _read(
             raise UsageError(f"{context.path}: read {found.how}, it has no ratings; {remedy}")
         else:
             reading = for_text(reading)
-            vocabulary = stems = StemVocabulary(reading, context.errors)
+            vocabulary = stems = StemVocabulary(reading)
             jobs = (partial(stems.batch, job) for job in found.jobs)
         pruning = reading.min_df, reading.max_df, reading.max_words
         options = BuildOptions(found.kind, values, reading.weights or "raw", keep_empty, *pruning)
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
+    _warn_of_idle_options(context, corpus, reading, found.how)
     vocab = reading.vocab if isinstance(reading.vocab, str) else None
     reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab)
     return corpus._replace(reading=reading), report, found.how
+
+
+def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOptions, how: str) -> None:
+    idle = [name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names]
+    idle += ["vocab"] * (reading.found_vocab is None) + ["index_base"] * (reading.found_index_base is None)
+    idle += ["date_order"] * (corpus.times is None) + ["stemmer", "user_dict"] * bool(reading.tokenized)
+    # Those that new documents take from their model were not given.
+    inherited = TOKENIZING if context.kind else ()
+    given = subset(context.options.given(), (name for name in idle if name not in inherited))
+    warn_unused(given, f"on a corpus read {how}")
 
 
 def _labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Workspace) -> Corpus:

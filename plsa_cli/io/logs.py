@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
-from typing import IO
 
 import numpy as np
 
@@ -17,8 +16,9 @@ from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.source import CountInput, ReadContext
 from plsa_cli.io.table import FrameJob, Roles, Table
 from plsa_cli.io.times import date_style_of, to_seconds
-from plsa_cli.runtime.arrays import blocks
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
 # How databases, R and pandas write a missing value.
 _MISSING = ["", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"]
@@ -84,18 +84,25 @@ def _with_plain_weights(frame: pl.DataFrame, separator: str | None, context: Rea
 
 
 class Events:
-    """Records a log's rows as they are read, before repeats are added up."""
+    """Records a log's rows as they are read, before repeats are added up, within the memory budget."""
 
-    def __init__(self) -> None:
-        self._frames: dict[int, pl.DataFrame] = {}
+    def __init__(self, workspace: Workspace) -> None:
+        self._bytes, self._appending = ArrayBuilder(workspace, np.uint8), threading.Lock()
+        # Where each batch's frame is in those bytes, by the batch's place in the input.
+        self._spans: dict[int, slice] = {}
 
     def recording(self, jobs: Iterable[Job]) -> Iterator[Job]:
         return (partial(self._record, place, job) for place, job in enumerate(jobs))
 
-    def frame(self) -> pl.DataFrame:
+    def frames(self) -> Iterator[pl.DataFrame]:
         """The valid rows in the file's order, under column names that `read_log` knows."""
-        frame = pl.concat([self._frames[place] for place in sorted(self._frames)])
-        return frame.filter(pl.col("weight").is_finite()) if "weight" in frame else frame
+        for _, span in sorted(self._spans.items()):
+            frame = pl.read_ipc_stream(self._recorded[span].tobytes())
+            yield frame.filter(pl.col("weight").is_finite()) if "weight" in frame else frame
+
+    @cached_property
+    def _recorded(self) -> Array:
+        return self._bytes.finish()
 
     def _record(self, place: int, job: Job) -> Batch:
         batch = job()
@@ -106,17 +113,10 @@ class Events:
             columns["timestamp"] = pl.Series(batch.times).fill_nan(None)
         if batch.labels is not None:
             columns["title"] = without_controls(batch.labels)
-        self._frames[place] = pl.DataFrame(columns)
+        data = np.frombuffer(
+            pl.DataFrame(columns).write_ipc_stream(None, compression="lz4").getvalue(), np.uint8
+        )
+        with self._appending:
+            self._spans[place] = slice(len(self._bytes), len(self._bytes) + len(data))
+            self._bytes.append(data)
         return batch
-
-
-def write_log(file: IO[bytes], events: pl.DataFrame, path: Path) -> None:
-    """Write `events` as CSV with a header, or as TSV or Parquet if the file's name says so."""
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    if suffixes[-1:] == [".parquet"]:
-        events.write_parquet(file)
-        return
-    events = events.with_columns(pl.col(pl.Float64).cast(pl.String).str.strip_suffix(".0"))
-    separator = "\t" if ".tsv" in suffixes else ","
-    for rows in list(blocks(len(events), size=1 << 18)) or [slice(0, 0)]:
-        file.write(events[rows].write_csv(separator=separator, include_header=not rows.start).encode())

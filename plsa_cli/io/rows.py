@@ -7,7 +7,7 @@ from itertools import repeat
 from pathlib import Path
 from typing import Any
 
-from plsa_cli.runtime.files import open_output
+from plsa_cli.runtime.writing import open_output
 
 # Some rows of a result, as a list of values for each column, by its name.
 Columns = dict[str, Sequence[Any]]

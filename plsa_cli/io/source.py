@@ -15,8 +15,8 @@ from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.options import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk
 
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz")
 SAMPLE_LINES = 1000

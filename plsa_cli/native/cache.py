@@ -19,7 +19,7 @@ import xxhash
 
 from plsa_cli.errors import PlsaError, logger
 from plsa_cli.native.target import host, vector_lanes
-from plsa_cli.runtime.files import write_atomically
+from plsa_cli.runtime.writing import write_atomically
 
 _HERE = Path(__file__).parent
 _DIGEST_BYTES = 16

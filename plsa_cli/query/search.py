@@ -7,7 +7,7 @@ import numpy as np
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
-from plsa_cli.query.similarity import Map, ranked
+from plsa_cli.query.similarity import Map, block_rows, ranked
 from plsa_cli.query.vectors import TermVectors, TopicVectors, idf, sparse_product
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, ranks, top_k
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 # From queries x indexed words to queries x documents, with -inf where a document does not match at all.
 Scorer = Callable[[CSR], Array]
-_BLOCK = 32
+_BLOCK, _BYTES_PER_SCORE = 32, 32
 # Up to this many words, a matrix-vector product for each beats one matrix product.
 _FEW_WORDS = 8
 # Scores are scaled before they are added, so that the mean of this many of the best is 1.
@@ -43,8 +43,8 @@ class Searcher:
         """The `top` documents for each query, `by` "words", "topics", "both" or a function."""
         named = {"words": self._by_words, "topics": self._by_topics, "both": self._by_both}
         scorer = named[by] if isinstance(by, str) else by
-        ids, n_documents = np.arange(len(queries)), len(self._corpus.documents)
-        return ranked(ids, n_documents, lambda some: scorer(queries.take(some)), top, each, _BLOCK)
+        n_rows = min(_BLOCK, block_rows(len(self._corpus.documents), score_bytes=_BYTES_PER_SCORE))
+        return ranked(np.arange(len(queries)), n_rows, lambda some: scorer(queries.take(some)), top, each)
 
     def _by_words(self, queries: CSR) -> Array:
         return only_positive(self._bm25.scores(queries))

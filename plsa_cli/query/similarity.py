@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ if TYPE_CHECKING:
 
 # The topics' share of a score by topics and words. Words tell the closest apart; topics find the rest.
 TOPIC_SHARE = 0.4
-_FEWEST_ROWS = 8
+_FEWEST_ROWS, _MOST_ROWS = 8, 512
+# A block may always take this much, or this share of the memory.
+_BLOCK_BYTES, _BLOCK_SHARE = 64 << 20, 1 / 8
 # Gives the workspace, which a query for one answer never needs.
 Opener = Callable[[], "Workspace"]
 # `map`, or that of a pool of threads.
@@ -58,8 +61,10 @@ class SimilarityIndex:
         self.keep(workspace)
         # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
         is_wide = self._topics is not None and self._topics.width > 128
-        n_scores = min(1 << 23 if is_wide else 1 << 21, workspace.memory // (64 * workspace.threads.count))
-        return ranked(np.arange(self._n), self._n, self._scores, k, workspace.threads.map, n_scores=n_scores)
+        n_scores, score_bytes = 1 << (23 if is_wide else 21), 16 if self._terms else 8
+        rows = block_rows(self._n, n_scores, score_bytes, workspace.memory)
+        each = partial(workspace.threads.map, task_bytes=rows * self._n * score_bytes)
+        return ranked(np.arange(self._n), rows, self._scores, k, each)
 
     def _scores(self, ids: Array) -> Array:
         topics, terms = self._topics, self._terms
@@ -93,18 +98,25 @@ def snapshot_rows(names: Strings, mixes: Array, opener: Opener, options: dict[st
     return (neighbour_rows(ranking, names, all) for ranking in index.rankings(one, top, opener))
 
 
-def ranked(
-    ids: Array, width: int, score: Score, k: int, each: Map, most_rows: int = 512, n_scores: int = 1 << 22
-) -> Iterator[Ranking]:
-    """The top `k` columns for each of `ids`, a block at a time. A ranking's rows are positions in `ids`.
+def block_rows(width: int, n_scores: int = 1 << 22, score_bytes: int = 8, memory: int = 0) -> int:
+    """How many rows of `width` scores to rank at a time: about `n_scores`, each taking `score_bytes`.
 
-    `score(some_ids)` returns len(some_ids) x `width`, with -inf for what must not be ranked. A block has
-    about `n_scores` scores, and `each` maps a function over the blocks, in order.
+    Rounding depends on a block's shape. So the threads never decide it, and `memory` only for large blocks.
+    """
+    width = max(width, 1)
+    affordable = int(max(_BLOCK_BYTES, memory * _BLOCK_SHARE)) // (width * score_bytes)
+    return max(min(max(n_scores // width, _FEWEST_ROWS), _MOST_ROWS, affordable), 1)
+
+
+def ranked(ids: Array, n_rows: int, score: Score, k: int, each: Map) -> Iterator[Ranking]:
+    """The top `k` columns for each of `ids`, `n_rows` at a time. A ranking's rows are positions in `ids`.
+
+    `score(some_ids)` returns a row for each, with -inf for what must not be ranked. `each` maps a function
+    over the blocks, in order.
     """
 
     def rank(block: slice) -> Ranking:
         best = top_k(score(ids[block]), k)
         return best._replace(rows=best.rows + block.start)
 
-    size = int(np.clip(n_scores // max(width, 1), _FEWEST_ROWS, most_rows))
-    return each(rank, blocks(len(ids), size=size))
+    return each(rank, blocks(len(ids), size=n_rows))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 BM25_K1, BM25_B = 1.2, 0.75
 # Beyond this many terms, loading the kernels costs less than adding them up in numpy.
 _KERNEL_TERMS = 5_000_000
+_BLOCK_TERMS = 1 << 18
 # From the documents, words and weights of some non-zeros to their values in a vector.
 Weigher = Callable[[Array, Array, Array], Array]
 
@@ -142,7 +143,7 @@ class TermVectors:
     def scores(self, queries: CSR) -> Array:
         """Queries x all documents: the dot product of each pair."""
         if self._all_postings is not None:
-            return sparse_product(queries, self._all_postings)
+            return sparse_product(queries, self._all_postings, is_one_of_many=len(queries) > 1)
         used, compacted = queries.compacted()
         return sparse_product(compacted, self._postings(used))
 
@@ -158,19 +159,20 @@ def idf(corpus: Corpus, words: Array | slice) -> Array:
     return np.log1p((len(corpus.documents) - frequencies + 0.5) / (frequencies + 0.5))
 
 
-def sparse_product(left: CSR, right: CSR) -> Array:
+def sparse_product(left: CSR, right: CSR, is_one_of_many: bool = False) -> Array:
     """left @ right, dense."""
     rows, picks, factors = left.coo()
     out = np.zeros((len(left), right.n_columns), np.float32)
     targets, firsts = rows.astype(np.int64) * right.n_columns, right.indptr[picks]
     lengths = right.indptr[picks + 1] - firsts
-    if lengths.sum() > _KERNEL_TERMS:
+    if lengths.sum() > (_BLOCK_TERMS if is_one_of_many else _KERNEL_TERMS):
         from plsa_cli.native.loader import kernels
 
         arrays = right.indptr[:], right.indices[:], right.data[:]
         kernels().add_weighted_rows(len(picks), targets, picks, factors, *arrays, out)
     else:
-        entries = spans(firsts, lengths)
-        terms = np.repeat(factors, lengths) * right.data[entries]
-        np.add.at(out.reshape(-1), np.repeat(targets, lengths) + right.indices[entries], terms)
+        for part in starmap(slice, pairwise(even_bounds(offsets_of(lengths), _BLOCK_TERMS))):
+            entries, own = spans(firsts[part], lengths[part]), lengths[part]
+            terms = np.repeat(factors[part], own) * right.data[entries]
+            np.add.at(out.reshape(-1), np.repeat(targets[part], own) + right.indices[entries], terms)
     return out

@@ -7,6 +7,7 @@ among the group and the items most co-visited with it.
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 from scipy import sparse
@@ -14,9 +15,9 @@ from scipy.linalg import lapack
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import EaseParams, Member
-from plsa_cli.recommend.item_tables import Interactions, Pause, affordable_width, table_of
+from plsa_cli.recommend.item_tables import Entries, Interactions, Pause, table_of, table_width
 from plsa_cli.runtime.arrays import Array, blocks, top_of
-from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from plsa_cli.runtime.workspace import Workspace
 
 USER_POWER = 0.3
 _WIDTHS, _TABLE_NNZ = (200, 1000), 6_000_000
@@ -27,7 +28,6 @@ _OPERATIONS = 1.2e11
 _GROUP_SHARE = 1 / 3
 # One inverse serves if its items have this share of the interactions.
 _COVERED = 0.85
-_BYTES_PER_PAIR = 32
 
 
 def ease_table(
@@ -45,25 +45,29 @@ def ease_table(
     weights = rows.data[:] / np.float32(np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1)
     by_item = sparse.csr_array((weights, rows.indices, rows.indptr), (len(rows), n_items)).T.tocsr()
     penalties = params.penalty + params.degree_penalty * log.item_degrees
-    width = max(affordable_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items, workspace), 1)
+    width = max(table_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items), 1)
 
-    def solve(group: tuple[Array, int]) -> tuple[Array, Array, Array]:
+    def solve(group: tuple[Array, int]) -> list[Entries]:
         items, n_own = group
-        gram = _gram(by_item[items])
+        gram = _gram(by_item[items], workspace)
         gram[np.diag_indices(len(items))] += penalties[items]
-        places, values = _strongest(_coefficients(gram, n_own), width)
-        return np.repeat(items[:n_own], places.shape[1]), items[places].ravel(), values.ravel()
+        parts = []
+        for own, coefficients in _coefficients(gram, n_own):
+            places, values = _strongest(coefficients, width)
+            parts.append((np.repeat(items[own], places.shape[1]), items[places].ravel(), values.ravel()))
+        return parts
 
-    groups = _groups(log.item_degrees, member, covisitation, workspace, effort)
-    return table_of(workspace.threads.map(solve, groups), n_items, pause)
+    groups = list(_groups(log.item_degrees, member, covisitation, effort))
+    task_bytes = max(4 * len(items) ** 2 + 12 * n_own * width for items, n_own in groups)
+    parts = chain.from_iterable(workspace.threads.map(solve, groups, task_bytes))
+    return table_of(parts, n_items, workspace, pause)
 
 
 def _groups(
-    degrees: Array, member: Member, covisitation: Callable[[], CSR], workspace: Workspace, effort: float
+    degrees: Array, member: Member, covisitation: Callable[[], CSR], effort: float
 ) -> Iterator[tuple[Array, int]]:
     """Yield the items of each regression, and how many of them, from the first, take their rows from it."""
-    room = math.isqrt((workspace.memory - OVERHEAD) // _BYTES_PER_PAIR)
-    largest = max(min(round(LARGEST_INVERSE * effort ** (1 / 3)), room), 2)
+    largest = max(round(LARGEST_INVERSE * effort ** (1 / 3)), 2)
     # An item that one user has tells nothing about the others, so only a small catalogue keeps those.
     n_useful = max(int((degrees > 1).sum()), min(len(degrees), _SMALLEST_INVERSE))
     useful = np.argsort(-degrees, kind="stable")[:n_useful].astype(np.int32)
@@ -71,7 +75,7 @@ def _groups(
         yield useful[:largest], min(largest, n_useful)
         return
     size = max(math.sqrt(_OPERATIONS * effort * _GROUP_SHARE / n_useful), _SMALLEST_INVERSE)
-    size = int(min(size, largest, max(room / math.sqrt(workspace.threads.count), _SMALLEST_INVERSE)))
+    size = int(min(size, largest))
     table = covisitation()
     for own in _by_topic(useful, member, max(1, int(size * _GROUP_SHARE))):
         reached = table.take(own)
@@ -97,27 +101,27 @@ def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
     yield group
 
 
-def _gram(by_item: sparse.csr_array) -> Array:
+def _gram(by_item: sparse.csr_array, workspace: Workspace) -> Array:
     n_items, by_user = by_item.shape[0], by_item.T.tocsr()
-    gram = np.empty((n_items, n_items), np.float32)
+    gram = workspace.zeros((n_items, n_items), np.float32, hot=True)
     for rows in blocks(n_items, n_items):
         (by_item[rows] @ by_user).toarray(out=gram[rows])
     return gram
 
 
-def _coefficients(gram: Array, n_rows: int) -> Array:
-    """The first `n_rows` rows of the table, from the penalised X'X in `gram`, which is overwritten."""
+def _coefficients(gram: Array, n_rows: int) -> Iterator[tuple[slice, Array]]:
+    """The table's first `n_rows` rows, by blocks, from the penalised X'X in `gram`, which is overwritten."""
     # LAPACK fills one triangle, and the factorisation has cleared the other.
     half = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
-    rows = half[:n_rows] + half[:, :n_rows].T
-    np.fill_diagonal(rows, 0)
-    rows /= -half.diagonal()
-    return rows
+    divisors = -half.diagonal()
+    for own in blocks(n_rows, len(half)):
+        rows = half[own] + half[:, own].T
+        np.fill_diagonal(rows[:, own], 0)
+        yield own, rows / divisors
 
 
 def _strongest(rows: Array, width: int) -> tuple[Array, Array]:
     """The columns and the values of the `width` entries of each row that are furthest from 0, in no order."""
     width = min(width, rows.shape[1])
-    orders = (np.argpartition(np.abs(rows[part]), -width) for part in blocks(*rows.shape))
-    places = np.vstack([order[:, -width:].astype(np.int32) for order in orders])
+    places = np.argpartition(np.abs(rows), -width)[:, -width:]
     return places, np.take_along_axis(rows, places, axis=1)

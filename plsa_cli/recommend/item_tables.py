@@ -8,24 +8,26 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import sort_by_key, transposed
+from plsa_cli.corpus.inverted import key_counts, sort_by_key, sorted_by_key, transposed
 from plsa_cli.em.scales import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.ratings import residuals
 from plsa_cli.runtime.arrays import Array, blocks, offsets_of
-from plsa_cli.runtime.machine import Threads
-from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from plsa_cli.runtime.machine import OVERHEAD
+from plsa_cli.runtime.workspace import ArrayBuilder, Workspace, budget_for
 
 # A user's pairs of items grow as the square, so of a longer row about this many are used.
 LONGEST_ROW = 2000
-# What building a table holds at its peak, for a non-zero of the log and for one of the table.
-_LOG_BYTES, _TABLE_BYTES = 150, 120
+# What building a table holds at its peak, for a non-zero of the log. So many non-zeros always fit.
+_LOG_BYTES, _FEW_NNZ = 80, 1 << 18
 _MOST_TABLE_NNZ = 1 << 25
 _NO_TIMES = np.zeros(1, np.float32)
 _COVISITATION_WIDTH, _RELATION_WIDTH = 250, 300
 # Called between blocks of long work. It raises if the run must stop.
 Pause = Callable[[], None]
+# Some entries of a table: their rows, their columns and their values.
+Entries = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,10 @@ def sampled_interactions(
     If the log has more than `most_nnz`, or than fit in memory, they are those of a random share of the users.
     """
     whole = corpus.counts.rows.view(0, corpus.n_documents)
-    room = max((workspace.memory - OVERHEAD) // _LOG_BYTES, 1 << 16)
-    share = min(room, most_nnz or room) / whole.nnz
+    nnz = min(most_nnz or whole.nnz, whole.nnz)
+    if nnz > _FEW_NNZ and not workspace.allows(nnz * _LOG_BYTES, "it learns from a sample of the users"):
+        nnz = max(nnz * (workspace.memory - OVERHEAD) // (budget_for(nnz * _LOG_BYTES) - OVERHEAD), _FEW_NNZ)
+    share = nnz / whole.nnz
     generator = np.random.default_rng(7)
     lengths, parts = [], []
     for users, part in whole.parts():
@@ -92,9 +96,9 @@ def sampled_interactions(
     return Interactions(rows, (times - np.nanmin(times)).astype(np.float32))
 
 
-def affordable_width(wanted: int, n_items: int, workspace: Workspace) -> int:
-    """How many entries, up to `wanted`, each row of a table can keep within the memory budget."""
-    return min(wanted, min((workspace.memory - OVERHEAD) // _TABLE_BYTES, _MOST_TABLE_NNZ) // n_items)
+def table_width(wanted: int, n_items: int) -> int:
+    """How many entries, up to `wanted`, each row of a table keeps. That of a huge catalogue keeps fewer."""
+    return min(wanted, _MOST_TABLE_NNZ // n_items)
 
 
 def covisitation_table(
@@ -102,26 +106,29 @@ def covisitation_table(
 ) -> CSR:
     """How often two items go together, allowing for how common each is. A row keeps its strongest."""
     log = log.shortened()
-    width = max(affordable_width(_COVISITATION_WIDTH, log.rows.n_columns, workspace), 1)
+    width = max(table_width(_COVISITATION_WIDTH, log.rows.n_columns), 1)
     weighted = Interactions(log.by_user_degree(params.user_power), log.times)
     scales = log.item_degrees**-params.target_power
-    table = strongest_products(weighted, scales, width, workspace.threads, pause, params.window)
-    return table.with_data(table.data[:] * np.repeat(log.item_degrees**-params.source_power, table.lengths()))
+    table = strongest_products(weighted, scales, width, workspace, pause, params.window)
+    for rows, part in table.parts():
+        values = part.data[:]
+        values *= np.repeat(log.item_degrees[rows] ** -params.source_power, part.lengths())
+    return table
 
 
 def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring:
-    """The tables `corated` and `agreeing`, if there is room. Row j has the items that j informs.
+    """The tables `corated` and `agreeing`. Row j has the items that j informs.
 
     One relates items that the same users rate, and the other items that surprise them the same way.
     """
-    if not (width := affordable_width(_RELATION_WIDTH, ratings.n_columns, workspace)):
+    if not (width := table_width(_RELATION_WIDTH, ratings.n_columns)):
         return Scoring()
     log = Interactions(ratings).shortened()
 
     def cosines(rows: CSR, prior: float, power: int) -> CSR:
         squares = np.bincount(rows.indices[:], rows.data[:] ** 2, rows.n_columns)
         scales = ((squares + prior) ** -0.5).astype(np.float32)
-        table = strongest_products(Interactions(rows), scales, width, workspace.threads, pause)
+        table = strongest_products(Interactions(rows), scales, width, workspace, pause)
         return transposed(table.with_data((table.data[:] * np.repeat(scales, table.lengths())) ** power))
 
     surprised = log.rows.with_data(residuals(log.rows, fit_scales(ratings), np.arange(len(ratings))))
@@ -129,7 +136,7 @@ def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring
 
 
 def strongest_products(
-    log: Interactions, scales: Array, keep: int, threads: Threads, pause: Pause, window: float = 0.0
+    log: Interactions, scales: Array, keep: int, workspace: Workspace, pause: Pause, window: float = 0.0
 ) -> CSR:
     """Items x items, where row i has the `keep` largest positive values of sum(X[:, i] X[:, j]) scales[j].
 
@@ -144,7 +151,7 @@ def strongest_products(
     by_user = rows.indptr[:], items, weights, _NO_TIMES if times is None else times
     window, scales = 0.0 if times is None else window, scales.astype(np.float32)
 
-    def fill(block: slice) -> tuple[Array, Array, Array]:
+    def fill(block: slice) -> Entries:
         own = np.arange(block.start, block.stop, dtype=np.int32)
         columns, values = np.zeros((len(own), keep), np.int32), np.zeros((len(own), keep), np.float32)
         sums, latest = np.zeros(n_items + 1, np.float32), np.full(n_items + 1, -1, np.int32)
@@ -153,16 +160,17 @@ def strongest_products(
         kept = values > 0
         return np.repeat(own, kept.sum(axis=1)), columns[kept], values[kept]
 
-    return table_of(threads.map(fill, blocks(n_items, size=512)), n_items, pause)
+    return table_of(workspace.threads.map(fill, blocks(n_items, size=512)), n_items, workspace, pause)
 
 
-def table_of(parts: Iterable[tuple[Array, Array, Array]], n_items: int, pause: Pause) -> CSR:
-    """An items x items table from parts of (source, target, value), with `pause` called between them."""
-    found = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.float32))]
+def table_of(parts: Iterable[Entries], n_items: int, workspace: Workspace, pause: Pause) -> CSR:
+    """An items x items table from its `parts`, within the memory budget, with `pause` called between them."""
+    builders = [ArrayBuilder(workspace, dtype) for dtype in (np.int32, np.int32, np.float32)]
     for part in parts:
-        found.append(part)
+        for builder, values in zip(builders, part, strict=True):
+            builder.append(values)
         pause()
-    sources, targets, values = map(np.concatenate, zip(*found, strict=True))
-    found.clear()
-    order, indptr = sort_by_key(sources, n_items)
-    return CSR(indptr, targets[order], values[order], n_items)
+    sources, *fields = (builder.finish() for builder in builders)
+    indptr = offsets_of(key_counts(sources, n_items))
+    targets, values = (sorted_by_key(sources, indptr, f, workspace.zeros(len(f), f.dtype)) for f in fields)
+    return CSR(indptr, targets, values, n_items)

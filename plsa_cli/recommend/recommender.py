@@ -10,17 +10,17 @@ from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.errors import PlsaError
 from plsa_cli.model import CovisitationParams, EaseParams, Model, RerankerParams, Scoring
-from plsa_cli.query.similarity import ranked
+from plsa_cli.query.similarity import block_rows, ranked
 from plsa_cli.recommend.neighbours import NeighbourScorer, cluster_mates, nearest_users, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Reranker, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Mask, Popularity, Scorer, TopicScorer, leading_items
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated, top_of
-from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from plsa_cli.runtime.workspace import Workspace
 
 _SHORTLISTED_USERS = 256
-# A blend holds several scores for each user and item.
-_BYTES_PER_SCORE = 48
+# The memory for each user and item: with one score, and with the several of a blend or a predicted rating.
+_SIMPLE_BYTES, _BLEND_BYTES = 12, 48
 _REASONS = 3
 # An item is not named as a reason if it does less than this share of what the strongest does.
 _WEAK = 0.2
@@ -59,17 +59,22 @@ class Scorers:
     def _covisitation(self) -> CSR:
         if self._model.scoring.covisitation is not None:
             return self._model.scoring.covisitation
-        from plsa_cli.recommend.item_tables import covisitation_table, positive_interactions
+        from plsa_cli.recommend.item_tables import covisitation_table
 
-        log = positive_interactions(self._model.corpus, self._workspace)
-        return covisitation_table(log, CovisitationParams(), self._workspace)
+        return covisitation_table(self._log(), CovisitationParams(), self._workspace)
 
     def _usual_ease(self) -> CSR:
         from plsa_cli.recommend.ease import ease_table
+
+        log = self._log()
+        return ease_table(log, EaseParams(), self._model.main, lambda: self._covisitation, self._workspace)
+
+    def _log(self) -> Any:
         from plsa_cli.recommend.item_tables import positive_interactions
 
         log = positive_interactions(self._model.corpus, self._workspace)
-        return ease_table(log, EaseParams(), self._model.main, lambda: self._covisitation, self._workspace)
+        self._workspace.warn_of_shortfalls()
+        return log
 
 
 class RatingScorers(Scorers):
@@ -97,14 +102,16 @@ class Recommender(NamedTuple):
     def rank(self, batch: UserBatch, users: Array, top: int, workspace: Workspace) -> Iterator[Ranking]:
         """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
         topics, threads = self.scorer, workspace.threads
-        room = (workspace.memory - OVERHEAD) // (threads.count * batch.n_items * _BYTES_PER_SCORE)
+        score_bytes = _SIMPLE_BYTES if isinstance(topics, TopicScorer | ItemScorer) else _BLEND_BYTES
+        n_rows = block_rows(batch.n_items, score_bytes=score_bytes, memory=workspace.memory)
 
         def rank_all_items(some: Array, each: Callable[..., Any]) -> Iterator[Ranking]:
-            scores = partial(self._scores, batch)
-            return ranked(some, batch.n_items, scores, top, each, most_rows=int(np.clip(room, 1, 512)))
+            return ranked(some, n_rows, partial(self._scores, batch), top, each)
 
         if not isinstance(topics, TopicScorer) or (leaders := leading_items(batch, len(users), top)) is None:
-            return rank_all_items(users, threads.map)
+            return rank_all_items(
+                users, partial(threads.map, task_bytes=n_rows * batch.n_items * score_bytes)
+            )
 
         def rank_block(block: slice) -> Ranking:
             some = users[block]

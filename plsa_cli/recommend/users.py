@@ -8,9 +8,9 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.strings import Strings, plain
+from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.errors import NAMES_LISTED, UnknownNameError, counted, listed, logger
+from plsa_cli.errors import NAMES_LISTED, UnknownNameError, counted, listed, logger, plain
 from plsa_cli.model import Member, Model
 from plsa_cli.query.lookup import unknown_name
 from plsa_cli.runtime.arrays import Array, blocks

@@ -13,6 +13,12 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
+from plsa_cli.runtime import address_space
+
+# The interpreter, the libraries and one task of the pool.
+OVERHEAD = 200 << 20
+# What each further task counts as. It may use half of that, since the rest of the budget is for the data.
+_TASK_BYTES = 64 << 20
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 T = TypeVar("T")
@@ -20,19 +26,29 @@ R = TypeVar("R")
 
 
 def usable_cores() -> int:
-    """The cores of the affinity mask, limited by a container's CPU quota."""
+    """The cores of the affinity mask, limited by a container's CPU quota and by `ulimit -v`."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if most := address_space.limit():
+        cores = min(cores, max((most - address_space.LIBRARIES - OVERHEAD) // (2 * address_space.THREAD), 1))
     quotas = _cgroup_values("", "cpu.max") + _cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     return min([cores, *(math.ceil(int(quota) / int(period)) for quota, period in quotas)])
 
 
 def usable_memory() -> int:
-    """Physical memory in bytes, limited by a container's quota and by `ulimit`."""
+    """Physical memory in bytes, limited by a container's quota and by `ulimit -d`."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     groups = _cgroup_values("", "memory.max") + _cgroup_values("memory", "memory.limit_in_bytes")
     limits += [int(limit) for (limit,) in groups]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    limits.append(resource.getrlimit(resource.RLIMIT_DATA)[0])
     return min(limit for limit in limits if limit > 0)
+
+
+def affordable_tasks(memory: float | None, task_bytes: int = 0) -> int:
+    """How many tasks may run at once within `memory`. One that needs over 32 MB states its `task_bytes`."""
+    memory = memory or usable_memory()
+    if most := address_space.limit():
+        memory = min(memory, most - address_space.LIBRARIES)
+    return 1 + max(int(memory - OVERHEAD) // max(_TASK_BYTES, 2 * task_bytes), 0)
 
 
 def size_text(n_bytes: float) -> str:
@@ -55,27 +71,31 @@ def _cgroup_values(controller: str, *names: str) -> list[list[str]]:
 
 
 class Threads:
-    """Runs work that releases the GIL on at most `count` threads. Several threads may use it at once."""
+    """Runs work that releases the GIL on at most `count` threads. Several threads may use it at once.
 
-    def __init__(self, count: int) -> None:
-        self.count = count
-        # By process id, since a forked child has none of its parent's threads.
-        self._pools: dict[int, ThreadPoolExecutor] = {}
+    `map` runs fewer tasks at once where `memory` cannot hold one for each thread.
+    """
+
+    def __init__(self, count: int, memory: int | None = None) -> None:
+        self.count, self.memory = count, memory
+        # By size and by process id, since a forked child has none of its parent's threads.
+        self._pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
         self._helpers: list[tuple[Thread, SimpleQueue[Any]]] = []
         weakref.finalize(self, _dismiss, self._helpers)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def map(self, work: Callable[[T], R], items: Iterable[T], task_bytes: int = 0) -> Iterator[R]:
         """`map`, in order, holding only a few results at a time. `work` must not use this pool."""
+        n_tasks = min(self.count, affordable_tasks(self.memory, task_bytes)) if self.memory else self.count
         items = iter(items)
-        first = list(islice(items, min(2, self.count)))
+        first = list(islice(items, min(2, n_tasks)))
         if len(first) < 2:
             yield from map(work, chain(first, items))
             return
-        pool = self._pools.setdefault(os.getpid(), ThreadPoolExecutor(self.count))
+        pool = self._pools.setdefault((os.getpid(), n_tasks), ThreadPoolExecutor(n_tasks))
         pending = deque(pool.submit(work, first.pop(0)) for _ in range(2))
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > self.count:
+            if len(pending) > n_tasks:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,5 +1,7 @@
 """Large arrays within a memory budget: in memory while they fit, else in mapped scratch files."""
 
+import ctypes
+import errno
 import math
 import mmap
 import os
@@ -14,17 +16,17 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from plsa_cli.errors import PlsaError
+from plsa_cli.errors import PlsaError, logger
+from plsa_cli.runtime import address_space
 from plsa_cli.runtime.arrays import Array, blocks
-from plsa_cli.runtime.machine import Threads, size_text, usable_cores, usable_memory
+from plsa_cli.runtime.machine import OVERHEAD, Threads, size_text, usable_cores, usable_memory
 
-# The interpreter, the libraries and the chunk being parsed.
-OVERHEAD = 200 << 20
 # The shares of the rest of the budget beyond which an ordinary array, and a hot one, go to disk.
 _BULK_SHARE, _HOT_SHARE = 0.3, 0.8
 # A small array never goes to disk, and a negligible one is not even counted.
 _SMALL, _NEGLIGIBLE = 1 << 20, 1 << 14
 _CACHE_LINE = 64
+_TIGHT = 1 << 30
 
 
 class Workspace:
@@ -42,11 +44,15 @@ class Workspace:
     ):
         self.memory = int(memory or usable_memory())
         self.scratch = Path(scratch or tempfile.gettempdir())
-        self.threads = Threads(threads or usable_cores())
+        self.threads = Threads(threads or usable_cores(), self.memory)
         self.spilled = False
         # Wraps an iterable as tqdm does: `progress(steps, description, total)`. The command shows a bar.
         self.progress = progress
         self._held = 0
+        # What was made smaller for lack of memory, and the budget that each would have needed.
+        self.shortfalls: dict[str, int] = {}
+        if (most := address_space.limit()) and most < address_space.LIBRARIES + OVERHEAD:
+            raise address_space.exhausted()
         self.require(0, "the program and its libraries", "close other programs")
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:
@@ -55,6 +61,8 @@ class Workspace:
         A `hot` array is read at random, so it may use more of the budget before it goes to disk.
         """
         n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        if n_bytes > _SMALL:
+            self._make_room(n_bytes)
         if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
             require_disk(self.scratch, n_bytes, "the scratch files")
             with self.scratch_errors(), self.scratch_file() as file:
@@ -81,14 +89,25 @@ class Workspace:
         """Whether `n_bytes` more fit in the budget, beside what is held now."""
         return self._held + n_bytes <= (self.memory - OVERHEAD) * (_HOT_SHARE if hot else _BULK_SHARE)
 
-    def can_hold(self, n_bytes: int) -> bool:
-        """Whether `n_bytes` would fit if nothing else were held."""
-        return OVERHEAD + n_bytes / _HOT_SHARE <= self.memory
+    def allows(self, n_bytes: int, otherwise: str) -> bool:
+        """Whether `n_bytes` would fit if nothing else were held. If not, `otherwise` becomes a shortfall."""
+        if (need := budget_for(n_bytes)) > self.memory:
+            self.shortfalls[otherwise] = max(need, self.shortfalls.get(otherwise, 0))
+        return need <= self.memory
+
+    def warn_of_shortfalls(self) -> int | None:
+        """Say what a lack of memory has cost since the last call, and return the budget that avoids it."""
+        shortfalls, self.shortfalls = self.shortfalls, {}
+        if need := max(shortfalls.values(), default=None):
+            cause = (
+                f"with {size_text(self.memory)} of memory the model is smaller: {', and '.join(shortfalls)}"
+            )
+            logger.warning(f"{cause}; the full one needs --memory {size_text(need)}")
+        return need
 
     def require(self, n_bytes: int, what: str, remedy: str) -> None:
         """Refuse a job whose `n_bytes` must be in memory and cannot be."""
-        if not self.can_hold(n_bytes):
-            need = OVERHEAD + n_bytes / _HOT_SHARE
+        if (need := budget_for(n_bytes)) > self.memory:
             problem = f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used"
             raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
 
@@ -101,8 +120,20 @@ class Workspace:
         try:
             yield
         except OSError as error:
+            if error.errno == errno.ENOMEM:
+                raise
             problem = f"{self.scratch}: cannot write scratch files ({error.strerror})"
             raise PlsaError(f"{problem}; free some space, or name another folder with --scratch") from error
+
+    def _make_room(self, n_bytes: int) -> None:
+        """Under a tight budget, first return to the system what glibc has kept of arrays that were freed."""
+        if (
+            self.memory < _TIGHT
+            and n_bytes > 4 * _SMALL
+            and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None))
+        ):
+            trim(0)
+        address_space.require(n_bytes)
 
     def hold(self, n_bytes: int) -> None:
         """Count memory as taken or, if negative, as given back."""
@@ -126,7 +157,8 @@ class ArrayBuilder:
     def append(self, values: Array) -> None:
         data = np.ascontiguousarray(values, self._dtype).data
         self._length += len(values)
-        is_small = self._length * self._dtype.itemsize <= _SMALL
+        if not (is_small := self._length * self._dtype.itemsize <= _SMALL):
+            address_space.require(data.nbytes)
         if self._file is None and (is_small or self._workspace.has_room(data.nbytes)):
             self._workspace.hold(data.nbytes)
             self._bytes += data
@@ -146,6 +178,11 @@ class ArrayBuilder:
         whole, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
         weakref.finalize(whole, self._workspace.hold, -whole.nbytes)
         return whole
+
+
+def budget_for(n_bytes: int) -> int:
+    """The least budget in which `n_bytes` can be in memory."""
+    return OVERHEAD + math.ceil(n_bytes / _HOT_SHARE)
 
 
 def require_disk(folder: Path, n_bytes: int, what: str) -> None:

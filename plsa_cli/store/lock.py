@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from plsa_cli.errors import LockedError, PlsaError
-from plsa_cli.runtime.files import naming_write_errors
+from plsa_cli.runtime.writing import UNSUPPORTED, naming_write_errors
 from plsa_cli.store.manifest import PRIVATE
 
 LOCK = "lock"
@@ -68,6 +68,13 @@ def _acquire(path: Path) -> int:
             who = _described(holder) if holder else "a process that has just started"
             message = f"{path.parent.parent}: the model is locked by {who}; wait for that run, or stop it"
             raise LockedError(message) from None
+        except OSError as error:
+            os.close(descriptor)
+            if error.errno not in UNSUPPORTED:
+                raise
+            cause = f"its file system has no locks (flock: {error.strerror}), so two runs could spoil it"
+            remedy = "mount it with locking, or train with --model on a local disk and copy the folder"
+            raise PlsaError(f"{path.parent.parent}: {cause}; {remedy}") from error
         # The last holder may have removed the file between our opening and locking it.
         with suppress(FileNotFoundError):
             if os.path.samestat(os.fstat(descriptor), path.stat()):

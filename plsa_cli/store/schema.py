@@ -13,6 +13,7 @@ import numpy as np
 from plsa_cli import model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import RATINGS, WEIGHTS
 from plsa_cli.options import ReadOptions, Settings
@@ -149,6 +150,7 @@ _RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), weights=_optiona
 _BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
 _TOPIC_PARAMS = _record(model.TopicParams, topics=_INTEGER, weights=_TEXT, **_RULE_NUMBERS)
 _POWERS = _all(_NUMBER, "user_power source_power target_power")
+_BASIS = _record(model.Basis, **_all(_INTEGER, "nnz supported iterations"), wanted_memory=_optional(_INTEGER))
 _CHOICES = _record(
     model.Choices,
     main=_TOPIC_PARAMS,
@@ -158,6 +160,7 @@ _CHOICES = _record(
     covisitation=_optional(_record(model.CovisitationParams, **_POWERS, window=_NUMBER)),
     ease=_optional(_record(model.EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
     usual_topics=_optional(_INTEGER),
+    basis=_optional(_BASIS),
     **_BLEND,
 )
 _RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
@@ -165,12 +168,21 @@ _TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, in
 _TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing")
 _SCORING = _record(model.Scoring, member_weights=_optional(_list(_INTEGER)), **_BLEND, **_TABLES)
 _WARM = {"warm": "is_warm"}
+_PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model")
+_PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT)
+# The part of a model's tree that needs none of its arrays.
+RECIPE_TYPE = _record(
+    lambda settings, corpus, provenance: model.Recipe(settings, corpus["reading"], provenance),
+    settings=_SETTINGS,
+    corpus=_record(dict, reading=_READING),
+    provenance=_PROVENANCE,
+)
 MODEL_TYPE = _record(
     model.Model,
     corpus=_CORPUS,
     members=_list(_MEMBER),
     settings=_SETTINGS,
-    provenance=_record(model.Provenance, _WARM, corpus=_optional(_TEXT), warm=_FLAG, version=_TEXT),
+    provenance=_PROVENANCE,
     scoring=_SCORING,
     choices=_optional(_CHOICES),
     trials=_TRIALS,
@@ -195,4 +207,5 @@ CHECKPOINT_TYPE = _record(
     choices=_optional(_CHOICES),
     fits=_map(_SAVED_FIT, int),
     snapshots=_map(_TEXT),
+    sketch=_optional(_record(Sketch, nnz=_INTEGER, documents=_STRINGS)),
 )

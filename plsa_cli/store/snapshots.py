@@ -13,12 +13,13 @@ import xxhash
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.strings import Strings, plain
-from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_rows
-from plsa_cli.runtime.files import Chunk, naming_write_errors, read_chunks, sync
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk, read_chunks
+from plsa_cli.runtime.writing import naming_write_errors, sync
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.machine import Threads

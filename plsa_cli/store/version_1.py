@@ -1,10 +1,12 @@
 """The migration from format version 1: its JSON tree, for a model or a checkpoint, as that of version 2.
 
-It works on JSON alone, and repeats every fact of version 1 that it needs, so no later change can break it.
+It uses no class of ours, and repeats each fact of version 1 that it needs, so no later change can break it.
 """
 
 import re
 from typing import Any
+
+import numpy as np
 
 Json = dict[str, Any]
 # For each of version 1's records, the keys that have other names now.
@@ -40,7 +42,28 @@ def migrated(stored: Json) -> Json:
         provenance |= {"warm": provenance["start"] == "warm", "version": provenance["plsa"]}
         scoring |= {"ease": scoring.get("items"), "rating_terms": scoring.get("terms")}
         scoring["reranker"] = _reranker(scoring.get("blend"))
+        if choices := tree["choices"]:
+            # A corpus too small for a search supported few topics, whether or not that was recorded.
+            supported = findings.get("supported topics", 2 if "search" in choices["reasons"] else 50)
+            choices["basis"] = {"nnz": 0, "supported": supported, "iterations": settings["iterations"]}
+        # A warm start recorded the number of topics that it kept as if it had been asked for.
+        if provenance["warm"] and settings["topics"] == findings.get("supported topics"):
+            settings["topics"] = None
     return tree
+
+
+def without_reversals(value: Any, arrays: dict[str, Any]) -> None:
+    """Put a space, in the `arrays` of a migrated tree, for each mark that turns the text's direction."""
+    if isinstance(value, dict) and "utf8" in value:
+        utf8, n_found = re.subn(
+            rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])", b" ", arrays[value["utf8"]][:].data
+        )
+        if n_found:
+            arrays[value["utf8"]] = changed = np.frombuffer(utf8, np.uint8)
+            arrays[value["offsets"]] = np.append(0, np.flatnonzero(changed == ord("\n")) + 1)
+    elif isinstance(value, dict):
+        for inner in value.values():
+            without_reversals(inner, arrays)
 
 
 def _renamed(value: Any) -> Any:

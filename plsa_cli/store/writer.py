@@ -10,7 +10,8 @@ import xxhash
 
 from plsa_cli.errors import PlsaError, listed, logger
 from plsa_cli.model import Checkpoint, Model
-from plsa_cli.runtime.files import naming_write_errors, sync
+from plsa_cli.runtime.ledger import Readers
+from plsa_cli.runtime.writing import naming_write_errors, sync
 from plsa_cli.store import manifest as manifests
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.lock import running_writer
@@ -31,26 +32,34 @@ class Writer:
         self._model_is_damaged = False
         self.tidy()
 
+    def has_model(self) -> bool:
+        """Whether one was committed, whole or by now damaged."""
+        return (self.private / MODEL).exists()
+
     def new_name(self, prefix: str) -> str:
         named = [manifest["generation"] for manifest in map(self._manifest, (MODEL, CHECKPOINT)) if manifest]
         found = (_OUR_NAME.fullmatch(name) for name in os.listdir(self.private) + named)
         return f"{prefix}-{1 + max((int(match[1]) for match in found if match and match[1]), default=0)}"
 
-    def save_checkpoint(self, checkpoint: Checkpoint, staged: str, state: str) -> None:
+    def save_checkpoint(self, checkpoint: Checkpoint, staged: str, state: str, readers: Readers) -> None:
         """`staged` names the folder of the snapshots so far, which is kept. `state` is for `info` to show."""
         previous = self._manifest(CHECKPOINT)
         base = base_of(self._manifest(MODEL))
         manifest = {"generation": self.new_name("checkpoint"), "state": state, "base": base, "staged": staged}
-        manifests.write_stored(self.folder, CHECKPOINT, checkpoint, manifest)
+        manifests.write_stored(self.folder, CHECKPOINT, checkpoint, manifest, readers)
         if previous:
-            shutil.rmtree(self.private / previous["generation"], ignore_errors=True)
+            _remove(self.private / previous["generation"])
 
     def commit(self, model: Model, staged: str, snapshots: dict[str, str]) -> None:
         """Make `model` the folder's. `snapshots` has the checksum of each staged file, the final one last."""
         previous = self._manifest(MODEL) or {"snapshots": {}}
         retired = {name: digest for name, digest in previous["snapshots"].items() if name not in snapshots}
         files = {"staged": staged, "snapshots": snapshots, "retired": retired}
-        manifests.write_stored(self.folder, MODEL, model, {"generation": self.new_name("model"), **files})
+        if directory := model.provenance.directory:
+            way = os.path.relpath(directory, self.folder.resolve())
+            model = model._replace(provenance=model.provenance._replace(directory_from_model=way))
+        manifest = {"generation": self.new_name("model"), **files}
+        manifests.write_stored(self.folder, MODEL, model, manifest, model.readers)
         self._model_is_damaged = False
         self.tidy()
         names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
@@ -64,14 +73,14 @@ class Writer:
             if model and (self.private / model["staged"]).exists():
                 self._publish(model)
             if not checkpoint or checkpoint["base"] != base_of(model):
-                (self.private / CHECKPOINT).unlink(missing_ok=True)
+                _remove(self.private / CHECKPOINT)
                 checkpoint = None
             needed = [checkpoint["generation"], checkpoint["staged"]] if checkpoint else []
             needed += [model["generation"]] if model else []
             for path in self.private.iterdir():
                 salvageable = self._model_is_damaged and path.name.startswith("model-")
                 if _OUR_NAME.fullmatch(path.name) and path.name not in needed and not salvageable:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
+                    _remove(path)
 
     def _publish(self, manifest: Manifest) -> None:
         """Move the staged snapshots into the model folder, and remove the previous model's other ones."""
@@ -82,7 +91,7 @@ class Writer:
         for name, digest in manifest["retired"].items():
             # Another program may have written its own file under that name since.
             if file_checksum(self.folder / name) == digest:
-                (self.folder / name).unlink()
+                _remove(self.folder / name)
         sync(self.folder)
 
     def _manifest(self, name: str) -> Manifest | None:
@@ -91,6 +100,12 @@ class Writer:
         except DamagedError:
             self._model_is_damaged |= name == MODEL
             return None
+
+
+def _remove(path: Path) -> None:
+    """Remove a file or a folder, or leave it to the next run. On NFS, one that is still mapped stays."""
+    with suppress(OSError):
+        shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
 
 
 def file_checksum(path: Path) -> str | None:

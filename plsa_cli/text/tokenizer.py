@@ -4,7 +4,7 @@ import html
 import re
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -13,11 +13,14 @@ import Stemmer
 from plsa_cli.options import ReadOptions
 
 _LONGEST_TOPICAL = 40
+# A long text is folded and segmented this many characters at a time, which bounds the memory that takes.
+_WINDOW, _MARKS_WINDOW = 1 << 16, 1 << 9
+_BREAK = re.compile("[ ,，。]")
 _ASCII_WORDS = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "'" else 32 for c in range(256)).lower()
 _ASCII_TOKENS = bytes(32 if c < 32 or c == 127 else c for c in range(256))
 # NFKC would glue "tm" to the word before it, and make a space and an accent of what stands for an apostrophe.
 _FOLDING_BADLY = str.maketrans("™℠´", "  '")
-_WIDE_SPACES = re.compile(r"[\x80-\xa0\u1680\u2000-\u200b\u2028\u2029\u202f\u205f\u3000\ufeff]")
+_WIDE_SPACES = re.compile(r"[\x80-\xa0\u1680\u2000-\u200b\u2028-\u202f\u205f\u2066-\u2069\u3000\ufeff]")
 _CLITICS = re.compile(r"^(?:[cdjlmnst]|qu)'(?=\w\w)|'(?:s|d|m|ll|re|ve)$")
 _ELEMENTS = (
     "a|abbr|address|article|aside|audio|b|big|blockquote|body|br|button|caption|center|cite|code|col|dd|del|"
@@ -74,7 +77,10 @@ class Tokenizer:
             return _WIDE_SPACES.sub(" ", text).encode(errors="replace")
         if text.isascii():
             return text.encode()
-        text = unicodedata.normalize("NFC", unusual_runs().sub(lambda run: _letters(run[0]), text))
+        return b"".join(map(self._normalised_window, _windows(text, _WINDOW)))
+
+    def _normalised_window(self, text: str) -> bytes:
+        text = _unicode_normalised("NFC", unusual_runs().sub(lambda run: _letters(run[0]), text))
         if not has_han(text):
             return text.encode()
         return self._segmenter.spaced(unwrapped(text).encode().translate(self.translation).decode()).encode()
@@ -111,7 +117,22 @@ def without_markup(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).lower().replace("’", "'")
+    return _unicode_normalised("NFKC", text).lower().replace("’", "'")
+
+
+def _unicode_normalised(form: Any, text: str) -> str:
+    """In windows, since ordering a run of combining marks takes time as the square of its length."""
+    if len(text) <= _MARKS_WINDOW:
+        return unicodedata.normalize(form, text)
+    return "".join([unicodedata.normalize(form, window) for window in _windows(text, _MARKS_WINDOW)])
+
+
+def _windows(text: str, size: int) -> Iterator[str]:
+    """`text` in parts of `size` to twice that, each ended by a space or a stop wherever there is one."""
+    start = 0
+    while start < len(text):
+        found = _BREAK.search(text, start + size, start + 2 * size)
+        yield text[start : (start := found.end() if found else start + 2 * size)]
 
 
 @lru_cache(maxsize=1 << 16)

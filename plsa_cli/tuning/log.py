@@ -19,16 +19,28 @@ from plsa_cli.errors import logger
 from plsa_cli.model import DAY, Choices, Member, RerankerParams, Scoring, TopicParams, TrialResult
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.recommend.ease import ease_table
-from plsa_cli.recommend.item_tables import affordable_width, covisitation_table, positive_interactions
+from plsa_cli.recommend.item_tables import covisitation_table, positive_interactions, table_width
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
-from plsa_cli.tuning.search import BETAS, NO_SEARCH, Search, can_hold, config_of, fit_others, supported_topics
+from plsa_cli.runtime.workspace import budget_for
+from plsa_cli.tuning.search import (
+    BETAS,
+    NO_SEARCH,
+    Search,
+    can_hold,
+    config_of,
+    fit_others,
+    member_bytes,
+    supported_topics,
+)
 from plsa_cli.tuning.validation import HELD_OUT_PAIRS, Fold, examples_of, folds_of, learned_reranker
 
 # With fewer held-out interactions than this, a search would follow noise.
 _FEWEST_HELD_OUT = 450
 _TRIAL_ITERATIONS, _ITERATIONS = 30, 40
+# The main member runs until it has settled, or the next warm start would move a sixth of the users.
+_MAIN_ITERATIONS = 100
 _SIZES = 4, 8, 16, 32, 128, 256, 512
 _WORD_SMOOTHINGS = 0.0015, 0.006, 0.025
 # An ensemble does best at a higher beta than one model, so a trial fits several where that is cheap.
@@ -49,6 +61,7 @@ _VARIATIONS = (
     (1, 0.1, 1, 4),
     (2.5, 0.05, 1, 2),
 )
+_LARGEST_FACTOR = max(factor for factor, *_ in _VARIATIONS)
 # A table that could keep fewer entries than this for each item is left out.
 _NARROWEST = 10
 _WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, 3600
@@ -61,11 +74,12 @@ _TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
 def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
     """Choose the settings, unless the session has them, and fit the ensemble and the item tables."""
     workspace, settings = session.workspace, session.settings
-    has_tables = affordable_width(_NARROWEST, counts.n_words, workspace) == _NARROWEST
+    has_tables = table_width(_NARROWEST, counts.n_words) == _NARROWEST
     choices = session.choices = session.choices or _LogSearch(corpus, counts, session).choices(has_tables)
     counts = reweighted(counts, choices.main.weights, workspace)
     engine = partial(MultinomialEngine, runner=session.runner)
-    main, *configs = (config_of(one, choices.iterations, settings) for one in (choices.main, *choices.others))
+    configs = [config_of(params, choices.iterations, settings) for params in choices.others]
+    main = config_of(choices.main, _MAIN_ITERATIONS, settings)
     others = fit_others(session, counts, configs, engine)
     members = [session.fit_member(MAIN, counts, main, engine), *others]
     # Where many topics are needed, a small main member would only blur the others.
@@ -111,6 +125,13 @@ class _LogSearch:
                 self._choose_tables()
                 reranker = self._learn_reranker()
         others = self._varied()
+        if self._workspace.shortfalls:
+            # With more memory the search may take another path, so name enough for any that it could take.
+            largest = min(
+                self._most_topics, round(_LARGEST_FACTOR * max(*self._sizes(), self._main.topics, 1))
+            )
+            shortfalls = self._workspace.shortfalls
+            shortfalls |= {what: max(need, self._need(largest)) for what, need in shortfalls.items()}
         sizes = ", ".join(str(params.topics) for params in (self._main, *others))
         reasons = self._reasons | {"ensemble": f"members of {sizes} topics, varied around those settings"}
         choices = Choices(self._main, others, _ITERATIONS, reasons, usual_topics=self._usual.topics)
@@ -134,9 +155,11 @@ class _LogSearch:
         search = Search("topics", self._session, measure, "NDCG {:.4f}".format)
         main = main if main.weights == "raw" else search.best_of(main, "weights", ["binary", "log", "raw"])
         main = main if "beta" in given else search.best_beta(main)
-        most = min(self._most_topics, self._corpus.n_documents, self._corpus.n_words) / 2
-        sizes = [size for size in _SIZES if size <= most and not 0.7 < size / main.topics < 1.4]
-        usual = search.climb(main, "topics", [n for n in sizes if self._fits(main._replace(topics=n))])
+        sizes = self._sizes()
+        held = [n for n in sizes if self._need(n) <= self._workspace.memory]
+        usual = search.climb(main, "topics", held)
+        if held != sizes and usual.topics >= max(held, default=0):
+            self._fits(main._replace(topics=sizes[-1]))
         usual = search.climb_each(usual, {"beta": BETAS[::-1] if usual.topics > main.topics else BETAS})
         # Smoothing matters little to a log that is large enough to make trials costly.
         if self._n_seeds > 1:
@@ -145,6 +168,14 @@ class _LogSearch:
         users = f"{sum(len(fold.users) for fold in self._folds):,} users"
         held_out = f"{HELD_OUT_PAIRS:.0%} of the items of {users}, counted over {len(self._folds)} split(s)"
         self._reasons.update(main=search.reason(self._main), others=search.reason(usual), held_out=held_out)
+
+    def _sizes(self) -> list[int]:
+        """The numbers of topics to try for the other members."""
+        most = min(self._most_topics, self._corpus.n_documents, self._corpus.n_words) / 2
+        return [size for size in _SIZES if size <= most and not 0.7 < size / self._main.topics < 1.4]
+
+    def _need(self, n_topics: int) -> int:
+        return budget_for(member_bytes(TopicParams(n_topics), self._corpus.n_words))
 
     def _choose_tables(self) -> None:
         search, times = self._table_search("covisitation", self._covisitation_table), self._folds[0].log.times

@@ -1,16 +1,16 @@
 """The one search for settings: coordinate search over a grid for each, with every trial remembered."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from plsa_cli import model
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.em.fit import EngineFactory
 from plsa_cli.em.multinomial import word_matrix_bytes
 from plsa_cli.em.session import Session, seeded
 from plsa_cli.errors import counted, logger
-from plsa_cli.model import DEFAULT_TOPICS, FitConfig, Member, TopicParams, Trial, TrialResult, UpdateRule
+from plsa_cli.model import FitConfig, Member, TopicParams, Trial, TrialResult, UpdateRule
 from plsa_cli.options import Settings
 
 Params = TypeVar("Params", bound=NamedTuple)
@@ -98,21 +98,23 @@ class Search(Generic[Params]):
 
 
 def supported_topics(counts: Counts) -> int:
-    """The default number of topics, or fewer where there is too little data to tell that many apart."""
-    most = min(DEFAULT_TOPICS, math.sqrt(counts.rows.nnz) / 3, counts.n_documents / 2, counts.n_words / 2)
-    return max(round(most), min(2, counts.n_documents, counts.n_words))
+    return model.supported_topics(counts.rows.nnz, counts.n_documents, counts.n_words)
 
 
 def config_of(params: TopicParams, n: int, settings: Settings, accelerated: bool = True) -> FitConfig:
-    """A fit with `params` for `n` iterations, or as many as `settings` allow."""
+    """A fit with `params` for `n` iterations, or as many as `settings` allow. Trials ignore its tolerance."""
     rule = UpdateRule(params.beta, params.document_smoothing, params.word_smoothing, accelerated)
     iterations = min(n, settings.iterations)
-    return FitConfig(params.topics, iterations, settings.seed, rule, weighting=params.weights)
+    return FitConfig(params.topics, iterations, settings.seed, rule, settings.tolerance, params.weights)
 
 
 def can_hold(params: TopicParams, n_words: int, session: Session) -> bool:
-    """Whether the words x topics matrices of a fit with `params` are within the memory budget."""
-    return session.workspace.can_hold(word_matrix_bytes(n_words, config_of(params, 1, session.settings)))
+    """Whether the words x topics matrices for `params` are within the budget. If not, that is noted."""
+    return session.workspace.allows(member_bytes(params, n_words), "the ensemble lacks its largest members")
+
+
+def member_bytes(params: TopicParams, n_words: int) -> int:
+    return word_matrix_bytes(n_words, config_of(params, 1, Settings()))
 
 
 def fit_others(session: Session, counts: Counts, fits: list[FitConfig], make: EngineFactory) -> list[Member]:

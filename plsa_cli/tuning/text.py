@@ -13,7 +13,7 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import reweighted, stacked
 from plsa_cli.em.fit import Engine, fit
-from plsa_cli.em.multinomial import MultinomialEngine, require_word_matrices
+from plsa_cli.em.multinomial import MultinomialEngine, check_topic_count, require_word_matrices
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.em.start import InitialState, merged_start
 from plsa_cli.errors import PlsaError, counted, logger
@@ -71,6 +71,7 @@ def train_text(counts: Counts, session: Session) -> list[Member]:
 def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Columns:
     """Fit each number of topics on one split. All get the rule that `auto` chooses for the middle one."""
     settings, workspace = session.settings, session.workspace
+    check_topic_count(sizes[-1], counts.n_documents)
     require_word_matrices(counts.n_words, FitConfig(sizes[-1], 1), workspace)
     train, held_out = held_out_halves(counts.rows, HELD_OUT, settings.seed, workspace)
     if not held_out.nnz:
@@ -151,7 +152,7 @@ def _splits(rows: CSR, seed: int, workspace: Workspace) -> list[tuple[Counts, CS
 def _trial(train: Counts, held_out: CSR, config: FitConfig, session: Session) -> TrialResult:
     """Fit until the held-out perplexity levels off. The score is minus its logarithm."""
     engine, best, best_at = MultinomialEngine(train, config, session.workspace), -math.inf, config.iterations
-    for progress in fit(engine, config):
+    for progress in fit(engine, config._replace(tolerance=0)):
         session.pause()
         if progress.done % _SCORED_EVERY and progress.done < progress.end:
             continue

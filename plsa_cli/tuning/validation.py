@@ -9,27 +9,36 @@ from scipy.optimize import minimize
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import stacked
 from plsa_cli.evaluate.ranking import gains_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
 from plsa_cli.model import Member, RerankerParams
 from plsa_cli.recommend.item_tables import Interactions, Pause, positive_interactions
 from plsa_cli.recommend.recommender import Recommender
-from plsa_cli.recommend.reranker import Candidates, Pairs, Sources, even_weights, feature_names, log_sum_exp
+from plsa_cli.recommend.reranker import (
+    CANDIDATES,
+    Candidates,
+    Pairs,
+    Sources,
+    even_weights,
+    feature_names,
+    log_sum_exp,
+)
 from plsa_cli.recommend.scorers import Scorer
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, concatenated, offsets_of, ranks
-from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from plsa_cli.runtime.workspace import Workspace
 
 TOP = 20
 HELD_OUT_PAIRS = 0.2
 _SEARCH_NNZ = 2_000_000
 # A small log is split several times, up to this many non-zeros in all, so that choices do not follow noise.
 _FOLDED_NNZ, _MOST_FOLDS = 250_000, 3
-# How many users have items held out, over all folds, and the memory that learning the blend takes for each.
-_MOST_USERS, _FEWEST_USERS, _BYTES_PER_USER = 6000, 200, 200_000
+# How many users have items held out, over all folds.
+_MOST_USERS, _FEWEST_USERS = 6000, 200
 # Users x items that are scored to learn the blend, and in one trial.
 _BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
+# Those that are scored at a time, and the memory for each.
+_BLOCK_SCORES, _BYTES_PER_SCORE = 1 << 20, 40
 # Beyond this many of a user's candidates, one miss in `_THINNING` stands for the others while fitting.
 _LEADING, _THINNING = 40, 4
 # Pulls the weights toward the even ones, which is all that a small log can support.
@@ -59,7 +68,7 @@ class Fold(NamedTuple):
 def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) -> list[Fold]:
     log = positive_interactions(corpus, workspace, _SEARCH_NNZ)
     n_folds = int(np.clip(_FOLDED_NNZ // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
-    most = min(_MOST_USERS, _BLEND_SCORES // corpus.n_words, (workspace.memory - OVERHEAD) // _BYTES_PER_USER)
+    most = min(_MOST_USERS, _BLEND_SCORES // corpus.n_words)
     generator = np.random.default_rng([seed, 8])
     owners, total = log.rows.coo()[0], corpus.frequencies[: corpus.n_words].sum()
     folds = []
@@ -90,32 +99,51 @@ def examples_of(fold: Fold, sources: Sources, members: list[Member], space: Work
         candidates = Candidates(sources, fold.frequencies, batch, fold.users[block])
         rows, items, _ = candidates.best
         held_out = fold.held_out.part(block.start, block.stop)
-        return Examples(candidates.pairs(rows, items), rows, items, held_out)
+        return Examples(
+            candidates.pairs(rows, items), rows.astype(np.int32), items.astype(np.int32), held_out
+        )
 
-    return space.threads.map(of_block, blocks(len(fold.users), batch.n_items, 1 << 21))
+    parts = blocks(len(fold.users), max(batch.n_items, 4 * CANDIDATES), _BLOCK_SCORES)
+    return space.threads.map(of_block, parts, _BLOCK_SCORES * _BYTES_PER_SCORE)
 
 
 def learned_reranker(
     inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Pause
 ) -> tuple[RerankerParams, float]:
     """The reranker and its held-out NDCG, given each scorer's `inputs`. A useless scorer is left out."""
-    pairs, rows, items, held_out = examples = _concatenated(parts, workspace)
-    used, targets, offsets = _training_rows(examples)
-    if not targets.any():
+    used, targets, offsets = zip(*map(_training_rows, parts), strict=True)
+    firsts = offsets_of(np.array([len(part.held_out) for part in parts]))
+    rows = np.concatenate(
+        [part.rows[own] + first for part, own, first in zip(parts, used, firsts, strict=False)]
+    )
+    gains, bounds = np.concatenate(targets), offsets_of(np.array(list(map(len, used))))
+    if not gains.any():
         return RerankerParams(list(inputs)), 0.0
-    user_means, owners = pairs.users.mean(axis=0), [name for name in inputs for _ in inputs[name]]
+    user_means = (
+        np.concatenate([part.pairs.users for part in parts]).mean(axis=0, dtype=float).astype(np.float32)
+    )
+    owners = [name for name in inputs for _ in inputs[name]]
 
     def learn(kept: list[str]) -> tuple[RerankerParams, float, float]:
         """Also gives Akaike's criterion in nats: the loss, plus what the weights would gain by chance."""
-        own = pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)])
         names = [name for scorer in kept for name in inputs[scorer]]
-        features = own.take(used).features(user_means)
-        weights, loss = softmax_regression(features, rows[used], targets, offsets, even_weights(names), pause)
-        batches = (own.take(part).features(user_means) for part in blocks(len(rows), size=1 << 12))
-        logits = np.concatenate([features @ weights.astype(np.float32) for features in batches])
-        score = float(ndcg(best_of(Ranking(rows, items, logits), TOP), held_out, TOP).mean())
+
+        def features_of(pairs: Pairs) -> Array:
+            return pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)]).features(user_means)
+
+        def total_ndcg(part: Examples) -> float:
+            batches = (part.pairs.take(some) for some in blocks(len(part.rows), size=1 << 12))
+            logits = np.concatenate([features_of(pairs) @ weights.astype(np.float32) for pairs in batches])
+            return ndcg(best_of(Ranking(part.rows, part.items, logits), TOP), part.held_out, TOP).sum()
+
+        features = workspace.zeros((len(rows), len(even := even_weights(names))), np.float32, hot=True)
+        for part, own, first in zip(parts, used, bounds, strict=False):
+            for some in blocks(len(own), size=1 << 12):
+                features[first + some.start : first + some.stop] = features_of(part.pairs.take(own[some]))
+        weights, loss = softmax_regression(features, rows, gains, np.concatenate(offsets), even, pause)
+        score = float(sum(total_ndcg(part) for part in parts if len(part.rows)) / firsts[-1])
         named = dict(zip(feature_names(names), weights.tolist(), strict=True))
-        cost = loss + len(weights) * (targets @ targets) / targets.sum()
+        cost = loss + len(weights) * (gains @ gains) / gains.sum()
         return RerankerParams(kept, named, *user_means.tolist()), score, cost
 
     best = learn(list(inputs))
@@ -132,7 +160,7 @@ def softmax_regression(
     """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
 
     `features` is candidates x features, and the candidates with the same entry in `rows` share a softmax. A
-    ridge pulls the weights toward `even`.
+    ridge pulls the weights toward `even`. `features` is overwritten.
     """
     sizes, row_targets = np.bincount(rows), np.bincount(rows, targets)
 
@@ -141,7 +169,9 @@ def softmax_regression(
         return by_row @ features
 
     # Centring within a row changes no softmax, and with the scaling it lets float32 do the sums.
-    features = features - row_sums(1 / sizes[rows])[rows]
+    centres = row_sums(1 / sizes[rows])
+    for part in blocks(*features.shape):
+        features[part] -= centres[rows[part]]
     scales = np.sqrt(np.einsum("ij,ij->j", features, features) / len(rows) + np.float32(1e-4))
     features /= scales
     start = even * scales
@@ -179,12 +209,3 @@ def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
     is_thinned = (place >= _LEADING) & (gains == 0)
     used = np.flatnonzero((np.bincount(rows, gains) > 0)[rows] & (~is_thinned | (place % _THINNING == 0)))
     return used, (gains / ideals[rows])[used], is_thinned[used] * np.log(_THINNING)
-
-
-def _concatenated(parts: list[Examples], workspace: Workspace) -> Examples:
-    firsts = offsets_of(np.array([len(part.held_out) for part in parts]))
-    pairs, rows, items, held_out = zip(*parts, strict=True)
-    all_pairs = Pairs(*map(np.concatenate, zip(*pairs, strict=True)))
-    all_rows = np.concatenate([own + first for own, first in zip(rows, firsts, strict=False)])
-    all_held_out = stacked(held_out, held_out[0].n_columns, workspace)
-    return Examples(all_pairs, all_rows, np.concatenate(items), all_held_out)

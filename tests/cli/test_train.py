@@ -120,7 +120,8 @@ def test_no_snapshots_still_stores_the_model(corpus):
         (["corpus.txt", "--memory", "lots"], 2, "600M"),
         (["corpus.txt", "--time-limit", "soon"], 2, "50m"),
         (["corpus.txt", "--treads", 2], 2, "--threads"),
-        (["corpus.txt", 2_000_000_000], 1, "of memory"),
+        (["corpus.txt", 2_000_000_000], 2, "too many"),
+        (["corpus.txt", 1000, "--memory", "201M"], 1, "of memory"),
         (["corpus.txt", 7, "--warm-start"], 2, "3 topics"),
     ],
 )

@@ -1,7 +1,12 @@
 """Signals, the lock, the time limit, resuming and warm starts, with real processes."""
 
+import os
+import resource
+import select
 import signal
 import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -172,3 +177,50 @@ def test_a_warm_start_keeps_topic_numbers_and_follows_change():
     assert "d8" not in documents
     assert [documents[name] for name in ("d4", "d5", "d6", "d403", "d0")] == list(topic_of[[0, 1, 2, 3, 1]])
     assert [words[word] for word in ("w1", "w0", "w100")] == list(topic_of[[0, 2, 3]])
+
+
+@pytest.mark.parametrize(("options", "status"), [([], 143), (["--time-limit", "1.5s"], 124)])
+def test_a_run_whose_output_nobody_reads_still_stops(options, status):
+    reader, writer = os.pipe()
+    process = subprocess.Popen([*PLSA, *LONG[:-1], "99999", *options], stdout=writer, stderr=writer)
+    while select.select([], [writer], [], 0)[1] and process.poll() is None:
+        time.sleep(0.05)
+    if not options:
+        process.terminate()
+    assert process.wait(60) == status
+    assert "of 99999 iterations" in values("info")["checkpoint"]
+    os.close(reader)
+    os.close(writer)
+
+
+def test_the_time_limit_ends_a_run_whose_input_has_stalled():
+    command = [*PLSA, "train", "-", "--time-limit", "0.1s"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.wait(60) == 124
+        assert b"standard input has stalled" in process.stderr.read()
+    assert not Path("model").exists()
+
+
+def test_a_second_signal_ends_the_process_even_in_native_code():
+    script = """if True:
+        import hashlib
+        from plsa_cli.cli.signals import Stopper
+        (stopper := Stopper()).listen(), stopper.defer(), print(flush=True)
+        hashlib.pbkdf2_hmac("sha1", b"", b"", 2**31 - 1)"""
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.terminate()
+        time.sleep(0.5)
+        assert process.poll() is None
+        process.terminate()
+        assert process.wait(20) == 143
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce the limit")
+@pytest.mark.parametrize(("kilobytes", "status"), [(400_000, 1), (1_000_000, 0)])
+def test_under_a_limit_on_address_space(kilobytes, status):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (kilobytes << 10,) * 2)
+
+    done = plsa("train", SAMPLES / "shop.csv", "--auto", "-n", 3, preexec_fn=limit, status=status)
+    assert ("ulimit -v" in done.stderr) == bool(status)

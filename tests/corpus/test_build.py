@@ -7,7 +7,8 @@ from plsa_cli.corpus.batch import Batch, BuildOptions, ErrorPolicy
 from plsa_cli.corpus.builder import build
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.runtime import workspace as workspaces
-from plsa_cli.runtime.workspace import OVERHEAD, Workspace
+from plsa_cli.runtime.machine import OVERHEAD
+from plsa_cli.runtime.workspace import Workspace
 from tests.io.helpers import load, pairs
 
 

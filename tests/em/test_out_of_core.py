@@ -1,5 +1,7 @@
 import os
 import re
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +9,8 @@ import pytest
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime import machine
-from plsa_cli.runtime.workspace import OVERHEAD, ArrayBuilder, Workspace
+from plsa_cli.runtime.machine import OVERHEAD
+from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 from tests.helpers import error, plsa, snapshots_in, values
 
 
@@ -62,3 +65,12 @@ def test_a_containers_limits_are_followed(groups, files, monkeypatch):
     monkeypatch.setattr(machine, "_CGROUP_ROOT", Path())
     monkeypatch.setattr(machine, "_OWN_CGROUPS", Path("own"))
     assert (machine.usable_memory(), machine.usable_cores()) == (300 << 20, 1)
+
+
+def test_memory_limits_how_many_tasks_run_at_once():
+    def work(_):
+        time.sleep(0.01)
+        return threading.get_ident()
+
+    for memory, task_bytes, most in (OVERHEAD, 0, 1), (300 << 20, 0, 2), (1 << 30, 200 << 20, 3):
+        assert len(set(machine.Threads(16, memory).map(work, range(20), task_bytes))) <= most

@@ -65,7 +65,7 @@ def test_diagnostics_name_what_is_wrong():
     plsa("train", "c.txt", 4, "--beta", 0.2)
     assert values("evaluate")["collapsed_topics"] == "4"
     assert any("Topics 0, 1, 2, 3 are collapsed" in row[1] for row in rows("evaluate"))
-    plsa("train", write("c.txt", "a x:1000 y:1000\nb u:1000 v:1000\nc rare:1\n"), 12)
+    plsa("train", write("c.txt", "a x:1000 y:1000\nb u:1000 v:1000\nc rare:1\n"), 12, "--force")
     crowded = values("evaluate")
     assert int(crowded["duplicate_topics"]) > 0
     assert int(crowded["empty_topics"]) > 0

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from plsa_cli.errors import logger
-from plsa_cli.runtime import files
+from plsa_cli.runtime import reading
 
 
 @pytest.fixture
@@ -16,4 +16,4 @@ def told(caplog, monkeypatch):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(files, "CHUNK_CHARACTERS", 301)
+    monkeypatch.setattr(reading, "CHUNK_CHARACTERS", 301)

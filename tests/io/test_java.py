@@ -4,7 +4,7 @@ import lzma
 
 import pytest
 
-from plsa_cli.runtime import files
+from plsa_cli.runtime import reading
 from tests.io.helpers import load, pairs, read, refusal
 
 CLEAN = "d1\ta:1\tb:2.5\nd2\tb:1\n"
@@ -91,7 +91,7 @@ def test_bad_files():
 
 
 def test_an_endless_line_is_refused(monkeypatch, small_chunks):
-    monkeypatch.setattr(files, "MAX_LINE_CHARACTERS", 1000)
+    monkeypatch.setattr(reading, "MAX_LINE_CHARACTERS", 1000)
     assert refusal("d1 a:1\n" + "x" * 5000).startswith("corpus:2: the line is longer than 1,000")
 
 

@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import os
+import unicodedata
 
 import polars as pl
 import pytest
@@ -140,7 +141,6 @@ def test_long_fields():
         ('[{"text": "red"}]', "JSON Lines"),
         ('id,text\n1,"red\nblue"\n2,red,blue\n', "corpus:4: the row has 3 fields"),
         ('id,text\n1,red\n2,"blue\n3,green\n', "corpus:3: a quotation mark"),
-        ("red apples\n" + "x" * 70_000 + " pear plum\n", "corpus:2: the word"),
         ("the of and\n1 a b c d\n", "--tokenized"),
         ("user_id,item_id,text\n1,2,good book\n", "--text-column"),
         ("spam\twin a big prize\nspam\tbuy cheap pills now\nham\tsee you at lunch\n", "--text-column"),
@@ -149,7 +149,7 @@ def test_long_fields():
         (as_parquet(ROWS)[:-20], "Parquet"),
         ({"part-0.jsonl": as_jsonl(ROWS)}, "--format text"),
     ],
-    ids=range(13),
+    ids=range(12),
 )
 def test_refusals(content, expected):
     assert expected in refusal(content)
@@ -199,3 +199,17 @@ def test_a_word_list_need_not_share_the_encoding_of_its_corpus(encoding):
 )
 def test_prose_is_not_taken_for_another_format(content):
     assert list(read(content)) == ["1", "2"]
+
+
+def test_a_token_too_long_to_be_a_word_is_dropped():
+    assert read("ripe " + "af09" * 20_000 + " apples\n") == {"1": {"ripe": 1, "apples": 1}}
+
+
+def test_unicode_is_normalised_and_segmented_in_windows(monkeypatch):
+    sizes, normalize = [], unicodedata.normalize
+    monkeypatch.setattr(
+        unicodedata, "normalize", lambda form, text: sizes.append(len(text)) or normalize(form, text)
+    )
+    found = read("cafe\u0301 a" + "\u0301\u0316" * 40_000 + " pear\n" + "北京，上海。" * 30_000)
+    assert found == {"1": {"café": 1, "pear": 1}, "2": {"北京": 30_000, "上海": 30_000}}
+    assert max(sizes) <= 1024

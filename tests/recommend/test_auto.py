@@ -1,11 +1,14 @@
 """`train --auto` on logs and on ratings."""
 
+import re
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import plsa_cli
+from plsa_cli.recommend import ease, item_tables
 from plsa_cli.recommend.reranker import Pairs
 from plsa_cli.tuning.validation import Examples, learned_reranker
 from tests.helpers import SAMPLES, plsa, rows, write
@@ -85,3 +88,23 @@ def test_auto_ratings_does_better_than_one_model(films):
     )
     assert float(auto["rmse"]) < float(plain["rmse"])
     assert "held-out RMSE" in info()["auto_blend"]
+
+
+def test_neither_memory_nor_threads_change_the_model_unless_it_says_so(caplog, monkeypatch):
+    monkeypatch.setattr(ease, "LARGEST_INVERSE", 40)
+    monkeypatch.setattr(ease, "_SMALLEST_INVERSE", 30)
+    write_log("log.csv", grouped_log(330))
+
+    def trained(**options):
+        model = plsa_cli.train("log.csv", auto=True, iterations=3, **options)
+        return model, [model.recommend(all=True, by=by, top=3) for by in ("blend", "items", "covisitation")]
+
+    full = trained(threads=1)[1]
+    assert trained(threads=5, memory="201M")[1] == full
+    assert "smaller" not in caplog.text
+    monkeypatch.setattr(item_tables, "_FEW_NNZ", 100)
+    small, rows = trained(memory="200.4M")
+    [enough] = re.findall(r"the full one needs --memory (\w+)", caplog.text)
+    assert rows != full == trained(memory=enough)[1]
+    assert "auto_memory" in dict(small.info())
+    assert "auto_memory" not in dict(plsa_cli.train(warm_start=small).info())

@@ -42,9 +42,7 @@ def test_covisitation(workspace):
 def test_pruning_keeps_the_largest(workspace):
     x = X * np.random.default_rng(1).normal(size=X.shape)
     kept = dense_of(
-        strongest_products(
-            Interactions(sparse_of(x)), np.ones(x.shape[1]), 7, workspace.threads, lambda: None
-        )
+        strongest_products(Interactions(sparse_of(x)), np.ones(x.shape[1]), 7, workspace, lambda: None)
     )
     products = off_diagonal(x.T @ x)
     assert kept == pytest.approx(np.where(products >= np.sort(products)[:, [-7]], products, 0), abs=1e-5)

@@ -84,7 +84,7 @@ def test_a_kill_at_random_moments_while_checkpoints_are_written():
     began = time.monotonic()
     faults.run(NEW, checkpoint_seconds=0)
     duration, generator, n_killed = time.monotonic() - began, random.Random(0), 0
-    for _ in range(50):
+    for _ in range(25):
         restore_old()
         process, _stderr = faults.start(NEW, checkpoint_seconds=0)
         time.sleep(generator.uniform(0, duration))

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from plsa_cli.corpus.strings import Strings
 from plsa_cli.store.manifest import CHECKPOINT, MODEL, open_model, read_manifest, read_stored
 from plsa_cli.store.schema import FORMAT_VERSION
-from tests.helpers import SAMPLES, plsa, rows, values
+from plsa_cli.store.version_1 import without_reversals
+from tests.helpers import SAMPLES, error, plsa, rows, values
 from tests.store.make_formats import CHECKPOINTS, KINDS, interrupt
 
 FORMATS = Path(__file__).with_name("formats")
@@ -54,12 +56,12 @@ def test_a_model_of_every_format_version_opens_whole(version, kind):
     assert values("info")["start"] == "warm"
     warm = open_model(Path("model"), verify=True)
     assert stored.trials
-    assert (warm.trials, warm.choices) == (stored.trials, stored.choices)
+    assert (warm.trials, warm.choices[:-1]) == (stored.trials, stored.choices[:-1])
     for new, old in zip(warm.members, stored.members, strict=True):
         assert (new.n_topics, new.config.rule) == (old.n_topics, old.config.rule)
-    # The warm start wrote the present format, with the keys that it had when it was first released.
+    # The warm start wrote the present format, with every key that it has ever had.
     unpack(FORMAT_VERSION, kind, "released")
-    assert written_keys("model", MODEL) == written_keys("released/model", MODEL)
+    assert written_keys("model", MODEL) >= written_keys("released/model", MODEL)
 
 
 @every_version
@@ -79,7 +81,7 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
         assert len(model.trials) > len(saved.trials) >= 2
     elif folder == "ensemble":
         assert saved.fits[1].member
-        assert model.choices == saved.choices
+        assert model.choices[:-1] == saved.choices[:-1]
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 
@@ -90,7 +92,7 @@ def test_a_checkpoint_is_written_with_the_keys_of_its_format_version():
         released = written_keys(folder, CHECKPOINT)
         shutil.rmtree(folder)
         interrupt(folder)
-        assert written_keys(folder, CHECKPOINT) == released
+        assert written_keys(folder, CHECKPOINT) >= released
 
 
 def test_a_large_ensemble_needs_few_file_descriptors():
@@ -102,3 +104,19 @@ def test_a_large_ensemble_needs_few_file_descriptors():
         assert len(rows("recommend", "U001", "--top", 3, "-m", folder, **limited)) == 3
         assert rows("predict", SAMPLES / "ratings.csv", "-m", folder, **limited)
         plsa("train", "--warm-start", "-n", 3, "-m", folder, **limited)
+
+
+def test_an_old_model_that_does_not_say_where_its_corpus_is(monkeypatch):
+    unpack(1, "text", "a")
+    Path("b").mkdir()
+    monkeypatch.chdir("b")
+    shutil.copy(SAMPLES / "chinese.jsonl", "english.jsonl")
+    assert "give its path" in error("train", "--warm-start", "-m", "../a/model", status=2)
+    Path("english.jsonl").unlink()
+    assert "in ../a/english.jsonl" in plsa("train", "--warm-start", "-m", "../a/model", "-n", 2).stdout
+
+
+def test_an_old_model_loses_the_marks_that_reverse_text():
+    old = Strings.of(["a\u202eb", "é\u2066", "c"])
+    without_reversals({"names": {"utf8": "u", "offsets": "o"}}, arrays := {"u": old.utf8, "o": old.offsets})
+    assert Strings(arrays["u"], arrays["o"]).take([2, 1, 0]) == ["c", "é ", "a b"]

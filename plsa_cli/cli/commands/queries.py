@@ -9,11 +9,12 @@ import click
 
 from plsa_cli.cli import options as shared
 from plsa_cli.cli.options import FILE, command, open_for_one_query, open_workspace, option, print_query
+from plsa_cli.cli.outputs import OUTPUT, of_kind
 from plsa_cli.errors import UsageError, logger
-from plsa_cli.options import MATCH_BY, SCORERS
+from plsa_cli.options import MATCH_BY, SCORERS, warn_unused
 
 _BAR_WIDTH = 12
-_PAGE = click.argument("file", metavar="FILE.html", type=FILE, callback=shared.page_path)
+_PAGE = click.argument("file", metavar="FILE.html", type=OUTPUT, callback=partial(of_kind, "report"))
 
 
 @command(
@@ -86,6 +87,7 @@ def similar(folder: Path, file: Path | None = None, encoding: str | None = None,
         if file := latest_doc_topic(folder):
             logger.info(f"reading {file}")
     if file is None:
+        warn_unused(["encoding"] * bool(encoding), "without a DOC_TOPIC_FILE")
         print_query("similar", folder, options)
         return
     from plsa_cli.io.rows import write_rows
@@ -225,8 +227,8 @@ def infer(corpus: str, folder: Path, output: Path | None = None, json: bool = Fa
       plsa infer sample_data/english.jsonl --keep 2 -o vectors.tsv
     """
     from plsa_cli.io.rows import write_rows
-    from plsa_cli.runtime.files import open_output
     from plsa_cli.runtime.machine import Threads, usable_cores
+    from plsa_cli.runtime.writing import open_output
     from plsa_cli.store.snapshots import doc_topic_text
 
     threads = Threads(options.get("threads") or usable_cores())
@@ -250,7 +252,7 @@ def report(file: Path, folder: Path, **options: Any) -> None:
       plsa train sample_data/english.jsonl 6
       plsa report report.html
     """
-    from plsa_cli.runtime.files import open_output
+    from plsa_cli.runtime.writing import open_output
 
     model = open_for_one_query(folder, options)
     with open_output(file) as page:
@@ -285,7 +287,7 @@ def info(folder: Path, check: bool = False, output: Path | None = None, json: bo
     write_rows(key_value_rows("key", facts.items()), output, json)
 
 
-@command(click.argument("file", metavar="FILE.npz", type=FILE))
+@command(click.argument("file", metavar="FILE.npz", type=OUTPUT, callback=partial(of_kind, "export")))
 def export(file: Path, folder: Path) -> None:
     """Write the main model as a NumPy archive that loads without pickle.
 
@@ -296,12 +298,12 @@ def export(file: Path, folder: Path) -> None:
       plsa train sample_data/corpus.txt 4
       plsa export model.npz
     """
-    from plsa_cli.runtime.files import write_atomically
+    from plsa_cli.runtime.writing import open_output
     from plsa_cli.store.export import write_npz
     from plsa_cli.store.manifest import open_model
 
     model = open_model(folder)
-    with write_atomically(file) as stream:
+    with open_output(file) as stream:
         write_npz(model, stream)
 
 

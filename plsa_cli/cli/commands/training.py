@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from plsa_cli.cli import options as shared
-from plsa_cli.cli.options import FILE, command, open_workspace, option, page_path
+from plsa_cli.cli.options import command, open_workspace, option
+from plsa_cli.cli.outputs import OUTPUT, of_kind
 from plsa_cli.cli.signals import Stopper
 from plsa_cli.errors import UsageError
 from plsa_cli.options import POSITIVE, check
@@ -32,6 +34,7 @@ _SIZES = "10,20,50,100"
     option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
     option("--resume", "Continue an interrupted run, if there is one."),
     option("--warm-start", "Start from the stored model and its settings, if there is one."),
+    option("--force", "Replace the model even if the corpus has shrunk or changed beyond recognition."),
     option("--time-limit DURATION", "Save a checkpoint and exit with 124 after this long."),
     option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
     shared.corpus_options,
@@ -47,8 +50,9 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
       plsa train sample_data/corpus.txt 4 100
       plsa train sample_data/english.jsonl --auto -m english-model
     """
-    stopper = Stopper(options.get("time_limit"))
-    stopper.listen()
+    stopper: Stopper = click.get_current_context().obj
+    if "time_limit" in options:
+        stopper.limit(options["time_limit"])
     for name in ("topics", "iterations"):
         if f"{name}_argument" in options:
             value = check(name.upper(), options[f"{name}_argument"], POSITIVE)
@@ -64,8 +68,8 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
 
 @command(
     click.argument("file"),
-    click.argument("train", type=FILE),
-    click.argument("test", type=FILE),
+    click.argument("train", type=OUTPUT),
+    click.argument("test", type=OUTPUT),
     option("--fraction X", "The share to hold out.  [default: 0.1, or 0.2 of a log]"),
     option("--by-time", "Hold out each user's latest items instead of random ones."),
     shared.seed_option,
@@ -93,7 +97,12 @@ def split(file: str, train: Path, test: Path, **options: Any) -> None:
     click.argument("corpus"),
     option("-k --topics sizes N,N,...", f"Numbers of topics.  [default: {_SIZES}]", default=_SIZES),
     option("-n --iterations N", "At most this many.  [default: 100]"),
-    option("--report FILE.html", "Also plot the rows, in one offline page.", callback=page_path),
+    option(
+        "--report FILE.html",
+        "Also plot the rows, in one offline page.",
+        type=OUTPUT,
+        callback=partial(of_kind, "report"),
+    ),
     shared.seed_option,
     shared.reading_options,
     shared.output_options,
@@ -113,7 +122,7 @@ def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **o
         raise UsageError("--report and the rows would go to the same place; give each its own file")
     from plsa_cli.api.training import sweep_columns
     from plsa_cli.io.rows import write_rows
-    from plsa_cli.runtime.files import open_output
+    from plsa_cli.runtime.writing import open_output
 
     def rows(page: Any) -> Iterator[dict[str, Any]]:
         columns = sweep_columns(corpus, sizes, options, open_workspace(folder.parent, options))
@@ -129,7 +138,7 @@ def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **o
         write_rows(rows(page), output, as_json)
 
 
-@command(click.argument("corpus"), click.argument("out", type=FILE), shared.corpus_options)
+@command(click.argument("corpus"), click.argument("out", type=OUTPUT), shared.corpus_options)
 def convert(corpus: str, out: Path, **options: Any) -> None:
     """Write CORPUS, read as `train` would read it, to OUT in the Java format.
 
@@ -143,7 +152,7 @@ def convert(corpus: str, out: Path, **options: Any) -> None:
     """
     from plsa_cli.api.training import TrainingJob
     from plsa_cli.io.formats.java import write_java
-    from plsa_cli.runtime.files import open_output
+    from plsa_cli.runtime.writing import open_output
 
     workspace = open_workspace(out.parent, options)
     with open_output(out, compress=True) as file:

@@ -11,10 +11,11 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError, counted
 from plsa_cli.io.dialect import SEPARATORS, Dialect, records
+from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.source import ReadContext, Source
 from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
-from plsa_cli.runtime.files import MAX_LINE_CHARACTERS, Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 
 
 def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> Table:
@@ -24,13 +25,19 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
 
     def frame(chunk: Chunk, roles: Roles) -> pl.DataFrame:
         parsed = _parsed_in_bulk(chunk, dialect, roles)
-        return _parsed_by_row(chunk, dialect, roles, context) if parsed is None else parsed
+        parsed = _parsed_by_row(chunk, dialect, roles, context) if parsed is None else parsed
+        if dialect.separator in ",;" and has_guards(chunk.text):
+            return parsed.with_columns(unguarded(column) for column in parsed if column.dtype == pl.String)
+        return parsed
 
     def frames(roles: Roles) -> Iterator[FrameJob]:
         return (partial(frame, chunk, roles) for chunk in chunks())
 
     def rows() -> Iterator[Row]:
-        return (row for chunk in chunks() for row in records(chunk, dialect.separator, dialect.quoting))
+        for chunk in chunks():
+            is_guarded = dialect.separator in ",;" and has_guards(chunk.text)
+            for number, row in records(chunk, dialect.separator, dialect.quoting):
+                yield number, unguarded(pl.Series(row)).to_list() if is_guarded else row
 
     width = dialect.width
     # A separator that ends every row makes no column.

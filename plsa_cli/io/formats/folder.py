@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from plsa_cli.errors import PlsaError, counted, logger, quoted
 from plsa_cli.io.source import ReadContext
-from plsa_cli.runtime.files import CHUNK_CHARACTERS, MAX_LINE_CHARACTERS, UndecodableError, read_chunks
+from plsa_cli.runtime.reading import CHUNK_CHARACTERS, MAX_LINE_CHARACTERS, UndecodableError, read_chunks
 
 _GROUP_FILES = 5000
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.table import FrameJob, Roles, Row, Table
-from plsa_cli.runtime.files import CHUNK_CHARACTERS
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import CHUNK_CHARACTERS
 
 _SAMPLE_ROWS = 200
 

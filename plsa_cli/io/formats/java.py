@@ -17,8 +17,8 @@ from plsa_cli.io.formats.folder import Document
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import offsets_of
-from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk
 
 # A `word:weight` before the first tab. It shows that the name ended at a space instead.
 ENTRY_IN_NAME = r" [^ ]*[^ ]:[-+]?\.?[0-9][0-9.eE+-]*( |$)"

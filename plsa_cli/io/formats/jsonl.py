@@ -15,8 +15,8 @@ import numpy as np
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, suffix_of
 from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
-from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk
 
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
 JSON_SUFFIXES = ".jsonl", ".ndjson", ".json"

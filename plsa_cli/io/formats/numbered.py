@@ -18,8 +18,8 @@ from plsa_cli.io.lists import read_vocabulary, vocabulary_beside
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines, unnamed
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
-from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk
 
 _SIZE = "[0-9]{1,18}"
 _BANNER = re.compile(r"%%matrixmarket\s+matrix\s+coordinate\s+(real|double|integer|pattern)\s+general")

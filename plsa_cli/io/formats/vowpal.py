@@ -10,8 +10,8 @@ import numpy as np
 from plsa_cli.corpus.batch import Batch
 from plsa_cli.io.formats.java import split_entries
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines
-from plsa_cli.runtime.files import Chunk
 from plsa_cli.runtime.libraries import pl
+from plsa_cli.runtime.reading import Chunk
 
 # VW's own start of a line: a label, an importance and a tag, which is quoted or touches the bar.
 _LABELLED = r"^[ \t]*(?:[-+]?[0-9.][0-9.eE+-]*[ \t]+){0,3}(?:'([^ \t|]*)[ \t]*|([^ \t|]*))\|"

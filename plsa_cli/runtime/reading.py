@@ -1,14 +1,12 @@
-"""Reading users' files as text, and writing files that appear whole or not at all."""
+"""Reading users' files as text, a chunk at a time."""
 
 import bz2
 import codecs
-import gzip
 import io
 import lzma
-import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +17,7 @@ from isal import igzip
 from isal.igzip_lib import IsalError
 
 from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.ledger import ledger
 
 CHUNK_CHARACTERS = 1 << 20
 MAX_LINE_CHARACTERS = 256 << 20
@@ -26,12 +25,6 @@ _DECOMPRESSORS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
     (b"\x1f\x8b",): igzip.open,
     tuple(b"BZh%d1AY&SY" % level for level in range(1, 10)): bz2.open,
     (b"\xfd7zXZ\0",): lzma.open,
-}
-# With no name or time in a gzip header, the same counts give the same bytes.
-_COMPRESSORS: dict[str, Callable[[IO[bytes]], Any]] = {
-    ".gz": lambda file: gzip.GzipFile("", "wb", 4, file, mtime=0),
-    ".bz2": lambda file: bz2.BZ2File(file, "wb"),
-    ".xz": lambda file: lzma.LZMAFile(file, "wb", preset=2),  # noqa: SIM115
 }
 
 
@@ -62,8 +55,10 @@ def open_input(path: str | Path) -> Iterator[IO[bytes]]:
         try:
             if str(path) == "-" and sys.stdin is None:
                 raise PlsaError("-: there is no standard input; name a file")
-            raw: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
-            head = raw.peek(10)
+            with ledger().waiting_for(name := "standard input" if str(path) == "-" else str(path)):
+                raw: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
+                head = raw.peek(10)
+            ledger().add_input(raw.fileno(), name)
         except OSError as error:
             raise PlsaError(f"{path}: cannot be read ({error.strerror}); check the path") from error
         unpack = next((unpack for magic, unpack in _DECOMPRESSORS.items() if head.startswith(magic)), None)
@@ -82,7 +77,7 @@ def decoded_chunks(stream: IO[bytes], path: str | Path, encoding: str | None) ->
     line, unended, n_unended = 1, list[str](), 0
     while True:
         try:
-            with naming_damage(f"{path}:{line}"):
+            with naming_damage(f"{path}:{line}"), ledger().waiting_for(str(path)):
                 data = stream.read(CHUNK_CHARACTERS)
             # A short read is the last, and a small file is then one chunk however it ends.
             last = len(data) < CHUNK_CHARACTERS
@@ -122,72 +117,3 @@ def naming_damage(place: str) -> Iterator[None]:
 def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[int, str]]:
     """The numbered lines of a text file that are not blank."""
     return (pair for chunk in read_chunks(path, encoding) for pair in chunk.lines() if pair[1].strip())
-
-
-@contextmanager
-def write_durably(path: Path, name: Path | None = None) -> Iterator[IO[bytes]]:
-    """Write a file that is on the disk when the block ends. An error calls it `name`, or else `path`."""
-    with naming_write_errors(name or path), open(path, "wb") as file:
-        yield file
-        file.flush()
-        os.fsync(file.fileno())
-
-
-@contextmanager
-def write_atomically(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that replaces `path` only once it is whole. A device or a pipe is written as it is."""
-    if path.exists() and not path.is_file():
-        with naming_write_errors(path), open(path, "wb") as file:
-            yield file
-        return
-    target = path.resolve()
-    partial = target.with_name(f".{target.name[:100]}.{os.getpid()}.partial")
-    try:
-        with write_durably(partial, path) as file:
-            if target.exists():
-                os.fchmod(file.fileno(), target.stat().st_mode & 0o777)
-            yield file
-        with naming_write_errors(path):
-            os.replace(partial, target)
-    finally:
-        if partial.exists():
-            partial.unlink()
-
-
-def sync(*paths: Path) -> None:
-    """Make each file's bytes, or the names in each folder, survive a power failure."""
-    for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
-
-
-@contextmanager
-def naming_write_errors(path: Path) -> Iterator[None]:
-    """Turn a failure to write into a PlsaError that names `path`."""
-    try:
-        yield
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        remedy = "check that the folder exists, its permissions and the free disk space"
-        raise PlsaError(f"{path}: cannot be written ({error.strerror or error}); {remedy}") from error
-
-
-@contextmanager
-def open_output(path: Path | None, *, compress: bool = False) -> Iterator[IO[bytes]]:
-    """Open a command's result: stdout for None or `-`, and otherwise a file that is written atomically.
-
-    With `compress`, a name that ends in .gz, .bz2 or .xz is compressed. Open it before long work, so that a
-    path that cannot be written is found first.
-    """
-    if path is None or str(path) == "-":
-        with naming_write_errors(Path("standard output")):
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
-        return
-    pack = _COMPRESSORS.get(path.suffix.lower() if compress else "", nullcontext)
-    with write_atomically(path) as file, pack(file) as packed:
-        yield packed
