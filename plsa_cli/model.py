@@ -206,6 +206,13 @@ class Provenance(NamedTuple):
     # way there from the model folder, which finds it again when the two have been moved together.
     directory: str | None = None
     directory_from_model: str | None = None
+    # The further paths of a corpus that was given as several.
+    more: list[str] | None = None
+
+    @property
+    def paths(self) -> list[str]:
+        """All the corpus's paths, as they must be spelled in the present working directory."""
+        return [self.located(path) for path in [self.corpus, *(self.more or [])] if path is not None]
 
     def recorded(self, path: str) -> str:
         """The inverse of `located`."""
@@ -227,11 +234,11 @@ class Recipe(NamedTuple):
     reading: ReadOptions
     provenance: Provenance
 
-    def sources(self) -> dict[str, str]:
-        """The files that training it again would read, by what each is."""
-        paths = {"corpus": self.provenance.corpus, "catalogue": self.reading.item_labels}
-        paths["vocabulary"] = self.reading.found_vocab
-        return {role: self.provenance.located(path) for role, path in paths.items() if path}
+    def sources(self) -> list[tuple[str, str]]:
+        """The files that training it again would read, each after what it is."""
+        others = ("catalogue", self.reading.item_labels), ("vocabulary", self.reading.found_vocab)
+        corpus = [("corpus", path) for path in self.provenance.paths]
+        return corpus + [(role, self.provenance.located(path)) for role, path in others if path]
 
 
 class Model(NamedTuple):

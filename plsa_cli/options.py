@@ -13,20 +13,37 @@ from typing import Any, NamedTuple
 
 from plsa_cli.errors import UsageError, logger, quoted
 
-_BAG_OF_WORDS_FORMATS = "uci", "mm", "lda-c", "svmlight", "vw"
-FORMATS = "java", "text", "jsonl", "csv", "tsv", "mallet", "parquet", "log", *_BAG_OF_WORDS_FORMATS
+_LOG_FORMATS = "log", "baskets", "user-baskets"
+_BAG_OF_WORDS_FORMATS = "dtm", "uci", "mm", "lda-c", "svmlight", "vw"
+FORMATS = (
+    "java",
+    "text",
+    "jsonl",
+    "json",
+    "csv",
+    "tsv",
+    "mallet",
+    "parquet",
+    *_LOG_FORMATS,
+    *_BAG_OF_WORDS_FORMATS,
+)
 TEXT_COLUMNS = ("id_column", "title_column", "text_column")
-LOG_COLUMNS = ("user_column", "item_column", "weight_column", "time_column")
+LOG_COLUMNS = ("user_column", "item_column", "weight_column", "time_column", "event_column")
+LOG_OPTIONS = *LOG_COLUMNS, "event_weights", "item_separator"
 MATCH_BY = "topics", "words", "both"
 SCORERS = "blend", "topics", "neighbours", "minhash", "covisitation", "items"
 CHOICES = {"format": FORMATS, "title": ("first-line",), "date_order": ("dmy", "mdy")}
 CHOICES |= {"weights": ("raw", "log", "binary")}
 WORKSPACE_OPTIONS = "threads", "memory", "scratch"
 # The options that say how a file is laid out. The rest of ReadOptions is fixed by the model that it trained.
-_LAYOUT = "format", "encoding", "skip_invalid", "vocab", "index_base", "title", "date_order"
-FILE_OPTIONS = *_LAYOUT, *TEXT_COLUMNS, *LOG_COLUMNS
+_LAYOUT = "format", "encoding", "skip_invalid", "vocab", "index_base", "title", "date_order", "sheet"
+FILE_OPTIONS = *_LAYOUT, *TEXT_COLUMNS, *LOG_OPTIONS
 _WORD_LISTS = "stop_list", "user_stop_list", "user_words"
 TOKENIZING = "title_weight", "tokenized", "stemmer", "no_builtin_stopwords", "no_excerpts", *_WORD_LISTS
+
+
+class Files(list[str]):
+    """Strings that are paths, as a command's arguments are, and not texts."""
 
 
 class Settings(NamedTuple):
@@ -60,9 +77,10 @@ class ReadOptions(NamedTuple):
     skip_invalid: bool | None = None
     vocab: str | list[str] | None = None
     index_base: int | None = None
+    sheet: str | None = None
     id_column: str | None = None
     title_column: str | None = None
-    text_column: str | None = None
+    text_column: str | list[str] | None = None
     title: str | None = None
     title_weight: float | None = None
     tokenized: bool | None = None
@@ -75,6 +93,9 @@ class ReadOptions(NamedTuple):
     item_column: str | None = None
     weight_column: str | None = None
     time_column: str | None = None
+    event_column: str | None = None
+    event_weights: dict[str, float] | None = None
+    item_separator: str | None = None
     date_order: str | None = None
     item_labels: str | None = None
     weights: str | None = None
@@ -192,6 +213,20 @@ def _one_or_more_ids(value: Any) -> list[str]:
     return _ids(value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
 
 
+def _one_or_several(value: Any) -> str | list[str]:
+    first, *more = _one_or_more_ids(value)
+    return [first, *more] if more else first
+
+
+def _event_weights(value: Any) -> dict[str, float]:
+    pairs = (
+        (pair.rsplit("=", 1) for pair in value.split(",") if pair.strip())
+        if isinstance(value, str)
+        else dict(value).items()
+    )
+    return {_text(name).strip(): _SIGNED[0](weight) for name, weight in pairs} or {"": _SIGNED[0](None)}
+
+
 def _sizes(value: Any) -> list[int]:
     sizes = re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
     return sorted({POSITIVE[0](size) for size in sizes} or {POSITIVE[0](0)})
@@ -202,10 +237,22 @@ SWITCH: Check = {False: False, True: True}.__getitem__, "True or False"
 PATH: Check = os.fspath, "a path"
 SIZES: Check = _sizes, "whole numbers from 1, such as 20,50,100"
 _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
+_SIGNED = _number(float, lambda x: abs(x) <= 1e6, "a number from -1e6 to 1e6")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
 _SWITCHES += " distinctive summary include_seen fallback force"
-_STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, "stemmer", "to", "word", "document", "user", "text"
+_STRINGS = (
+    *TEXT_COLUMNS,
+    *LOG_COLUMNS,
+    "sheet",
+    "item_separator",
+    "stemmer",
+    "to",
+    "word",
+    "document",
+    "user",
+    "text",
+)
 _LISTS = "vocab", "stopwords", "user_dict", "exclude", "only"
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -228,5 +275,7 @@ _CHECKS: dict[str, Check] = {
     "time_limit": _quantity(_SECONDS, "", "a duration such as 90s, 50m or 2h"),
     "encoding": (_encoding, "an encoding for files, such as utf-8, gb18030 or cp1252"),
     "basket": (lambda ids: _ids(re.split(" *, *", ids) if isinstance(ids, str) else ids), "a list of ids"),
+    "text_column": (_one_or_several, "a column or a list"),
+    "event_weights": (_event_weights, "types and their weights, such as view=1,cart=3,purchase=10"),
     "users": (_one_or_more_ids, "one id or a list"),
 }

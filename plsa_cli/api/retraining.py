@@ -9,8 +9,9 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.errors import PlsaError, announce, counted, logger
+from plsa_cli.io.source import name_of
 from plsa_cli.model import Basis, Model, Provenance, Recipe, supported_topics
-from plsa_cli.options import ReadOptions, Settings, subset
+from plsa_cli.options import Files, ReadOptions, Settings, subset
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import NoModelError, open_model, read_recipe
 
@@ -43,8 +44,8 @@ def check_retrain(corpus: Corpus, source: Provenance, folder: Path) -> None:
     """`check_replaces` for the model in `folder`, if it is whole and was trained on the same path."""
     with suppress(NoModelError, DamagedError):
         stored = open_model(folder)
-        if source.corpus and stored.provenance.corpus and _place(source) == _place(stored.provenance):
-            check_replaces(corpus, source.corpus, stored.corpus)
+        if _places(source) & _places(stored.provenance):
+            check_replaces(corpus, name_of(Files(source.paths)), stored.corpus)
 
 
 def check_replaces(corpus: Corpus, name: str, stored: Corpus) -> None:
@@ -107,8 +108,8 @@ def stored_basis(stored: Model) -> Basis:
     return known._replace(nnz=known.nnz or own.nnz) if known else own
 
 
-def _place(source: Provenance) -> str:
-    return source.corpus if source.corpus == "-" else os.path.abspath(source.located(source.corpus or ""))
+def _places(source: Provenance) -> set[str]:
+    return {path if path == "-" else os.path.abspath(path) for path in source.paths}
 
 
 def _share_of_words(stored: Corpus, corpus: Corpus) -> float:

@@ -19,11 +19,20 @@ from plsa_cli.em.session import Session, axes_of
 from plsa_cli.em.step import LocalRunner, RunnerFactory
 from plsa_cli.errors import PlsaError, UsageError, logger
 from plsa_cli.families import family_of
-from plsa_cli.io.lists import is_path, name_of
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.rows import Columns
+from plsa_cli.io.source import name_of, paths_of
 from plsa_cli.model import Model, Provenance, Recipe
-from plsa_cli.options import READ_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, Settings, check, checked, subset
+from plsa_cli.options import (
+    READ_OPTIONS,
+    WORKSPACE_OPTIONS,
+    Files,
+    ReadOptions,
+    Settings,
+    check,
+    checked,
+    subset,
+)
 from plsa_cli.runtime.ledger import Readers, keeping_ledger
 from plsa_cli.runtime.libraries import imported, one_blas_thread
 from plsa_cli.runtime.workspace import Workspace
@@ -43,7 +52,7 @@ def train(
     model: str | os.PathLike[str] | None = None,
     **options: Any,
 ) -> TopicModel:
-    """Fit a model to `data`: a path, a list of strings, a pandas or polars frame, or a scipy matrix.
+    """Fit a model to `data`: paths, a list of strings, a pandas or polars frame, or a scipy matrix.
 
     `options` are those of `plsa train`, such as `auto=True` or `text_column="body"`. Nothing is written until
     the result's `save`. `warm_start` is a model to start from, or True for the one in the folder `model`.
@@ -162,7 +171,8 @@ class TrainingJob:
 
     def _provenance(self) -> Provenance:
         source = Provenance(None, bool(self.stored), __version__, self._directory)
-        return source._replace(corpus=source.recorded(os.fspath(self.data))) if is_path(self.data) else source
+        paths = list(map(source.recorded, paths_of(self.data)))
+        return source._replace(corpus=paths[0], more=paths[1:] or None) if paths else source
 
 
 def _reading_again(recipe: Recipe) -> ReadOptions:
@@ -177,12 +187,12 @@ def _with_paths(reading: ReadOptions, respell: Callable[[str], str]) -> ReadOpti
     return reading._replace(**respelled)
 
 
-def _corpus_of(recipe: Recipe | None) -> str:
+def _corpus_of(recipe: Recipe | None) -> Files:
     if recipe is None or (path := recipe.provenance.corpus) is None:
         raise UsageError("there is no corpus to train on, and no stored model that names one; give one")
     if path != "-" and not os.path.isabs(path) and recipe.provenance.directory is None:
         raise UsageError(f"it is not clear which {path} the stored model was trained on; give its path")
-    return recipe.provenance.located(path)
+    return Files(recipe.provenance.paths)
 
 
 @contextmanager

@@ -85,6 +85,7 @@ def main() -> NoReturn:
     sys.stderr = sys.stderr or open(os.devnull, "w")  # noqa: SIM115
     # By default polars keeps freed memory for a second, which is just when indexing the corpus needs it.
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
+    os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
     address_space.economise()
     # Importing makes many objects and no garbage.
     gc.set_threshold(50_000)

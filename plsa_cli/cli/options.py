@@ -83,6 +83,7 @@ def top_option(default: str) -> Decorator:
     return option("--top N", f"Length of a ranking.  [default: {default}]")
 
 
+corpus_argument = click.argument("corpus", metavar="CORPUS...", nargs=-1, required=True)
 seed_option = option("--seed N", "Random seed.  [default: 0]")
 encoding_option = option("--encoding NAME", "The input's encoding.  [default: utf-8]")
 labels_option = option("--labels", "Add a title column.")
@@ -104,14 +105,18 @@ file_options = combined(
     option("--skip-invalid", "Drop and count bad entries, lines and files instead of stopping."),
     option("--vocab FILE", "The words of a corpus that numbers them.  [default: found beside it]"),
     option("--index-base 0|1", "SVMlight's first word number.  [default: 1, or 0 if it occurs]"),
+    option("--sheet NAME", "A workbook's sheet.  [default: all, if they have the same columns]"),
     option("--id-column COLUMN", "Documents' names. A column is a name, or a number from 1."),
     option("--title-column COLUMN", "Documents' titles, or none."),
-    option("--text-column COLUMN", "Documents' text."),
+    option("--text-column COLUMN", "Documents' text. Give it again to join several.", multiple=True),
     option("--title", "Take a document's first line as its title.", CHOICES["title"]),
     option("--user-column COLUMN", "A log's users."),
     option("--item-column COLUMN", "A log's items."),
     option("--weight-column COLUMN", "A log's counts or ratings, or none."),
     option("--time-column COLUMN", "A log's times, or none."),
+    option("--event-column COLUMN", "A log's types of event, or none if all are alike."),
+    option("--event-weights TYPE=X,...", "What each type is worth. Others are left out."),
+    option("--item-separator TEXT", "What stands between several items in one cell, or none."),
     option("--date-order", "How to read a date such as 01/02/2024.", CHOICES["date_order"]),
 )
 # For a command that reads a corpus to train on: also how it is tokenized, pruned and weighted.

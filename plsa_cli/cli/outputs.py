@@ -55,5 +55,5 @@ def _protect_sources(folder: Path) -> None:
     # The command itself reports a model that cannot be read, if it needs one.
     with suppress(PlsaError, OSError):
         if recipe := read_recipe(folder):
-            for role, path in recipe.sources().items():
+            for role, path in recipe.sources():
                 ledger().protect(path, f"the model's {role}")

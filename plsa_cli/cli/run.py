@@ -16,8 +16,9 @@ from plsa_cli.em.multinomial import require_word_matrices
 from plsa_cli.em.session import MAIN, Session, axes_of
 from plsa_cli.em.step import RunnerFactory
 from plsa_cli.errors import PlsaError, Stopped, counted, logger
+from plsa_cli.io.source import name_of
 from plsa_cli.model import DEFAULT_TOPICS, Checkpoint, FitConfig, Progress, SavedFit
-from plsa_cli.options import Settings
+from plsa_cli.options import Files, Settings
 from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.workspace import Workspace, require_disk
 from plsa_cli.store.arrays import DamagedError
@@ -34,13 +35,13 @@ _DISK_BYTES_PER_SECOND = 300e6
 Host = tuple[Writer, Stopper, "JavaLines"]
 
 
-def train_in_folder(data: str | None, options: dict[str, Any], folder: Path, stopper: Stopper) -> None:
+def train_in_folder(data: Files, options: dict[str, Any], folder: Path, stopper: Stopper) -> None:
     """Train, and commit the model to `folder`, whose lock the caller holds."""
     writer, stored = Writer(folder), stored_in(folder) if options.get("warm_start") else None
     has_default = not options.get("warm_start") or not (stored or writer.has_model())
     job = TrainingJob(data or (DEFAULT_CORPUS if has_default else None), options, stored)
     workspace = open_workspace(writer.private, options)
-    with runner_for(options.get("scheduler"), workspace) as runner, JavaLines(job.data) as lines:
+    with runner_for(options.get("scheduler"), workspace) as runner, JavaLines(name_of(job.data)) as lines:
         corpus, counts = job.read(workspace, folder)
         _check_room(corpus, job.settings, folder, workspace)
         try:

@@ -14,7 +14,7 @@ from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of, spans
 from plsa_cli.runtime.workspace import Workspace
 
-_BLOCK_NNZ = 1 << 17
+_BLOCK_NNZ, _MOST_EMPTY_ROWS = 1 << 17, 1 << 20
 
 
 @dataclass
@@ -53,6 +53,21 @@ def group_by_document(
     pairs = [(field, workspace.zeros(len(field), field.dtype)) for field in fields]
     grouped = workspace.threads.map(lambda pair: sorted_by_key(documents, indptr, *pair), pairs)
     return RawRows(indptr, list(grouped)), numbers
+
+
+def in_order_of(raw: RawRows, numbers: Array, n_rows: int, workspace: Workspace) -> tuple[RawRows, Array]:
+    """Sort rows by their `numbers`, from 1, and add the empty ones. Also returns the new rows' numbers.
+
+    Empty rows are not added if the matrix declares `n_rows` far beyond those that it has.
+    """
+    order = np.argsort(numbers)
+    if (np.diff(order) != 1).any():
+        raw = renumbered(raw, order, np.arange(raw.fields[0].max() + 1, dtype=np.int32), workspace)
+    if n_rows > 10 * len(numbers) + _MOST_EMPTY_ROWS:
+        return raw, numbers[order]
+    lengths = np.zeros(n_rows, np.int64)
+    lengths[numbers[order] - 1] = np.diff(raw.indptr)
+    return RawRows(offsets_of(lengths), raw.fields), np.arange(n_rows) + 1
 
 
 def merge_repeats(raw: RawRows, n_words: int, options: BuildOptions, workspace: Workspace) -> WordCounts:

@@ -24,7 +24,7 @@ _FEW_DOCUMENTS, _MANY_DOCUMENTS, _MANY_NNZ = 100, 500, 1_000_000
 class Batch:
     """Some entries of a corpus, each a word and its weight, as they are written in the file.
 
-    With `lengths`, document i is the next lengths[i] entries, and `names`, `lines` and `files` have a value
+    With `lengths`, document i is the next lengths[i] entries, and `names` and `lines` have a value
     for each document; a null name stands for the document's position. Without, as in a log, they have one for
     each entry, and entries with the same name belong to one document wherever they stand.
     """
@@ -33,8 +33,9 @@ class Batch:
     words: pl.Series
     # Text or numbers, null where an entry has none. None gives every entry a weight of 1.
     weights: pl.Series | None
-    # For messages. A document's entries are on its line, unless `entry_lines` says otherwise.
-    files: str | list[str]
+    # For messages. `place` gives a line's file and number. A document's entries are on its line, unless
+    # `entry_lines` says otherwise.
+    place: Callable[[int], str]
     lines: Array
     lengths: Array | None = None
     entry_lines: Array | None = None
@@ -57,6 +58,8 @@ class ErrorPolicy:
         self.skip_invalid = skip_invalid
         self._remedy = "fix the line or pass --skip-invalid" if can_skip else "fix the line"
         self.counts: Counter[str] = Counter()
+        # The names of PDFs that have no text.
+        self.scans: list[str] = []
         self._lock = threading.Lock()
 
     def reject(self, place: str, cause: str, count: int = 1, *, kind: str = "line") -> None:
@@ -80,6 +83,8 @@ class BuildOptions(NamedTuple):
     min_df: float | None = None
     max_df: float | None = None
     max_words: int | None = None
+    # For a matrix: its rows are named by their numbers, from 1 to this.
+    n_rows: int | None = None
 
     def kept_words(self, frequencies: Array, n_documents: int, topical: Array | None) -> Array:
         """A mask of the words that the topics use, given document frequencies in falling order.

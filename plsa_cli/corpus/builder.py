@@ -10,7 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.arrange import RawRows, WordCounts, group_by_document, merge_repeats, renumbered
+from plsa_cli.corpus.arrange import (
+    RawRows,
+    WordCounts,
+    group_by_document,
+    in_order_of,
+    merge_repeats,
+    renumbered,
+)
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.inverted import with_index
@@ -54,7 +61,7 @@ def build(
     builder = CorpusBuilder(options, terms, errors, workspace)
     for numbered in workspace.progress(workspace.threads.map(builder.prepare, jobs), "chunks read"):
         builder.add(numbered)
-    raw, names, keys = _rows(builder, workspace)
+    raw, names, keys = _rows(builder, options.n_rows, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
     spellings = terms.spellings()
@@ -65,6 +72,7 @@ def build(
     modelled = _modelled_documents(raw, word_ids < n_words, totals, options)
     others = ~modelled & (np.diff(raw.indptr) > 0)
     documents = np.concatenate([np.flatnonzero(modelled), np.flatnonzero(others)])
+    empty = np.flatnonzero(~modelled & ~others)
     raw = renumbered(raw, documents, word_ids, workspace)
 
     def by_document(role: str) -> Strings | None:
@@ -87,6 +95,7 @@ def build(
         stems=None if spellings is None else to_strings(keys.gather(word_order), workspace),
         labels=_labels(builder, word_order, workspace),
         times=raw.fields[2] if len(raw.fields) > 2 else None,
+        skipped=reordered(names, empty, workspace) if len(empty) else None,
     )
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
     n_pruned = int(np.count_nonzero(totals.frequencies)) - n_words
@@ -178,14 +187,14 @@ class CorpusBuilder:
 
 
 def _owners(batch: Batch) -> Array:
-    """For each entry, its position in the batch's `names`, `lines` and `files`."""
+    """For each entry, its position in the batch's `names` and `lines`."""
     return np.repeat(np.arange(len(batch.names)), 1 if batch.lengths is None else batch.lengths)
 
 
 def _place(batch: Batch, entry: int) -> str:
-    owner = _owners(batch)[entry]
-    file = batch.files if isinstance(batch.files, str) else batch.files[owner]
-    return f"{file}:{batch.lines[owner] if batch.entry_lines is None else batch.entry_lines[entry]}"
+    return batch.place(
+        batch.lines[_owners(batch)[entry]] if batch.entry_lines is None else batch.entry_lines[entry]
+    )
 
 
 def _cause(batch: Batch, entry: int, weight: float, noun: str) -> str:
@@ -206,7 +215,9 @@ def _cause(batch: Batch, entry: int, weight: float, noun: str) -> str:
     return f"the weight of {quoted(word)} is {quoted(str(written))}, expected {expected}"
 
 
-def _rows(builder: CorpusBuilder, workspace: Workspace) -> tuple[RawRows, Strings, pl.Series]:
+def _rows(
+    builder: CorpusBuilder, n_rows: int | None, workspace: Workspace
+) -> tuple[RawRows, Strings, pl.Series]:
     """The documents' rows and names, in order of first appearance, and the words in order of number."""
     fields, documents = [builder.words.finish(), builder.weights.finish()], builder.documents.finish()
     words = _plain_and_distinct(builder.vocabulary, fields[0])
@@ -217,7 +228,10 @@ def _rows(builder: CorpusBuilder, workspace: Workspace) -> tuple[RawRows, String
         return RawRows(offsets_of(documents), fields), builder.strings["names"].finish(), words
     names = _plain_and_distinct(builder.names, documents)
     raw, numbers = group_by_document(documents, len(names), fields, workspace)
-    return raw, to_strings(names.gather(numbers), workspace), words
+    if n_rows is None:
+        return raw, to_strings(names.gather(numbers), workspace), words
+    raw, numbers = in_order_of(raw, names.gather(numbers).cast(pl.Int64).to_numpy(), n_rows, workspace)
+    return raw, to_strings(pl.Series(numbers).cast(pl.String), workspace), words
 
 
 def _plain_and_distinct(vocabulary: Vocabulary, numbers: Array) -> pl.Series:

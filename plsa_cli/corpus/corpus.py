@@ -82,6 +82,8 @@ class Corpus(NamedTuple):
     labels: Strings | None = None
     # In a log with times: the latest for each non-zero of `counts.rows`, in seconds, NaN if unknown.
     times: LazyArray | None = None
+    # The names of the documents that had no words at all, and so have no row.
+    skipped: Strings | None = None
 
     @property
     def document_noun(self) -> str:

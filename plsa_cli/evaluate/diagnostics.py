@@ -25,6 +25,7 @@ def describe(model: Model) -> dict[str, Any]:
     last_iteration, likelihood = main.history[-1]
     source, settings = model.provenance, model.settings
     facts: dict[str, Any] = {"corpus": plain(source.corpus or "data from Python")}
+    facts |= {"more_paths": len(source.more)} if source.more else {}
     facts |= {"kind": corpus.values.name or corpus.kind, "documents": corpus.n_documents}
     facts |= {"words": corpus.n_words, "indexed_words": corpus.counts.n_words}
     facts |= {"non_zeros": corpus.counts.rows.nnz, "total_weight": float(corpus.lengths[:].sum())}

@@ -16,7 +16,8 @@ from plsa_cli.corpus.vocabulary import Vocabulary, as_series
 from plsa_cli.errors import UsageError
 from plsa_cli.io.formats.java import write_java
 from plsa_cli.io.load import load_corpus
-from plsa_cli.io.logs import Events
+from plsa_cli.io.logs import RecordedRows
+from plsa_cli.io.source import name_of
 from plsa_cli.io.table_writer import write_table
 from plsa_cli.options import READ_OPTIONS, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.arrays import Array, offsets_of
@@ -125,7 +126,7 @@ def _finder(strings: Strings) -> Callable[[pl.Series], Array]:
     return lambda series: ids.take(vocabulary.number(series), mode="clip")
 
 
-def _halves_of_log(corpus: Corpus, events: Events, held: Array) -> list[Iterator[pl.DataFrame]]:
+def _halves_of_log(corpus: Corpus, events: RecordedRows, held: Array) -> list[Iterator[pl.DataFrame]]:
     """The rows that `corpus` was built from, so that returns and repeats stay as they were written."""
     find_users, find_items = _finder(corpus.documents), _finder(corpus.words)
 
@@ -145,10 +146,10 @@ def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], w
     reading = ReadOptions(**subset(options, READ_OPTIONS))
     fraction, by_time, seed = options.get("fraction"), "by_time" in options, options.get("seed", 0)
     with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
-        corpus = load_corpus(data, reading, workspace, events=(events := Events(workspace)))
+        corpus = load_corpus(data, reading, workspace, events=(events := RecordedRows(workspace)))
         if by_time and corpus.times is None:
             remedy = "name their column with --time-column, or leave out --by-time"
-            raise UsageError(f"{data} has no times; {remedy}")
+            raise UsageError(f"{name_of(data)} has no times; {remedy}")
         if corpus.kind == "log":
             warn_unused(subset(options, _FOR_COUNTS), "on a log, whose rows are written as they are")
             logs = _halves_of_log(

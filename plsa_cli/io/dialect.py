@@ -8,17 +8,26 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
-from plsa_cli.errors import PlsaError
-from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, is_number, suffix_of
-from plsa_cli.io.table import Row, is_known, likeliest, simplified
+from plsa_cli.io.names import is_known, likeliest, simplified
+from plsa_cli.io.source import (
+    SAMPLE_LINES,
+    ReadContext,
+    Source,
+    UnclearError,
+    basket_readings,
+    is_number,
+    suffix_of,
+)
+from plsa_cli.io.table import Row
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 from plsa_cli.text.tokenizer import has_han
 
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}
-SEPARATORS |= {"|": "rows split by |", " ": "rows split by spaces"}
-_TITLE_ROWS = 10
+SEPARATORS |= {"|": "rows split by |", "\x01": "Hive's text", " ": "rows split by spaces"}
+# How far down a header may be: one with a usual name, and one with a name that an option gave.
+_TITLE_ROWS, _MOST_TITLE_ROWS = 10, 200
 _LONGEST_NAME = 100
 _SPREADSHEET_HINT = re.compile(r'"?sep=.*')
 TABLE_SUFFIXES = (".csv", ".tsv")
@@ -43,14 +52,42 @@ class Dialect(NamedTuple):
 
 def dialect_of(source: Source, context: ReadContext) -> Dialect | None:
     """The dialect of a corpus file, or None if it has one document a line."""
-    options, roles = context.options, (*TEXT_COLUMNS, *LOG_COLUMNS)
-    names = {name for role in roles if (name := getattr(options, role) or getattr(context.defaults, role))}
-    wanted = {name for name in names if not name.isdigit() and name.lower() != "none"}
+    options, head = context.options, source.head
     is_log = context.asks_for_log() or context.kind == "log"
-    is_table = options.format or options.any_of(TEXT_COLUMNS) or suffix_of(context.path) in TABLE_SUFFIXES
-    if not (is_log or is_table) and source.head.text.find("\n") > _HUGE_LINE and "\t" not in source.sample[0]:
+    is_table = (
+        options.format
+        or options.any_of(TEXT_COLUMNS)
+        or context.header
+        or suffix_of(context.path) in TABLE_SUFFIXES
+    )
+    if not (is_log or is_table) and head.text.find("\n") > _HUGE_LINE and "\t" not in source.sample[0]:
         return None
-    found = dialects(source.head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), wanted)
+    found = dialects(
+        head, _BY_FORMAT.get(options.format or "", list(SEPARATORS)), context.column_names(), options.format
+    )
+    # In baskets, a space splits the items only if nothing else does.
+    ragged = max(
+        found,
+        key=lambda d: (
+            d.separator != " " and 5 * sum(len(row) > 1 for row in d.rows) > len(d.rows),
+            d.separator == " ",
+            sum(map(len, d.rows)),
+        ),
+    )
+    if options.format in ("baskets", "user-baskets"):
+        return ragged
+    is_open = (
+        not options.any_of(("format", "tokenized", *TEXT_COLUMNS, *LOG_COLUMNS)) and context.kind != "text"
+    )
+    if is_open and not found[0].named and _could_be_baskets(ragged):
+        readings = basket_readings(ragged.rows)
+        if ragged.separator != " ":
+            readings.append(("text, with a document on each line", {"format": "text"}))
+        raise UnclearError(
+            context.path,
+            "its lines list different numbers of items",
+            readings,
+        )
     if clear := [dialect for dialect in found if _is_clearly_table(dialect, source.sample[:200], context)]:
         return clear[0]
     if is_log:
@@ -58,19 +95,47 @@ def dialect_of(source: Source, context: ReadContext) -> Dialect | None:
     if is_table:
         return next(dialect for dialect in found if dialect.separator != " ")
     if context.kind is None and not options.tokenized and any(map(_could_be_pairs, found)):
-        cause = "each line could be a user and an item, or a document of two words"
-        raise PlsaError(f"{context.path}: {cause}; choose with --format log or --format text")
+        readings = [
+            ("a user and an item", {"format": "log"}),
+            ("a document of two words", {"format": "text"}),
+        ]
+        raise UnclearError(context.path, "each line has two fields", readings)
     return None
 
 
-def dialects(head: Chunk, separators: list[str], wanted: set[str]) -> list[Dialect]:
-    """How the file would be read with each of `separators`, the likeliest first.
+def clear_dialect(source: Source, context: ReadContext) -> Dialect | None:
+    """The dialect of a file that is a table by its content alone."""
+    found = dialects(source.head, list(SEPARATORS), context.column_names())
+    return next(
+        (dialect for dialect in found if _is_clearly_table(dialect, source.sample[:200], context)), None
+    )
 
-    `wanted` has column names, beyond the usual ones, by which a header is known.
-    """
-    found = [_dialect(head, separator, {simplified(name) for name in wanted}) for separator in separators]
+
+def dialects(head: Chunk, separators: list[str], wanted: set[str], asked: str | None = None) -> list[Dialect]:
+    """How the file would be read with each of `separators`, the likeliest first. See `header_of`."""
+    found = [_dialect(head, separator, wanted, asked) for separator in separators]
     found.sort(key=lambda d: (d.width < 2, not d.named, d.separator == " ", -round(d.regularity, 1)))
     return found
+
+
+def header_of(
+    rows: list[list[str]], separator: str, wanted: set[str], asked: str | None
+) -> tuple[list[str] | None, bool, int]:
+    """The header among a table's first rows, whether a name in it is known, and where the data starts.
+
+    `wanted` has simplified names by which a header is known, beyond the usual ones. `asked` is the --format.
+    """
+    at = _named_header(rows, separator, wanted) if asked != "dtm" else None
+    is_named = at is not None
+    if asked == "dtm":
+        at = next((i for i, row in enumerate(rows) if _n_filled(row) > 1), None)
+    elif at is None and asked not in ("baskets", "user-baskets"):
+        at = _unnamed_header(rows, _usual_width(rows))
+    if at is None:
+        return None, False, 0
+    # Qualtrics writes each question, and then its id in JSON, below the header.
+    ends = (i for i in range(at + 1, min(at + 3, len(rows))) if rows[i][0].startswith('{"ImportId"'))
+    return rows[at], is_named, next(ends, at) + 1
 
 
 def records(chunk: Chunk, separator: str, quoting: bool, limit: int | None = None) -> list[Row]:
@@ -95,7 +160,7 @@ def _unquoted(cell: str) -> str:
     return cell
 
 
-def _dialect(head: Chunk, separator: str, wanted: set[str]) -> Dialect:
+def _dialect(head: Chunk, separator: str, wanted: set[str], asked: str | None) -> Dialect:
     quoting = _has_quoting(head, separator)
     limit = SAMPLE_LINES if separator != " " and separator in head.text else 50
     start = len(head.text) - len(head.text.lstrip("\n"))
@@ -103,18 +168,18 @@ def _dialect(head: Chunk, separator: str, wanted: set[str]) -> Dialect:
     if numbered and _SPREADSHEET_HINT.fullmatch(numbered[0][1][0]):
         numbered = numbered[1:]
     rows = [row for _, row in numbered]
-    widths = Counter(map(len, rows))
-    width = max(widths, key=lambda w: (widths[w], w), default=0)
-    at = _named_header(rows, separator, wanted)
-    named = at is not None
-    if at is None:
-        at = _unnamed_header(rows, width)
-    first = 0 if at is None else at + 1
-    header = None if at is None else rows[at]
-    width, body = width if header is None else len(header), rows[first:]
+    header, named, first = header_of(rows, separator, wanted, asked)
+    width, body = _usual_width(rows) if header is None else len(header), rows[first:]
+    # Some programs end every row with a separator, but not the header.
+    body = [row[:width] if len(row) == width + 1 and header and not row[-1] else row for row in body]
     regularity = sum(len(row) == width for row in body) / len(body) if body else 1
     first_line = numbered[first][0] if body else head.first_line + head.n_lines
     return Dialect(separator, quoting, header, named, first_line, width, regularity, body)
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    widths = Counter(map(len, rows))
+    return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
 def _has_quoting(head: Chunk, separator: str) -> bool:
@@ -135,14 +200,18 @@ def _has_quoting(head: Chunk, separator: str) -> bool:
 
 def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> int | None:
     """The position of the first row with a known column name, if only a title stands above it."""
-    scores = []
+    for at, row in enumerate(rows[: _MOST_TITLE_ROWS if wanted and separator != " " else 0]):
+        has_all = wanted <= {simplified(cell[:_LONGEST_NAME]) for cell in row}
+        if has_all and (len(row) > 1 or not at) and len(row) + 1 >= _usual_width(rows[at:]):
+            return at
+    scores = [(True, 1, -at) for at in [_qualtrics_header(rows)] if at is not None]
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         below = rows[at + 1 : at + 50]
         widest_above = max((_n_filled(above) for above in rows[:at]), default=0)
         if not all(len(cell) <= _LONGEST_NAME for cell in row) or (at and len(row) == 1):
             continue
         if separator != " " and widest_above > _n_filled(row):
-            break
+            continue
         columns = [(name, [other[i] for other in below if len(other) > i]) for i, name in enumerate(row)]
         # A label such as "review" is no column name if it comes again.
         names = [name for name, column in columns if 4 * column.count(name) <= len(below)]
@@ -150,20 +219,37 @@ def _named_header(rows: list[list[str]], separator: str, wanted: set[str]) -> in
         alone = at == 0 and separator != " " and not any(map(is_number, row))
         fits = 2 * sum(len(other) == len(row) for other in below) >= len(below)
         is_data = any(_like_below(name, column) for name, column in columns if name)
-        if known >= 2 or (known and not is_data and (alone or (fits and widest_above == 1))):
+        if known >= 2 or (
+            known
+            and not is_data
+            and (alone or (fits and 2 * widest_above <= max(_n_filled(row), 2) and at > 0))
+        ):
             scores.append((fits, known, -at))
     return -max(scores)[2] if scores else None
+
+
+def _qualtrics_header(rows: list[list[str]]) -> int | None:
+    return 0 if any(row[0].startswith('{"ImportId"') for row in rows[1:3]) else None
 
 
 def _unnamed_header(rows: list[list[str]], width: int) -> int | None:
     """The position of a header with no known name: a full row of words, above a column of numbers."""
     at = next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if _n_filled(row) > 1), None)
+    # Pandas writes an empty name above its index, and numbers above columns that have no names.
+    if rows and not rows[0][0] and len(rows) > 1 and rows[1][0] == "0" and len(rows[0]) == width:
+        return 0
     if at is None or len(rows[at]) != width or any(is_number(cell[:50]) for cell in rows[at]):
         return None
     below = [row for row in rows[at + 1 : at + 50] if len(row) == width]
     # A row whose first field comes again, or is shaped like those below, is data with a bad number.
     if not below or _like_below(rows[at][0], [row[0] for row in below]):
         return None
+    # A survey's header has its questions.
+    if any(
+        name.endswith("?") and not any(row[i].endswith("?") for row in below[:10])
+        for i, name in enumerate(rows[at])
+    ):
+        return at
     numeric = (name for i, name in enumerate(rows[at]) if all(is_number(row[i][:50]) for row in below))
     return at if any(not re.search("[0-9]", name) for name in numeric) else None
 
@@ -191,6 +277,8 @@ def _is_clearly_table(dialect: Dialect, lines: list[str], context: ReadContext) 
         return dialect.width <= 4 and _most([_is_log_row(row) for row in rows], 0.5)
     if dialect.named and all(len(name.split()) <= 4 for name in dialect.header or []):
         return dialect.separator == "\t" or dialect.regularity > 0.8 or len(dialect.rows) < 20
+    if dialect.separator == "\x01":
+        return True
     if dialect.separator in ("\t", "::"):
         return _most([0 < len(row[0]) <= 200 and len(row[0].split()) <= 6 for row in rows], 0.5)
     if dialect.regularity <= 0.8 and len(dialect.rows) >= 10:
@@ -209,6 +297,25 @@ def _is_log_row(row: list[str]) -> bool:
     if len(row) == 2:
         return all(map(_has_digit, row))
     return all(is_number(cell) or look_like_times([cell]) for cell in row[2:])
+
+
+def _could_be_baskets(dialect: Dialect) -> bool:
+    """Whether rows have a varying number of short fields that come again, unlike a table's and prose's."""
+    rows = [[cell for cell in row if cell] for row in dialect.rows[:200]]
+    cells, lengths = [cell for row in rows for cell in row], Counter(map(len, rows))
+    if len(lengths) < 3 or max(lengths.values()) > 0.8 * len(rows) or dialect.header:
+        return False
+    if dialect.separator == " ":
+        return all(_has_digit(cell) and ":" not in cell for cell in cells)
+    # In a table with empty cells, a value keeps to its column.
+    columns = [{row[i] for row in dialect.rows[:200] if len(row) > i and row[i]} for i in (1, 2)]
+    are_short = _most([len(cell) <= (8 if has_han(cell) else 50) for cell in cells], 0.95)
+    return (
+        are_short
+        and len(set(cells)) < 0.8 * len(cells)
+        and not all(map(is_number, columns[1]))
+        and (bool(columns[0] & columns[1]) or dialect.regularity < 0.8)
+    )
 
 
 def _could_be_pairs(dialect: Dialect) -> bool:

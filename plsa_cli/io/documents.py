@@ -16,11 +16,10 @@ from plsa_cli.corpus.arrange import RawRows, merged
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch
 from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import UsageError, quoted
-from plsa_cli.io.columns import ColumnChooser
-from plsa_cli.io.formats.folder import Document
-from plsa_cli.io.lists import side_lines
-from plsa_cli.io.source import ReadContext, Source, TextBatch, TextInput, filled_lines, unnamed
+from plsa_cli.io.layout import Layout
+from plsa_cli.io.source import Document, ReadContext, Source, TextBatch, TextInput, filled_lines, unnamed
 from plsa_cli.io.table import FrameJob, Table
+from plsa_cli.io.word_lists import side_lines
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
 from plsa_cli.runtime.libraries import pl
@@ -33,51 +32,53 @@ _DROPPED = -1
 TITLE_WEIGHT = 1.5
 
 
-def read_text_table(table: Table, columns: ColumnChooser, context: ReadContext) -> TextInput:
+def read_text_table(table: Table, layout: Layout, context: ReadContext) -> TextInput:
     def batch(job: FrameJob) -> TextBatch:
         frame = job()
         names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
-        titles, bodies = _titles_and_bodies(frame["text"], context)
-        if "title" in frame:
-            untitled = frame["title"] == ""
-            titles = frame["title"] if titles is None else titles.zip_with(untitled, frame["title"])
-            bodies = bodies.zip_with(untitled, frame["text"])
-        return TextBatch(names, titles, bodies, context.path, frame["line"].to_numpy())
+        texts = frame["text"]
+        for further in (role for role in layout.roles if role.startswith("text") and role != "text"):
+            texts += "\n" + frame[further]
+        return _titled(names, frame.get_column("title", default=None), texts, context)
 
-    jobs = (partial(batch, job) for job in table.frames(columns.for_text()))
-    return TextInput(f"as text in {table.format} ({columns.described()})", jobs)
+    jobs = (partial(batch, job) for job in layout.frames(table, context.path))
+    return TextInput(f"as text in {table.format} ({layout.described()})", jobs)
 
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:
     def batch(chunk: Chunk) -> TextBatch:
-        lines, numbers = filled_lines(chunk)
-        return TextBatch(unnamed(len(lines)), None, lines, context.path, numbers)
+        lines = filled_lines(chunk)[0]
+        return TextBatch(unnamed(len(lines)), None, lines)
 
     return TextInput("as text, one document a line", (partial(batch, chunk) for chunk in source.chunks()))
 
 
-def read_text_folder(groups: Iterable[list[Document]], context: ReadContext) -> TextInput:
+def read_documents(groups: Iterable[list[Document]], how: str, context: ReadContext) -> TextInput:
     def batch(group: list[Document]) -> TextBatch:
-        names, paths, texts = map(list, zip(*group, strict=True))
-        titles, bodies = _titles_and_bodies(pl.Series(texts), context)
-        return TextBatch(pl.Series(names), titles, bodies, paths, np.ones(len(group), np.int64))
+        names, texts, titles = map(pl.Series, zip(*((d.name, d.text, d.title) for d in group), strict=True))
+        return _titled(names, titles if (titles != "").any() else None, texts, context)
 
-    return TextInput("as a folder of text files", (partial(batch, group) for group in groups))
+    return TextInput(how, (partial(batch, group) for group in groups))
 
 
-def _titles_and_bodies(texts: pl.Series, context: ReadContext) -> tuple[pl.Series | None, pl.Series]:
+def _titled(names: pl.Series, titles: pl.Series | None, texts: pl.Series, context: ReadContext) -> TextBatch:
+    """Under `--title first-line`, a text that has no title gives up its first line for one."""
     if (context.options.title or context.defaults.title) != "first-line":
-        return None, texts
-    titles, bodies = texts.str.strip_chars_start().str.splitn("\n", 2).struct.unnest()
-    return titles, bodies.fill_null("")
+        return TextBatch(names, titles, texts)
+    firsts, rests = texts.str.strip_chars_start().str.splitn("\n", 2).struct.unnest()
+    if titles is None:
+        return TextBatch(names, firsts, rests.fill_null(""))
+    return TextBatch(
+        names, firsts.zip_with(titles == "", titles), rests.fill_null("").zip_with(titles == "", texts)
+    )
 
 
-def read_strings(texts: Sequence[str], path: str) -> TextInput:
+def read_strings(texts: Sequence[str], context: ReadContext) -> TextInput:
     """Texts in memory, each a document that is named by its position."""
 
     def batch(first: int, end: int) -> TextBatch:
         bodies = pl.Series([text.encode(errors="replace").decode() for text in texts[first:end]])
-        return TextBatch(unnamed(end - first), None, bodies, path, np.arange(first, end) + 1)
+        return _titled(unnamed(end - first), None, bodies, context)
 
     bounds = even_bounds(offsets_of(np.fromiter(map(len, texts), np.int64) + 1), CHUNK_CHARACTERS)
     return TextInput("as text", (partial(batch, *pair) for pair in pairwise(bounds.tolist())))
@@ -138,7 +139,7 @@ class StemVocabulary(Vocabulary):
         weights = np.tile(np.array([self._reading.title_weight, 1], np.float32), len(bodies))
         rows = merged(RawRows(offsets[::2].copy(), [stems, np.repeat(weights, np.diff(offsets))]), len(self))
         words, counts = self.categorical(rows.fields[0]), pl.Series(rows.fields[1])
-        batch = Batch(texts.names, words, counts, texts.files, texts.lines, np.diff(rows.indptr))
+        batch = Batch(texts.names, words, counts, str, np.arange(len(bodies)), np.diff(rows.indptr))
         if self._reading.no_excerpts:
             return batch
         excerpts = _shortened(bodies, EXCERPT_CHARACTERS)
@@ -184,5 +185,5 @@ class StemVocabulary(Vocabulary):
 
 def _shortened(texts: list[str], limit: int) -> pl.Series:
     starts = pl.Series([text.lstrip()[: 2 * limit] for text in texts], dtype=pl.String)
-    tidy = starts.str.replace_all(r"[\t\n\r]", " ").str.replace_all("  +", " ").str.strip_chars_end()
+    tidy = starts.str.replace_all(r"[\t\n\r\x1f]", " ").str.replace_all("  +", " ").str.strip_chars_end()
     return tidy.zip_with(tidy.str.len_chars() <= limit, tidy.str.head(limit - 1) + "…")

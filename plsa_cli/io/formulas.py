@@ -26,7 +26,7 @@ def unguarded(cells: pl.Series) -> pl.Series:
 
 def has_guards(text: str) -> bool:
     """Whether a cell of this CSV text may need `unguarded`."""
-    return _GUARDED.search(text) is not None
+    return "'" in text and _GUARDED.search(text) is not None
 
 
 def _is_formula(cells: pl.Series) -> pl.Series:

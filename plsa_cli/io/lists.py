@@ -1,17 +1,13 @@
-"""Open any table, and read the files that go with a corpus: word lists, catalogues, items and queries."""
+"""The small tables that go with a corpus: catalogues, lists of items, queries and judgments."""
 
 from __future__ import annotations
 
 import csv
-import io
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,101 +15,55 @@ from plsa_cli.corpus.batch import ErrorPolicy
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.vocabulary import without_controls
 from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
+from plsa_cli.io.containers import identified
 from plsa_cli.io.dialect import SEPARATORS, Dialect, dialects
+from plsa_cli.io.foreign import refuse_foreign_text
 from plsa_cli.io.formats.delimited import delimited_table
-from plsa_cli.io.formats.frames import frame_table, parquet_table
-from plsa_cli.io.formats.jsonl import is_json, json_table
+from plsa_cli.io.formats.frames import any_time_zone, frame_table, parquet_table
+from plsa_cli.io.formats.json_tables import is_json, json_table
+from plsa_cli.io.formats.workbook import sheets_of
 from plsa_cli.io.formulas import has_guards, unguarded
-from plsa_cli.io.source import COMPRESSION_SUFFIXES, ReadContext, Source, suffix_of, unpacked
-from plsa_cli.io.table import Table, likeliest, simplified
+from plsa_cli.io.names import likeliest, simplified
+from plsa_cli.io.source import Places, ReadContext, Source, is_frame, name_of, suffix_of
+from plsa_cli.io.table import Table, table_of_rows
+from plsa_cli.io.word_lists import read_side_file
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.libraries import pl
-from plsa_cli.runtime.reading import UndecodableError, decoded_chunks, naming_damage, open_input, read_lines
+from plsa_cli.runtime.reading import open_input
 
 # The later ranks of names for an item column are such as "title", which stand beside a column of ids.
 _ID_RANKS = 4
 _QUERY_IDS = "queryid", "qid", "id", "topic"
 _DOCUMENT_IDS = "corpusid", "docid", "documentid", "docno", "document", "doc"
 _JUDGMENT_COLUMNS = _QUERY_IDS, _DOCUMENT_IDS, ("relevance", "grade", "score", "rel")
-T = TypeVar("T")
-
-
-def is_path(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike)
-
-
-def is_frame(data: Any) -> bool:
-    return type(data).__name__ == "LazyFrame" or hasattr(data, "columns")
-
-
-def name_of(data: Any) -> str:
-    """What messages call an input."""
-    return os.fspath(data) if is_path(data) else "<data>"
-
-
-@contextmanager
-def open_data(data: Any, context: ReadContext, scratch: Path | None = None) -> Iterator[Table | Source]:
-    """A frame or a Parquet file as a table, and any other file as text that may yet turn out to be one."""
-    if not is_path(data):
-        yield frame_table(data)
-        return
-    with ExitStack() as stack:
-        stream: Any = stack.enter_context(open_input(context.path))
-        with naming_damage(f"{context.path}:1"), ledger().waiting_for(context.path):
-            start = stream.peek(5)[:5]
-        # Text may begin with the same four letters, and then goes on with another.
-        is_parquet = start.startswith(b"PAR1") and (start[4:] < b" " and start[4:] not in b"\t\r\n")
-        if context.options.format == "parquet" or (is_parquet and context.options.format in (None, "log")):
-            yield parquet_table(_seekable(stream, context.path, scratch, stack), context.path)
-        else:
-            yield Source(decoded_chunks(stream, context.path, context.options.encoding))
-
-
-def _seekable(stream: Any, path: str, scratch: Path | None, stack: ExitStack) -> IO[bytes]:
-    if isinstance(stream, io.BufferedReader) and path != "-" and Path(path).is_file():
-        # Polars reads by the descriptor, which looking at the start has moved.
-        return stack.enter_context(Path(path).open("rb"))
-    copy = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
-    while True:
-        with naming_damage(path), ledger().waiting_for(path):
-            data = stream.read(1 << 20)
-        if not copy.write(data):
-            break
-    copy.seek(0)
-    return copy
 
 
 @contextmanager
 def open_table(data: Any, encoding: str | None, choose: Callable[[Source], Dialect]) -> Iterator[Table]:
-    """Open what must be a table. `choose` gives the dialect of a file that is neither Parquet nor JSON."""
-    context = ReadContext(name_of(data), ReadOptions(encoding=encoding), ErrorPolicy(can_skip=False))
-    with open_data(data, context) as found:
-        if isinstance(found, Table):
-            yield found
-        elif found.sample and is_json(found, context):
-            yield json_table(found, context)
+    """Open what must be a table. `choose` gives the dialect of a file that is delimited text."""
+    context = ReadContext(
+        path := name_of(data), Places(path), ReadOptions(encoding=encoding), ErrorPolicy(can_skip=False)
+    )
+    if is_frame(data):
+        yield frame_table(data, context)
+        return
+    with open_input(path) as stream, identified(stream, None) as (kind, opened):
+        if kind == "parquet":
+            with stream.seekable(None) as file, any_time_zone():
+                yield parquet_table(file, context)
+        elif kind == "workbook":
+            yield next(
+                (table for _, table in sheets_of(opened, context)),
+                table_of_rows("a workbook", None, 1, iter([])),
+            )
+        elif kind != "text":
+            raise PlsaError(f"{path}: this is an archive or a document, not a table; name a file of rows")
+        elif (source := Source.of(stream, encoding)).sample and is_json(source, context):
+            yield json_table(source, context)
         else:
-            yield delimited_table(found, choose(found), context)
-
-
-def read_side_file(read: Callable[[str | None], T], path: str, encoding: str | None) -> T:
-    """Read a word list or a catalogue, which often has another encoding than its corpus.
-
-    `read` is tried with UTF-8 and then with the corpus's `encoding`. A pipe allows only the second try.
-    """
-    if encoding is not None and os.path.isfile(path):
-        with suppress(UndecodableError):
-            return read(None)
-    return read(encoding)
-
-
-def side_lines(source: str | list[str], encoding: str | None) -> list[tuple[int, str]]:
-    """The numbered lines of a word list, which is a file or is in memory already."""
-    if not isinstance(source, str):
-        return list(enumerate(source, 1))
-    return read_side_file(lambda tried: list(read_lines(source, tried)), source, encoding)
+            refuse_foreign_text(source.head.text, path)
+            yield delimited_table(source, choose(source), context)
 
 
 def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
@@ -136,30 +86,6 @@ def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
     frame = pl.concat(frames).filter(pl.col("label") != "")
     catalogue = pl.DataFrame({role: without_controls(frame[role]) for role in ("item", "label")})
     return catalogue.unique("item", keep="first")
-
-
-def vocabulary_beside(path: str) -> str | None:
-    """Find a vocabulary beside the corpus: `kos.mm.vocab`, `kos.vocab`, `vocab.kos.txt` or `vocab.txt`."""
-    if not Path(path).is_file():
-        return None
-    file = Path(unpacked(path))
-    stem = file.stem.removeprefix("docword.")
-    names = [f"{Path(path).name}.vocab", f"{file.name}.vocab", f"{stem}.vocab", f"vocab.{stem}.txt"]
-    names += [re.sub("^docword", "vocab", file.name), "vocab.txt"]
-    found = (file.with_name(name + packing) for name in names for packing in ("", *COMPRESSION_SUFFIXES))
-    return next((str(f) for f in found if Path(unpacked(str(f))) != file and f.is_file()), None)
-
-
-def read_vocabulary(path: str | list[str], encoding: str | None) -> pl.Series:
-    """A word for each line. A blank line keeps its number, and is an error only if the corpus uses it."""
-    lines = side_lines(path, encoding)
-    if not lines:
-        raise PlsaError(f"{path}: the vocabulary is empty; name another with --vocab")
-    words = pl.Series([line for _, line in lines]).str.strip_chars()
-    # BigARTM writes a word's modality after it.
-    words = words.str.replace(r"[ \t]+@default_class$", "")
-    places = np.array([number - 1 for number, _ in lines])
-    return pl.Series([""] * lines[-1][0]).scatter(places, words)
 
 
 def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus) -> Array:

@@ -13,18 +13,18 @@ from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
 from plsa_cli.io.columns import ColumnChooser
-from plsa_cli.io.detect import open_corpus
-from plsa_cli.io.documents import StemVocabulary, for_text, read_text_table
-from plsa_cli.io.lists import name_of, read_catalogue
-from plsa_cli.io.logs import Events, read_log
-from plsa_cli.io.source import CountInput, ReadContext
+from plsa_cli.io.documents import StemVocabulary, for_text
+from plsa_cli.io.inputs import as_one, open_parts
+from plsa_cli.io.lists import read_catalogue
+from plsa_cli.io.logs import RecordedRows
+from plsa_cli.io.source import CountInput, Places, ReadContext, name_of
 from plsa_cli.io.table import Table
-from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
+from plsa_cli.options import LOG_OPTIONS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
 
 _TEXT_ONLY = *TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"
-_ONLY_FOR = {"log": (*LOG_COLUMNS, "date_order"), "counts": ("vocab", "index_base")}
+_ONLY_FOR = {"log": (*LOG_OPTIONS, "date_order"), "counts": ("vocab", "index_base")}
 _ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts"
 
 
@@ -33,7 +33,7 @@ def load_corpus(
     options: ReadOptions,
     workspace: Workspace,
     values: Weights = WEIGHTS,
-    events: Events | None = None,
+    events: RecordedRows | None = None,
 ) -> Corpus:
     """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
     context = _context(data, options, values)
@@ -61,30 +61,40 @@ def load_like(data: Any, options: ReadOptions, trained: Corpus, workspace: Works
 def read_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> Iterator[tuple[list[str], ...]]:
     """The users and items of a log, some rows at a time, in the input's order and with its repeats."""
     context = _context(data, options)._replace(kind="log", defaults=defaults)
-    with open_corpus(data, context) as found:
-        if isinstance(found, Table):
-            for job in found.frames(ColumnChooser(found, context).for_log(pairs_only=True)):
+    with open_parts(data, context) as parts:
+        for own, part in parts:
+            if not isinstance(part, Table):
+                raise PlsaError(
+                    f"{own.path}: read {part.how}, it has no user-item rows; check it, or pass --format log"
+                )
+            for job in ColumnChooser(part, own).pairs().frames(part, own.path):
                 frame = job()
                 yield without_controls(frame["user"]).to_list(), without_controls(frame["item"]).to_list()
-        elif found.jobs != []:
-            remedy = "check it, or pass --format log"
-            raise PlsaError(f"{context.path}: read {found.how}, it has no user-item rows; {remedy}")
 
 
 def _context(data: Any, options: ReadOptions, values: Weights = WEIGHTS) -> ReadContext:
-    return ReadContext(name_of(data), options, ErrorPolicy(bool(options.skip_invalid)), values)
+    return ReadContext(
+        name := name_of(data), Places(name), options, ErrorPolicy(bool(options.skip_invalid)), values
+    )
 
 
 def _read(
-    data: Any, context: ReadContext, workspace: Workspace, *, keep_empty: bool, events: Events | None = None
+    data: Any,
+    context: ReadContext,
+    workspace: Workspace,
+    *,
+    keep_empty: bool,
+    events: RecordedRows | None = None,
 ) -> tuple[Corpus, BuildReport, str]:
     reading, values = context.options, context.values
     if values.are_explicit and reading.weights not in (None, "raw"):
         raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
-    with open_corpus(data, context, workspace.scratch) as found:
-        if isinstance(found, Table):
-            columns = ColumnChooser(found, context)
-            found = (read_log if columns.kind() == "log" else read_text_table)(found, columns, context)
+    if values.are_explicit and reading.any_of(("event_weights", "event_column")):
+        raise UsageError(
+            "events are weighed as counts, and ratings are used as they are; leave out one or the other"
+        )
+    with open_parts(data, context, workspace.scratch) as parts:
+        found = as_one(parts, context)
         jobs: Iterable[Job]
         if isinstance(found, CountInput):
             reading = reading._replace(**dict.fromkeys(TOKENIZING), **found.found.given())
@@ -99,7 +109,10 @@ def _read(
             jobs = (partial(stems.batch, job) for job in found.jobs)
         pruning = reading.min_df, reading.max_df, reading.max_words
         options = BuildOptions(found.kind, values, reading.weights or "raw", keep_empty, *pruning)
+        options = options._replace(n_rows=getattr(found, "n_rows", None))
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
+    if isinstance(found, CountInput):
+        found.finish()
     _warn_of_idle_options(context, corpus, reading, found.how)
     vocab = reading.vocab if isinstance(reading.vocab, str) else None
     reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab)
@@ -110,6 +123,11 @@ def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOpt
     idle = [name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names]
     idle += ["vocab"] * (reading.found_vocab is None) + ["index_base"] * (reading.found_index_base is None)
     idle += ["date_order"] * (corpus.times is None) + ["stemmer", "user_dict"] * bool(reading.tokenized)
+    idle += ["sheet"] * ("workbook" not in how) + ["encoding"] * (
+        " in Parquet" in how and not reading.item_labels
+    )
+    # Tidy counts are read as a log is.
+    idle = [name for name in idle if name not in LOG_OPTIONS or not how.startswith("as counts in")]
     # Those that new documents take from their model were not given.
     inherited = TOKENIZING if context.kind else ()
     given = subset(context.options.given(), (name for name in idle if name not in inherited))
@@ -132,7 +150,8 @@ def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildRepor
     sizes = counted(corpus.n_documents, corpus.document_noun), counted(corpus.n_words, corpus.word_noun)
     asides = [
         (report.n_pruned, corpus.word_noun, "left out of the topics and kept for search"),
-        (counts["anonymous"], "row", "with no user left out"),
+        (counts["user"], "row", f"with no {corpus.document_noun} left out"),
+        (counts["item"], "row", f"with no {corpus.word_noun} left out"),
         (report.n_weightless, "pair", "of net weight zero or less kept only as seen"),
     ]
     told = [f"{counted(count, noun)} {fate}" for count, noun, fate in asides if count]
@@ -140,6 +159,10 @@ def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildRepor
     plurals = {"line": "invalid lines", "entry": "invalid entries"}
     if invalid := [counted(counts[k], f"invalid {k}", plural) for k, plural in plurals.items() if counts[k]]:
         logger.warning(f"left out {' and '.join(invalid)}")
+    if scans := context.errors.scans:
+        logger.warning(
+            f"{counted(len(scans), 'PDF')} with no text, perhaps scans that need OCR: {listed(scans)}"
+        )
     if counts["time"]:
         logger.warning(f"the time of {counted(counts['time'], 'row')} could not be read, and is not used")
 
@@ -158,6 +181,8 @@ def _describe_documents(corpus: Corpus, report: BuildReport) -> None:
 def _nothing_to_train_on(context: ReadContext, how: str, kind: str, report: BuildReport) -> PlsaError:
     if report.n_pruned and context.options.any_of(("min_df", "max_df")):
         cause = "pruning leaves no word; lower --min-df or raise --max-df"
+    elif scans := context.errors.scans:
+        cause = f"{counted(len(scans), 'PDF')} with no text: {listed(scans)}; run OCR on scans first"
     elif kind == "text" and report.n_skipped:
         remedy = "pass --tokenized to keep them, or check --format and --encoding"
         cause = f"read {how}, it has only stop words, numbers and single letters; {remedy}"

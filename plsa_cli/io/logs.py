@@ -5,41 +5,95 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
-from itertools import chain
 
 import numpy as np
 
 from plsa_cli.corpus.batch import Batch, Job
 from plsa_cli.corpus.vocabulary import without_controls
 from plsa_cli.errors import logger, quoted
-from plsa_cli.io.columns import ColumnChooser
-from plsa_cli.io.source import CountInput, ReadContext
-from plsa_cli.io.table import FrameJob, Roles, Table
+from plsa_cli.io.events import EventTypes
+from plsa_cli.io.layout import Layout
+from plsa_cli.io.names import rank_of
+from plsa_cli.io.source import MISSING, CountInput, ReadContext
+from plsa_cli.io.table import LIST_SEPARATOR, FrameJob, Table
 from plsa_cli.io.times import date_style_of, to_seconds
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
-# How databases, R and pandas write a missing value.
-_MISSING = ["", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"]
 _THOUSANDS = "^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 _FRACTION = "^[-+]?[0-9]*[%s][0-9]+([eE][-+]?[0-9]+)?$"
 
 
-def read_log(table: Table, columns: ColumnChooser, context: ReadContext) -> CountInput:
-    jobs = _jobs(table, columns.for_log(), context)
-    return CountInput(f"as a log in {table.format} ({columns.described()})", jobs, "log")
+class LogReader:
+    """Reads the tables of one log, with one way of writing dates and one count of its events' types."""
+
+    def __init__(self, layout: Layout, context: ReadContext) -> None:
+        self._layout, self._types, self._styles = layout, None, list[str | None]()
+        if (column := layout.roles.get("event")) is not None:
+            name, given = layout.table.names[column], context.options.event_column
+            is_certain = given is not None or rank_of(name, "event") in (0, 0.5, 1, 1.5) or not name
+            self._types = EventTypes(quoted(name) if name else f"column {column + 1}", is_certain, context)
+
+    def read(self, table: Table, context: ReadContext) -> CountInput:
+        what = "a log" if self._layout.kind == "log" else "counts"
+        found = CountInput(
+            f"as {what} in {table.format} ({self._layout.described()})",
+            self._jobs(table, context),
+            self._layout.kind,
+        )
+        return found._replace(finish=self._types.finish) if self._types else found
+
+    def _jobs(self, table: Table, context: ReadContext) -> Iterator[Job]:
+        for job in self._layout.frames(table, context.path):
+            if "time" in self._layout.roles and not self._styles:
+                first = job()
+                name, job = self._layout.table.names[self._layout.roles["time"]], first.clone
+                self._styles += [_date_style(first["time"], name, context)] if len(first) else []
+            yield partial(self._batch, job, table.separator, context)
+
+    def _batch(self, job: FrameJob, separator: str | None, context: ReadContext) -> Batch:
+        frame, style = (
+            _with_one_item_a_row(job(), self._layout.item_separator),
+            next(iter(self._styles), None),
+        )
+        # An item may well be called NA, which is a country's code, so only an empty one is missing.
+        for role, missing in ("user", MISSING), ("item", MISSING[:3]):
+            if frame[role].dtype == pl.String and (lacks := frame[role].is_in(missing)).any():
+                context.errors.count(role, int(lacks.sum()))
+                frame = frame.filter(~lacks)
+        if "weight" in frame and frame["weight"].dtype == pl.String:
+            if self._layout.has_events and not context.values.are_explicit:
+                frame = frame.with_columns(pl.col("weight").replace(dict.fromkeys(MISSING, "1")))
+            frame = _with_plain_weights(frame, separator, context)
+        frame = self._types.weighed(frame) if self._types else frame
+        seconds = to_seconds(frame["time"], style) if "time" in frame else None
+        if seconds is not None and style != "unclear" and (unread := np.isnan(seconds)).any():
+            context.errors.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
+        weights, labels = (frame.get_column(role, default=None) for role in ("weight", "label"))
+        lines = frame["line"].to_numpy()
+        return Batch(
+            frame["user"], frame["item"], weights, context.place, lines, times=seconds, labels=labels
+        )
 
 
-def _jobs(table: Table, roles: Roles, context: ReadContext) -> Iterator[Job]:
-    frames = table.frames(roles)
-    if (job := next(frames, None)) is None:
-        return
-    first, style = job(), None
-    if "time" in roles:
-        style = _date_style(first["time"], table.header[roles["time"]] if table.header else "", context)
-    for job in chain([lambda: first], frames):
-        yield partial(_batch, job, table.separator, style, context)
+def _with_one_item_a_row(frame: pl.DataFrame, separator: str | None) -> pl.DataFrame:
+    """A list of items becomes a row for each. So do equally long lists beside it, such as ratings."""
+    if frame["item"].dtype != pl.String:
+        return frame
+    if separator:
+        # As Python and JSON spell a list: ['a', 'b'].
+        items = frame["item"].str.replace(r"^\[(.*)\]$", "$1").str.split(separator)
+        items = items.list.eval(
+            pl.element().str.strip_chars().str.replace(r"""^(?:'(.*)'|"(.*)")$""", "$1$2")
+        )
+        frame = frame.with_columns(items.list.filter(pl.element() != "").list.join(LIST_SEPARATOR))
+    if not frame["item"].str.contains(LIST_SEPARATOR, literal=True).any():
+        return frame
+    lists = [column.str.split(LIST_SEPARATOR) for column in frame.drop("user") if column.dtype == pl.String]
+    lengths = frame["item"].str.split(LIST_SEPARATOR).list.len()
+    parallel = [column for column in lists if (column.list.len() == lengths).all()]
+    return frame.with_columns(parallel).explode([column.name for column in parallel])
 
 
 def _date_style(cells: pl.Series, name: str, context: ReadContext) -> str | None:
@@ -49,21 +103,6 @@ def _date_style(cells: pl.Series, name: str, context: ReadContext) -> str | None
         logger.warning(f"{context.path}: {cause}; pass --date-order dmy or --date-order mdy")
         return "unclear"
     return style
-
-
-def _batch(job: FrameJob, separator: str | None, style: str | None, context: ReadContext) -> Batch:
-    frame = job()
-    if frame["user"].dtype == pl.String and (anonymous := frame["user"].is_in(_MISSING)).any():
-        context.errors.count("anonymous", int(anonymous.sum()))
-        frame = frame.filter(~anonymous)
-    if "weight" in frame and frame["weight"].dtype == pl.String:
-        frame = _with_plain_weights(frame, separator, context)
-    seconds = to_seconds(frame["time"], style) if "time" in frame else None
-    if seconds is not None and style != "unclear" and (unread := np.isnan(seconds)).any():
-        context.errors.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
-    weights, labels = (frame.get_column(role, default=None) for role in ("weight", "label"))
-    lines = frame["line"].to_numpy()
-    return Batch(frame["user"], frame["item"], weights, context.path, lines, times=seconds, labels=labels)
 
 
 def _with_plain_weights(frame: pl.DataFrame, separator: str | None, context: ReadContext) -> pl.DataFrame:
@@ -83,7 +122,7 @@ def _with_plain_weights(frame: pl.DataFrame, separator: str | None, context: Rea
     return frame.with_columns(pointed.zip_with(cells.str.contains(_FRACTION % ","), cells))
 
 
-class Events:
+class RecordedRows:
     """Records a log's rows as they are read, before repeats are added up, within the memory budget."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -95,7 +134,7 @@ class Events:
         return (partial(self._record, place, job) for place, job in enumerate(jobs))
 
     def frames(self) -> Iterator[pl.DataFrame]:
-        """The valid rows in the file's order, under column names that `read_log` knows."""
+        """The valid rows in the file's order, under column names that a log's reader knows."""
         for _, span in sorted(self._spans.items()):
             frame = pl.read_ipc_stream(self._recorded[span].tobytes())
             yield frame.filter(pl.col("weight").is_finite()) if "weight" in frame else frame

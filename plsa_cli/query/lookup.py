@@ -42,6 +42,9 @@ class Lookup:
     def document(self, name: str) -> int:
         """The id of a document that has topics."""
         corpus = self._corpus
+        if corpus.skipped and corpus.skipped.find([name])[0] >= 0 > corpus.documents.find([name])[0]:
+            cause = f"was skipped in training, since it has no {corpus.word_noun}s; choose another"
+            raise UnknownNameError(f"the {corpus.document_noun} {quoted(name)} {cause}")
         found = id_of(corpus.documents, name, corpus.document_noun)
         if found >= corpus.n_documents:
             cause = f"has no topics, since none of its {corpus.word_noun}s was trained on; choose another"
@@ -85,14 +88,23 @@ class Lookup:
     def _terms(self, text: str) -> Sequence[tuple[str, str]]:
         """Each token as its key in the vocabulary, and as it was typed."""
         if self._corpus.stems is None:
-            return [(word, word) for word in text.split()]
+            return [(word, word) for typed in text.split() for word in self._segmented(typed)]
         return self._tokenizer.terms(text)
+
+    def _segmented(self, typed: str) -> list[str]:
+        """For a corpus that someone else tokenized: Chinese that is no word of it, split into words."""
+        if typed.isascii() or self._corpus.words.find([typed])[0] >= 0:
+            return [typed]
+        from plsa_cli.text.tokenizer import has_han
+
+        return [word for _, word in self._tokenizer.terms(typed)] if has_han(typed) else [typed]
 
     @cached_property
     def _tokenizer(self) -> Any:
         from plsa_cli.text.tokenizer import Tokenizer
 
-        return Tokenizer(self._corpus.reading)
+        reading = self._corpus.reading
+        return Tokenizer(reading._replace(stemmer=reading.stemmer or "none"))
 
 
 class Explainer:

@@ -164,7 +164,8 @@ def barred_items(corpus: Corpus, exclude: Any, only: Any, encoding: str | None) 
     """A mask of the modelled items that are in the list `exclude` or are not in the list `only`."""
     if exclude is None and only is None:
         return None
-    from plsa_cli.io.lists import name_of, read_item_ids
+    from plsa_cli.io.lists import read_item_ids
+    from plsa_cli.io.source import name_of
 
     is_barred = np.full(len(corpus.words), only is not None)
     if only is not None:

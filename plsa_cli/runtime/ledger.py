@@ -3,14 +3,15 @@
 import os
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from plsa_cli.errors import UsageError
 
+T = TypeVar("T")
 _current: ContextVar["Ledger | None"] = ContextVar("ledger", default=None)
 
 
@@ -21,8 +22,8 @@ class Readers(NamedTuple):
     group: int | None = None
 
     @classmethod
-    def of(cls, file: int | Path) -> "Readers":
-        found = os.stat(file)
+    def of(cls, file: int | Path, found: os.stat_result | None = None) -> "Readers":
+        found = found or os.stat(file)
         if found.st_mode & 0o044 == 0o044:
             return cls()
         # With an access control list, the group's bits are only a limit on the entries of that list.
@@ -61,7 +62,7 @@ class Ledger:
     def add_input(self, descriptor: int, name: str) -> None:
         if stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
             self._inputs[key := _key(found)] = role = f"the input {name}"
-            self.readers = self.readers.common(Readers.of(descriptor))
+            self.readers = self.readers.common(Readers.of(descriptor, found))
             if key in self._outputs:
                 raise _would_replace(self._outputs[key], role)
 
@@ -81,11 +82,11 @@ class Ledger:
             if place.name.startswith(".") or (place / ".plsa").is_dir():
                 break
 
-    @contextmanager
-    def waiting_for(self, name: str) -> Iterator[None]:
+    def waiting_for(self, name: str, call: Callable[..., T], argument: Any) -> T:
+        """Make a `call` that reads or opens the input `name`, and so may stall."""
         self.waiting = name, time.monotonic()
         try:
-            yield
+            return call(argument)
         finally:
             self.waiting = None
 

@@ -65,6 +65,16 @@ def _list(inner: Type) -> Type:
     )
 
 
+def _one_or_list(inner: Type) -> Type:
+    def either(value: Any) -> Type:
+        return _list(inner) if isinstance(value, list) else inner
+
+    return Type(
+        lambda value, *rest: either(value).write(value, *rest),
+        lambda value, arrays: either(value).read(value, arrays),
+    )
+
+
 def _map(inner: Type, key_type: type = str) -> Type:
     def write(values: Mapping[Any, Any], name: str, put: Any) -> dict[str, Any]:
         return {str(key): inner.write(value, f"{name}.{key}", put) for key, value in values.items()}
@@ -116,7 +126,9 @@ _SETTINGS = _record(
 _READING = _record(
     ReadOptions,
     **_all(_optional(_TEXT), "format encoding vocab title stemmer date_order item_labels weights"),
-    **_all(_optional(_TEXT), "id_column title_column text_column found_vocab"),
+    **_all(_optional(_TEXT), "id_column title_column found_vocab sheet event_column item_separator"),
+    text_column=_optional(_one_or_list(_TEXT)),
+    event_weights=_optional(_map(_NUMBER)),
     **_all(_optional(_TEXT), "user_column item_column weight_column time_column"),
     **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
     **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
@@ -134,7 +146,7 @@ _CORPUS = _record(
     kind=_one_of(counts="counts", text="text", log="log"),
     values=_one_of(weights=WEIGHTS, ratings=RATINGS),
     reading=_READING,
-    **_all(_optional(_STRINGS), "titles excerpts stems item_titles"),
+    **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped"),
     times=_optional(_FLOAT64),
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
@@ -168,7 +180,7 @@ _TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, in
 _TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing")
 _SCORING = _record(model.Scoring, member_weights=_optional(_list(_INTEGER)), **_BLEND, **_TABLES)
 _WARM = {"warm": "is_warm"}
-_PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model")
+_PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model") | {"more": _optional(_list(_TEXT))}
 _PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT)
 # The part of a model's tree that needs none of its arrays.
 RECIPE_TYPE = _record(

@@ -15,7 +15,7 @@ from tests.io.helpers import load, pairs
 def built(users, items, weights, workspace, batch_size):
     def job(part):
         columns = (pl.Series(values[part]) for values in (users, items, weights))
-        return lambda: Batch(*columns, "log", np.arange(len(users))[part])
+        return lambda: Batch(*columns, str, np.arange(len(users))[part])
 
     jobs = (job(slice(first, first + batch_size)) for first in range(0, len(users), batch_size))
     return build(jobs, BuildOptions("log"), workspace, ErrorPolicy(), Vocabulary())[0]

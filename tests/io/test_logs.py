@@ -95,7 +95,7 @@ def test_a_first_row_of_data_is_no_header(content):
 
 def test_unusual_names(told):
     content = "wer,was,wieviel\n1,10,3\n2,10,4\n"
-    assert "--user-column and --item-column" in refusal(content)
+    assert "`--user-column wer --item-column was --weight-column wieviel`" in refusal(content)
     assert read(content, user_column="wer", item_column="2") == {"1": {"10": 1}, "2": {"10": 1}}
     assert 'if "wieviel" is a weight, pass --weight-column' in told.text
     assert read(content, user_column="wer", item_column="was", weight_column="wieviel")["2"] == {"10": 4}
@@ -125,11 +125,11 @@ def test_ids_are_kept_as_written():
         ("1 10 x\n1 11 2\n2 10 3\n", "corpus:1: the weight"),
         ("1,10,x\n1,11,2\n2,10,3\n", "corpus:1: the weight"),
         ("1,10,1\n1,11,2\n2,10\n", "corpus:3: the row has 2 fields"),
-        ("user,item\n1,a\n2,\n", "corpus:3: an entry has no item"),
+        ("user,item,count\n1,a,2\n2,b,\n", 'corpus:3: the entry "b" has no weight'),
         ("user\titem\tcount\n1\ta\t1,200\n", "could be a fraction or 1200"),
         ("user;item;count\n1;5;1.200\n", "could be a fraction or 1200"),
-        ("user,item,plays,clicks\n1,a,1,2\n", "choose with --weight-column"),
-        ("1,a,view\n2,b,buy\n", "--weight-column none"),
+        ("user,item,plays,clicks\n1,a,1,2\n", "pass `--weight-column plays`"),
+        ("1,a,red\n2,b,blue\n", "--weight-column none"),
         ("1,2,3,4,5\n", "--user-column"),
     ],
 )

@@ -64,12 +64,12 @@ def test_a_short_file_is_truncated_unless_skipping(told):
         ("x.uci", UCI.replace("3 2 4", "4 2 4"), "x.uci:6: the document"),
         ("x.uci", UCI.replace("3 2 4", "3 2"), "x.uci:6: the line does not have 3 fields"),
         ("x.uci", "3 3 3\n1 1 1\n", "x.uci:1: expected a header"),
-        ("x.mm", MM.replace("general", "symmetric"), "x.mm:1: expected a header"),
+        ("x.mm", MM.replace("general", "hermitian"), "x.mm:1: expected a header"),
         ("x.mm", MM.replace("3 3 3", "3 9 3"), "documents as rows"),
         ("x.ldac", "1 0:1\n3 0:1 1:1\n", 'x.ldac:2: the line begins with "3"'),
         ("x.ldac", "1 3:1\n", "expected one from 0 to 2"),
         ("x.svmlight", "0 1:1\n0 2:-1\n", "x.svmlight:2: the weight"),
-        ("x.vw", "d | a:1\nd | a:x\n", "x.vw:2: the weight"),
+        ("x.vw", "d | a:1\nd | a:1.2.3\n", "x.vw:2: the weight"),
     ],
 )
 def test_refusals(file, content, expected):
@@ -82,3 +82,31 @@ def test_later_input_has_the_same_vocabulary_and_base(workspace):
     trained = load("0 0:2 2:1\n", "x.svmlight")
     new = load_like(str(write("new/y.svmlight", "0 1:4\n")), ReadOptions(), trained, workspace)
     assert pairs(new) == [("1", {"pear": 4})]
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "expected"),
+    [
+        ("x.svmlight", "# Column indices are zero-based\n0 qid:-1 1:2\n", {"1": {"pear": 2}}),
+        (
+            "x.mtx",
+            MM.replace("real general", "unsigned-integer symmetric").replace("1 3 1", "3 1 1"),
+            {"1": {"apple": 2, "fig": 1}, "2": {"fig": 4}, "3": {"apple": 1, "pear": 4}},
+        ),
+        ("x.vw", "1 | city:paris a:2\n0 | b\n", {"1": {"city:paris": 1, "a": 2}, "2": {"b": 1}}),
+        ("x.vw", "1:0.5 2:1.5 | a\n", {"1": {"a": 1}}),
+        ("x.vw", "1001 |@default_class a\n2002 |@default_class b\n", {"1001": {"a": 1}, "2002": {"b": 1}}),
+    ],
+)
+def test_what_these_tools_really_write(file, content, expected):
+    write("x.vocab", WORDS)
+    assert read(content, file) == expected
+
+
+def test_a_matrix_is_in_row_order_and_its_empty_rows_are_counted(told):
+    assert list(read(MM.replace("1 1 2e0\n3 2 4", "3 2 4\n1 1 2e0"))) == ["1", "3"]
+    assert 'skipped 1 document with no words: "2"' in told.text
+
+
+def test_mallets_name_and_label_end_at_spaces_too():
+    assert read("doc1 sports goal keeper\n", format="mallet") == {"doc1": {"goal": 1, "keeper": 1}}

@@ -11,7 +11,7 @@ from plsa_cli.cli import options as shared
 from plsa_cli.cli.options import FILE, command, open_for_one_query, open_workspace, option, print_query
 from plsa_cli.cli.outputs import OUTPUT, of_kind
 from plsa_cli.errors import UsageError, logger
-from plsa_cli.options import MATCH_BY, SCORERS, warn_unused
+from plsa_cli.options import MATCH_BY, SCORERS, Files, warn_unused
 
 _BAR_WIDTH = 12
 _PAGE = click.argument("file", metavar="FILE.html", type=OUTPUT, callback=partial(of_kind, "report"))
@@ -208,13 +208,15 @@ def predict(folder: Path, **options: Any) -> None:
 
 
 @command(
-    click.argument("corpus"),
+    shared.corpus_argument,
     option("--keep N", "Keep each document's N strongest topics, and renormalise."),
     shared.file_options,
     shared.output_options,
     shared.workspace_options,
 )
-def infer(corpus: str, folder: Path, output: Path | None = None, json: bool = False, **options: Any) -> None:
+def infer(
+    corpus: tuple[str, ...], folder: Path, output: Path | None = None, json: bool = False, **options: Any
+) -> None:
     """Give the documents or users of CORPUS their topic vectors, without retraining.
 
     CORPUS may be in any form that `train` reads, and is tokenized as the training corpus was.
@@ -232,7 +234,7 @@ def infer(corpus: str, folder: Path, output: Path | None = None, json: bool = Fa
     from plsa_cli.store.snapshots import doc_topic_text
 
     threads = Threads(options.get("threads") or usable_cores())
-    blocks = open_for_one_query(folder, options).infer_blocks(corpus, **options)
+    blocks = open_for_one_query(folder, options).infer_blocks(Files(corpus), **options)
     if json:
         columns = ({"name": names.tolist(), "topics": rows.tolist()} for names, rows in blocks)
         write_rows(columns, output, json)

@@ -1,5 +1,7 @@
 """The commands that read a corpus as training does."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -13,15 +15,13 @@ from plsa_cli.cli.options import command, open_workspace, option
 from plsa_cli.cli.outputs import OUTPUT, of_kind
 from plsa_cli.cli.signals import Stopper
 from plsa_cli.errors import UsageError
-from plsa_cli.options import POSITIVE, check
+from plsa_cli.options import POSITIVE, Files, check
 
 _SIZES = "10,20,50,100"
 
 
 @command(
-    click.argument("corpus", required=False),
-    click.argument("topics_argument", metavar="[TOPICS]", required=False),
-    click.argument("iterations_argument", metavar="[ITERATIONS]", required=False),
+    click.argument("arguments", metavar="[CORPUS]... [TOPICS [ITERATIONS]]", nargs=-1),
     option("-k --topics N", "Number of topics.  [default: 50]"),
     option("-n --iterations N", "Number of iterations.  [default: 100]"),
     option("--auto/--no-auto", "Choose the settings on held-out data, and fit an ensemble."),
@@ -39,11 +39,12 @@ _SIZES = "10,20,50,100"
     option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
     shared.corpus_options,
 )
-def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
+def train(folder: Path, arguments: tuple[str, ...] = (), **options: Any) -> None:
     """Fit a model to CORPUS and save it, with the snapshots doc_topic.N and topic_word.N.
 
-    CORPUS is a file, a folder, or - for standard input (default: docs/user2vec). It may be in the Java
-    format, raw text, a user-item log or another tool's corpus, and may be compressed.
+    CORPUS is one or more files, folders or archives, or - for standard input (default: docs/user2vec). It
+    may be in the Java format, raw text, a user-item log or another tool's corpus, and may be compressed.
+    Numbers at the end are TOPICS and ITERATIONS, so write ./50 for a file of that name.
 
     \b
     Example:
@@ -53,11 +54,20 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
     stopper: Stopper = click.get_current_context().obj
     if "time_limit" in options:
         stopper.limit(options["time_limit"])
-    for name in ("topics", "iterations"):
-        if f"{name}_argument" in options:
-            value = check(name.upper(), options[f"{name}_argument"], POSITIVE)
-            if options.setdefault(name, value) != value:
-                raise UsageError(f"{name.upper()} is given as both {value} and {options[name]}; give it once")
+    corpus, numbers = Files(arguments), list[str]()
+    while (
+        len(corpus) > 1
+        and re.fullmatch(r"[-+]?[0-9][0-9.,]*", corpus[-1])
+        and (corpus[-1].isdigit() or not os.path.exists(corpus[-1]))
+    ):
+        numbers.insert(0, corpus.pop())
+    if len(numbers) > 2:
+        raise UsageError(
+            f"after TOPICS and ITERATIONS comes {numbers[2]}; write ./{numbers[0]} if that is a file"
+        )
+    for name, number in zip(("topics", "iterations"), numbers, strict=False):
+        if options.setdefault(name, value := check(name.upper(), number, POSITIVE)) != value:
+            raise UsageError(f"{name.upper()} is given as both {value} and {options[name]}; give it once")
     from plsa_cli.store.lock import locked
 
     with locked(folder):
@@ -67,7 +77,7 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
 
 
 @command(
-    click.argument("file"),
+    click.argument("files", metavar="FILE...", nargs=-1, required=True),
     click.argument("train", type=OUTPUT),
     click.argument("test", type=OUTPUT),
     option("--fraction X", "The share to hold out.  [default: 0.1, or 0.2 of a log]"),
@@ -75,7 +85,7 @@ def train(folder: Path, corpus: str | None = None, **options: Any) -> None:
     shared.seed_option,
     shared.corpus_options,
 )
-def split(file: str, train: Path, test: Path, **options: Any) -> None:
+def split(files: tuple[str, ...], train: Path, test: Path, **options: Any) -> None:
     """Divide each document or user of FILE between TRAIN and TEST.
 
     Text and counts are split by token and written in the Java format. A log is split by user-item pair
@@ -86,15 +96,17 @@ def split(file: str, train: Path, test: Path, **options: Any) -> None:
       plsa split sample_data/corpus.txt train.txt held-out.txt
       plsa split sample_data/shop.csv train.csv test.csv --by-time
     """
-    if len({Path(file).resolve(), train.resolve(), test.resolve()}) < 3:
+    if train.resolve() == test.resolve() or {train.resolve(), test.resolve()} & {
+        Path(f).resolve() for f in files
+    }:
         raise UsageError("FILE, TRAIN and TEST must be three different files")
     from plsa_cli.evaluate.splits import split_corpus
 
-    split_corpus(file, (train, test), options, open_workspace(train.parent, options))
+    split_corpus(Files(files), (train, test), options, open_workspace(train.parent, options))
 
 
 @command(
-    click.argument("corpus"),
+    shared.corpus_argument,
     option("-k --topics sizes N,N,...", f"Numbers of topics.  [default: {_SIZES}]", default=_SIZES),
     option("-n --iterations N", "At most this many.  [default: 100]"),
     option(
@@ -108,7 +120,9 @@ def split(file: str, train: Path, test: Path, **options: Any) -> None:
     shared.output_options,
     shared.workspace_options,
 )
-def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **options: Any) -> None:
+def sweep(
+    corpus: tuple[str, ...], sizes: str, folder: Path, report: Path | None = None, **options: Any
+) -> None:
     """Fit each number of topics on one split of CORPUS, and recommend one. No model is saved.
 
     Rows: topics, held-out perplexity, NPMI coherence, seconds, and `recommended` or `-`.
@@ -125,12 +139,12 @@ def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **o
     from plsa_cli.runtime.writing import open_output
 
     def rows(page: Any) -> Iterator[dict[str, Any]]:
-        columns = sweep_columns(corpus, sizes, options, open_workspace(folder.parent, options))
+        columns = sweep_columns(Files(corpus), sizes, options, open_workspace(folder.parent, options))
         if page:
             from plsa_cli.report.pages import sweep_page
             from plsa_cli.tuning.text import WORTHWHILE
 
-            page.write(sweep_page(corpus, columns, WORTHWHILE))
+            page.write(sweep_page(corpus[0], columns, WORTHWHILE))
         marks = ["recommended" if mark else "-" for mark in columns["recommended"]]
         yield columns if as_json else columns | {"recommended": marks}
 
@@ -138,8 +152,8 @@ def sweep(corpus: str, sizes: str, folder: Path, report: Path | None = None, **o
         write_rows(rows(page), output, as_json)
 
 
-@command(click.argument("corpus"), click.argument("out", type=OUTPUT), shared.corpus_options)
-def convert(corpus: str, out: Path, **options: Any) -> None:
+@command(shared.corpus_argument, click.argument("out", type=OUTPUT), shared.corpus_options)
+def convert(corpus: tuple[str, ...], out: Path, **options: Any) -> None:
     """Write CORPUS, read as `train` would read it, to OUT in the Java format.
 
     OUT holds the counts that the topics would be fitted to, and appears whole or not at all. It is
@@ -156,5 +170,5 @@ def convert(corpus: str, out: Path, **options: Any) -> None:
 
     workspace = open_workspace(out.parent, options)
     with open_output(out, compress=True) as file:
-        read, counts = TrainingJob(corpus, options, None).read(workspace)
+        read, counts = TrainingJob(Files(corpus), options, None).read(workspace)
         write_java(file, read.documents, read.words.part(0, read.n_words), counts.rows)

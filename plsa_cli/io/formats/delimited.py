@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -14,6 +13,7 @@ from plsa_cli.io.dialect import SEPARATORS, Dialect, records
 from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.source import ReadContext, Source
 from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
+from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 
@@ -26,6 +26,7 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
     def frame(chunk: Chunk, roles: Roles) -> pl.DataFrame:
         parsed = _parsed_in_bulk(chunk, dialect, roles)
         parsed = _parsed_by_row(chunk, dialect, roles, context) if parsed is None else parsed
+        parsed = _without_headers(parsed, dialect.header, roles) if dialect.header else parsed
         if dialect.separator in ",;" and has_guards(chunk.text):
             return parsed.with_columns(unguarded(column) for column in parsed if column.dtype == pl.String)
         return parsed
@@ -37,7 +38,8 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
         for chunk in chunks():
             is_guarded = dialect.separator in ",;" and has_guards(chunk.text)
             for number, row in records(chunk, dialect.separator, dialect.quoting):
-                yield number, unguarded(pl.Series(row)).to_list() if is_guarded else row
+                if row != dialect.header:
+                    yield number, unguarded(pl.Series(row)).to_list() if is_guarded else row
 
     width = dialect.width
     # A separator that ends every row makes no column.
@@ -46,6 +48,27 @@ def delimited_table(source: Source, dialect: Dialect, context: ReadContext) -> T
     sample = [(row + [""] * width)[:width] for row in dialect.rows]
     name = SEPARATORS[dialect.separator] if width > 1 else "one column"
     return Table(name, dialect.header, width, sample, frames, rows, dialect.separator)
+
+
+def tabbed_mallet(source: Source) -> Source:
+    """MALLET's lines with a tab after the name and after the label, which any white space may end."""
+    if 2 * sum(line.count("\t") >= 2 for line in source.sample) > len(source.sample):
+        return source
+    fields = r"(?m)^[ \t]*(\S+)[ \t]+(\S+)[ \t]*"
+    return Source(
+        Chunk(pl.Series([c.text]).str.replace_all(fields, "$1\t$2\t").item(), c.first_line)
+        for c in source.chunks()
+    )
+
+
+def _without_headers(frame: pl.DataFrame, header: list[str], roles: Roles) -> pl.DataFrame:
+    """Files that were joined with `cat` repeat their header, perhaps after a byte-order mark."""
+    role = max(roles, key=roles.__getitem__)
+    if frame[role].dtype != pl.String or not (frame[role] == header[roles[role]]).any():
+        return frame
+    return frame.filter(
+        ~pl.all_horizontal(pl.col(r).str.strip_chars('\ufeff"') == header[i] for r, i in roles.items())
+    )
 
 
 def _whole_records(chunks: Iterable[Chunk], separator: str, context: ReadContext) -> Iterator[Chunk]:
@@ -70,7 +93,7 @@ def _whole_records(chunks: Iterable[Chunk], separator: str, context: ReadContext
             break
     if rest.text:
         cause = "a quotation mark opens a field that never closes; close it, or check that the file is whole"
-        raise PlsaError(f"{context.path}:{rest.first_line}: {cause}")
+        raise PlsaError(f"{context.place(rest.first_line)}: {cause}")
 
 
 def _is_regular(text: str, separator: str) -> bool:
@@ -89,10 +112,9 @@ def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFram
         text = spaced.str.replace_all(r"(?m)^ | $", "").item()
     if '"' in text and not _is_regular(text, separator):
         return None
-    # Polars takes a start such as "x^" for compressed data, so a header goes first.
-    data = (separator.join(map(str, range(dialect.width))) + "\n" + text).encode()
-    frame = _integers(data, separator, dialect, roles)
-    if frame is None:
+    if (frame := _numbers(text, chunk.n_lines, separator, dialect.width, roles)) is None:
+        # Polars takes a start such as "x^" for compressed data, so a header goes first.
+        data = (separator.join(map(str, range(dialect.width))) + "\n" + text).encode()
         frame = _strings(data, separator, dialect, roles)
     if frame is None or len(frame) != chunk.n_lines:
         return None
@@ -100,36 +122,26 @@ def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFram
     return frame.filter("filled").drop("filled") if "filled" in frame else frame
 
 
-def _read(data: bytes, separator: str, types: Sequence[type[pl.DataType]]) -> pl.DataFrame | None:
-    with suppress(pl.exceptions.PolarsError):
-        return pl.read_csv(data, separator=separator, schema={str(i): kind for i, kind in enumerate(types)})
-    return None
-
-
-def _integers(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
-    """Parse a log's chunk as numbers. Returns None unless it has only numbers, none spelled like 007."""
-    if "user" not in roles or "label" in roles or data[-100:].translate(None, b"0123456789.,;| \t\n"):
+def _numbers(text: str, n_rows: int, separator: str, width: int, roles: Roles) -> pl.DataFrame | None:
+    """Parse a log's chunk with a kernel. Returns None unless it has only numbers, and no id such as 007."""
+    if not roles.keys() >= {"user", "item"} or "label" in roles or not text[:1].isdigit():
         return None
-    utf8 = np.frombuffer(data, np.uint8)
-    is_digit, is_point = utf8 - ord("0") < 10, utf8 == ord(".")
-    if ((utf8[1:-1] == ord("0")) & is_digit[2:] & ~(is_digit | is_point)[:-2]).any():
+    is_id = np.isin(np.arange(width), [roles[role] for role in ("user", "item", "event") if role in roles])
+    ids, values = np.empty((width, n_rows), np.int64), np.empty((width, n_rows))
+    utf8 = np.frombuffer(text.encode(), np.uint8)
+    if not kernels().take_numbers(utf8, n_rows, ord(separator), width, is_id.view(np.uint8), ids, values):
         return None
-    n_points, ids = np.count_nonzero(is_point), (roles["user"], roles["item"])
-    if n_points and separator == ";":
-        return None
-    types = [pl.Float64 if n_points and c not in ids else pl.Int64 for c in range(dialect.width)]
-    rows = _read(data, separator, types)
-    if rows is None or any(cells.has_nulls() for cells in rows):
-        return None
-    # Each field is ended by one character, so any more are signs, spaces or quotes.
-    if len(utf8) - np.count_nonzero(is_digit) - n_points != (len(rows) + 1) * rows.width:
-        return None
-    return pl.DataFrame({role: rows.to_series(column) for role, column in roles.items()})
+    return pl.DataFrame({role: (ids if is_id[column] else values)[column] for role, column in roles.items()})
 
 
 def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:
-    rows = _read(data, separator, [pl.String] * dialect.width)
-    if rows is None or (rows[:, max(roles.values())].has_nulls() and not _all_full(data, separator, rows)):
+    try:
+        rows = pl.read_csv(
+            data, separator=separator, schema={str(i): pl.String for i in range(dialect.width)}
+        )
+    except pl.exceptions.PolarsError:
+        return None
+    if rows[:, max(roles.values())].has_nulls() and not _all_full(data, separator, rows):
         return None
     columns = {role: filled(rows.to_series(column)) for role, column in roles.items()}
     if separator != " " and b" " in data:

@@ -13,8 +13,16 @@ from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import TokenVocabulary, as_series
-from plsa_cli.io.formats.folder import Document
-from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines
+from plsa_cli.io.source import (
+    NUMBER,
+    CountInput,
+    Document,
+    Places,
+    ReadContext,
+    Source,
+    fields_of,
+    filled_lines,
+)
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import offsets_of
 from plsa_cli.runtime.libraries import pl
@@ -49,7 +57,7 @@ def is_java_folder(documents: list[Document]) -> bool:
 
 def read_java_file(source: Source, context: ReadContext) -> CountInput:
     words = TokenVocabulary(bytes.maketrans(b"\t\n", b"  "))
-    jobs = (partial(_file_batch, chunk, context.path, words) for chunk in source.chunks())
+    jobs = (partial(_file_batch, chunk, context.place, words) for chunk in source.chunks())
     return CountInput("in the Java format", jobs, vocabulary=words)
 
 
@@ -81,7 +89,7 @@ def _mostly_entries(fields: list[str]) -> bool:
     return 2 * worded >= len(fields) or 3 * len(entries) >= 2 * len(fields)
 
 
-def _file_batch(chunk: Chunk, file: str, words: TokenVocabulary) -> Batch:
+def _file_batch(chunk: Chunk, place: Places, words: TokenVocabulary) -> Batch:
     lines, numbers = filled_lines(chunk)
     names, rests = _names_and_rests(lines.str.strip_chars_start(" \t"))
     # Where every entry is as simple as `word:2.5`, no string need be made of any, which is four times faster.
@@ -91,9 +99,9 @@ def _file_batch(chunk: Chunk, file: str, words: TokenVocabulary) -> Batch:
     if nnz > 0:
         firsts, ids = words.split(text)
         lengths = np.diff(np.searchsorted(firsts, offsets_of(rests.str.len_bytes().to_numpy() + 1)))
-        return Batch(names, words.categorical(ids), pl.Series(weights[:nnz]), file, numbers, lengths)
+        return Batch(names, words.categorical(ids), pl.Series(weights[:nnz]), place, numbers, lengths)
     entries, lengths = fields_of(rests)
-    return Batch(names, *split_entries(entries), file, numbers, lengths)
+    return Batch(names, *split_entries(entries), place, numbers, lengths)
 
 
 def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
@@ -108,15 +116,16 @@ def _names_and_rests(lines: pl.Series) -> tuple[pl.Series, pl.Series]:
 
 
 def _folder_batch(group: list[Document]) -> Batch:
-    names, paths, texts = map(list, zip(*group, strict=True))
+    names, paths, texts, _ = map(list, zip(*group, strict=True))
     split = pl.Series(texts).str.replace_all("[\t\0]", " ").str.split("\n")
     frame = pl.DataFrame({"line": split}).with_row_index("owner").explode("line")
-    frame = frame.with_columns(number=pl.int_range(1, pl.len() + 1).over("owner"))
+    frame, places = frame.with_row_index("number", 1), Places(paths[0])
+    places.add_later(paths, lambda: split.list.len().to_list())
     frame = frame.filter(pl.col("line").str.contains(r"\S"))
     words, weights = frame["line"].str.strip_chars(" ").str.splitn(" ", 2).struct.unnest()
     lines, numbers = np.ones(len(group), np.int64), frame["number"].to_numpy()
     weights, lengths = weights.str.strip_chars_start(" "), np.bincount(frame["owner"], minlength=len(group))
-    return Batch(pl.Series(names), words, weights, paths, lines, lengths, entry_lines=numbers)
+    return Batch(pl.Series(names), words, weights, places, lines, lengths, entry_lines=numbers)
 
 
 def write_java(file: IO[bytes], names: Strings, words: Strings, rows: CSR) -> None:

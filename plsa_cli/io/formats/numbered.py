@@ -14,15 +14,17 @@ import numpy as np
 from plsa_cli.corpus.batch import Batch, Job
 from plsa_cli.errors import PlsaError, UsageError, logger, quoted
 from plsa_cli.io.formats.java import split_entries
-from plsa_cli.io.lists import read_vocabulary, vocabulary_beside
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines, unnamed
+from plsa_cli.io.word_lists import read_vocabulary, vocabulary_beside
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk
 
 _SIZE = "[0-9]{1,18}"
-_BANNER = re.compile(r"%%matrixmarket\s+matrix\s+coordinate\s+(real|double|integer|pattern)\s+general")
+_BANNER = re.compile(
+    r"%%matrixmarket\s+matrix\s+coordinate\s+(real|double|(?:unsigned-)?integer|pattern)\s+(general|symmetric)"
+)
 # Stored in place of the vocabulary's path, if the vocabulary was a list in memory.
 _LISTED = "a list"
 
@@ -77,7 +79,7 @@ def read_matrix(matrix: Any, context: ReadContext) -> CountInput:
     def batch(first: int, end: int) -> Batch:
         rows, part = np.arange(first, end), csr[first:end]
         words, weights = ids.of(part.indices, 0), pl.Series(part.data.astype(float))
-        return Batch(pl.Series(rows), words, weights, context.path, rows, np.diff(part.indptr))
+        return Batch(pl.Series(rows), words, weights, context.place, rows, np.diff(part.indptr))
 
     jobs = (partial(batch, *bounds) for bounds in pairwise(even_bounds(csr.indptr, 1 << 18).tolist()))
     return ids.input_of("as counts", jobs)._replace(kind="log" if context.asks_for_log() else "counts")
@@ -92,6 +94,8 @@ class _Header(NamedTuple):
     # The line of the sizes, and how many fields an entry has.
     line: int
     width: int
+    # Whether an entry also stands for its mirror image.
+    is_symmetric: bool = False
 
 
 def is_uci(sample: list[str]) -> bool:
@@ -107,18 +111,20 @@ def read_uci(source: Source, context: ReadContext) -> CountInput:
     lines = _filled(source)[:3]
     if len(lines) < 3 or not all(re.fullmatch(_SIZE, line) for _, line in lines):
         raise _bad_header(source, context, "three lines with the numbers of documents, words and entries")
-    header = _Header._make([*(int(line) for _, line in lines), lines[2][0], 3])
+    header = _Header._make([*(int(line) for _, line in lines), lines[2][0], 3, False])
     return _read_coordinates("as a UCI bag of words", source, header, context)
 
 
 def read_matrix_market(source: Source, context: ReadContext) -> CountInput:
     if not (banner := _BANNER.fullmatch(source.sample[0].strip().lower())):
-        expected = '"%%MatrixMarket matrix coordinate real general", or integer or pattern'
+        expected = '"%%MatrixMarket matrix coordinate real general", or integer, pattern or symmetric'
         raise _bad_header(source, context, expected)
     number, sizes = next((pair for pair in _filled(source) if not pair[1].startswith("%")), (0, ""))
     if not re.fullmatch(rf"{_SIZE}\s+{_SIZE}\s+{_SIZE}", sizes):
         raise _bad_header(source, context, "a line with the numbers of documents, words and entries")
-    header = _Header._make([*map(int, sizes.split()), number, 2 if banner[1] == "pattern" else 3])
+    header = _Header._make(
+        [*map(int, sizes.split()), number, 2 if banner[1] == "pattern" else 3, banner[2] == "symmetric"]
+    )
     return _read_coordinates("as MatrixMarket", source, header, context)
 
 
@@ -140,7 +146,9 @@ def _read_coordinates(how: str, source: Source, header: _Header, context: ReadCo
         raise PlsaError(f"{cause}; write the matrix with documents as rows, or name another --vocab")
     if n_words != header.n_words:
         logger.warning(f"{ids.path} has {n_words:,} words, and {context.path} declares {header.n_words:,}")
-    return ids.input_of(how, _coordinate_jobs(source, header, ids))
+    if header.is_symmetric and header.n_documents != header.n_words:
+        raise _bad_header(source, context, "a square matrix, since it is symmetric")
+    return ids.input_of(how, _coordinate_jobs(source, header, ids))._replace(n_rows=header.n_documents)
 
 
 def _coordinate_jobs(source: Source, header: _Header, ids: WordIds) -> Iterator[Job]:
@@ -176,7 +184,12 @@ def _coordinate_batch(lines: pl.Series, numbers: Array, header: _Header, ids: Wo
         ids.context.reject(numbers[at], cause, int((~valid).sum()))
         documents, words, numbers = documents[valid], words[valid], numbers[valid]
     weights = columns[2].filter(valid) if header.width == 3 else None
-    return Batch(pl.Series(documents), ids.of(words, 1), weights, ids.context.path, numbers)
+    if header.is_symmetric:
+        mirrored = np.flatnonzero((documents != words) & ids.within(documents, 1))
+        documents, words = np.append(documents, words[mirrored]), np.append(words, documents[mirrored])
+        numbers = np.append(numbers, numbers[mirrored])
+        weights = None if weights is None else pl.concat([weights, weights.gather(mirrored)])
+    return Batch(pl.Series(documents), ids.of(words, 1), weights, ids.context.place, numbers)
 
 
 def format_of(sample: list[str]) -> str | None:
@@ -202,7 +215,14 @@ def read_svmlight(source: Source, context: ReadContext) -> CountInput:
     if base is None:
         # The format counts from 1, and scikit-learn writes it from 0.
         has_zero = re.search(r"(?m)^[^#\n]*?[ \t]0:", source.head.text)
-        base = 0 if has_zero or context.defaults.found_index_base == 0 else 1
+        stated = re.search(r"(?m)^# Column indices are (zero|one)-based", source.head.text[:2000])
+        base = (
+            int(stated[1] == "one")
+            if stated
+            else 0
+            if has_zero or context.defaults.found_index_base == 0
+            else 1
+        )
     jobs = (partial(_svmlight, chunk, ids, base) for chunk in source.chunks())
     return ids.input_of(f"as SVMlight (words numbered from {base})", jobs, base)
 
@@ -221,7 +241,7 @@ def _lda_c(chunk: Chunk, ids: WordIds) -> Batch:
 def _svmlight(chunk: Chunk, ids: WordIds, base: int) -> Batch:
     lines, numbers = filled_lines(chunk)
     if "#" in chunk.text or "qid:" in chunk.text:
-        lines = lines.str.replace("#.*", "").str.replace(r"[ \t]qid:[0-9]+", "")
+        lines = lines.str.replace("#.*", "").str.replace(r"[ \t]qid:-?[0-9]+", "")
         filled = lines.str.contains(r"\S").to_numpy()
         lines, numbers = lines.filter(filled), numbers[filled]
     # A document with several labels may also have none.
@@ -247,4 +267,4 @@ def _entry_batch(entries: pl.Series, lengths: Array, lines: Array, ids: WordIds,
         ids.context.reject(lines[owners[at]], cause, int((~valid).sum()), kind="entry")
         words, weights = words[valid], weights.filter(valid)
         lengths = np.bincount(owners[valid], minlength=len(lines))
-    return Batch(unnamed(len(lines)), ids.of(words, base), weights, ids.context.path, lines, lengths)
+    return Batch(unnamed(len(lines)), ids.of(words, base), weights, ids.context.place, lines, lengths)

@@ -1,4 +1,4 @@
-"""Reading and writing text: finding tokens, parsing weights, and spelling probabilities.
+"""Reading and writing text: finding tokens, parsing numbers, and spelling probabilities.
 
 Tokens are looked up in a hash table of those met lately. Each slot has a key of two words and the token's
 number, and a token of up to sixteen bytes is its own key.
@@ -14,7 +14,7 @@ import numpy as np
 from plsa_cli.native.jit import F32, F64, I32, I64, U8, inline, kernel
 from plsa_cli.native.simd import at, store_bytes
 
-SPACE, TAB, LINE_FEED, COLON, POINT, ZERO = b" \t\n:.0"
+SPACE, TAB, LINE_FEED, COLON, SEMICOLON, POINT, ZERO = b" \t\n:;.0"
 KEY_BYTES = 16
 # Such a decimal is an exact double over an exact power of ten, so one division rounds it correctly.
 MOST_DIGITS = 15
@@ -98,6 +98,42 @@ def take_weights(text: U8, n: int, longest_word: int, weights: F64) -> int:
             return -1
         p += 1
     return count
+
+
+@kernel
+def take_numbers(text: U8, n_rows: int, separator: int, width: int, is_id: U8, ids: I64, values: F64) -> int:
+    """Read `n_rows` lines of `width` plain numbers into `ids` or `values`, which are both columns x rows.
+
+    Returns 0 at the first field that is anything else, or that is an id spelled as 007 or 1.0 is.
+    """
+    p = 0
+    for row in range(n_rows):
+        for column in range(width):
+            first, whole, divisor = p, 0, 1
+            while ZERO <= text[p] <= ZERO + 9:
+                whole = 10 * whole + text[p] - ZERO
+                p += 1
+            if text[p] == POINT and not is_id[column] and separator != SEMICOLON:
+                p += 1
+                while ZERO <= text[p] <= ZERO + 9 and p - first <= MOST_DIGITS:
+                    whole, divisor = 10 * whole + text[p] - ZERO, 10 * divisor
+                    p += 1
+                if divisor == 1:
+                    return 0
+            if (
+                text[p] != (separator if column + 1 < width else LINE_FEED)
+                or not 0 < p - first < 20
+                or whole < 0
+            ):
+                return 0
+            if not is_id[column]:
+                values[column * n_rows + row] = whole / divisor
+            elif text[first] != ZERO or p - first == 1:
+                ids[column * n_rows + row] = whole
+            else:
+                return 0
+            p += 1
+    return 1
 
 
 @inline
