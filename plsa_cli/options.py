@@ -38,8 +38,12 @@ WORKSPACE_OPTIONS = "threads", "memory", "scratch"
 # The options that say how a file is laid out. The rest of ReadOptions is fixed by the model that it trained.
 _LAYOUT = "format", "encoding", "skip_invalid", "vocab", "index_base", "title", "date_order", "sheet"
 FILE_OPTIONS = *_LAYOUT, *TEXT_COLUMNS, *LOG_OPTIONS
-_WORD_LISTS = "stop_list", "user_stop_list", "user_words"
-TOKENIZING = "title_weight", "tokenized", "stemmer", "no_builtin_stopwords", "no_excerpts", *_WORD_LISTS
+TOKENIZER_VERSION = 2
+# What a text's language decides, and what else a model keeps in order to tokenize later text alike.
+_BY_LANGUAGE = "languages turkish_case stemmer stemmer_version stop_list stop_lists negations"
+_TOKENIZING = "tokenizer title_weight tokenized no_builtin_stopwords no_excerpts user_stop_list user_words"
+BY_LANGUAGE = _BY_LANGUAGE.split()
+TOKENIZING = *BY_LANGUAGE, *_TOKENIZING.split(), "phrase_list"
 
 
 class Files(list[str]):
@@ -69,7 +73,7 @@ class Settings(NamedTuple):
 class ReadOptions(NamedTuple):
     """How a corpus is read. None is an option that was not given.
 
-    A corpus keeps the options that it was read with, and then they have the last five fields filled in.
+    A corpus keeps the options that it was read with. They then have the fields from `stop_list` on.
     """
 
     format: str | None = None
@@ -84,6 +88,10 @@ class ReadOptions(NamedTuple):
     title: str | None = None
     title_weight: float | None = None
     tokenized: bool | None = None
+    language: str | None = None
+    tokenizer: int | None = None
+    phrases: str | list[str] | None = None
+    passages: int | None = None
     stemmer: str | None = None
     no_builtin_stopwords: bool | None = None
     no_excerpts: bool | None = None
@@ -106,6 +114,15 @@ class ReadOptions(NamedTuple):
     stop_list: list[str] | None = None
     user_stop_list: list[str] | None = None
     user_words: list[str] | None = None
+    # The languages found or named, the commonest first; the stop words of each one's own documents, if they
+    # must be kept apart; the words that negate; and whether the capital of i is İ.
+    languages: list[str] | None = None
+    stop_lists: dict[str, list[str]] | None = None
+    negations: list[str] | None = None
+    turkish_case: bool | None = None
+    stemmer_version: str | None = None
+    # Each phrase's spelling, by its stems with spaces between them.
+    phrase_list: dict[str, str] | None = None
     # What the reader worked out, for later input that is too short to show it.
     found_vocab: str | None = None
     found_index_base: int | None = None
@@ -117,7 +134,7 @@ class ReadOptions(NamedTuple):
         return any(getattr(self, name) is not None for name in names)
 
 
-READ_OPTIONS = ReadOptions._fields[:-5]
+READ_OPTIONS = ReadOptions._fields[: ReadOptions._fields.index("stop_list")]
 # A function that converts a value, or its text, and raises to refuse it; and what is expected, in words.
 Check = tuple[Callable[[Any], Any], str]
 
@@ -241,19 +258,9 @@ _SIGNED = _number(float, lambda x: abs(x) <= 1e6, "a number from -1e6 to 1e6")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
 _SWITCHES += " distinctive summary include_seen fallback force"
-_STRINGS = (
-    *TEXT_COLUMNS,
-    *LOG_COLUMNS,
-    "sheet",
-    "item_separator",
-    "stemmer",
-    "to",
-    "word",
-    "document",
-    "user",
-    "text",
-)
-_LISTS = "vocab", "stopwords", "user_dict", "exclude", "only"
+_NAMES = "language sheet item_separator stemmer to word document user text"
+_STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, *_NAMES.split()
+_LISTS = "phrases", "vocab", "stopwords", "user_dict", "exclude", "only"
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _CHECKS: dict[str, Check] = {
@@ -266,6 +273,8 @@ _CHECKS: dict[str, Check] = {
     **dict.fromkeys(["item_labels", "scratch", "qrels"], PATH),
     **{name: one_of(choices) for name, choices in CHOICES.items()},
     "seed": _number(int, lambda n: 0 <= n < 2**32, "a whole number from 0 to 4294967295"),
+    "tokenizer": _number(int, lambda n: 1 <= n <= TOKENIZER_VERSION, "1 or 2"),
+    "passages": _number(int, lambda n: n == 0 or n >= 5, "a whole number from 5, or 0 for whole documents"),
     "snapshots": _number(int, lambda n: n >= 0, "a whole number from 0"),
     "index_base": _number(int, lambda n: n in (0, 1), "0 or 1"),
     "beta": _number(float, lambda x: 0 < x <= 1, "a number above 0 and up to 1"),

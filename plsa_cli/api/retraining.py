@@ -24,7 +24,8 @@ _LONGEST_TRIAL = 80
 # Options that change neither the counts nor what a trial fits.
 _INCIDENTAL_SETTINGS = "topics", "iterations", "snapshots", "seed", "tolerance"
 _INCIDENTAL_READING = ["format", "encoding", "skip_invalid", "vocab", "found_vocab", "item_labels"]
-_INCIDENTAL_READING += ["no_excerpts", "id_column", "user_stop_list", "user_words"]
+_INCIDENTAL_READING += ["no_excerpts", "id_column", "user_stop_list", "user_words", "phrase_list"]
+_INCIDENTAL_READING += ["stemmer_version", "languages"]
 
 
 def stored_in(folder: Path) -> Model | Recipe | None:
@@ -93,6 +94,8 @@ def why_choose_again(stored: Model, settings: Settings, reading: ReadOptions, me
     basis = stored_basis(stored)
     same_settings = stored.settings._replace(**subset(settings._asdict(), _INCIDENTAL_SETTINGS))
     same_reading = stored.corpus.reading._replace(**subset(reading._asdict(), _INCIDENTAL_READING))
+    # Format 1 did not record the version of the tokenizer.
+    same_reading = same_reading._replace(tokenizer=same_reading.tokenizer or (reading.tokenizer and 1))
     if (same_settings, same_reading) != (settings, reading):
         return "the options have changed"
     if basis.iterations < min(settings.iterations, _LONGEST_TRIAL):

@@ -13,7 +13,7 @@ from plsa_cli.api import retraining
 from plsa_cli.api.queries import Row, as_rows
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
-from plsa_cli.corpus.inverted import modelled
+from plsa_cli.corpus.inverted import modelled, with_index
 from plsa_cli.em.multinomial import check_topic_count
 from plsa_cli.em.session import Session, axes_of
 from plsa_cli.em.step import LocalRunner, RunnerFactory
@@ -24,6 +24,7 @@ from plsa_cli.io.rows import Columns
 from plsa_cli.io.source import name_of, paths_of
 from plsa_cli.model import Model, Provenance, Recipe
 from plsa_cli.options import (
+    BY_LANGUAGE,
     READ_OPTIONS,
     WORKSPACE_OPTIONS,
     Files,
@@ -100,7 +101,7 @@ class TrainingJob:
         self._asked = (recipe.settings if recipe else Settings())._replace(
             **subset(options, Settings._fields)
         )
-        self.reading = (_reading_again(recipe) if recipe else ReadOptions())._replace(
+        self.reading = (_reading_again(recipe, options) if recipe else ReadOptions())._replace(
             **subset(options, READ_OPTIONS)
         )
         self._family, self._readers = family_of(self._asked), Readers()
@@ -126,7 +127,9 @@ class TrainingJob:
         Without `force`, it must be fit to replace that of the stored model, or of the one in `folder`.
         """
         with keeping_ledger() as ledger:
-            corpus = load_corpus(self.data, self.reading, workspace, self._family.values)
+            corpus = load_corpus(
+                self.data, self.reading, workspace, self._family.values, auto=self._asked.auto
+            )
             self._readers = ledger.readers
         if "force" not in self.options:
             if self.stored:
@@ -135,8 +138,10 @@ class TrainingJob:
                 retraining.check_retrain(corpus, self._provenance(), folder)
         if self.stored and self._asked.auto and retraining.has_outgrown(corpus, self.stored):
             self.stored = None
-        check_topic_count(self._asked.topics or 0, corpus.n_documents)
-        counts = modelled(corpus, workspace)
+        counts = (
+            with_index(corpus.passages.rows, workspace) if corpus.passages else modelled(corpus, workspace)
+        )
+        check_topic_count(self._asked.topics or 0, counts.n_documents)
         if where := workspace.spilled and workspace.scratch:
             logger.info(f"the corpus does not fit in memory, so parts of it are on disk in {where}")
         return corpus, counts
@@ -166,7 +171,8 @@ class TrainingJob:
                 basis = basis._replace(supported=retraining.stored_basis(self.stored).supported)
             choices = choices._replace(basis=basis)
         source, trials = self._provenance(), session.trials
-        corpus = corpus._replace(reading=_with_paths(corpus.reading, source.recorded))
+        members = [member._replace(p_z_given_d=corpus.by_document(member.p_z_given_d)) for member in members]
+        corpus = corpus._replace(reading=_with_paths(corpus.reading, source.recorded), passages=None)
         return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers)
 
     def _provenance(self) -> Provenance:
@@ -175,9 +181,14 @@ class TrainingJob:
         return source._replace(corpus=paths[0], more=paths[1:] or None) if paths else source
 
 
-def _reading_again(recipe: Recipe) -> ReadOptions:
+def _reading_again(recipe: Recipe, options: dict[str, Any]) -> ReadOptions:
     """The options that a stored corpus was read with, less what the reader worked out for itself."""
     reading = recipe.reading._replace(found_vocab=None, found_index_base=None)
+    if any(
+        value != getattr(reading, name) for name, value in subset(options, ("language", "tokenizer")).items()
+    ):
+        forgotten: dict[str, Any] = dict.fromkeys(BY_LANGUAGE)
+        reading = reading._replace(**forgotten)
     return _with_paths(reading, recipe.provenance.located)
 
 

@@ -18,7 +18,7 @@ from plsa_cli.em.step import RunnerFactory
 from plsa_cli.errors import PlsaError, Stopped, counted, logger
 from plsa_cli.io.source import name_of
 from plsa_cli.model import DEFAULT_TOPICS, Checkpoint, FitConfig, Progress, SavedFit
-from plsa_cli.options import Files, Settings
+from plsa_cli.options import BY_LANGUAGE, Files, Settings, subset
 from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.workspace import Workspace, require_disk
 from plsa_cli.store.arrays import DamagedError
@@ -31,6 +31,7 @@ DEFAULT_CORPUS = "docs/user2vec"
 CHECKPOINT_SECONDS, CHECKPOINT_SHARE = 10.0, 0.025
 # A guess, until the first checkpoint has been timed.
 _DISK_BYTES_PER_SECOND = 300e6
+_FOUND_READING = *BY_LANGUAGE, "tokenizer", "passages", "phrase_list"
 # What the command puts around a run: its folder, its signals and its standard output.
 Host = tuple[Writer, Stopper, "JavaLines"]
 
@@ -125,7 +126,8 @@ class Run(Session):
             self._lines.snapshot(number - 1, likelihoods[number - 1])
         self._lines.iteration(progress)
         if number >= first_snapshot:
-            self.snapshots.add(number, self._corpus, *engine.state()[:2])
+            mixes, p_w_given_z, *_ = engine.state()
+            self.snapshots.add(number, self._corpus, self._corpus.by_document(mixes), p_w_given_z)
             if progress.done == progress.end:
                 self._lines.snapshot(number, likelihoods[number])
                 if progress.end < self.settings.iterations:
@@ -138,10 +140,13 @@ class Run(Session):
                 logger.info("nothing to resume: starting a new run")
                 return None
             staged, saved = found[0]["staged"], found[1]
-            if saved[:3] != self._identity[:3]:
+            settings, reading, is_warm, fingerprint = self._identity
+            # How text is cut may follow from the corpus or the release. A change shows in the fingerprint.
+            same_reading = saved.reading._replace(**subset(reading._asdict(), _FOUND_READING))
+            if (saved.settings, same_reading, saved.is_warm) != (settings, reading, is_warm):
                 logger.info("the checkpoint has other settings: starting a new run")
                 return None
-            has_changed = saved.fingerprint != self._identity[3]
+            has_changed = saved.fingerprint != fingerprint
             if has_changed and saved.sketch and not is_later_version(self._corpus, saved.sketch):
                 logger.info("the checkpoint is of another corpus: starting a new run")
                 return None

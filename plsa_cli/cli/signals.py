@@ -69,7 +69,8 @@ class Stopper:
             discard(descriptor)
         self._blocked = blocked
         if (waiting := ledger().waiting) and time.monotonic() - waiting[1] > _STALLED:
-            cause = f"stopped at the time limit, since {waiting[0]} has stalled; check what writes to it"
+            name = "standard input" if waiting[0] == "-" else waiting[0]
+            cause = f"stopped at the time limit, since {name} has stalled; check what writes to it"
             raise Stopped(cause, TIME_LIMIT_STATUS)
 
 

@@ -9,7 +9,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.options import ReadOptions
-from plsa_cli.runtime.arrays import Array, LazyArray
+from plsa_cli.runtime.arrays import Array, LazyArray, even_bounds
 
 
 class Shard(NamedTuple):
@@ -53,6 +53,27 @@ class Counts(NamedTuple):
         return CSR(indptr, documents.astype(np.int32), found.data, self.n_documents)
 
 
+class Passages(NamedTuple):
+    """The parts of long documents, which the topics are fitted to in their place. They are not stored.
+
+    `rows` is passages x the words of the topics. Document d has passages offsets[d] to offsets[d + 1].
+    """
+
+    rows: CSR
+    offsets: Array
+    weights: Array
+
+    def pooled(self, p_z_given_p: LazyArray) -> Array:
+        """p(z|d): the mean of each document's passages, by their weights."""
+        p_z_given_d = np.empty((len(self.offsets) - 1, p_z_given_p.shape[1]), np.float32)
+        for first, end in pairwise(even_bounds(self.offsets, 1 << 14)):
+            offsets = self.offsets[first : end + 1]
+            span = slice(offsets[0], offsets[-1])
+            sums = np.add.reduceat(p_z_given_p[span] * self.weights[span, None], offsets[:-1] - offsets[0])
+            p_z_given_d[first:end] = sums / sums.sum(axis=1, keepdims=True)
+        return p_z_given_d
+
+
 class Corpus(NamedTuple):
     """Everything that was read. In a log, a user is a document and an item is a word.
 
@@ -84,6 +105,14 @@ class Corpus(NamedTuple):
     times: LazyArray | None = None
     # The names of the documents that had no words at all, and so have no row.
     skipped: Strings | None = None
+    # The spellings in the text that `words` lacks, and the stem of each, for when the stemmer has changed.
+    spellings: Strings | None = None
+    spelling_stems: Strings | None = None
+    passages: Passages | None = None
+
+    def by_document(self, mixes: LazyArray) -> LazyArray:
+        """p(z|d) for the documents, from that of the rows that were fitted."""
+        return mixes if self.passages is None else self.passages.pooled(mixes)
 
     @property
     def document_noun(self) -> str:

@@ -19,6 +19,8 @@ from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 _TABLE_LIMIT = 1 << 23
 _BLOCK_STRINGS = 1 << 16
 _SLOT_BITS, _WINDOW = 17, 1 << 19
+# Ends the last token, and lets the kernel read a whole key there.
+_PADDING = np.full(17, ord(" "), np.uint8)
 
 
 class Vocabulary:
@@ -88,31 +90,34 @@ class TokenVocabulary(Vocabulary):
         # With one writer at a time, every number below one that was given out can be looked up.
         self._writing = threading.Lock()
 
-    def split(self, text: bytes | bytearray) -> tuple[Array, Array]:
-        """The byte offset and the number of each token of `text`."""
-        firsts, numbers, start = [np.zeros(0, np.intp)], [np.zeros(0, np.intp)], 0
+    def split(self, text: bytes | bytearray) -> tuple[Array, Array, Array]:
+        """Where in the bytes of `text` each token starts and ends, and its number."""
+        parts, start = [(np.zeros((0, 2), np.int32), np.zeros(0, np.int32))], 0
         while start < len(text):
             end = text.find(b" ", start + _WINDOW) + 1 or len(text)
-            window_firsts, window_numbers = self._split_window(text[start:end])
-            firsts.append(window_firsts + start)
-            numbers.append(window_numbers)
+            edges, numbers = self._split_window(memoryview(text)[start:end])
+            parts.append((edges + start, numbers))
             start = end
-        return np.concatenate(firsts), np.concatenate(numbers)
+        edges, numbers = map(np.concatenate, zip(*parts, strict=True))
+        return edges[:, 0], edges[:, 1], numbers
 
-    def _split_window(self, text: bytes | bytearray) -> tuple[Array, Array]:
+    def _split_window(self, text: memoryview) -> tuple[Array, Array]:
         if not hasattr(self._recent, "table"):
             self._recent.table = np.zeros(3 << _SLOT_BITS, np.int64)
-        utf8, table = np.frombuffer(bytearray(text) + b" ", np.uint8), (self._recent.table, _SLOT_BITS)
-        found = np.empty((3, len(utf8) // 2), np.int32)
-        n_tokens = kernels().find_tokens(utf8, len(utf8), self._translation, *table, *found)
-        firsts, ends, numbers = found[:, :n_tokens]
-        if len(missed := np.flatnonzero(numbers < 0)):
-            spaced = utf8.take(spans(firsts[missed], ends[missed] - firsts[missed] + 1))
+        utf8, table = (
+            np.concatenate([np.frombuffer(text, np.uint8), _PADDING]),
+            (self._recent.table, _SLOT_BITS),
+        )
+        edges, numbers = np.empty((len(utf8) // 2, 2), np.int32), np.empty(len(utf8) // 2, np.int32)
+        n_tokens = kernels().find_tokens(utf8, len(text) + 1, self._translation, *table, edges, numbers)
+        if len(missed := np.flatnonzero(numbers[:n_tokens] < 0)):
+            firsts, lengths = edges[missed, 0], edges[missed, 1] - edges[missed, 0]
+            spaced = utf8.take(spans(firsts, lengths + 1))
             strings = pl.Series([spaced[:-1].tobytes().decode()]).str.split(" ").explode()
             with self._writing:
                 numbers[missed] = self.number(strings)
-            kernels().remember_tokens(utf8, len(missed), *table, firsts[missed], numbers[missed])
-        return firsts.astype(np.intp), numbers
+            kernels().remember_tokens(utf8, len(missed), *table, firsts, lengths, numbers[missed])
+        return edges[:n_tokens], numbers[:n_tokens]
 
 
 def without_controls(strings: pl.Series) -> pl.Series:
@@ -162,15 +167,23 @@ def as_series(strings: Strings) -> pl.Series:
     return pl.concat(series or [pl.Series(np.empty(0, str))])
 
 
-def match_names(names: Strings, known: Strings) -> Array:
-    """The id in `known` of each of `names`, or -1. A name's n-th repeat is matched with its n-th there."""
+def match_names(names: Strings, known: Strings, last_again: bool = False) -> Array:
+    """The id in `known` of each of `names`, or -1. A name's n-th repeat is matched with its n-th there.
+
+    With `last_again`, one that has no n-th gets the name's last.
+    """
     new, old = (as_series(strings).to_frame("name").with_row_index() for strings in (names, known))
     keys = ["name"]
     if old["name"].is_duplicated().any():
         turn = pl.int_range(pl.len()).over("name").alias("turn")
         new, old, keys = new.with_columns(turn), old.with_columns(turn), ["name", "turn"]
     met = new.join(old, on=keys, how="left", maintain_order="left")
-    return met["index_right"].cast(pl.Int64).fill_null(-1).to_numpy()
+    ids = (
+        pl.col("index_right").forward_fill().over("name")
+        if last_again and len(keys) > 1
+        else pl.col("index_right")
+    )
+    return met.select(ids.cast(pl.Int64).fill_null(-1)).to_series().to_numpy()
 
 
 def in_vocabulary_of(corpus: Corpus, known: Corpus, n_words: int, workspace: Workspace) -> CSR:

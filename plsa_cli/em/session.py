@@ -8,6 +8,7 @@ import xxhash
 
 from plsa_cli import __version__, model
 from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.em.fit import Engine, EngineFactory, fit
 from plsa_cli.em.start import InitialState
@@ -125,7 +126,11 @@ class Session:
         if not (old and new) or self._is_current(saved):
             return InitialState(saved.state), saved.progress
         words = (new.stems, old.stems) if new.stems and old.stems else (new.words, old.words)
-        initial = InitialState(saved.state, match_names(new.documents, old.documents), match_names(*words))
+        # A word whose stem has changed with the stemmer still has its spelling.
+        word_ids = np.where((by_stem := match_names(*words)) >= 0, by_stem, match_names(new.words, old.words))
+        initial = InitialState(
+            saved.state, match_names(new.documents, old.documents, last_again=True), word_ids
+        )
         # The snapshots must all be of this corpus, so go back to before the first of them.
         end = min(saved.progress.end or self._warm_iterations(saved.config, config), config.iterations)
         return initial, Progress(max(0, min(saved.progress.done, end - max(snapshots, _REFRESH))), end, [])
@@ -147,10 +152,15 @@ def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
     """Unless it is given, the fingerprint is a hash of the counts, their names and the version of plsa."""
     if fingerprint is None:
         digest = xxhash.xxh3_128(f"{__version__} {corpus.n_documents} {corpus.n_words}".encode())
-        rows = corpus.counts.rows
+        rows = corpus.passages.rows if corpus.passages else corpus.counts.rows
         for array in (rows.indptr, rows.indices, rows.data, corpus.documents.utf8, corpus.words.utf8):
             for part in blocks(len(array)):
                 digest.update(np.ascontiguousarray(array[part]).data)
         fingerprint = digest.hexdigest()
     words, stems = corpus.words.part(0, corpus.n_words), corpus.stems and corpus.stems.part(0, corpus.n_words)
-    return Axes(fingerprint, corpus.documents.part(0, corpus.n_documents), words, stems)
+    documents = corpus.documents.part(0, corpus.n_documents)
+    if corpus.passages:
+        # A passage has its document's name, so that it is matched with the same one of an earlier fit.
+        owners = np.repeat(np.arange(len(documents)), np.diff(corpus.passages.offsets))
+        documents = Strings.from_lines(documents.bytes_of(owners))
+    return Axes(fingerprint, documents, words, stems)

@@ -15,6 +15,8 @@ TOP_WORDS, DIVERSITY_WORDS = 10, 25
 # A topic is empty below this fraction of an equal share.
 _EMPTY = 0.02
 _TOPICS_NAMED = 12
+# A word leads many topics from this many, and this share of all.
+_MANY_TOPICS, _MANY_SHARE = 4, 0.25
 # The fields of a Diagnosis that list faulty topics, from the mildest, and what such a topic is called.
 _FAULTS = {"empty": "almost empty", "duplicate": "duplicate", "collapsed": "collapsed"}
 
@@ -40,6 +42,7 @@ def describe(model: Model) -> dict[str, Any]:
         facts["auto_blend"] = "none: there is no room for item-to-item tables of so many items"
     if model.choices and model.choices.basis and (wanted := model.choices.basis.wanted_memory):
         facts["auto_memory"] = f"too little for the full model, which needs --memory {-(-wanted >> 20)}M"
+    facts |= {"language": " ".join(corpus.reading.languages)} if corpus.reading.languages else {}
     return facts | {f"read_{name}": _shown(value) for name, value in corpus.reading.given().items()}
 
 
@@ -61,6 +64,8 @@ class Diagnosis(NamedTuple):
     empty: Array
     duplicate: Array
     collapsed: Array
+    # Words that are among the top ones of many topics, and so tell none apart.
+    common_words: list[str]
 
     def rows(self) -> list[tuple[str, float | str]]:
         faults = [(f"{kind}_topics", len(getattr(self, kind))) for kind in _FAULTS]
@@ -86,6 +91,10 @@ class Diagnosis(NamedTuple):
             found.append(f"{duplicates} ({pairs}). Fewer topics would do.")
         if len(self.empty):
             found.append(f"{_named(self.empty)} almost empty. Fewer topics would do.")
+        if words := self.common_words:
+            found.append(
+                f"Words that lead many topics: {' '.join(words)}. Put them in a file for --stopwords."
+            )
         return found or ["No topic is empty, a duplicate or collapsed."]
 
 
@@ -97,7 +106,20 @@ def diagnose(model: Model, affinity: Array, to_corpus: Array) -> Diagnosis:
     empty = np.flatnonzero(main.p_z[:] < _EMPTY / main.n_topics)
     duplicate = np.flatnonzero(originals(affinity) != np.arange(main.n_topics))
     collapsed = np.flatnonzero((to_corpus > DUPLICATE) & (main.n_topics > 1))
-    return Diagnosis(coherences, diversity(words), affinity, empty, duplicate, collapsed)
+    distinct = np.setdiff1d(np.arange(main.n_topics), np.union1d(duplicate, collapsed))
+    common = (
+        []
+        if corpus.kind == "log"
+        else corpus.words.take(_common(words[distinct, :TOP_WORDS], corpus.n_words))
+    )
+    return Diagnosis(coherences, diversity(words), affinity, empty, duplicate, collapsed, common)
+
+
+def _common(top_words: Array, n_words: int) -> Array:
+    """The words that lead many topics, the commonest first. In a small vocabulary, all would."""
+    ids, counts = np.unique(top_words, return_counts=True)
+    is_common = (counts >= max(_MANY_TOPICS, _MANY_SHARE * len(top_words))) & (n_words >= top_words.size)
+    return ids[is_common][np.argsort(-counts[is_common], kind="stable")][: 2 * _TOPICS_NAMED]
 
 
 def _named(topics: Array) -> str:

@@ -158,6 +158,7 @@ def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], w
             for path, file, log in zip(paths, (train, test), logs, strict=True):
                 write_table(file, log, path)
         else:
+            warn_unused(["passages"] * bool(reading.passages), "on `split`, which writes whole documents")
             halves = split_tokens(modelled(corpus, workspace).rows, fraction or 0.1, seed, workspace)
             for file, half in zip((train, test), halves, strict=True):
                 write_java(file, corpus.documents, corpus.words.part(0, corpus.n_words), half)

@@ -22,7 +22,7 @@ from plsa_cli.io.table import Row
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
-from plsa_cli.text.tokenizer import has_han
+from plsa_cli.text.folding import has_han
 
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}
 SEPARATORS |= {"|": "rows split by |", "\x01": "Hive's text", " ": "rows split by spaces"}

@@ -3,29 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any
 
 from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.builder import BuildReport, build
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.lexicon import pinning_of
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
 from plsa_cli.io.columns import ColumnChooser
-from plsa_cli.io.documents import StemVocabulary, for_text
 from plsa_cli.io.inputs import as_one, open_parts
 from plsa_cli.io.lists import read_catalogue
 from plsa_cli.io.logs import RecordedRows
 from plsa_cli.io.source import CountInput, Places, ReadContext, name_of
 from plsa_cli.io.table import Table
+from plsa_cli.io.texts import TextCorpus
 from plsa_cli.options import LOG_OPTIONS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
 
-_TEXT_ONLY = *TEXT_COLUMNS, "title", "title_weight", "tokenized", "stemmer", "stopwords", "user_dict"
+_TEXT_ONLY = (
+    *TEXT_COLUMNS,
+    "title",
+    "title_weight",
+    "tokenized",
+    "stemmer",
+    "stopwords",
+    "user_dict",
+    "phrases",
+)
 _ONLY_FOR = {"log": (*LOG_OPTIONS, "date_order"), "counts": ("vocab", "index_base")}
-_ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts"
+_ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts", "language", "tokenizer", "passages"
+# Under `auto`, documents of this many tokens, at the median, are fitted as passages of this many.
+_LONG_DOCUMENT, _PASSAGE_WORDS = 3000, 150
 
 
 def load_corpus(
@@ -34,11 +45,12 @@ def load_corpus(
     workspace: Workspace,
     values: Weights = WEIGHTS,
     events: RecordedRows | None = None,
+    auto: bool = False,
 ) -> Corpus:
     """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
     context = _context(data, options, values)
     catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
-    corpus, report, how = _read(data, context, workspace, keep_empty=False, events=events)
+    corpus, report, how = _read(data, context, workspace, None, events, auto)
     if not corpus.n_documents:
         raise _nothing_to_train_on(context, how, corpus.kind, report)
     _describe(context, how, corpus, report)
@@ -53,7 +65,7 @@ def load_like(data: Any, options: ReadOptions, trained: Corpus, workspace: Works
         # Its words are as someone else wrote them, so a stem would match few.
         options = options._replace(stemmer="none")
     context = _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
-    corpus, report, how = _read(data, context, workspace, keep_empty=True)
+    corpus, report, how = _read(data, context, workspace, trained)
     _describe(context, how, corpus, report)
     return corpus
 
@@ -82,10 +94,11 @@ def _read(
     data: Any,
     context: ReadContext,
     workspace: Workspace,
-    *,
-    keep_empty: bool,
+    trained: Corpus | None,
     events: RecordedRows | None = None,
+    auto: bool = False,
 ) -> tuple[Corpus, BuildReport, str]:
+    """Read a corpus to train on or, with a `trained` one, new documents for that."""
     reading, values = context.options, context.values
     if values.are_explicit and reading.weights not in (None, "raw"):
         raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
@@ -104,18 +117,23 @@ def _read(
             remedy = "drop --ratings or pass --format log"
             raise UsageError(f"{context.path}: read {found.how}, it has no ratings; {remedy}")
         else:
-            reading = for_text(reading)
-            vocabulary = stems = StemVocabulary(reading)
-            jobs = (partial(stems.batch, job) for job in found.jobs)
+            pinning = trained and pinning_of(trained)
+            vocabulary = TextCorpus(found.jobs, reading, workspace, pinning, is_training=trained is None)
+            jobs, reading = vocabulary.jobs(), vocabulary.reading
         pruning = reading.min_df, reading.max_df, reading.max_words
-        options = BuildOptions(found.kind, values, reading.weights or "raw", keep_empty, *pruning)
+        options = BuildOptions(found.kind, values, reading.weights or "raw", trained is not None, *pruning)
         options = options._replace(n_rows=getattr(found, "n_rows", None))
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
     if isinstance(found, CountInput):
         found.finish()
+    elif isinstance(vocabulary, TextCorpus) and trained is None:
+        if auto and reading.passages is None and vocabulary.usual_length() >= _LONG_DOCUMENT:
+            reading = reading._replace(passages=_PASSAGE_WORDS)
+        corpus = vocabulary.completed(corpus, reading.passages or 0)
     _warn_of_idle_options(context, corpus, reading, found.how)
     vocab = reading.vocab if isinstance(reading.vocab, str) else None
-    reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab)
+    phrases = "auto" if reading.phrases == "auto" else None
+    reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab, phrases=phrases)
     return corpus._replace(reading=reading), report, found.how
 
 
@@ -155,6 +173,11 @@ def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildRepor
         (report.n_weightless, "pair", "of net weight zero or less kept only as seen"),
     ]
     told = [f"{counted(count, noun)} {fate}" for count, noun, fate in asides if count]
+    if corpus.passages:
+        passages = counted(len(corpus.passages.rows), "passage")
+        told.append(f"fitted as {passages} of about {corpus.reading.passages} words")
+    if (languages := corpus.reading.languages) and context.kind is None:
+        told.insert(0, f"in {' and '.join(map(str.title, languages))}")
     logger.info("; ".join([f"read {context.path} {how}: {', '.join(sizes)}", *told]))
     plurals = {"line": "invalid lines", "entry": "invalid entries"}
     if invalid := [counted(counts[k], f"invalid {k}", plural) for k, plural in plurals.items() if counts[k]]:

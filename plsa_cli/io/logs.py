@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
@@ -15,11 +14,11 @@ from plsa_cli.io.events import EventTypes
 from plsa_cli.io.layout import Layout
 from plsa_cli.io.names import rank_of
 from plsa_cli.io.source import MISSING, CountInput, ReadContext
+from plsa_cli.io.spool import Spool
 from plsa_cli.io.table import LIST_SEPARATOR, FrameJob, Table
 from plsa_cli.io.times import date_style_of, to_seconds
-from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
-from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
+from plsa_cli.runtime.workspace import Workspace
 
 _THOUSANDS = "^[-+]?[1-9][0-9]{0,2}[%s][0-9]{3}$"
 _FRACTION = "^[-+]?[0-9]*[%s][0-9]+([eE][-+]?[0-9]+)?$"
@@ -126,22 +125,15 @@ class RecordedRows:
     """Records a log's rows as they are read, before repeats are added up, within the memory budget."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._bytes, self._appending = ArrayBuilder(workspace, np.uint8), threading.Lock()
-        # Where each batch's frame is in those bytes, by the batch's place in the input.
-        self._spans: dict[int, slice] = {}
+        self._spool = Spool(workspace)
 
     def recording(self, jobs: Iterable[Job]) -> Iterator[Job]:
         return (partial(self._record, place, job) for place, job in enumerate(jobs))
 
     def frames(self) -> Iterator[pl.DataFrame]:
         """The valid rows in the file's order, under column names that a log's reader knows."""
-        for _, span in sorted(self._spans.items()):
-            frame = pl.read_ipc_stream(self._recorded[span].tobytes())
+        for frame in map(self._spool.take, range(len(self._spool))):
             yield frame.filter(pl.col("weight").is_finite()) if "weight" in frame else frame
-
-    @cached_property
-    def _recorded(self) -> Array:
-        return self._bytes.finish()
 
     def _record(self, place: int, job: Job) -> Batch:
         batch = job()
@@ -152,10 +144,5 @@ class RecordedRows:
             columns["timestamp"] = pl.Series(batch.times).fill_nan(None)
         if batch.labels is not None:
             columns["title"] = without_controls(batch.labels)
-        data = np.frombuffer(
-            pl.DataFrame(columns).write_ipc_stream(None, compression="lz4").getvalue(), np.uint8
-        )
-        with self._appending:
-            self._spans[place] = slice(len(self._bytes), len(self._bytes) + len(data))
-            self._bytes.append(data)
+        self._spool.put(place, pl.DataFrame(columns))
         return batch

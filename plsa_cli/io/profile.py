@@ -7,7 +7,7 @@ from functools import cached_property
 from plsa_cli.io.source import MISSING, is_number
 from plsa_cli.io.table import Table
 from plsa_cli.io.times import look_like_times
-from plsa_cli.text.tokenizer import has_han
+from plsa_cli.text.folding import has_han
 
 # Words in a cell, on average: for a column that could be text, and for one that surely is not a name.
 PROSE, SENTENCES = 2.5, 6

@@ -98,6 +98,13 @@ def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def load_bytes(_: Any, pointer: Any, offset: Any) -> Any:
+    """The eight bytes that `store_bytes` would have written."""
+    signature = types.int64(pointer, types.int64)
+    return _emit(signature, lambda builder, p, i: builder.load(_address(builder, p, i, _LONG), align=1))
+
+
+@intrinsic
 def store_bytes(_: Any, pointer: Any, offset: Any, value: Any) -> Any:
     """Write the eight bytes of an integer, the lowest first, as on every CPU that numba supports."""
     return _emit(types.none(pointer, types.int64, types.int64), partial(_store, align=1))

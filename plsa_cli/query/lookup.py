@@ -17,6 +17,8 @@ from plsa_cli.query.vectors import idf
 from plsa_cli.runtime.arrays import Array, top_of
 
 _TOPICS, _TOPIC_WORDS, _WORDS = 2, 3, 5
+# What each word of a phrase counts in a query, beside the phrase itself.
+_PART_WEIGHT = 0.3
 
 
 def unknown_name(names: Strings, name: str, noun: str) -> UnknownNameError:
@@ -79,32 +81,77 @@ class Lookup:
             # Someone else tokenized this corpus, and will usually have lowered its case.
             lowered = {key: key.lower().strip(".,;:!?\"'()") for key in keys if ids[key] < 0}
             ids.update(zip(lowered, corpus.words.find([*lowered.values()]).tolist(), strict=True))
-        pairs = Counter((i, ids[key]) for i, query in enumerate(terms) for key, _ in query if ids[key] >= 0)
-        entries = [(*pair, n) for pair, n in sorted(pairs.items())]
-        rows, words, counts = np.array(entries, int).reshape(-1, 3).T
-        unknown = [list(dict.fromkeys(typed for key, typed in query if ids[key] < 0)) for query in terms]
+        pairs: Any = Counter(
+            (i, ids[key]) for i, query in enumerate(terms) for key, _ in query if ids[key] >= 0
+        )
+        for i, query in enumerate(terms if corpus.reading.phrase_list else ()):
+            for key, _ in query:
+                for word, weight in self._through_phrases(key):
+                    pairs[i, word] += weight
+                    ids[key] = max(ids[key], 0)
+        entries = np.array([(*pair, n) for pair, n in sorted(pairs.items())], float).reshape(-1, 3)
+        (rows, words), counts = entries[:, :2].T.astype(int), entries[:, 2]
+        # A negation that no document has is no news.
+        unknown = [
+            [typed for key, typed in dict.fromkeys(query) if ids[key] < 0 and " " not in key]
+            for query in terms
+        ]
         return CSR.from_coo(rows, words, counts, (len(texts), corpus.counts.n_words)), unknown
 
     def _terms(self, text: str) -> Sequence[tuple[str, str]]:
         """Each token as its key in the vocabulary, and as it was typed."""
         if self._corpus.stems is None:
             return [(word, word) for typed in text.split() for word in self._segmented(typed)]
-        return self._tokenizer.terms(text)
+        from plsa_cli.text.terms import terms_of
+
+        return terms_of(self._tokenizer, text, self._phrases_of(text))
+
+    def _phrases_of(self, text: str) -> dict[str, str]:
+        """Those of the corpus that hold a word of `text`."""
+        if not (phrases := self._corpus.reading.phrase_list):
+            return {}
+        from plsa_cli.text.terms import TermTable, tokens_of
+
+        stems = TermTable(self._tokenizer, tokens_of(self._tokenizer, text)[0]).keys
+        return {key: phrases[key] for stem in stems for key in self._phrases_with.get(stem, ())}
+
+    def _through_phrases(self, key: str) -> list[tuple[int, float]]:
+        """Further terms that a query's term stands for, with their weights.
+
+        A word finds the documents that have it only in a phrase, and a phrase those that have its words.
+        """
+        stems, frequencies = self._corpus.stems or self._corpus.words, self._corpus.frequencies
+        if key.replace("_", " ") in (self._corpus.reading.phrase_list or ()):
+            return [(word, _PART_WEIGHT) for word in stems.find(key.split("_")).tolist() if word >= 0]
+        own, *holders = stems.find(
+            [key, *(phrase.replace(" ", "_") for phrase in self._phrases_with.get(key, ()))]
+        ).tolist()
+        most = max((frequencies[word] for word in (own, *holders) if word >= 0), default=1)
+        return [(word, frequencies[word] / most) for word in holders if word >= 0]
+
+    @cached_property
+    def _phrases_with(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for phrase in self._corpus.reading.phrase_list or ():
+            for stem in dict.fromkeys(phrase.split(" ")):
+                found.setdefault(stem, []).append(phrase)
+        return found
 
     def _segmented(self, typed: str) -> list[str]:
         """For a corpus that someone else tokenized: Chinese that is no word of it, split into words."""
         if typed.isascii() or self._corpus.words.find([typed])[0] >= 0:
             return [typed]
-        from plsa_cli.text.tokenizer import has_han
+        from plsa_cli.text.folding import has_han
+        from plsa_cli.text.terms import terms_of
 
-        return [word for _, word in self._tokenizer.terms(typed)] if has_han(typed) else [typed]
+        return [word for _, word in terms_of(self._tokenizer, typed)] if has_han(typed) else [typed]
 
     @cached_property
     def _tokenizer(self) -> Any:
+        from plsa_cli.corpus.lexicon import pinning_of
         from plsa_cli.text.tokenizer import Tokenizer
 
-        reading = self._corpus.reading
-        return Tokenizer(reading._replace(stemmer=reading.stemmer or "none"))
+        return Tokenizer(self._corpus.reading, pinning_of(self._corpus))
 
 
 class Explainer:

@@ -1,6 +1,6 @@
 """The two pages: that of a model, and that of a sweep."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, describe, diagnose
 from plsa_cli.families import family_of
@@ -57,7 +57,12 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
         "rated": highlights.profiles is not None,
     }
     curve = line_chart([iteration + 1 for iteration in iterations], likelihoods, 350, 112)
-    overview = {"name": corpus_name(facts["corpus"]), "corpus": corpus, "facts": facts, "curve": curve}
+    overview: dict[str, Any] = {
+        "name": corpus_name(facts["corpus"]),
+        "corpus": corpus,
+        "facts": facts,
+        "curve": curve,
+    }
     overview |= {"diagnosis": diagnosis, "measures": dict(diagnosis.rows())}
     overview |= {"measured_words": {"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS}}
     topics = {"topics": rows, "frame": (WIDTH, HEIGHT), "lettering": lettering, "fitting": fitting}

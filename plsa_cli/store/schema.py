@@ -133,7 +133,12 @@ _READING = _record(
     **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
     **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
     **_all(_optional(_NUMBER), "title_weight min_df max_df"),
-    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words"),
+    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations"),
+    **_all(_optional(_TEXT), "language phrases stemmer_version"),
+    **_all(_optional(_INTEGER), "tokenizer passages"),
+    turkish_case=_optional(_FLAG),
+    stop_lists=_optional(_map(_list(_TEXT))),
+    phrase_list=_optional(_map(_TEXT)),
 )
 _CORPUS = _record(
     Corpus,
@@ -146,7 +151,7 @@ _CORPUS = _record(
     kind=_one_of(counts="counts", text="text", log="log"),
     values=_one_of(weights=WEIGHTS, ratings=RATINGS),
     reading=_READING,
-    **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped"),
+    **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped spellings spelling_stems"),
     times=_optional(_FLOAT64),
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")

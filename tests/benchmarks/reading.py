@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import re
+import statistics
+import time
 from pathlib import Path
 
 
@@ -11,6 +14,30 @@ def ours(path):
     from plsa_cli.runtime.workspace import Workspace
 
     return load_corpus(str(path), ReadOptions(), Workspace())
+
+
+def learning_phrases(path):
+    """The seconds that learning and applying phrases add to reading."""
+    from plsa_cli.io.load import load_corpus
+    from plsa_cli.options import ReadOptions
+    from plsa_cli.runtime.workspace import Workspace
+
+    def seconds(phrases):
+        began = time.perf_counter()
+        load_corpus(str(path), ReadOptions(phrases=phrases), Workspace())
+        return time.perf_counter() - began
+
+    seconds(None)
+    return statistics.median(seconds("auto") - seconds(None) for _ in range(3))
+
+
+def gensim_phrases(path):
+    """The seconds that gensim takes to learn phrases from lists of words. It does not apply them."""
+    from gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+
+    texts, began = [re.findall(r"\w+", text.lower()) for text in _texts(path)], time.perf_counter()
+    Phrases(texts, connector_words=ENGLISH_CONNECTOR_WORDS).freeze()
+    return time.perf_counter() - began
 
 
 def count_vectorizer(path):

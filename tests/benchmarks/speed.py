@@ -183,6 +183,15 @@ def reading():
     _reading_row(
         "Fudan, 900 articles", data("chinese/fudan-9x100.jsonl.gz"), "jieba_counts", "jieba", rounds=1
     )
+    reviews = data("text/imdb-50k.jsonl.gz")
+    ours, theirs = (call(f"reading.{name}", reviews).value for name in ("learning_phrases", "gensim_phrases"))
+    row(
+        "learning and applying phrases",
+        "IMDB, 50,000 reviews",
+        ours,
+        "gensim `Phrases`, learning alone",
+        theirs,
+    )
 
 
 def _reading_row(source, path, function, peer, rounds=3):

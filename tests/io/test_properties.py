@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
+from plsa_cli.text.terms import terms_of
 from plsa_cli.text.tokenizer import Tokenizer
 from tests.io.helpers import load, pairs
 from tests.io.test_logs import ROWS, SHOP
@@ -75,7 +76,7 @@ def test_documents_are_cut_as_queries_are_on_any_threads(seed, small_chunks):
     corpus = load(table.getvalue(), threads=4)
     stems = dict(zip(corpus.words.tolist(), corpus.stems.tolist(), strict=True))
     for text, (_, words) in zip(texts, pairs(corpus), strict=True):
-        expected = Counter(stem for stem, _ in Tokenizer(corpus.reading).terms(text))
+        expected = Counter(stem for stem, _ in terms_of(Tokenizer(corpus.reading), text))
         assert {stems[word]: count for word, count in words.items()} == expected
     other = load("\n".join(json.dumps({"id": i, "text": text}) for i, text in enumerate(texts)), threads=1)
     assert (pairs(other), other.words.tolist()) == (pairs(corpus), corpus.words.tolist())

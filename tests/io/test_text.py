@@ -57,7 +57,7 @@ def test_columns_with_other_names(told):
     content = as_csv([("nr", "kopf", "inhalt"), *ROWS])
     assert read(content, id_column="nr", title_column="Kopf", text_column="inhalt") == COUNTS
     assert told.messages == [
-        'read corpus as text in CSV (id "nr", title "kopf", text "inhalt"): 2 documents, 5 words'
+        'read corpus as text in CSV (id "nr", title "kopf", text "inhalt"): 2 documents, 5 words; in English'
     ]
     assert "--text-column" in refusal(content, "c.csv", text_column="text")
 

@@ -103,7 +103,7 @@ def test_neither_memory_nor_threads_change_the_model_unless_it_says_so(caplog, m
     assert trained(threads=5, memory="201M")[1] == full
     assert "smaller" not in caplog.text
     monkeypatch.setattr(item_tables, "_FEW_NNZ", 100)
-    small, rows = trained(memory="200.4M")
+    small, rows = trained(memory="200.25M")
     [enough] = re.findall(r"the full one needs --memory (\w+)", caplog.text)
     assert rows != full == trained(memory=enough)[1]
     assert "auto_memory" in dict(small.info())

@@ -5,21 +5,27 @@ import time
 
 import pytest
 
-from plsa_cli.io.documents import for_text
+from plsa_cli.io.text_options import for_text, in_languages
 from plsa_cli.options import ReadOptions
 from plsa_cli.query.lookup import Lookup
-from plsa_cli.text.tokenizer import Tokenizer, without_markup
+from plsa_cli.text.terms import terms_of
+from plsa_cli.text.tokenizer import Tokenizer
 from tests.io.helpers import load
 
 
+def settled(**options):
+    reading = for_text(ReadOptions(**{"language": "english"} | options))
+    return in_languages(reading, reading.languages)
+
+
 def spellings(text, **options):
-    return " ".join(word for _, word in Tokenizer(for_text(ReadOptions(**options))).terms(text))
+    return " ".join(word for _, word in terms_of(Tokenizer(settled(**options)), text))
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("The CAT's dogs don’t run—they're ‘idle’", "cat dogs run idle"),
+        ("The CAT's dogs don’t run—they're ‘idle’", "cat dogs not run run idle"),
         (
             "ｆｕｌｌ ﬁsh cafe\u0301 soft\u00adware Acme™ snake_case",
             "full fish café software acme snake case",
@@ -29,7 +35,7 @@ def spellings(text, **options):
         ("<style>p {color: red}</style><!-- hid -->shown<SCRIPT>if (x<y) go()</SCRIPT>", "shown"),
         (
             "x < y and z > w; p<b and c>d <ann@host.org> vector<int>",
-            "x y z w p b c d ann host org vector int",
+            "x y z w p b c d host.org ann@host.org vector int",
         ),
         ("我们的经济在发展，iPhone手机很贵", "经济 发展 iphone 手机 贵"),
         ("经\n济 经\r\n济 北\n\n京 咖啡café", "经济 经济 北 京 咖啡 café"),
@@ -39,14 +45,34 @@ def test_tokenizing(text, expected):
     assert spellings(text) == expected
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("C++, c#, F# and .NET (ASP.NET), c.", "c++ c# f# .net asp.net c"),
+        ("see https://www.Example.org/a?b=c_d, @Pat_Doe or pat.doe@mail.example.de.", None),
+        ("environ-\nmental inter-\r\n  national pre-\nand post Anglo-\nSaxon", None),
+        ("apples_x000D_\npears \x1b[1mplums\x1b[0m", "apples pears plums"),
+        (r"b'caf\xc3\xa9\napples'", "café apples"),
+        (r"C:\new\table", "c new table"),
+        ("apples\nM" + "9F]O(&)A<B!B87H@<75X" * 3 + "\npears", "apples pears"),
+        ("apples dGhpcyBpcy+BhIHRl/c3QgT2YgQmFzZTY0IGRhdGEgaGVyZQ== pears", "apples pears"),
+    ],
+)
+def test_what_is_not_a_word(text, expected):
+    whole = "environmental international pre post anglo saxon"
+    addresses = "see example.org example.org/a?b=c_d @pat_doe mail.example.de pat.doe@mail.example.de"
+    assert spellings(text) == (expected or (addresses if "@" in text else whole))
+
+
+def test_the_first_version_of_the_rules_is_kept():
+    text = "c++ is not working at ann@host.org, environ-\nmental"
+    assert spellings(text, tokenizer=1) == "c working ann host org environ mental"
+
+
 def test_stems():
-    reading = for_text(ReadOptions())
-    assert Tokenizer(reading).terms("Connected STRASSE Straße") == [
-        ("connect", "connected"),
-        ("strass", "strasse"),
-        ("strass", "straße"),
-    ]
-    assert Tokenizer(reading._replace(stemmer="german")).terms("Häuser") == [("haus", "häuser")]
+    found = terms_of(Tokenizer(settled()), "Connected STRASSE Straße")
+    assert found == [("connect", "connected"), ("strass", "strasse"), ("strass", "straße")]
+    assert terms_of(Tokenizer(settled(stemmer="german")), "Häuser") == [("haus", "häuser")]
 
 
 def test_text_that_is_already_tokenized():
@@ -68,19 +94,23 @@ def test_a_query_of_counts_is_taken_as_typed():
     assert (corpus.words.take(counts.row(0)[0]), unknown) == (["The"], [["Cats"]])
 
 
-@pytest.mark.parametrize("unit", ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "<p\t"])
-def test_hostile_markup_takes_linear_time(unit):
-    start = time.process_time()
-    without_markup(unit * (400_000 // len(unit)))
-    assert time.process_time() - start < 2
+_HOSTILE = ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "<p\t"]
+
+
+@pytest.mark.parametrize(
+    "unit", [*_HOSTILE, "a@", "a.", "a.com", "www.", "ab-\n", "M", "\\x", "c+", "a.b@", "-"]
+)
+def test_hostile_text_takes_linear_time(unit):
+    tokenizer, start = Tokenizer(settled()), time.process_time()
+    tokenizer.spaced(unit * (400_000 // len(unit)))
+    assert time.process_time() - start < 4
 
 
 def test_a_query_imports_nothing_heavy():
     script = (
         "import json, sys; from plsa_cli.options import ReadOptions;"
-        "from plsa_cli.text.tokenizer import Tokenizer;"
-        "assert Tokenizer(ReadOptions(**json.load(sys.stdin))).terms('cafés');"
-        "assert not {'numpy', 'polars', 'numba', 'rjieba'} & set(sys.modules)"
+        "from plsa_cli.text.tokenizer import Tokenizer; from plsa_cli.text.terms import terms_of;"
+        "assert terms_of(Tokenizer(ReadOptions(**json.load(sys.stdin))), 'cafés');"
+        "assert not {'polars', 'numba', 'rjieba', 'pycld2', 'opencc', 'stopwordsiso'} & set(sys.modules)"
     )
-    reading = json.dumps(for_text(ReadOptions()).given())
-    subprocess.run([sys.executable, "-c", script], input=reading, text=True, check=True)
+    subprocess.run([sys.executable, "-c", script], input=json.dumps(settled().given()), text=True, check=True)

@@ -325,6 +325,19 @@ def evaluate(folder: Path, **options: Any) -> None:
     Rows: metric, value. Baselines follow as further rows.
 
     \b
+    Higher is better:
+      npmi                       -1 to 1; how well a topic's top words go together
+      diversity                  0 to 1; the share of the top words that are distinct
+      nine_point_precision, map  0 to 1; with --queries
+      ndcg, recall, precision    0 to 1; with --queries or --test
+      coverage                   0 to 1; the share of the items that anybody is shown
+    Lower is better:
+      perplexity                 from 1; with --held-out, and to beat unigram_perplexity
+      unseen_share               0 to 1; held-out words that the topics lack
+      rmse, mae                  from 0, in the ratings' own points; with --test
+      empty_topics, duplicate_topics, collapsed_topics   from 0 to the number of topics
+
+    \b
     Example:
       plsa split sample_data/corpus.txt train.txt held-out.txt
       plsa train train.txt 4 --auto

@@ -15,7 +15,7 @@ from plsa_cli.cli.options import command, open_workspace, option
 from plsa_cli.cli.outputs import OUTPUT, of_kind
 from plsa_cli.cli.signals import Stopper
 from plsa_cli.errors import UsageError
-from plsa_cli.options import POSITIVE, Files, check
+from plsa_cli.options import POSITIVE, Files, check, warn_unused
 
 _SIZES = "10,20,50,100"
 
@@ -169,6 +169,7 @@ def convert(corpus: tuple[str, ...], out: Path, **options: Any) -> None:
     from plsa_cli.runtime.writing import open_output
 
     workspace = open_workspace(out.parent, options)
+    warn_unused(["passages"] * bool(options.pop("passages", 0)), "on `convert`, which writes whole documents")
     with open_output(out, compress=True) as file:
         read, counts = TrainingJob(Files(corpus), options, None).read(workspace)
         write_java(file, read.documents, read.words.part(0, read.n_words), counts.rows)

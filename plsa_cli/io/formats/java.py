@@ -97,7 +97,7 @@ def _file_batch(chunk: Chunk, place: Places, words: TokenVocabulary) -> Batch:
     weights = np.empty(len(text) // 4)
     nnz = kernels().take_weights(np.frombuffer(text, np.uint8), len(text), MAX_WORD_BYTES, weights)
     if nnz > 0:
-        firsts, ids = words.split(text)
+        firsts, _, ids = words.split(text)
         lengths = np.diff(np.searchsorted(firsts, offsets_of(rests.str.len_bytes().to_numpy() + 1)))
         return Batch(names, words.categorical(ids), pl.Series(weights[:nnz]), place, numbers, lengths)
     entries, lengths = fields_of(rests)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli.native.jit import F32, F64, I32, I64, U8, inline, kernel
-from plsa_cli.native.simd import at, store_bytes
+from plsa_cli.native.simd import at, load_bytes, store_bytes
 
 SPACE, TAB, LINE_FEED, COLON, SEMICOLON, POINT, ZERO = b" \t\n:;.0"
 KEY_BYTES = 16
@@ -24,44 +24,43 @@ i32 = np.int32
 
 
 @inline
-def _token_at(text: U8, first: int, table: I64, slot_bits: int) -> Any:
-    """Where the token ends, its key, and its slot."""
-    end, low, high = first, 0, 0
-    while text[end] != SPACE:
-        high = high << 8 | (low >> 56) & 255
-        low = (low << 8) + text[end]
-        end += 1
+def _key_of(text: U8, first: int, length: int, table: I64, slot_bits: int) -> Any:
+    """A token's key, and its slot. Two shifts of up to 32 bits make the mask of up to eight bytes."""
+    n_low, n_high = 4 * min(length, 8), 4 * max(min(length, KEY_BYTES) - 8, 0)
+    low = load_bytes(text, first) & ~(-1 << n_low << n_low)
+    high = load_bytes(text, first + 8) & ~(-1 << n_high << n_high)
     slot = ((low + high * 31) * SCATTER >> 64 - slot_bits) & (1 << slot_bits) - 1
-    return end, low, high, at(table, 3 * slot)
+    return low, high, at(table, 3 * slot)
 
 
 @kernel
 def find_tokens(
-    text: U8, n: int, translation: U8, table: I64, slot_bits: int, firsts: I32, ends: I32, numbers: I32
+    text: U8, n: int, translation: U8, table: I64, slot_bits: int, edges: I32, numbers: I32
 ) -> int:
     """Translate `text` in place and count its tokens. One that is not in `table` gets the number -1.
 
-    Once translated, the text must end in a space and have no NUL.
+    `edges` gets where each starts and ends. Once translated, the text must have no NUL and end in a space,
+    after which KEY_BYTES more may be read. No branch depends on the text, since none could be predicted.
     """
+    n_edges = 0
     for p in range(n):
-        text[p] = translation[text[p]]
-    count = p = 0
-    while p < n:
-        if text[p] != SPACE:
-            end, low, high, slot = _token_at(text, p, table, slot_bits)
-            firsts[count], ends[count] = p, end
-            numbers[count] = slot[2] if (slot[0] == low) & (slot[1] == high) & (end - p <= KEY_BYTES) else -1
-            count += 1
-            p = end
-        p += 1
-    return count
+        text[p] = byte = translation[text[p]]
+        edges[n_edges] = p
+        n_edges += (n_edges ^ (byte != SPACE)) & 1
+    for i in range(n_edges // 2):
+        length = edges[2 * i + 1] - edges[2 * i]
+        low, high, slot = _key_of(text, edges[2 * i], length, table, slot_bits)
+        numbers[i] = slot[2] if (slot[0] == low) & (slot[1] == high) & (length <= KEY_BYTES) else -1
+    return n_edges // 2
 
 
 @kernel
-def remember_tokens(text: U8, n: int, table: I64, slot_bits: int, firsts: I32, numbers: I32) -> None:
+def remember_tokens(
+    text: U8, n: int, table: I64, slot_bits: int, firsts: I32, lengths: I32, numbers: I32
+) -> None:
     for i in range(n):
-        end, low, high, slot = _token_at(text, firsts[i], table, slot_bits)
-        if end - firsts[i] <= KEY_BYTES:
+        low, high, slot = _key_of(text, firsts[i], lengths[i], table, slot_bits)
+        if lengths[i] <= KEY_BYTES:
             slot[0], slot[1], slot[2] = low, high, numbers[i]
 
 
