@@ -45,7 +45,7 @@ class Family:
             from plsa_cli.tuning.log import train_log
 
             return train_log(corpus, counts, session)
-        return fit_counts(counts, session), Scoring()
+        return fit_counts(counts, session, corpus.passages and corpus.passages.offsets), Scoring()
 
     def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
         """`members` with new documents, `rows` x their words, in place of their own."""
@@ -80,6 +80,7 @@ class RatingFamily(Family):
         "search": "a --ratings model has no words to search; use `plsa recommend` or `plsa similar`",
         "held_out": "a --ratings model has no perplexity; use --test for its rating error",
         "basket": "a --ratings model needs a rating for each item; give them with --history",
+        "seed_words": "--seed-words does not apply to --ratings; leave it out",
         "word_smoothing": "--word-smoothing does not apply to --ratings; leave it out",
     }
 
@@ -127,13 +128,15 @@ def family_of(settings: Settings) -> Family:
     return RatingFamily() if settings.ratings else Family()
 
 
-def fit_counts(counts: Counts, session: Session) -> list[Member]:
+def fit_counts(counts: Counts, session: Session, passage_offsets: Array | None = None) -> list[Member]:
     """Fit a matrix of counts, with the update rule that was asked for or, under `auto`, as text is."""
     if session.settings.auto:
         from plsa_cli.tuning.text import train_text
 
-        return train_text(counts, session)
+        return train_text(counts, session, passage_offsets)
     from plsa_cli.em.multinomial import MultinomialEngine
 
     rule = UpdateRule(**session.settings.given_rule())
-    return session.fit_alone(counts, rule, partial(MultinomialEngine, runner=session.runner))
+    return session.fit_alone(
+        counts, rule, partial(MultinomialEngine, runner=session.runner, seeds=session.seeds)
+    )

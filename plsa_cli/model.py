@@ -34,6 +34,10 @@ class UpdateRule(NamedTuple):
     word_smoothing: float = 0.0
     # Extrapolate both matrices, and estimate p(w|z) from the p(z|d) of the same step.
     accelerated: bool = False
+    # "sized" leaves p(z) untempered, which pulls a document toward the corpus's mix and not an even one.
+    # "single" is the mixture of unigrams, which needs only `word_smoothing` and the weight of a `token`.
+    mixes: str | None = None
+    token: float | None = None
 
     @property
     def sees_likelihood(self) -> bool:
@@ -80,6 +84,10 @@ class State(NamedTuple):
     # The iterates before those, which acceleration extrapolates from.
     previous_p_z_given_d: LazyArray | None = None
     previous_p_w_given_z: LazyArray | None = None
+    # What the next E-step multiplies each topic by, if not 1.
+    topic_weights: LazyArray | None = None
+    # Under a "sized" rule, the measured sizes that go into those weights.
+    topic_sizes: LazyArray | None = None
 
 
 class Member(NamedTuple):
@@ -91,13 +99,17 @@ class Member(NamedTuple):
     p_z: LazyArray
     history: History
     gaussians: Gaussians | None = None
+    # As in a State. Folding in uses them too.
+    topic_weights: LazyArray | None = None
+    # For the main member of an ensemble: how well the others reproduce each topic, from 0 to 1.
+    stability: LazyArray | None = None
 
     @property
     def n_topics(self) -> int:
         return self.config.n_topics
 
     def state(self) -> State:
-        return State(self.p_z_given_d, self.p_w_given_z, self.gaussians)
+        return State(self.p_z_given_d, self.p_w_given_z, self.gaussians, topic_weights=self.topic_weights)
 
 
 class TopicParams(NamedTuple):
@@ -168,6 +180,8 @@ class Choices(NamedTuple):
     usual_topics: int | None = None
     # For ratings: the weight of each term of a prediction, by its name.
     rating_terms: dict[str, float] | None = None
+    # For text: the main member's `UpdateRule.mixes`.
+    mixes: str | None = None
     basis: Basis | None = None
 
 

@@ -63,6 +63,12 @@ class Settings(NamedTuple):
     word_smoothing: float | None = None
     auto: bool = False
     ratings: bool = False
+    # Each theme's words, by its name.
+    seed_words: dict[str, list[str]] | None = None
+
+    def n_topics(self, default: int) -> int:
+        """The number asked for, or else `default`, raised to leave room beside the seeded topics."""
+        return self.topics or max(default, len(self.seed_words) + 2 if self.seed_words else 0)
 
     def given_rule(self) -> dict[str, Any]:
         """The parameters of the update rule that the user fixed, by name."""
@@ -244,6 +250,15 @@ def _event_weights(value: Any) -> dict[str, float]:
     return {_text(name).strip(): _SIGNED[0](weight) for name, weight in pairs} or {"": _SIGNED[0](None)}
 
 
+def _path_or_themes(value: Any) -> str | dict[str, list[str]]:
+    if not isinstance(value, Mapping):
+        return os.fspath(value)
+    themes = {_text(name): own.split() if isinstance(own, str) else _ids(own) for name, own in value.items()}
+    if not themes or not all(themes.values()):
+        raise ValueError
+    return themes
+
+
 def _sizes(value: Any) -> list[int]:
     sizes = re.findall(r"[^\s,]+", value) if isinstance(value, str) else value
     return sorted({POSITIVE[0](size) for size in sizes} or {POSITIVE[0](0)})
@@ -286,5 +301,6 @@ _CHECKS: dict[str, Check] = {
     "basket": (lambda ids: _ids(re.split(" *, *", ids) if isinstance(ids, str) else ids), "a list of ids"),
     "text_column": (_one_or_several, "a column or a list"),
     "event_weights": (_event_weights, "types and their weights, such as view=1,cart=3,purchase=10"),
+    "seed_words": (_path_or_themes, "a path, or a dict of each theme's words"),
     "users": (_one_or_more_ids, "one id or a list"),
 }

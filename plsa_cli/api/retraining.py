@@ -22,7 +22,7 @@ _MORE_NNZ, _MORE_TOPICS = 3, 1.5
 # No trial runs longer, so a higher cap on the iterations cannot change a choice.
 _LONGEST_TRIAL = 80
 # Options that change neither the counts nor what a trial fits.
-_INCIDENTAL_SETTINGS = "topics", "iterations", "snapshots", "seed", "tolerance"
+_INCIDENTAL_SETTINGS = "topics", "iterations", "snapshots", "seed", "tolerance", "seed_words"
 _INCIDENTAL_READING = ["format", "encoding", "skip_invalid", "vocab", "found_vocab", "item_labels"]
 _INCIDENTAL_READING += ["no_excerpts", "id_column", "user_stop_list", "user_words", "phrase_list"]
 _INCIDENTAL_READING += ["stemmer_version", "languages"]

@@ -152,6 +152,8 @@ class TopicModel:
             shown = top_of(shares, max(1, int((shares >= _STRONG_SHARE).sum())))
         words = map(corpus.shown_words, top_words(main, top, DISTINCTIVE if distinctive else 1)[shown])
         columns: Columns = {"topic": shown.tolist(), "share": shares[shown].tolist(), "words": list(words)}
+        if main.stability is not None:
+            columns["stability"] = main.stability[:][shown].tolist()
         if labels:
             columns["title"] = corpus.document_titles(strongest_documents(model, 1)[shown, 0])
         if explain and d is not None:

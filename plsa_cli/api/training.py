@@ -11,13 +11,15 @@ from plsa_cli import __version__
 from plsa_cli import options as types
 from plsa_cli.api import retraining
 from plsa_cli.api.queries import Row, as_rows
+from plsa_cli.api.seed_words import read_themes, seeds_in
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.inverted import modelled, with_index
 from plsa_cli.em.multinomial import check_topic_count
 from plsa_cli.em.session import Session, axes_of
 from plsa_cli.em.step import LocalRunner, RunnerFactory
-from plsa_cli.errors import PlsaError, UsageError, logger
+from plsa_cli.errors import PlsaError, UsageError, announce, logger
+from plsa_cli.evaluate.stability import stabilities
 from plsa_cli.families import family_of
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.rows import Columns
@@ -96,6 +98,8 @@ class TrainingJob:
     """
 
     def __init__(self, data: Any, options: dict[str, Any], stored: Model | Recipe | None) -> None:
+        if "seed_words" in options:
+            options = options | {"seed_words": read_themes(options["seed_words"], options.get("encoding"))}
         self.options, self.stored = options, stored if isinstance(stored, Model) else None
         recipe = stored.recipe if isinstance(stored, Model) else stored
         self._asked = (recipe.settings if recipe else Settings())._replace(
@@ -105,13 +109,19 @@ class TrainingJob:
             **subset(options, READ_OPTIONS)
         )
         self._family, self._readers = family_of(self._asked), Readers()
+        if self.stored and [*(self._asked.seed_words or ())] != [*(self.stored.settings.seed_words or ())]:
+            announce("the seeded themes have changed, so this run starts cold, with new topics")
+            self.stored = None
+        if (n_themes := len(self._asked.seed_words or ())) > (self._asked.topics or n_themes):
+            cause = f"--seed-words has {n_themes} themes, which is more than the topics"
+            raise UsageError(f"{cause}; ask for {n_themes + 2} or more, to leave room for the rest")
         if self.stored and options.get("topics", n_topics := self.stored.main.n_topics) != n_topics:
             cause = f"keeps the stored model's {n_topics} topics, not {options['topics']}"
             remedy = "leave the number of topics out, or train without --warm-start"
             raise UsageError(f"--warm-start {cause}; {remedy}")
         if self.stored and self._family.values is not self.stored.corpus.values:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")
-        self._family.require(*self._asked.given_rule())
+        self._family.require(*self._asked.given_rule(), *subset(options, ["seed_words"]))
         self.data: Any = _corpus_of(recipe) if data is None else data
         # A model stays with the directory of its corpus, from wherever it is trained again.
         self._directory = (recipe and data is None and recipe.provenance.directory) or os.getcwd()
@@ -161,8 +171,11 @@ class TrainingJob:
                 session.trials, session.choices = list(stored.trials), stored.choices._replace(basis=basis)
 
     def fit(self, corpus: Corpus, counts: Counts, session: Session) -> Model:
+        if themes := self._asked.seed_words:
+            session.seeds = seeds_in(corpus, themes)
         with one_blas_thread() if self.settings.auto else nullcontext():
-            members, scoring = self._family.train(corpus, counts, session)
+            (main, *others), scoring = self._family.train(corpus, counts, session)
+            members = [main._replace(stability=stabilities(main, others)), *others]
         wanted_memory, choices = session.workspace.warn_of_shortfalls(), session.choices
         if choices and choices.basis is None:
             basis = retraining.basis_of(corpus, self._asked, wanted_memory)

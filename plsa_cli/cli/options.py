@@ -160,13 +160,17 @@ def open_for_one_query(folder: Path, options: dict[str, Any]) -> TopicModel:
     return TopicModel(open_model(folder), _workspace_arguments(folder, options), is_serving=False)
 
 
-def print_query(name: str, folder: Path, options: dict[str, Any], show: Any = None, **joints: str) -> None:
+def print_query(
+    name: str, folder: Path, options: dict[str, Any], show: Any = None, omitted: Any = (), **joints: str
+) -> None:
     """Write the rows of the query `name`. `show` may rewrite each block, and `joints` join a field's list."""
     from plsa_cli.io.rows import write_rows
 
     model = open_for_one_query(folder, options)
     output, as_json = options.pop("output", None), options.pop("json", False)
-    write_rows(map(show or dict, model.stream(name, **options)), output, as_json, joints)
+    blocks = model.stream(name, **options)
+    blocks = blocks if as_json else ({k: v for k, v in b.items() if k not in omitted} for b in blocks)
+    write_rows(map(show or dict, blocks), output, as_json, joints)
 
 
 def _workspace_arguments(beside: Path, options: dict[str, Any]) -> dict[str, Any]:

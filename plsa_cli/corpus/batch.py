@@ -85,6 +85,8 @@ class BuildOptions(NamedTuple):
     max_words: int | None = None
     # For a matrix: its rows are named by their numbers, from 1 to this.
     n_rows: int | None = None
+    # Leave out of the topics the words that only outsized documents have, such as a bot's items.
+    distrusts_outsized: bool = False
 
     def kept_words(self, frequencies: Array, n_documents: int, topical: Array | None) -> Array:
         """A mask of the words that the topics use, given document frequencies in falling order.

@@ -29,6 +29,8 @@ from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
+_OUTSIZED_TIMES, _OUTSIZED_SHARE = 100, 0.02
+
 
 class BuildReport(NamedTuple):
     """What the builder left out of the topics or found odd, for the user to be told."""
@@ -260,7 +262,22 @@ def _word_order(
         return order, int(np.count_nonzero(frequencies))
     n_documents = int(np.count_nonzero(np.diff(raw.indptr)))
     kept = options.kept_words(frequencies, n_documents, None if topical is None else topical[order])
+    if options.distrusts_outsized:
+        kept &= frequencies > _outsized_frequencies(raw, len(words))[order]
     return np.concatenate([order[kept], order[~kept]]), int(kept.sum())
+
+
+def _outsized_frequencies(raw: RawRows, n_words: int) -> Array:
+    """Document frequencies among those that are far longer than usual, and a good part of the corpus."""
+    lengths, found = np.diff(raw.indptr), np.zeros(n_words, np.int32)
+    limit = (
+        max(_OUTSIZED_TIMES * np.median(lengths[lengths > 0]), _OUTSIZED_SHARE * lengths.sum())
+        if lengths.any()
+        else 0
+    )
+    for d in np.flatnonzero(lengths > limit):
+        found[raw.fields[0][raw.indptr[d] : raw.indptr[d + 1]]] += 1
+    return found
 
 
 def _modelled_documents(raw: RawRows, is_modelled: Array, totals: WordCounts, options: BuildOptions) -> Array:

@@ -15,6 +15,12 @@ SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-35, 1e35
 _CANCELLED = 1e-6
 
 
+def token_size(rows: CSR) -> float:
+    """The weight of one occurrence: the lower quartile of the weights, which for counts is usually 1."""
+    weights = rows.data[:: max(1, len(rows.data) // 100_000)]
+    return float(np.quantile(weights[weights > 0], 0.25, method="lower")) if weights.any() else 1.0
+
+
 class Weights:
     """Counts, quantities or other weights. A pair of weight zero counts as seen, but is not fitted."""
 

@@ -10,7 +10,9 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.matrices import Scaling, apply, extrapolation, over_rows, padded, tempering
+from plsa_cli.em.matrices import FLOOR, Scaling, apply, extrapolation, over_rows, padded, tempering
+from plsa_cli.em.mixture import posteriors
+from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
 from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, by_document, half_step
 from plsa_cli.errors import UsageError, counted
@@ -26,6 +28,10 @@ _LARGEST_MOMENTUM = 0.92
 # The same for every document, so that a vector does not depend on the others in its batch.
 _FOLDING_STEPS = 20
 _ALWAYS_ALLOWED_TOPICS = 1000
+# The iterations after which the topics' sizes are measured again, and on how many non-zeros at most.
+_MEASURED_AT, _MEASURED_NNZ = (3, 9, 19), 2_000_000
+# As a fraction of an equal share. It lets a topic that no document is all about survive.
+_LEAST_SIZE = 0.05
 
 
 class MultinomialEngine:
@@ -38,35 +44,58 @@ class MultinomialEngine:
         workspace: Workspace,
         initial: InitialState | None = None,
         runner: RunnerFactory = LocalRunner,
+        seeds: Seeds | None = None,
     ) -> None:
         require_word_matrices(counts.n_words, config, workspace)
-        self._config, self._threads = config, workspace.threads
+        self._config, self._threads, self._seeds = config, workspace.threads, seeds
         self._lengths = counts.rows.row_sums()
         self._unit = float(self._lengths.max())
         self._sums = workspace.zeros((counts.n_words, width_for(config.n_topics)), np.float32, hot=True)
-        self._words, documents = _starting_matrices(counts, config, workspace, initial)
+        self._words, documents = _starting_matrices(counts, config, workspace, initial, seeds)
         # A step leaves word sums in `_words[0]`. The next one normalises each row as it reaches it.
         self._normalising: list[Kernel] = []
-        self._scaling = Scaling(config.n_topics)
+        self._scaling, self._weighting = Scaling(config.n_topics), Scaling(config.n_topics)
+        # What the next E-step multiplies each topic by. None is 1.
+        self._weights: Array | None = None
+        if seeds or config.rule.mixes:
+            stored = initial and initial.state.topic_weights
+            self._weights = np.ones(config.n_topics) if stored is None else stored[:]
+        self._rows, self._workspace = counts.rows, workspace
+        self._sizes = np.ones(config.n_topics)
+        if initial and initial.state.topic_sizes is not None:
+            self._sizes = initial.state.topic_sizes[:]
+        elif initial and config.rule.mixes:
+            self._sizes = initial.state.p_z_given_d[:].mean(axis=0, dtype=float)
+            self._measure_sizes()
+            self._weights = self._untempered(self._sizes)
         self._runner = runner(counts.shards(), documents, config.n_topics, self._unit, workspace)
         for _ in range(_SETTLING_STEPS if initial and initial.document_ids is not None else 0):
             self._runner.step(Step(self._words[0], config.rule._replace(beta=1)))
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
         rule, words, momentum = self._config.rule, self._words[-1], momentum_at(iteration)
-        likelihood = self.likelihood() if measure and not rule.sees_likelihood else None
+        sees_likelihood = rule.sees_likelihood and self._weights is None
+        likelihood = self.likelihood() if measure and not sees_likelihood else None
         if rule.accelerated:
             prepare = self._normalising + extrapolation(self._words[0], words, momentum, rule.beta)
         else:
             prepare = self._normalising + tempering(words, rule.beta)
-        step = Step(words, rule, momentum, self._sums, prepare, measure and rule.sees_likelihood)
+        if self._weights is not None:
+            self._weighting.factors[:] = self._weights
+            prepare += self._weighting.of(words)
+        step = Step(words, rule, momentum, self._sums, prepare, measure and sees_likelihood)
         totals, seen = self._runner.step(step)
+        guidance = self._seeds.guide(self._sums, totals) if self._seeds else 1
         prior = rule.word_smoothing / self._unit
         factors = 1 / np.maximum(totals + prior * len(words), 1e-37)
         self._scaling.factors[:], self._scaling.offsets[:] = factors, prior * factors
         self._normalising = self._scaling.of(self._sums)
         self._words, self._sums = [self._sums, *self._words[:-1]], words
-        return seen if rule.sees_likelihood else likelihood
+        if rule.mixes and iteration in _MEASURED_AT:
+            self._measure_sizes()
+        if self._weights is not None:
+            self._weights = guidance * self._untempered(totals)
+        return seen if sees_likelihood else likelihood
 
     def likelihood(self) -> float:
         return self._runner.likelihood(self._word_matrices()[0])
@@ -78,12 +107,35 @@ class MultinomialEngine:
     def state(self) -> State:
         pairs = zip(self._runner.matrices(), self._word_matrices(), strict=True)
         documents, words, *previous = (m[:, : self._config.n_topics] for pair in pairs for m in pair)
-        return State(documents, words, None, *previous)
+        sizes = self._sizes if self._config.rule.mixes else None
+        return State(documents, words, None, *previous)._replace(
+            topic_weights=self._weights, topic_sizes=sizes
+        )
 
     def member(self, history: History) -> Member:
         p_z_given_d, p_w_given_z, *_ = self.state()
         p_z = topic_shares(p_z_given_d[:], self._lengths)
-        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history)
+        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history, None, self._weights)
+
+    def _untempered(self, totals: Array) -> Array:
+        """Under a "sized" rule p(z) ** (1 - beta), by which Hofmann's E-step leaves p(z) untempered.
+
+        The model's own p(z), from `totals`, would feed back and grow one topic of everyday words, which then
+        leads most documents. So p(z) is the geometric mean of that and the measured sizes.
+        """
+        power = (1 - self._config.rule.beta) / 2 if self._config.rule.mixes else 0
+        return (self._sizes * np.maximum(totals / max(totals.sum(), 1e-37), FLOOR)) ** power
+
+    def _measure_sizes(self) -> None:
+        """Find each topic's share if a document had only one."""
+        rows = self._rows
+        if (step := -(-rows.nnz // _MEASURED_NNZ)) > 1:
+            rows = rows.take(np.arange(0, len(rows), step))
+        token, sizes = self._config.rule.token or 1, self._sizes + 0.1 * self._sizes.mean()
+        mixes = posteriors(rows, self._word_matrices()[0], sizes, None, token, self._workspace)
+        self._sizes = np.maximum(
+            topic_shares(mixes[:, : len(sizes)], rows.row_sums()), _LEAST_SIZE / len(sizes)
+        )
 
     def _word_matrices(self) -> list[Array]:
         apply(self._words[0], self._normalising, self._threads)
@@ -109,6 +161,13 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
         n_topics, rule = member.n_topics, member.config.rule
         arguments, empty = weighted(member.config.weighting)
         words = padded(member.p_w_given_z[used], workspace, hot=True)
+        if rule.mixes == "single":
+            mixes = posteriors(rows, words, member.p_z[:], member.topic_weights, rule.token or 1, workspace)
+            return member._replace(p_z_given_d=mixes[:, :n_topics])
+        prepare = tempering(words, rule.beta)
+        if member.topic_weights is not None:
+            (weighting := Scaling(n_topics)).factors[:] = member.topic_weights[:]
+            prepare += weighting.of(words)
         current, previous = workspace.zeros((2, len(rows), words.shape[1]), np.float32)
         current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
         # Each step renews one matrix from the other. Rows are independent, so a block takes all its steps.
@@ -119,7 +178,7 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
         steps: list[Kernel] = []
         for i, momentum in enumerate(momenta):
             steps += extrapolate[i % 2].bind(momentum, rule.beta), renew[i % 2]
-        run_passes([*over_rows(words, tempering(words, rule.beta)), Pass(bounds, steps)], workspace.threads)
+        run_passes([*over_rows(words, prepare), Pass(bounds, steps)], workspace.threads)
         p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
         p_z_given_d[empty] = member.p_z[:]
         return member._replace(p_z_given_d=p_z_given_d)
@@ -152,13 +211,15 @@ def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace)
 
 
 def _starting_matrices(
-    counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None
+    counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None, seeds: Seeds | None
 ) -> tuple[list[Array], list[Array]]:
     """The padded word and document matrices: the current one and, under acceleration, the previous."""
     previous: tuple[LazyArray | None, LazyArray | None] = None, None
     if initial is None:
         words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
         documents = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
+        if seeds:
+            seeds.assign(counts.rows, documents)
     elif initial.document_ids is None or initial.word_ids is None:
         words = padded(initial.state.p_w_given_z, workspace, hot=True)
         documents = padded(initial.state.p_z_given_d, workspace)

@@ -11,6 +11,7 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.em.fit import Engine, EngineFactory, fit
+from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState
 from plsa_cli.em.step import LocalRunner, RunnerFactory, WorkerLostError
 from plsa_cli.errors import PlsaError, logger
@@ -48,6 +49,8 @@ class Session:
         self.fits: dict[int, SavedFit] = {}
         # For a warm start: the share of the corpus that is new or has changed.
         self.change = 1.0
+        # The seed words of the main member.
+        self.seeds: Seeds | None = None
 
     def start_from(self, stored: Model) -> None:
         """Start each member from that of `stored`."""
@@ -98,7 +101,7 @@ class Session:
 
     def fit_alone(self, counts: Counts, rule: model.UpdateRule, make_engine: EngineFactory) -> list[Member]:
         """Fit an ensemble of one, as the settings ask."""
-        settings, n_topics = self.settings, self.settings.topics or DEFAULT_TOPICS
+        settings, n_topics = self.settings, self.settings.n_topics(DEFAULT_TOPICS)
         config = FitConfig(n_topics, settings.iterations, settings.seed, rule, settings.tolerance)
         return [self.fit_member(MAIN, counts, config, make_engine)]
 

@@ -1,4 +1,4 @@
-"""Where a fit starts: at random, where another left off, or by merging the topics of a larger one."""
+"""Where a fit starts: at random, or where another left off."""
 
 from typing import NamedTuple
 
@@ -6,15 +6,13 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.em.matrices import FLOOR, Scaling, apply
-from plsa_cli.model import Member, State
+from plsa_cli.model import State
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.workspace import Workspace
 
 # EM is slow to lift a probability from near zero, so a warm start mixes in this share of a flat start.
 _DOCUMENT_THAW, _WORD_THAW = 0.2, 0.1
-# Topics are compared on about this many numbers from each matrix.
-_SAMPLE = 2 << 20
 
 
 class InitialState(NamedTuple):
@@ -77,50 +75,3 @@ def _normalised(words: Array, n_topics: int, workspace: Workspace) -> Array:
     scaling.factors[:] = 1 / words.sum(axis=0, dtype=np.float64)[:n_topics]
     apply(words, scaling.of(words), workspace.threads)
     return words
-
-
-def merged_start(larger: Member, lengths: Array, n_topics: int, workspace: Workspace) -> InitialState:
-    """A start made by merging the closest topics of `larger`. `lengths` has each document's weight.
-
-    EM from a random start leaves some themes split and others lumped together. A larger fit has split them
-    all, and merging undoes the splits that matter least.
-    """
-    p_z = larger.p_z[:]
-    n_rows = max(_SAMPLE // larger.n_topics, 1000)
-    step = max(1, len(lengths) // n_rows)
-    by_word = larger.p_w_given_z[:n_rows] * p_z
-    by_document = larger.p_z_given_d[::step] * lengths[::step, None]
-    joint = np.vstack([by_word / by_word.sum(), by_document / by_document.sum()], dtype=np.float32)
-    grouping = np.eye(n_topics, dtype=np.float32)[_groups(np.sqrt(joint.T, order="C"), n_topics)]
-    shares = grouping * p_z[:, None]
-
-    def mixed(matrix: LazyArray, mixing: Array) -> Array:
-        merged = workspace.zeros((len(matrix), n_topics), np.float32)
-        for rows in blocks(*matrix.shape):
-            merged[rows] = np.ascontiguousarray(matrix[rows]) @ mixing
-        return merged
-
-    word_mixing = (shares / shares.sum(axis=0)).astype(np.float32)
-    return InitialState(State(mixed(larger.p_z_given_d, grouping), mixed(larger.p_w_given_z, word_mixing)))
-
-
-def _groups(roots: Array, n_groups: int) -> Array:
-    """The group of each topic, by Ward's method under the Hellinger distance.
-
-    `roots` is topics x features: the square roots of each topic's joint probabilities. It is overwritten.
-    """
-    masses = np.einsum("ij,ij->i", roots, roots) + np.float32(1e-18)
-
-    def costs(topics: slice) -> Array:
-        mass = masses[topics, None]
-        return mass * masses / (mass + masses) * (1 - roots[topics] @ roots.T / np.sqrt(mass * masses))
-
-    cost, groups = costs(slice(None)), np.arange(len(roots))
-    np.fill_diagonal(cost, np.inf)
-    for _ in range(len(roots) - n_groups):
-        kept, gone = divmod(int(cost.argmin()), len(roots))
-        groups[groups == gone] = kept
-        roots[kept], masses[kept] = np.hypot(roots[kept], roots[gone]), masses[kept] + masses[gone]
-        cost[gone] = cost[:, gone] = np.inf
-        cost[kept] = cost[:, kept] = np.where(np.isinf(cost[kept]), np.inf, costs(slice(kept, kept + 1))[0])
-    return np.unique(groups, return_inverse=True)[1]

@@ -15,6 +15,8 @@ TOP_WORDS, DIVERSITY_WORDS = 10, 25
 # A topic is empty below this fraction of an equal share.
 _EMPTY = 0.02
 _TOPICS_NAMED = 12
+# Topics fitted to noise reach about 0.15, and arbitrary parts of one theme about this.
+STABLE = 0.3
 # A word leads many topics from this many, and this share of all.
 _MANY_TOPICS, _MANY_SHARE = 4, 0.25
 # The fields of a Diagnosis that list faulty topics, from the mildest, and what such a topic is called.
@@ -33,6 +35,8 @@ def describe(model: Model) -> dict[str, Any]:
     facts |= {"non_zeros": corpus.counts.rows.nnz, "total_weight": float(corpus.lengths[:].sum())}
     facts |= {"topics": main.n_topics, "iterations": last_iteration + 1, "likelihood": likelihood}
     facts |= {"seed": settings.seed} | subset(rule._asdict(), Settings._fields)
+    facts |= {"mixes": rule.mixes} if rule.mixes else {}
+    facts |= {"seeded_topics": len(settings.seed_words)} if settings.seed_words else {}
     facts |= {"tolerance": settings.tolerance, "auto": _shown(settings.auto), "members": len(model.members)}
     facts |= {"member_topics": " ".join(str(member.n_topics) for member in model.members)}
     facts |= {"start": "warm" if source.is_warm else "cold", "trained_by": f"plsa {source.version}"}
@@ -66,11 +70,25 @@ class Diagnosis(NamedTuple):
     collapsed: Array
     # Words that are among the top ones of many topics, and so tell none apart.
     common_words: list[str]
+    # For an ensemble.
+    stabilities: Array | None
 
     def rows(self) -> list[tuple[str, float | str]]:
         faults = [(f"{kind}_topics", len(getattr(self, kind))) for kind in _FAULTS]
         findings = [("diagnosis", finding) for finding in self.findings()]
-        return [("npmi", float(self.coherences.mean())), ("diversity", self.diversity), *faults, *findings]
+        measures = [("npmi", float(self.coherences.mean())), ("diversity", self.diversity), *faults]
+        if self.stabilities is not None:
+            measures += [
+                ("stability", float(self.stabilities.mean())),
+                ("unstable_topics", len(self.unstable)),
+            ]
+        return [*measures, *findings]
+
+    @property
+    def unstable(self) -> Array:
+        """The topics, other than empty ones, that the rest of the ensemble does not reproduce."""
+        own = np.ones(0) if self.stabilities is None else self.stabilities
+        return np.setdiff1d(np.flatnonzero(own < STABLE), self.empty)
 
     def flaw(self, topic: int) -> str:
         """The worst fault of `topic`, or "" if it has none."""
@@ -91,6 +109,9 @@ class Diagnosis(NamedTuple):
             found.append(f"{duplicates} ({pairs}). Fewer topics would do.")
         if len(self.empty):
             found.append(f"{_named(self.empty)} almost empty. Fewer topics would do.")
+        if len(self.unstable):
+            cause = "unstable: the other members do not reproduce them"
+            found.append(f"{_named(self.unstable)} {cause}. Trust them less, or try fewer topics.")
         if words := self.common_words:
             found.append(
                 f"Words that lead many topics: {' '.join(words)}. Put them in a file for --stopwords."
@@ -112,7 +133,8 @@ def diagnose(model: Model, affinity: Array, to_corpus: Array) -> Diagnosis:
         if corpus.kind == "log"
         else corpus.words.take(_common(words[distinct, :TOP_WORDS], corpus.n_words))
     )
-    return Diagnosis(coherences, diversity(words), affinity, empty, duplicate, collapsed, common)
+    stabilities = None if main.stability is None else main.stability[:]
+    return Diagnosis(coherences, diversity(words), affinity, empty, duplicate, collapsed, common, stabilities)
 
 
 def _common(top_words: Array, n_words: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.values import token_size
 from plsa_cli.corpus.vocabulary import in_vocabulary_of, match_names
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.step import nonzero_dots
@@ -31,12 +32,6 @@ def unigram_perplexity(held_out: CSR, trained_totals: Array) -> float:
     """The perplexity under a model that gives every document the word frequencies `trained_totals`."""
     _, words, weights = held_out.coo()
     return perplexity_of(trained_totals[words] / trained_totals.sum(), weights)
-
-
-def token_size(rows: CSR) -> float:
-    """The weight of one occurrence: the lower quartile of the weights, which for counts is usually 1."""
-    weights = rows.data[:: max(1, len(rows.data) // 100_000)]
-    return float(np.quantile(weights[weights > 0], 0.25, method="lower")) if weights.any() else 1.0
 
 
 def held_out_halves(rows: CSR, share: float, seed: int, workspace: Workspace) -> tuple[Counts, CSR]:

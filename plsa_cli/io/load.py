@@ -122,7 +122,7 @@ def _read(
             jobs, reading = vocabulary.jobs(), vocabulary.reading
         pruning = reading.min_df, reading.max_df, reading.max_words
         options = BuildOptions(found.kind, values, reading.weights or "raw", trained is not None, *pruning)
-        options = options._replace(n_rows=getattr(found, "n_rows", None))
+        options = options._replace(n_rows=getattr(found, "n_rows", None), distrusts_outsized=auto)
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
     if isinstance(found, CountInput):
         found.finish()

@@ -122,6 +122,7 @@ _SETTINGS = _record(
     tolerance=_NUMBER,
     **_all(_optional(_NUMBER), "beta document_smoothing word_smoothing"),
     **_all(_FLAG, "auto ratings"),
+    seed_words=_optional(_map(_list(_TEXT))),
 )
 _READING = _record(
     ReadOptions,
@@ -155,13 +156,18 @@ _CORPUS = _record(
     times=_optional(_FLOAT64),
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
-_RULE = _record(model.UpdateRule, **_RULE_NUMBERS, accelerated=_FLAG)
+_RULE = _record(
+    model.UpdateRule, **_RULE_NUMBERS, accelerated=_FLAG, mixes=_optional(_TEXT), token=_optional(_NUMBER)
+)
 _FIT = _all(_INTEGER, "topics iterations seed") | {"rule": _RULE, "tolerance": _NUMBER, "weighting": _TEXT}
 _CONFIG = _record(model.FitConfig, {"topics": "n_topics"}, **_FIT)
 _SCALES = _record(model.RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
 _MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
 _MATRICES["gaussians"] = _optional(_record(model.Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
-_MEMBER = _record(model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY)
+_MATRICES["topic_weights"] = _optional(_FLOAT64)
+_MEMBER = _record(
+    model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY, stability=_optional(_FLOAT64)
+)
 _MEANS = _all(_NUMBER, "mean_activity mean_mainstream")
 _RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), weights=_optional(_map(_NUMBER)), **_MEANS)
 _BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
@@ -178,6 +184,7 @@ _CHOICES = _record(
     ease=_optional(_record(model.EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
     usual_topics=_optional(_INTEGER),
     basis=_optional(_BASIS),
+    mixes=_optional(_TEXT),
     **_BLEND,
 )
 _RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
@@ -209,7 +216,7 @@ _SAVED_FIT = _record(
     model.SavedFit,
     config=_CONFIG,
     progress=_record(model.Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
-    state=_record(model.State, **_MATRICES, **_PREVIOUS),
+    state=_record(model.State, **_MATRICES, **_PREVIOUS, topic_sizes=_optional(_FLOAT64)),
     axes=_record(model.Axes, fingerprint=_TEXT, **_NAMES, stems=_optional(_STRINGS)),
     member=_optional(_MEMBER),
 )

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli import model
+from plsa_cli.corpus.balance import balanced
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import reweighted, with_index
@@ -76,12 +77,12 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     workspace, settings = session.workspace, session.settings
     has_tables = table_width(_NARROWEST, counts.n_words) == _NARROWEST
     choices = session.choices = session.choices or _LogSearch(corpus, counts, session).choices(has_tables)
-    counts = reweighted(counts, choices.main.weights, workspace)
+    counts = balanced(reweighted(counts, choices.main.weights, workspace), workspace).counts
     engine = partial(MultinomialEngine, runner=session.runner)
     configs = [config_of(params, choices.iterations, settings) for params in choices.others]
     main = config_of(choices.main, _MAIN_ITERATIONS, settings)
     others = fit_others(session, counts, configs, engine)
-    members = [session.fit_member(MAIN, counts, main, engine), *others]
+    members = [session.fit_member(MAIN, counts, main, partial(engine, seeds=session.seeds)), *others]
     # Where many topics are needed, a small main member would only blur the others.
     weights = [min(member.n_topics, choices.usual_topics or 1) for member in members]
     if not (has_tables and choices.covisitation and choices.ease):
@@ -106,7 +107,7 @@ class _LogSearch:
         self._most_topics = int(np.clip(affordable, 128, _MOST_TOPICS))
         has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
         weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
-        n_topics = session.settings.topics or supported_topics(counts)
+        n_topics = session.settings.n_topics(supported_topics(counts))
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
         self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
         self._reasons: dict[str, str] = {}
@@ -221,7 +222,8 @@ class _LogSearch:
     def _fitted(self, fold: Fold, params: TopicParams, n: int) -> list[Member]:
         rows = fold.log.rows.with_data(WEIGHTINGS[params.weights](fold.log.rows.data[:]))
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
-        return self._session.trial_members(with_index(rows, self._workspace), config, n, MultinomialEngine)
+        counts = balanced(with_index(rows, self._workspace), self._workspace).counts
+        return self._session.trial_members(counts, config, n, MultinomialEngine)
 
     def _table_search(self, name: str, make_table: Callable[[Any, int], CSR]) -> Search[Any]:
         def measure(params: Any) -> TrialResult:

@@ -7,7 +7,6 @@ from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em.fit import fit
 from plsa_cli.em.matrices import FLOOR
 from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts, momentum_at
-from plsa_cli.em.start import merged_start
 from plsa_cli.model import FitConfig, UpdateRule
 from plsa_cli.runtime.workspace import Workspace
 from tests import reference_em
@@ -202,12 +201,3 @@ def test_folding_in_recovers_the_mixes_whatever_the_batch(workspace):
     assert_array_equal(
         fold_in_counts([member], sparse_of(counts[7:8]), workspace)[0].p_z_given_d[0], together[7]
     )
-
-
-def test_merging_a_larger_fit_gives_the_planted_topics(workspace):
-    counts = planted()
-    larger = fitted(counts, FitConfig(10, 60, rule=UpdateRule(0.9)), workspace)[0].member([])
-    state = merged_start(larger, counts.sum(axis=1).astype(float), 4, workspace).state
-    assert_allclose(state.p_z_given_d.sum(axis=1), 1, rtol=1e-5)
-    assert_allclose(state.p_w_given_z.sum(axis=0), 1, rtol=1e-5)
-    assert sorted(state.p_w_given_z.reshape(4, 25, 4).sum(axis=1).argmax(axis=0)) == [0, 1, 2, 3]

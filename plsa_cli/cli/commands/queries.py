@@ -40,7 +40,7 @@ def topics(folder: Path, **options: Any) -> None:
       plsa topics --word apple
     """
     is_terminal = sys.stdout.isatty() and not options.keys() & {"json", "output"}
-    print_query("topics", folder, options, _with_bars if is_terminal else None)
+    print_query("topics", folder, options, _with_bars if is_terminal else None, omitted=["stability"])
 
 
 def _with_bars(columns: dict[str, Any]) -> dict[str, Any]:
@@ -328,6 +328,7 @@ def evaluate(folder: Path, **options: Any) -> None:
     Higher is better:
       npmi                       -1 to 1; how well a topic's top words go together
       diversity                  0 to 1; the share of the top words that are distinct
+      stability                  0 to 1; how well --auto's other members reproduce a topic
       nine_point_precision, map  0 to 1; with --queries
       ndcg, recall, precision    0 to 1; with --queries or --test
       coverage                   0 to 1; the share of the items that anybody is shown
@@ -335,7 +336,7 @@ def evaluate(folder: Path, **options: Any) -> None:
       perplexity                 from 1; with --held-out, and to beat unigram_perplexity
       unseen_share               0 to 1; held-out words that the topics lack
       rmse, mae                  from 0, in the ratings' own points; with --test
-      empty_topics, duplicate_topics, collapsed_topics   from 0 to the number of topics
+      empty_topics, duplicate_topics, collapsed_topics, unstable_topics   from 0 to the number of topics
 
     \b
     Example:

@@ -32,6 +32,7 @@ _SIZES = "10,20,50,100"
     option("--beta X", "Temper the E-step by this power, above 0 and up to 1.  [default: 1]"),
     option("--document-smoothing X", "Weight added to each topic of a document.  [default: 0]"),
     option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
+    option("--seed-words FILE", "Lines of `Name: word word ...`, which guide the first topics."),
     option("--resume", "Continue an interrupted run, if there is one."),
     option("--warm-start", "Start from the stored model and its settings, if there is one."),
     option("--force", "Replace the model even if the corpus has shrunk or changed beyond recognition."),

@@ -14,7 +14,7 @@ LARGEST_LEAP = 2.0  # log2 of the largest ratio to the previous iterate that is 
 
 
 @inline
-def _log2(x: Single) -> Single:
+def log2(x: Single) -> Single:
     """x = m * 2**e with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1))."""
     e = i32(i32(f32(x).view(i32) - ROOT_HALF_BITS) >> 23)
     m = i32(f32(x).view(i32) - (e << 23)).view(f32)
@@ -24,7 +24,7 @@ def _log2(x: Single) -> Single:
 
 
 @inline
-def _exp2(y: Single) -> Single:
+def exp2(y: Single) -> Single:
     """2**y = 2**round(y) * exp(r log 2), the second factor by its Taylor series."""
     shifted = y + f32(ROUNDER)
     r = y - (shifted - f32(ROUNDER))
@@ -73,7 +73,7 @@ def temper(first_row: int, end_row: int, matrix: F32, width: int, beta: Single) 
     """matrix = matrix ** beta, in place. Zeros stay zero."""
     x = at(matrix, first_row * width)
     for i in range((end_row - first_row) * width):
-        x[i] = _exp2(beta * _log2(x[i])) if x[i] > 0 else f32(0)
+        x[i] = exp2(beta * log2(x[i])) if x[i] > 0 else f32(0)
 
 
 @kernel
@@ -83,18 +83,18 @@ def extrapolate(
     """previous = (current * clip(current / previous, 1/4, 4) ** momentum) ** beta. Zeros stay zero."""
     x, before = at(current, first_row * width), at(previous, first_row * width)
     for i in range((end_row - first_row) * width):
-        now = _log2(x[i])
-        leap = now - _log2(before[i])
+        now = log2(x[i])
+        leap = now - log2(before[i])
         leap = leap if leap < f32(LARGEST_LEAP) else f32(LARGEST_LEAP)
         leap = leap if leap > f32(-LARGEST_LEAP) else f32(-LARGEST_LEAP)
-        before[i] = _exp2(beta * (now + momentum * leap)) if x[i] > 0 else f32(0)
+        before[i] = exp2(beta * (now + momentum * leap)) if x[i] > 0 else f32(0)
 
 
 @inline
 def dot_with_log2(weights: F32, values: F32, n: int) -> float:
     """The sum of weights * log2(values). Overwrites `values`."""
     for i in range(n):
-        values[i] = _log2(values[i])
+        values[i] = log2(values[i])
     even = odd = 0.0
     for i in range(0, n - 1, 2):
         even += np.float64(values[i]) * weights[i]
