@@ -222,6 +222,8 @@ class Provenance(NamedTuple):
     directory_from_model: str | None = None
     # The further paths of a corpus that was given as several.
     more: list[str] | None = None
+    # The same for two models only if their topics are: one is a warm start from the other.
+    lineage: str | None = None
 
     @property
     def paths(self) -> list[str]:
@@ -267,6 +269,8 @@ class Model(NamedTuple):
     trials: Sequence[Trial] = ()
     # Who may read the files that it was made from. The store's permissions record that.
     readers: Readers = Readers()
+    # The text of its topics' names, which is stored beside the model and not in it.
+    names: str | None = None
 
     @property
     def recipe(self) -> Recipe:

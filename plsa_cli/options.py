@@ -112,6 +112,7 @@ class ReadOptions(NamedTuple):
     item_separator: str | None = None
     date_order: str | None = None
     item_labels: str | None = None
+    metadata: list[str] | None = None
     weights: str | None = None
     min_df: float | None = None
     max_df: float | None = None
@@ -272,8 +273,8 @@ _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
 _SIGNED = _number(float, lambda x: abs(x) <= 1e6, "a number from -1e6 to 1e6")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
-_SWITCHES += " distinctive summary include_seen fallback force"
-_NAMES = "language sheet item_separator stemmer to word document user text"
+_SWITCHES += " distinctive summary include_seen fallback force hide"
+_NAMES = "language sheet item_separator stemmer to word document user text name"
 _STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, *_NAMES.split()
 _LISTS = "phrases", "vocab", "stopwords", "user_dict", "exclude", "only"
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
@@ -302,5 +303,14 @@ _CHECKS: dict[str, Check] = {
     "text_column": (_one_or_several, "a column or a list"),
     "event_weights": (_event_weights, "types and their weights, such as view=1,cart=3,purchase=10"),
     "seed_words": (_path_or_themes, "a path, or a dict of each theme's words"),
+    "metadata": (
+        lambda names: _ids(re.split(" *, *", names) if isinstance(names, str) else names),
+        "columns",
+    ),
+    "where": (_one_or_more_ids, "a condition or a list"),
+    "every": (str, "a unit or a width"),
+    "min_share": _number(float, lambda x: 0 <= x <= 1, "a number from 0 to 1"),
+    "min_score": _number(float, lambda x: True, "a number"),
+    "topic": _number(int, lambda n: n >= 0, "a topic's number"),
     "users": (_one_or_more_ids, "one id or a list"),
 }

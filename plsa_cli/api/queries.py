@@ -15,11 +15,12 @@ from plsa_cli.runtime.libraries import one_blas_thread
 _LAYOUT = tuple(name for name in FILE_OPTIONS if name != "encoding")
 # For each query, the options that have an effect only beside one of some others.
 _NEEDS: dict[str, dict[tuple[str, ...], tuple[str, ...]]] = {
+    "topics": {("every",): ("by",)},
     "search": {("encoding",): ("queries",)},
     "cluster": {("seed",): ("clusters",), ("top",): ("summary", "explain")},
     "recommend": {
         ("fallback",): ("users",),
-        ("encoding",): ("history", "exclude", "only"),
+        ("encoding",): ("history", "exclude", "only", "item_labels", "where"),
         _LAYOUT: ("history",),
     },
     "evaluate": {
@@ -73,7 +74,7 @@ def warn_of_idle_options(query_name: str, given: dict[str, Any]) -> None:
 def _row_type(fields: tuple[str, ...]) -> Any:
     """The fields depend on the options, so each set of them gets a type, whose rows can be pickled."""
     methods = {"__slots__": (), "__reduce__": lambda row: (_unpickled, (fields, tuple(row)))}
-    return type("Row", (namedtuple("Row", fields),), methods)
+    return type("Row", (namedtuple("Row", fields, rename=True),), methods)
 
 
 def _unpickled(fields: tuple[str, ...], values: tuple[Any, ...]) -> Row:

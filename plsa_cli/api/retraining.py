@@ -25,7 +25,7 @@ _LONGEST_TRIAL = 80
 _INCIDENTAL_SETTINGS = "topics", "iterations", "snapshots", "seed", "tolerance", "seed_words"
 _INCIDENTAL_READING = ["format", "encoding", "skip_invalid", "vocab", "found_vocab", "item_labels"]
 _INCIDENTAL_READING += ["no_excerpts", "id_column", "user_stop_list", "user_words", "phrase_list"]
-_INCIDENTAL_READING += ["stemmer_version", "languages"]
+_INCIDENTAL_READING += ["stemmer_version", "languages", "metadata"]
 
 
 def stored_in(folder: Path) -> Model | Recipe | None:

@@ -12,8 +12,9 @@ import numpy as np
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli import options as types
-from plsa_cli.api.queries import checked_call, query, warn_of_idle_options
+from plsa_cli.api.queries import Row, as_rows, checked_call, query, warn_of_idle_options
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.metadata import matching
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import NAMES_LISTED, UsageError, counted, listed, logger
 from plsa_cli.families import family_of
@@ -21,14 +22,17 @@ from plsa_cli.io.rows import Columns, key_value_rows
 from plsa_cli.model import Model
 from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, at_most_one, check, checked, one_of
 from plsa_cli.query.lookup import Explainer, Lookup, words_from_topic
+from plsa_cli.query.names import Names
 from plsa_cli.query.search import Searcher
 from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows
 from plsa_cli.query.topics import DISTINCTIVE, senses, strongest_documents, strongest_only, top_words
+from plsa_cli.query.trends import NO_METADATA, shares_among, trend_of
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.arrays import Array, blocks, top_of
 from plsa_cli.store.manifest import open_model
 
 if TYPE_CHECKING:
+    from plsa_cli.io.table_writer import Frames
     from plsa_cli.recommend.recommender import Scorers
     from plsa_cli.runtime.workspace import Workspace
 
@@ -37,6 +41,8 @@ _STRONG_SHARE = 0.01
 _EXAMPLES = 3
 # A path, a list of strings, a pandas or polars frame, or a scipy matrix.
 Data = Any
+# A condition such as "year>=1950", or several.
+Where = Any
 
 
 def load(model: str | os.PathLike[str] = "model", **options: Any) -> TopicModel:
@@ -49,7 +55,7 @@ def load(model: str | os.PathLike[str] = "model", **options: Any) -> TopicModel:
 
 
 class TopicModel:
-    """A model in memory or mapped from its folder. It never changes, and any number of threads may use it.
+    """A model in memory or mapped from its folder. Only its names can change. Any threads may use it.
 
     A query's keyword arguments are its command's options, with `_` for `-`. It returns a list of named tuples
     with the fields of the command's --json rows.
@@ -137,21 +143,36 @@ class TopicModel:
         word: str | None = None,
         document: str | None = None,
         user: str | None = None,
+        by: str | None = None,
+        every: str | None = None,
+        where: Where = None,
         labels: bool = False,
         explain: bool = False,
     ) -> Iterator[Columns]:
-        """Each topic, or the strongest of a `word`, `document` or `user`. Rows: topic, share, words."""
-        at_most_one(word=word, document=document, user=user)
-        model, corpus, main = self._model, self._corpus, self._model.main
+        """Each topic, or the strongest of a `word`, `document` or `user`. Rows: topic, share, words, name.
+
+        `by` a column, each theme's shares. Rows: value, topic, share, low, high, documents, name.
+        """
+        at_most_one(word=word, document=document, user=user, by=by)
+        at_most_one(word=word, document=document, user=user, where=where)
+        model, corpus, main, chosen = self._model, self._corpus, self._model.main, self._chosen(where)
+        if by is not None:
+            trend = trend_of(model, themes := self._names.themes(), by, every, chosen)
+            yield trend.columns(themes, self._names.labels(model))
+            return
         name = user if document is None else document
         d = None if name is None else self._lookup.document(name)
-        shares, shown = main.p_z[:], np.arange(main.n_topics)
+        shares, shown = (
+            main.p_z[:] if chosen is None else shares_among(model, chosen),
+            np.arange(main.n_topics),
+        )
         if word is not None or d is not None:
             w = None if word is None else np.array([self._lookup.word(word)])
             shares = main.p_z_given_d[d] if w is None else senses(main, w)[0]
             shown = top_of(shares, max(1, int((shares >= _STRONG_SHARE).sum())))
         words = map(corpus.shown_words, top_words(main, top, DISTINCTIVE if distinctive else 1)[shown])
         columns: Columns = {"topic": shown.tolist(), "share": shares[shown].tolist(), "words": list(words)}
+        columns["name"] = [self._names.names[z] for z in shown]
         if main.stability is not None:
             columns["stability"] = main.stability[:][shown].tolist()
         if labels:
@@ -163,6 +184,30 @@ class TopicModel:
             columns["reason"] = [", ".join(corpus.documents.take(ids)) for ids in examples]
         yield columns
 
+    def name(self, topic: int | None = None, name: str | None = None, *, hide: bool = False) -> list[Row]:
+        """Give `topic` a `name`, or `hide` it; `save` stores that. Returns all names. Rows: topic, name."""
+        from plsa_cli.api.naming import changed, name_rows
+
+        given = checked({"topic": topic, "name": name, "hide": hide})
+        self._names = changed(self._names, given.get("topic"), given.get("name"), "hide" in given)
+        if topic is not None:
+            self._model = self._model._replace(names=self._names.text(self._model))
+        return as_rows([name_rows(self._names)])
+
+    @query
+    def tag(self, data: Data, *, min_share: float = 0, **options: Any) -> Iterator[Columns]:
+        """The rows of `data`, with topic, topic_name, topic_share, second_topic and known_share added."""
+        return (
+            {column.name: column.to_list() for column in frame}
+            for frame in self.tag_frames(data, min_share, **options).frames
+        )
+
+    def tag_frames(self, data: Data, min_share: float = 0, **options: Any) -> Frames:
+        """As `tag`, with the rows as polars frames in the result's `frames`."""
+        from plsa_cli.api.tagging import tagged
+
+        return tagged(self._model, self._names, data, min_share, ReadOptions(**options), self._workspace)
+
     @query
     def similar(
         self,
@@ -172,6 +217,8 @@ class TopicModel:
         word: str | None = None,
         by: str = "topics",
         top: int | None = None,
+        min_score: float | None = None,
+        where: Where = None,
         labels: bool = False,
         explain: bool = False,
     ) -> Iterator[Columns]:
@@ -180,13 +227,16 @@ class TopicModel:
         With `all`, the neighbours of every document. Rows: name, neighbour, score.
         """
         at_most_one(to=to, all=all or None, word=word)
+        at_most_one(word=word, where=where)
         corpus, by = self._corpus, check("--by", by, one_of(types.MATCH_BY if word is None else ["topics"]))
         one = self._lookup.word(word) if word is not None else 0 if to is None else self._lookup.document(to)
         index = self._index(by if word is None else None)
         names, titles, reason = corpus.documents, corpus.document_titles, self._explainer.for_documents
         if word is not None:
             names, titles, reason = corpus.words, corpus.shown_words, self._explainer.for_words
-        for ranking in index.rankings(None if all else one, top, lambda: self._workspace):
+        for ranking in index.rankings(
+            None if all else one, top, lambda: self._workspace, min_score, self._chosen(where)
+        ):
             columns = neighbour_rows(ranking, names, all) | ({"title": titles(ranking.ids)} if labels else {})
             yield columns | ({"reason": list(map(reason, ranking.rows, ranking.ids))} if explain else {})
 
@@ -198,6 +248,7 @@ class TopicModel:
         queries: Data = None,
         by: str = "both",
         top: int = 10,
+        where: Where = None,
         labels: bool = False,
         explain: bool = False,
         encoding: str | None = None,
@@ -222,7 +273,7 @@ class TopicModel:
                 logger.warning(f"{which}the model does not know {listed(words)}")
             elif not length:
                 logger.warning(f"{which}the query has only stop words, or none at all")
-        rankings = searcher.rankings(counts, by, top, each)
+        rankings = searcher.rankings(counts, by, top, each, self._chosen(where))
         for ranking in rankings if queries is None else self._workspace.progress(rankings, "query blocks"):
             columns: Columns = {} if queries is None else {"id": [ids[row] for row in ranking.rows]}
             columns |= {"name": corpus.documents.take(ranking.ids), "score": ranking.scores.tolist()}
@@ -258,9 +309,12 @@ class TopicModel:
         groups = clustering.summaries(model, found, top, _EXAMPLES) if summary or explain else []
         explainer = self._explainer if explain else None
         if summary:
-            yield clustering.summary_rows(self._corpus, groups, labels, explainer)
+            results = iter([clustering.summary_rows(self._corpus, groups, labels, explainer)])
         else:
-            yield from clustering.member_rows(self._corpus, found, groups, labels, explainer)
+            results = clustering.member_rows(self._corpus, found, groups, labels, explainer)
+        names = self._names.names if labels and not clusters else []
+        for columns in results:
+            yield columns | ({"topic_name": [names[z] for z in columns["cluster"]]} if any(names) else {})
 
     @query
     def recommend(
@@ -275,6 +329,8 @@ class TopicModel:
         include_seen: bool = False,
         exclude: Data = None,
         only: Data = None,
+        item_labels: str | None = None,
+        where: Where = None,
         fallback: bool = False,
         labels: bool = False,
         explain: bool = False,
@@ -292,6 +348,16 @@ class TopicModel:
         model, corpus, workspace, scorers = self._model, self._corpus, self._workspace, self._scorers
         scorer = scorers.named(check("--by", by or scorers.default, one_of(types.SCORERS)))
         is_barred, newer = barred_items(corpus, exclude, only, options.get("encoding")), None
+        if item_labels or where:
+            from plsa_cli.io.metadata import catalogue_of
+
+            if not (path := item_labels or dict(model.recipe.sources()).get("catalogue")):
+                raise UsageError("--where goes by a catalogue's columns; name one with --item-labels")
+            layout = corpus.reading._replace(encoding=options.get("encoding", corpus.reading.encoding))
+            titles, chosen_items = catalogue_of(path, corpus, layout, where and list(where))
+            corpus = corpus._replace(labels=titles)
+            if chosen_items is not None:
+                is_barred = ~chosen_items[: corpus.n_words] | (False if is_barred is None else is_barred)
         recommender = Recommender(scorer, scorers.named("popularity"), include_seen, is_barred)
         if history is not None:
             newer = people.from_history(model, self._read(history, options), self._family.fold_in, workspace)
@@ -389,7 +455,10 @@ class TopicModel:
         for block in self._workspace.progress(blocks(len(rows), main.n_topics, 1 << 21), "blocks"):
             span = block.start, block.stop
             vectors = self._family.fold_in([main], rows.part(*span), self._workspace)[0].p_z_given_d[:]
-            yield new.documents.part(*span), strongest_only(vectors, keep) if keep else vectors
+            if keep:
+                is_empty = np.isin(np.arange(*span), empty)[:, None]
+                vectors = np.where(is_empty, vectors, strongest_only(vectors, keep))
+            yield new.documents.part(*span), vectors
 
     def report(self) -> str:
         """The page that `plsa report` writes, as HTML."""
@@ -401,6 +470,10 @@ class TopicModel:
         from plsa_cli.io.load import load_like
 
         return load_like(data, ReadOptions(**options), self._corpus, self._workspace)
+
+    def _chosen(self, where: Where) -> Array | None:
+        """A mask of the documents that meet the conditions, if there are any."""
+        return matching(self._corpus.metadata or {}, list(where), NO_METADATA) if where else None
 
     def _with_workspace(self, options: dict[str, Any]) -> tuple[TopicModel, dict[str, Any]]:
         """This model, or a copy with the threads and memory that `options` set, and the other options."""
@@ -421,6 +494,10 @@ class TopicModel:
                 index = SimilarityIndex(model.corpus.n_words, TopicVectors.of_words(model))
             self._indexes[by] = index.keep(self._workspace) if self._is_serving else index
         return self._indexes[by]
+
+    @cached_property
+    def _names(self) -> Names:
+        return Names.of(self._model, self._model.names)
 
     @cached_property
     def _workspace(self) -> Workspace:

@@ -7,6 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from plsa_cli import __version__
 from plsa_cli import options as types
 from plsa_cli.api import retraining
@@ -80,15 +82,19 @@ def train(
 def sweep(data: Any, topics: Iterable[int] = (10, 20, 50, 100), **options: Any) -> list[Row]:
     """Fit each number of `topics` to `data`. Rows: topics, perplexity, npmi, seconds, recommended."""
     options = checked(options, ("iterations", "seed", *READ_OPTIONS, *WORKSPACE_OPTIONS))
-    return as_rows([sweep_columns(data, topics, options, Workspace(**subset(options, WORKSPACE_OPTIONS)))])
+    return as_rows([sweep_columns(data, topics, options, Workspace(**subset(options, WORKSPACE_OPTIONS)))[0]])
 
 
-def sweep_columns(data: Any, topics: Any, options: dict[str, Any], workspace: Workspace) -> Columns:
+def sweep_columns(
+    data: Any, topics: Any, options: dict[str, Any], workspace: Workspace
+) -> tuple[Columns, str]:
+    """The rows, and what the corpus calls a word."""
     from plsa_cli.tuning.text import sweep_rows
 
     sizes, job = check("--topics", topics, types.SIZES), TrainingJob(data, options, None)
     with one_blas_thread():
-        return sweep_rows(job.read(workspace)[1], sizes, Session(job.settings, workspace))
+        corpus, counts = job.read(workspace)
+        return sweep_rows(counts, sizes, Session(job.settings, workspace)), corpus.word_noun
 
 
 class TrainingJob:
@@ -186,7 +192,10 @@ class TrainingJob:
         source, trials = self._provenance(), session.trials
         members = [member._replace(p_z_given_d=corpus.by_document(member.p_z_given_d)) for member in members]
         corpus = corpus._replace(reading=_with_paths(corpus.reading, source.recorded), passages=None)
-        return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers)
+        lineage = xxhash.xxh3_64_hexdigest(members[0].p_z[:].tobytes() + members[0].p_w_given_z[0].tobytes())
+        source = source._replace(lineage=self.stored.provenance.lineage if self.stored else lineage)
+        names = self.stored.names if self.stored else None
+        return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers, names)
 
     def _provenance(self) -> Provenance:
         source = Provenance(None, bool(self.stored), __version__, self._directory)

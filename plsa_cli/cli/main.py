@@ -21,6 +21,8 @@ from plsa_cli.runtime.ledger import keeping_ledger
 COMMANDS = {
     "train": "Fit a model to a corpus and save it.",
     "topics": "Show each topic's share and top words.",
+    "name": "Name, merge or hide topics.",
+    "tag": "Give back a table with each row's topic.",
     "similar": "Rank documents, users or words by how alike they are.",
     "search": "Rank documents for a query.",
     "cluster": "Group documents or users.",

@@ -88,6 +88,9 @@ seed_option = option("--seed N", "Random seed.  [default: 0]")
 encoding_option = option("--encoding NAME", "The input's encoding.  [default: utf-8]")
 labels_option = option("--labels", "Add a title column.")
 reason_options = combined(labels_option, option("--explain", "Add a column with the reason for each row."))
+where_option = option(
+    "--where CONDITION", "Only those with party=Whig, 'year>=1950' or the like. Repeatable.", multiple=True
+)
 threads_option = option("--threads N", "Threads in any one pool.  [default: all cores]")
 workspace_options = combined(
     threads_option,
@@ -96,7 +99,11 @@ workspace_options = combined(
 )
 output_options = combined(
     option("--json", "Write JSON Lines instead of tab-separated rows."),
-    option("-o --output FILE", "Write to FILE, whole or not at all.", type=OUTPUT),
+    option(
+        "-o --output FILE",
+        "Write to FILE, whole or not at all: by its suffix, as CSV, a workbook, Parquet or JSON Lines.",
+        type=OUTPUT,
+    ),
 )
 # For a command that reads new input for a trained model: only how the file is laid out.
 file_options = combined(
@@ -160,17 +167,16 @@ def open_for_one_query(folder: Path, options: dict[str, Any]) -> TopicModel:
     return TopicModel(open_model(folder), _workspace_arguments(folder, options), is_serving=False)
 
 
-def print_query(
-    name: str, folder: Path, options: dict[str, Any], show: Any = None, omitted: Any = (), **joints: str
-) -> None:
-    """Write the rows of the query `name`. `show` may rewrite each block, and `joints` join a field's list."""
-    from plsa_cli.io.rows import write_rows
+def print_query(name: str, folder: Path, options: dict[str, Any], show: Any = None, **joints: str) -> None:
+    """Write the rows of the query `name`. For tab-separated ones, `show` may rewrite each block,
+    and `joints` join a field's list."""
+    from plsa_cli.io.rows import form_of, write_rows
 
     model = open_for_one_query(folder, options)
     output, as_json = options.pop("output", None), options.pop("json", False)
+    form = "rows" if options.pop("trec", False) else form_of(output, as_json)
     blocks = model.stream(name, **options)
-    blocks = blocks if as_json else ({k: v for k, v in b.items() if k not in omitted} for b in blocks)
-    write_rows(map(show or dict, blocks), output, as_json, joints)
+    write_rows(map(show, blocks) if show and form == "rows" else blocks, output, form, joints)
 
 
 def _workspace_arguments(beside: Path, options: dict[str, Any]) -> dict[str, Any]:

@@ -24,7 +24,7 @@ def check_outputs(command: str, paths: Iterable[Path], folder: Path) -> None:
     """Refuse to write over a file of any model, or over a file that the model in `folder` was made from."""
     for path in paths:
         target = path.resolve()
-        if ".plsa" in target.parts or (target.is_file() and _is_snapshot(target)):
+        if ".plsa" in target.parts or (target.is_file() and _is_beside_store(target)):
             raise UsageError(f"{path}: writing it would replace a file of a model; name another file")
         if target.is_file() and command not in _MAKE_CORPORA:
             _protect_sources(folder)
@@ -43,10 +43,14 @@ def of_kind(kind: str, _ctx: click.Context, _param: click.Parameter, path: Path 
     return path
 
 
-def _is_snapshot(path: Path) -> bool:
+def _is_beside_store(path: Path) -> bool:
+    from plsa_cli.query.names import NAMES_FILE
     from plsa_cli.store.writer import SNAPSHOT_NAME
 
-    return bool(SNAPSHOT_NAME.fullmatch(path.name)) and (path.parent / ".plsa").is_dir()
+    return (
+        bool(SNAPSHOT_NAME.fullmatch(path.name) or path.name == NAMES_FILE)
+        and (path.parent / ".plsa").is_dir()
+    )
 
 
 def _protect_sources(folder: Path) -> None:

@@ -41,6 +41,8 @@ class BuildReport(NamedTuple):
     skipped: list[str]
     n_repeated: int
     repeated: list[str]
+    # Each document's place among those that were read.
+    places: Array
 
 
 class NumberedBatch(NamedTuple):
@@ -102,7 +104,7 @@ def build(
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
     n_pruned = int(np.count_nonzero(totals.frequencies)) - n_words
     skips, repeats = ((len(ids), names.take(ids[:NAMES_LISTED])) for ids in (skipped, repeated))
-    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats)
+    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats, documents)
 
 
 class CorpusBuilder:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.metadata import Column
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.options import ReadOptions
@@ -109,6 +110,8 @@ class Corpus(NamedTuple):
     spellings: Strings | None = None
     spelling_stems: Strings | None = None
     passages: Passages | None = None
+    # The columns of `--metadata`, each with a value for every one of `documents`.
+    metadata: dict[str, Column] | None = None
 
     def by_document(self, mixes: LazyArray) -> LazyArray:
         """p(z|d) for the documents, from that of the rows that were fitted."""

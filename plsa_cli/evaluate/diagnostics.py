@@ -19,6 +19,7 @@ _TOPICS_NAMED = 12
 STABLE = 0.3
 # A word leads many topics from this many, and this share of all.
 _MANY_TOPICS, _MANY_SHARE = 4, 0.25
+_ALL_WELL = "No topic is empty, a duplicate or collapsed."
 # The fields of a Diagnosis that list faulty topics, from the mildest, and what such a topic is called.
 _FAULTS = {"empty": "almost empty", "duplicate": "duplicate", "collapsed": "collapsed"}
 
@@ -92,7 +93,14 @@ class Diagnosis(NamedTuple):
 
     def flaw(self, topic: int) -> str:
         """The worst fault of `topic`, or "" if it has none."""
-        return next((name for kind, name in reversed(_FAULTS.items()) if topic in getattr(self, kind)), "")
+        mildest = "unstable" if topic in self.unstable else ""
+        return next(
+            (name for kind, name in reversed(_FAULTS.items()) if topic in getattr(self, kind)), mildest
+        )
+
+    @property
+    def has_findings(self) -> bool:
+        return self.findings() != [_ALL_WELL]
 
     def findings(self) -> list[str]:
         """In plain words, each with what to do about it."""
@@ -116,7 +124,7 @@ class Diagnosis(NamedTuple):
             found.append(
                 f"Words that lead many topics: {' '.join(words)}. Put them in a file for --stopwords."
             )
-        return found or ["No topic is empty, a duplicate or collapsed."]
+        return found or [_ALL_WELL]
 
 
 def diagnose(model: Model, affinity: Array, to_corpus: Array) -> Diagnosis:

@@ -17,8 +17,8 @@ from plsa_cli.errors import UsageError
 from plsa_cli.io.formats.java import write_java
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.logs import RecordedRows
-from plsa_cli.io.source import name_of
-from plsa_cli.io.table_writer import write_table
+from plsa_cli.io.source import name_of, suffix_of
+from plsa_cli.io.table_writer import Frames, write_table
 from plsa_cli.options import READ_OPTIONS, ReadOptions, subset, warn_unused
 from plsa_cli.runtime.arrays import Array, offsets_of
 from plsa_cli.runtime.libraries import pl
@@ -156,7 +156,13 @@ def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], w
                 corpus, events, _held_keys(corpus, fraction or 0.2, seed, by_time, workspace)
             )
             for path, file, log in zip(paths, (train, test), logs, strict=True):
-                write_table(file, log, path)
+                form = suffix_of(str(path))
+                write_table(
+                    file,
+                    Frames(log),
+                    path,
+                    form if form in (".tsv", ".parquet", ".xlsx", ".jsonl") else ".csv",
+                )
         else:
             warn_unused(["passages"] * bool(reading.passages), "on `split`, which writes whole documents")
             halves = split_tokens(modelled(corpus, workspace).rows, fraction or 0.1, seed, workspace)

@@ -138,19 +138,22 @@ def header_of(
     return rows[at], is_named, next(ends, at) + 1
 
 
-def records(chunk: Chunk, separator: str, quoting: bool, limit: int | None = None) -> list[Row]:
-    """The rows that are not empty, each with the number of its first line."""
+def records(
+    chunk: Chunk, separator: str, quoting: bool, limit: int | None = None, verbatim: bool = False
+) -> list[Row]:
+    """The rows, each with the number of its first line. Unless `verbatim`, trimmed and without empty ones."""
     if not quoting:
         lines = chunk.text.split("\n", -1 if limit is None else limit)[:-1]
         split = (re.findall("[^ \t]+", line) if separator == " " else line.split(separator) for line in lines)
         rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
     else:
-        reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=True)
+        trims = not verbatim or f'{separator} "' in chunk.text
+        reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=trims)
         rows, n_read = [], 0
         for row in islice(reader, limit):
-            rows.append((chunk.first_line + n_read, [cell.strip(" ") for cell in row]))
+            rows.append((chunk.first_line + n_read, row if verbatim else [cell.strip(" ") for cell in row]))
             n_read = reader.line_num
-    return [(number, row) for number, row in rows if any(map(str.strip, row))]
+    return rows if verbatim else [(number, row) for number, row in rows if any(map(str.strip, row))]
 
 
 def _unquoted(cell: str) -> str:

@@ -31,7 +31,9 @@ def read_text_table(table: Table, layout: Layout, context: ReadContext) -> TextI
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:
     def batch(chunk: Chunk) -> TextBatch:
-        lines = filled_lines(chunk)[0]
+        lines = (
+            pl.Series(chunk.text.split("\n")[:-1]) if context.keeps_blank_lines else filled_lines(chunk)[0]
+        )
         return TextBatch(unnamed(len(lines)), None, lines)
 
     return TextInput("as text, one document a line", (partial(batch, chunk) for chunk in source.chunks()))

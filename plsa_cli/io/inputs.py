@@ -14,6 +14,7 @@ from plsa_cli.io.documents import read_strings, read_text_table
 from plsa_cli.io.formats import numbered
 from plsa_cli.io.formats.frames import any_time_zone, frame_table
 from plsa_cli.io.formats.wide import basket_log, read_term_matrix
+from plsa_cli.io.kept_columns import KeptColumns
 from plsa_cli.io.layout import Layout
 from plsa_cli.io.logs import LogReader
 from plsa_cli.io.parts import inputs_of
@@ -34,9 +35,9 @@ def open_parts(data: Any, context: ReadContext, scratch: Path | None = None) -> 
         yield iter([(context, _in_memory(data, context))])
 
 
-def as_one(parts: Parts, context: ReadContext) -> CountInput | TextInput:
+def as_one(parts: Parts, context: ReadContext, kept: KeptColumns | None = None) -> CountInput | TextInput:
     """The first part, with the jobs of all."""
-    reader = _PartReader()
+    reader = _PartReader(kept)
     inputs = ((own, reader.read(own, part)) for own, part in parts)
     if (found := next(inputs, None)) is None:
         return CountInput("as an empty file", [], context.kind or "counts")
@@ -64,19 +65,26 @@ def as_one(parts: Parts, context: ReadContext) -> CountInput | TextInput:
 class _PartReader:
     """Reads each table by the layout that was chosen for the first."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept: KeptColumns | None) -> None:
+        self._kept = kept
         self._layout: Layout | None = None
         self._log: LogReader | None = None
 
     def read(self, context: ReadContext, part: Input) -> CountInput | TextInput:
         if not isinstance(part, Table):
-            return part
+            return (
+                self._kept.from_texts(part)
+                if self._kept is not None and isinstance(part, TextInput)
+                else part
+            )
         if not part.width:
             return CountInput("as an empty table", [], context.kind or "counts")
         if (asked := context.options.format) == "dtm":
             return read_term_matrix(part, context)
         if asked in ("baskets", "user-baskets"):
             part = basket_log(part, has_users=asked == "user-baskets")
+        elif self._kept is not None:
+            part = self._kept.from_table(part, context.path)
         self._layout = self._layout or ColumnChooser(part, context).layout()
         if self._layout.kind == "text":
             return read_text_table(part, self._layout, context)

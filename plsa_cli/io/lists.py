@@ -25,7 +25,7 @@ from plsa_cli.io.formats.workbook import sheets_of
 from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.names import likeliest, simplified
 from plsa_cli.io.source import Places, ReadContext, Source, is_frame, name_of, suffix_of
-from plsa_cli.io.table import Table, table_of_rows
+from plsa_cli.io.table import KEPT, Table, table_of_rows
 from plsa_cli.io.word_lists import read_side_file
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array
@@ -66,8 +66,11 @@ def open_table(data: Any, encoding: str | None, choose: Callable[[Source], Diale
             yield delimited_table(source, choose(source), context)
 
 
-def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
-    """Items' titles from a table such as MovieLens's movies.csv, in the columns "item" and "label"."""
+def read_catalogue(path: str, options: ReadOptions, with_columns: bool = False) -> pl.DataFrame:
+    """Items' titles from a table such as MovieLens's movies.csv, in the columns "item" and "label".
+
+    `with_columns`, it also has all of the table's own, each with KEPT before its name.
+    """
 
     def choose(source: Source) -> Dialect:
         # A title may hold commas, so a rarer separator that splits every row comes first.
@@ -79,12 +82,17 @@ def read_catalogue(path: str, options: ReadOptions) -> pl.DataFrame:
         with open_table(path, encoding, choose) as table:
             item = _item_column(table.header or [], options.item_column) or 0
             label = [*likeliest("label", table.header or [], {item})[1], int(item == 0)][0]
-            return [job() for job in table.frames({"item": item, "label": label})] if table.width > 1 else []
+            own = {KEPT + (name or str(i + 1)): i for i, name in enumerate(table.names) if with_columns}
+            return (
+                [job() for job in table.frames({"item": item, "label": label} | own)]
+                if table.width > 1
+                else []
+            )
 
     if not (frames := read_side_file(read, path, options.encoding)):
         raise PlsaError(f"{path}: expected rows of an item's id and its title; check --item-labels")
-    frame = pl.concat(frames).filter(pl.col("label") != "")
-    catalogue = pl.DataFrame({role: without_controls(frame[role]) for role in ("item", "label")})
+    frame = pl.concat(frames).drop("line").filter((pl.col("label") != "") | with_columns)
+    catalogue = pl.DataFrame({column.name: without_controls(column) for column in frame})
     return catalogue.unique("item", keep="first")
 
 

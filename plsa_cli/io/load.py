@@ -14,8 +14,10 @@ from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, withou
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
 from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.inputs import as_one, open_parts
+from plsa_cli.io.kept_columns import KeptColumns
 from plsa_cli.io.lists import read_catalogue
 from plsa_cli.io.logs import RecordedRows
+from plsa_cli.io.metadata import metadata_of
 from plsa_cli.io.source import CountInput, Places, ReadContext, name_of
 from plsa_cli.io.table import Table
 from plsa_cli.io.texts import TextCorpus
@@ -33,7 +35,7 @@ _TEXT_ONLY = (
     "user_dict",
     "phrases",
 )
-_ONLY_FOR = {"log": (*LOG_OPTIONS, "date_order"), "counts": ("vocab", "index_base")}
+_ONLY_FOR = {"log": LOG_OPTIONS, "counts": ("vocab", "index_base")}
 _ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts", "language", "tokenizer", "passages"
 # Under `auto`, documents of this many tokens, at the median, are fitted as passages of this many.
 _LONG_DOCUMENT, _PASSAGE_WORDS = 3000, 150
@@ -50,22 +52,28 @@ def load_corpus(
     """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
     context = _context(data, options, values)
     catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
-    corpus, report, how = _read(data, context, workspace, None, events, auto)
+    kept = KeptColumns(workspace, options.metadata) if options.metadata else None
+    corpus, report, how = _read(data, context, workspace, None, events, auto, kept)
     if not corpus.n_documents:
         raise _nothing_to_train_on(context, how, corpus.kind, report)
     _describe(context, how, corpus, report)
     _describe_documents(corpus, report)
+    if kept is not None:
+        corpus = corpus._replace(metadata=metadata_of(kept, corpus, report.places, context.path))
     return corpus if catalogue is None else _labelled(corpus, catalogue, str(options.item_labels), workspace)
 
 
-def load_like(data: Any, options: ReadOptions, trained: Corpus, workspace: Workspace) -> Corpus:
+def load_like(
+    data: Any, options: ReadOptions, trained: Corpus, workspace: Workspace, kept: KeptColumns | None = None
+) -> Corpus:
     """Read new documents as `trained` was tokenized and weighted. None is dropped, and no word is pruned."""
     options = options._replace(**{name: getattr(trained.reading, name) for name in (*TOKENIZING, "weights")})
     if trained.kind != "text":
         # Its words are as someone else wrote them, so a stem would match few.
         options = options._replace(stemmer="none")
     context = _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
-    corpus, report, how = _read(data, context, workspace, trained)
+    context = context._replace(keeps_blank_lines=kept is not None)
+    corpus, report, how = _read(data, context, workspace, trained, kept=kept)
     _describe(context, how, corpus, report)
     return corpus
 
@@ -97,6 +105,7 @@ def _read(
     trained: Corpus | None,
     events: RecordedRows | None = None,
     auto: bool = False,
+    kept: KeptColumns | None = None,
 ) -> tuple[Corpus, BuildReport, str]:
     """Read a corpus to train on or, with a `trained` one, new documents for that."""
     reading, values = context.options, context.values
@@ -107,7 +116,7 @@ def _read(
             "events are weighed as counts, and ratings are used as they are; leave out one or the other"
         )
     with open_parts(data, context, workspace.scratch) as parts:
-        found = as_one(parts, context)
+        found = as_one(parts, context, kept)
         jobs: Iterable[Job]
         if isinstance(found, CountInput):
             reading = reading._replace(**dict.fromkeys(TOKENIZING), **found.found.given())
@@ -140,7 +149,10 @@ def _read(
 def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOptions, how: str) -> None:
     idle = [name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names]
     idle += ["vocab"] * (reading.found_vocab is None) + ["index_base"] * (reading.found_index_base is None)
-    idle += ["date_order"] * (corpus.times is None) + ["stemmer", "user_dict"] * bool(reading.tokenized)
+    idle += ["date_order"] * (corpus.times is None and not reading.metadata) + [
+        "stemmer",
+        "user_dict",
+    ] * bool(reading.tokenized)
     idle += ["sheet"] * ("workbook" not in how) + ["encoding"] * (
         " in Parquet" in how and not reading.item_labels
     )

@@ -1,4 +1,4 @@
-"""The one writer of results: tab-separated rows, JSON Lines or a TREC run."""
+"""The one writer of results: tab-separated rows, JSON Lines, a TREC run, or a table with a header."""
 
 import json
 import math
@@ -13,23 +13,57 @@ from plsa_cli.runtime.writing import open_output
 Columns = dict[str, Sequence[Any]]
 
 
+TABLES = ".csv", ".xlsx", ".parquet"
+
+
+def form_of(output: Path | None, as_json: bool) -> str:
+    """The suffix of the format that is asked for, or "rows" for tab-separated ones."""
+    suffix = ".jsonl" if as_json else output.suffix.lower() if output else ""
+    return suffix if suffix in (".jsonl", *TABLES) else "rows"
+
+
 def write_rows(
-    blocks: Iterable[Columns], output: Path | None, as_json: bool, separators: Mapping[str, str] = {}
+    blocks: Iterable[Columns], output: Path | None, form: str, separators: Mapping[str, str] = {}
 ) -> None:
     """Write to `output`, whole or not at all, or to stdout. It is opened before the first block is asked for.
 
     In a tab-separated row a list becomes several fields, unless `separators` has one for its column.
     """
     with open_output(output) as file:
+        if form in TABLES:
+            from plsa_cli.io.table_writer import Frames, write_table
+
+            write_table(file, Frames(_frames(blocks, form)), output, form)
+            return
         for columns in blocks:
             lines: Iterable[str]
-            if as_json:
+            if form == ".jsonl":
                 rows = zip(*map(_for_json, columns.values()), strict=True)
                 lines = (json.dumps(dict(zip(columns, row, strict=True)), ensure_ascii=False) for row in rows)
             else:
                 texts = (_as_text(column, separators.get(name, "\t")) for name, column in columns.items())
                 lines = map("\t".join, zip(*texts, strict=True))
             file.write("\n".join([*lines, ""]).encode(errors="replace"))
+
+
+def _frames(blocks: Iterable[Columns], form: str) -> Iterator[Any]:
+    """Keys and values come a row at a time, and Parquet needs one type for all the values."""
+    from plsa_cli.runtime.libraries import pl
+
+    empty: Columns = {}
+    is_empty = True
+    for columns in blocks:
+        if not len(next(iter(columns.values()))):
+            empty = columns
+            continue
+        if form == ".csv":
+            columns = {name: _for_json(column) for name, column in columns.items()}
+        elif form == ".parquet" and [*columns][1:] == ["value"]:
+            columns = columns | {"value": list(map(str, columns["value"]))}
+        yield pl.DataFrame(columns)
+        is_empty = False
+    if is_empty:
+        yield pl.DataFrame(schema=dict.fromkeys(empty, pl.String))
 
 
 def as_trec(columns: Columns) -> Columns:

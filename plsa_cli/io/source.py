@@ -92,6 +92,8 @@ class ReadContext(NamedTuple):
     defaults: ReadOptions = ReadOptions()
     # The header of the corpus's first table, if this file follows one.
     header: list[str] | None = None
+    # Whether a blank line of text is a document, so that results stay in line with the file.
+    keeps_blank_lines: bool = False
 
     def at(self, path: str) -> ReadContext:
         return ReadContext(path, Places(path), *self[2:])

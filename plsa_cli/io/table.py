@@ -13,6 +13,8 @@ from plsa_cli.runtime.reading import CHUNK_CHARACTERS
 
 # A cell that holds a list has this between its values: ASCII's unit separator, which in text is a space.
 LIST_SEPARATOR = "\x1f"
+# A role that starts so only carries its column along. The second trims no cell, and leaves out no row.
+KEPT, VERBATIM = "column ", "column as written "
 # For each role, such as "user" or "text", the column that plays it, from 0.
 Roles = dict[str, int]
 # Parses some rows, on any thread, into a column for each role and one called "line". Values are strings that
@@ -69,3 +71,7 @@ def table_of_rows(name: str, header: list[str] | None, width: int, rows: Iterato
 
 def filled(cells: pl.Series) -> pl.Series:
     return cells.fill_null("") if cells.has_nulls() else cells
+
+
+def has_role(roles: Roles, prefix: str) -> bool:
+    return any(role.startswith(prefix) for role in roles)

@@ -36,6 +36,13 @@ from plsa_cli.text.tokenizer import Pinning, Step, Tokenizer
 EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
 # The documents whose language is detected, in the first batch and in each later one, and how much of each.
 _FIRST_SAMPLE, _LATER_SAMPLE, _SAMPLED_CHARACTERS = 200, 12, 600
+# The start of a line that is quoted, says who is quoted, or is a header of a message.
+_BORROWED_LINE = (
+    r"(?m)^(?:[ \t]*(?:[A-Z]{0,3}[>|]|: |In (?:article |<)"
+    r"|(?:From|To|Cc|Sent|Subject|Date|[A-Za-z]+-[-A-Za-z]+): )"
+    r"|.*(?:writes|wrote|says|schrieb|écrit) ?(?::|\.\.\.)[ \t\r]*$|.*@[-.A-Za-z0-9]+>? \()"
+)
+_SEARCHED_CHARACTERS = 4000
 _LINE_BREAKS = ["<br />", "<br/>", "<br>"]
 
 
@@ -152,7 +159,7 @@ class TextCorpus(Vocabulary):
         offsets = offsets if titles is not None else offsets.repeat(2)[:-1]
         shown, bodies = {"name": names}, texts.gather_every(n_parts, n_parts - 1)
         if not self.reading.no_excerpts:
-            shown["excerpt"] = _shortened(bodies, EXCERPT_CHARACTERS)
+            shown["excerpt"] = _shortened(_own_words(bodies), EXCERPT_CHARACTERS)
             titles = texts.gather_every(2) if titles is not None else pl.repeat("", len(names), eager=True)
             shown["title"] = _shortened(titles, TITLE_CHARACTERS) if n_parts == 2 else titles
         self._shown.put(place, pl.DataFrame(shown))
@@ -268,6 +275,15 @@ def _languages_in(texts: pl.Series, n_sampled: int) -> Counter[str]:
     sample = sample.str.head(_SAMPLED_CHARACTERS).str.replace_all(r"\p{C}|\S*(?:@|://)\S*|<[^<>]*>", " ")
     found = count_languages(sampled := sample.filter(sample != "").to_list())
     return Counter({name: n * len(texts) // len(sampled) for name, n in found.items()})
+
+
+def _own_words(texts: pl.Series) -> pl.Series:
+    """The starts of messages without their headers and what they quote, unless that is all there is."""
+    if not len(found := texts.str.head(EXCERPT_CHARACTERS).str.contains(_BORROWED_LINE).arg_true()):
+        return texts
+    starts = texts.gather(found).str.head(_SEARCHED_CHARACTERS)
+    own = starts.str.replace_all(_BORROWED_LINE + ".*", "")
+    return texts.clone().scatter(found, own.zip_with(own.str.contains(r"\w"), starts))
 
 
 def _shortened(texts: pl.Series, limit: int) -> pl.Series:

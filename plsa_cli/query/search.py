@@ -39,12 +39,19 @@ class Searcher:
         self._bm25.keep(workspace)
         return self
 
-    def rankings(self, queries: CSR, by: str | Scorer, top: int, each: Map) -> Iterator[Ranking]:
-        """The `top` documents for each query, `by` "words", "topics", "both" or a function."""
+    def rankings(
+        self, queries: CSR, by: str | Scorer, top: int, each: Map, chosen: Array | None = None
+    ) -> Iterator[Ranking]:
+        """The `top` `chosen` documents for each query, `by` "words", "topics", "both" or a function."""
         named = {"words": self._by_words, "topics": self._by_topics, "both": self._by_both}
         scorer = named[by] if isinstance(by, str) else by
         n_rows = min(_BLOCK, block_rows(len(self._corpus.documents), score_bytes=_BYTES_PER_SCORE))
-        return ranked(np.arange(len(queries)), n_rows, lambda some: scorer(queries.take(some)), top, each)
+
+        def scores(some: Array) -> Array:
+            found = scorer(queries.take(some))
+            return found if chosen is None else np.where(chosen, found, -np.inf)
+
+        return ranked(np.arange(len(queries)), n_rows, scores, top, each)
 
     def _by_words(self, queries: CSR) -> Array:
         return only_positive(self._bm25.scores(queries))

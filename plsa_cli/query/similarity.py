@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 # The topics' share of a score by topics and words. Words tell the closest apart; topics find the rest.
 TOPIC_SHARE = 0.4
+# From this cosine by words, most pairs need not be compared. A score may miss its limit by rounding.
+_CLOSE, _ROUNDING = 0.49, 1e-6
 _FEWEST_ROWS, _MOST_ROWS = 8, 512
 # A block may always take this much, or this share of the memory.
 _BLOCK_BYTES, _BLOCK_SHARE = 64 << 20, 1 / 8
@@ -50,23 +52,46 @@ class SimilarityIndex:
             vectors.keep(workspace)
         return self
 
-    def rankings(self, one: int | None, top: int | None, space: Opener) -> Iterable[Ranking]:
-        """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each)."""
-        if one is None:
-            return (own := space()).progress(self.all_neighbours(top or 10, own), "blocks")
-        best = top_k(self._scores(np.array([one])), top or 100)
-        return [best._replace(rows=best.rows + one)]
+    def rankings(
+        self,
+        one: int | None,
+        top: int | None,
+        space: Opener,
+        least: float | None = None,
+        chosen: Array | None = None,
+    ) -> Iterable[Ranking]:
+        """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each).
 
-    def all_neighbours(self, k: int, workspace: Workspace) -> Iterator[Ranking]:
+        Only scores from `least` count, and only the rows of the mask `chosen`.
+        """
+        floor, chosen = (
+            -np.inf if least is None else least - _ROUNDING,
+            None if chosen is None else chosen[: self._n],
+        )
+        if one is not None:
+            best = top_k(self._scores(np.array([one]), chosen), top or 100)
+            found: Iterable[Ranking] = [best._replace(rows=best.rows + one)]
+        elif self._topics is None and self._terms and floor >= _CLOSE and (chosen is None or chosen.any()):
+            from plsa_cli.query.duplicates import close_pairs
+
+            ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
+            found = close_pairs(self._terms, ids, floor, top or 10, space())
+        else:
+            found = (own := space()).progress(self.all_neighbours(top or 10, own, chosen), "blocks")
+        return (Ranking(*(part[ranking.scores >= floor] for part in ranking)) for ranking in found)
+
+    def all_neighbours(self, k: int, workspace: Workspace, chosen: Array | None = None) -> Iterator[Ranking]:
         self.keep(workspace)
         # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
         is_wide = self._topics is not None and self._topics.width > 128
         n_scores, score_bytes = 1 << (23 if is_wide else 21), 16 if self._terms else 8
         rows = block_rows(self._n, n_scores, score_bytes, workspace.memory)
         each = partial(workspace.threads.map, task_bytes=rows * self._n * score_bytes)
-        return ranked(np.arange(self._n), rows, self._scores, k, each)
+        ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
+        rankings = ranked(ids, rows, partial(self._scores, chosen=chosen), k, each)
+        return (ranking._replace(rows=ids[ranking.rows]) for ranking in rankings)
 
-    def _scores(self, ids: Array) -> Array:
+    def _scores(self, ids: Array, chosen: Array | None) -> Array:
         topics, terms = self._topics, self._terms
         if terms is None:
             assert topics is not None
@@ -79,7 +104,7 @@ class SimilarityIndex:
                 scores *= 1 - TOPIC_SHARE
                 scores += topics.dots(topics.take(ids) * TOPIC_SHARE)
         scores[np.arange(len(ids)), ids] = -np.inf
-        return scores
+        return scores if chosen is None else np.where(chosen, scores, -np.inf)
 
 
 def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:
@@ -90,12 +115,15 @@ def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Colum
 
 
 def snapshot_rows(names: Strings, mixes: Array, opener: Opener, options: dict[str, Any]) -> Iterator[Columns]:
-    """The rows of `similar` for a `doc_topic` file. It has no model, so only `to`, `all` and `top` apply."""
+    """The rows of `similar` for a `doc_topic` file. It has no model, so few of the options apply."""
     to, all, top = options.get("to"), options.get("all", False), options.get("top")
     at_most_one(to=to, all=all or None)
     index = SimilarityIndex(len(names), TopicVectors.of_matrix(mixes))
     one = None if all else 0 if to is None else id_of(names, to, "document")
-    return (neighbour_rows(ranking, names, all) for ranking in index.rankings(one, top, opener))
+    return (
+        neighbour_rows(ranking, names, all)
+        for ranking in index.rankings(one, top, opener, options.get("min_score"))
+    )
 
 
 def block_rows(width: int, n_scores: int = 1 << 22, score_bytes: int = 8, memory: int = 0) -> int:

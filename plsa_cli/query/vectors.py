@@ -92,7 +92,7 @@ class TermVectors:
     """Documents as sparse vectors over all the indexed words. `weigh` gives each non-zero its value."""
 
     def __init__(self, corpus: Corpus, weigh: Weigher) -> None:
-        self._corpus, self._weigh = corpus, weigh
+        self.corpus, self._weigh = corpus, weigh
         self._all_postings: CSR | None = None
 
     @classmethod
@@ -126,7 +126,7 @@ class TermVectors:
 
     def vectors(self, documents: Array) -> CSR:
         """The vectors of `documents`, as documents x words."""
-        found = self._corpus.counts.rows.take(documents)
+        found = self.corpus.counts.rows.take(documents)
         rows, words, weights = found.coo()
         return found.with_data(self._weigh(documents[rows], words, weights))
 
@@ -136,9 +136,9 @@ class TermVectors:
 
         if self._all_postings is not None:
             return
-        bounds = even_bounds(offsets_of(self._corpus.frequencies[:] + 1), 1 << 18)
+        bounds = even_bounds(offsets_of(self.corpus.frequencies[:] + 1), 1 << 18)
         parts = (self._postings(np.arange(first, end)) for first, end in pairwise(bounds))
-        self._all_postings = stacked(parts, len(self._corpus.documents), workspace)
+        self._all_postings = stacked(parts, len(self.corpus.documents), workspace)
 
     def scores(self, queries: CSR) -> Array:
         """Queries x all documents: the dot product of each pair."""
@@ -148,7 +148,7 @@ class TermVectors:
         return sparse_product(compacted, self._postings(used))
 
     def _postings(self, words: Array) -> CSR:
-        found = self._corpus.counts.postings(words)
+        found = self.corpus.counts.postings(words)
         rows, documents, weights = found.coo()
         return found.with_data(self._weigh(documents, words[rows], weights))
 

@@ -79,11 +79,19 @@ def corpus_name(path: str) -> str:
     return "Standard input" if path == "-" else PurePath(path).name or path
 
 
-def distinct_labels(word_lists: Sequence[Sequence[str]]) -> list[str]:
-    """The first word of each list that no earlier list took, or else its very first."""
-    labels: list[str] = []
-    for words in word_lists:
-        labels.append(next((word for word in words[:3] if word not in labels), words[0]))
+def map_labels(
+    word_lists: Sequence[Sequence[str]], radii: Sequence[float], least: float
+) -> list[tuple[float, str]]:
+    """The size of the type in each circle, from `least`, and its label. Size 0 leaves out the number too.
+
+    A label is the first of the topic's words that, as it fits, no earlier circle has.
+    """
+    labels: list[tuple[float, str]] = []
+    for words, radius in zip(word_lists, radii, strict=True):
+        size, taken = round(min(max(radius / 3.6, least), 15), 1), {label for _, label in labels}
+        fitted = [fitting(word, 1.75 * radius / size) for word in words[:4]] if radius >= 1.7 * least else []
+        label = next((one for one in fitted if one not in taken), "")
+        labels.append((size if label else least * (radius >= 0.65 * least), label))
     return labels
 
 

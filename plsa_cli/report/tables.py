@@ -5,9 +5,10 @@ position among those that the page holds.
 """
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,9 @@ _ABSENT = 1e-9
 # The words get the most bytes, less some for each document, but never fewer than the fewest.
 _FEWEST_BYTES, _MOST_BYTES, _DOCUMENT_BYTES = 1_800_000, 4_000_000, 400
 _MOST_WORDS = 100_000
-_SENSES, _PROBE = 8, 500
+_SENSES, _PROBE, _ENDINGS = 8, 500, 60
+# The further spellings of each stem.
+Spellings = dict[str, list[str]]
 _MOST_DOCUMENTS = 20_000
 # Finding the neighbours takes documents x documents x the ensemble's topics multiplications.
 _MOST_PRODUCTS = 3e10
@@ -71,8 +74,10 @@ class Highlights(NamedTuple):
 
 def explorer_tables(model: Model, highlights: Highlights, room: int, workspace: Workspace) -> dict[str, Any]:
     """The words and the documents, in about `room` bytes. The documents get what the words leave."""
-    words = chosen_words(model, highlights.all_words())
-    tables = {"words": word_table(model, words), "bars": topic_words(model, highlights, words)}
+    spellings = other_spellings(model.corpus)
+    words = chosen_words(model, highlights.all_words(), spellings)
+    tables = {"words": word_table(model, words, spellings), "bars": topic_words(model, highlights, words)}
+    tables["endings"] = lost_endings(model.corpus, spellings)
     documents = chosen_documents(model, np.unique(highlights.documents), words, room - embedded_size(tables))
     described = document_table(model, documents, words, workspace)
     return tables | {"documents": described, "strongest": topic_documents(model, highlights, documents)}
@@ -103,7 +108,9 @@ def topic_documents(model: Model, highlights: Highlights, documents: Array) -> l
     topics, ids = np.repeat(np.arange(n_topics), n), highlights.documents.ravel()
     shares = model.main.p_z_given_d[ids, topics]
     kept = shares >= FAINTEST
-    return encoded(Ranking(topics[kept], np.searchsorted(documents, ids[kept]), shares[kept]), n_topics)
+    return encoded(
+        best_of(Ranking(topics[kept], np.searchsorted(documents, ids[kept]), shares[kept]), n), n_topics
+    )
 
 
 def nearest_topics(affinities: Array) -> list[list[int]]:
@@ -111,16 +118,43 @@ def nearest_topics(affinities: Array) -> list[list[int]]:
     return encoded(top_k(others, _NEAREST), len(others))
 
 
-def chosen_words(model: Model, needed: Array) -> Array:
+def chosen_words(model: Model, needed: Array, spellings: Spellings) -> Array:
     """The sorted ids of the page's words: those `needed`, and as many of the most frequent as fit."""
     n = min(model.corpus.n_words, _MOST_WORDS)
     probe = np.arange(0, n, -(-n // _PROBE))
     n_bytes = max(_FEWEST_BYTES, _MOST_BYTES - _DOCUMENT_BYTES * model.corpus.n_documents)
-    room = n_bytes * len(probe) // embedded_size(word_table(model, probe))
+    room = n_bytes * len(probe) // embedded_size(word_table(model, probe, spellings))
     return np.union1d(needed, np.arange(min(n, room)))
 
 
-def word_table(model: Model, ids: Array) -> dict[str, Any]:
+def other_spellings(corpus: Corpus) -> Spellings:
+    found: Spellings = {}
+    if corpus.spellings and corpus.spelling_stems:
+        for spelling, stem in zip(corpus.spellings.tolist(), corpus.spelling_stems.tolist(), strict=True):
+            found.setdefault(stem, []).append(spelling)
+    return found
+
+
+def lost_endings(corpus: Corpus, spellings: Spellings) -> list[tuple[str, str]]:
+    """What the stemmer most often took from the end of a word, and what it put there."""
+    if corpus.stems is None:
+        return []
+    pairs = list(
+        zip(corpus.words.tolist(0, corpus.n_words), corpus.stems.tolist(0, corpus.n_words), strict=True)
+    )
+    pairs += [(spelling, stem) for stem, own in spellings.items() for spelling in own]
+    endings = Counter(starmap(_differing_ends, pairs))
+    return [ending for ending, _ in endings.most_common(_ENDINGS)]
+
+
+def _differing_ends(word: str, stem: str) -> tuple[str, str]:
+    n = len(stem)
+    while not word.startswith(stem[:n]):
+        n -= 1
+    return word[n:], stem[n:]
+
+
+def word_table(model: Model, ids: Array, spellings: Spellings) -> dict[str, Any]:
     """Parallel lists. A label or a stem is empty where the name says the same."""
     corpus, main = model.corpus, model.main
     names, mixes = corpus.words.take(ids), encoded_mixes(partial(senses, main), ids, main.n_topics, _SENSES)
@@ -128,6 +162,8 @@ def word_table(model: Model, ids: Array) -> dict[str, Any]:
     for key, strings in (("labels", corpus.labels), ("stems", corpus.stems)):
         if strings is not None:
             table[key] = ["" if a == b else a for a, b in zip(strings.take(ids), names, strict=True)]
+    if spellings and corpus.stems:
+        table["spellings"] = [" ".join(spellings.get(stem, ())) for stem in corpus.stems.take(ids)]
     return table
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from plsa_cli import model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.metadata import Column
 from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import RATINGS, WEIGHTS
@@ -134,13 +135,14 @@ _READING = _record(
     **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
     **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
     **_all(_optional(_NUMBER), "title_weight min_df max_df"),
-    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations"),
+    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations metadata"),
     **_all(_optional(_TEXT), "language phrases stemmer_version"),
     **_all(_optional(_INTEGER), "tokenizer passages"),
     turkish_case=_optional(_FLAG),
     stop_lists=_optional(_map(_list(_TEXT))),
     phrase_list=_optional(_map(_TEXT)),
 )
+_COLUMN = _record(Column, kind=_TEXT, codes=_array("int32"), values=_STRINGS, numbers=_optional(_FLOAT64))
 _CORPUS = _record(
     Corpus,
     {"document_frequencies": "frequencies", "document_weights": "lengths", "item_titles": "labels"},
@@ -154,6 +156,7 @@ _CORPUS = _record(
     reading=_READING,
     **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped spellings spelling_stems"),
     times=_optional(_FLOAT64),
+    metadata=_optional(_map(_COLUMN)),
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
 _RULE = _record(
@@ -193,7 +196,7 @@ _TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing")
 _SCORING = _record(model.Scoring, member_weights=_optional(_list(_INTEGER)), **_BLEND, **_TABLES)
 _WARM = {"warm": "is_warm"}
 _PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model") | {"more": _optional(_list(_TEXT))}
-_PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT)
+_PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT, lineage=_optional(_TEXT))
 # The part of a model's tree that needs none of its arrays.
 RECIPE_TYPE = _record(
     lambda settings, corpus, provenance: model.Recipe(settings, corpus["reading"], provenance),

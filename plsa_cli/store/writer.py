@@ -16,6 +16,7 @@ from plsa_cli.store import manifest as manifests
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.lock import running_writer
 from plsa_cli.store.manifest import CHECKPOINT, MODEL, PRIVATE, Manifest, base_of, read_manifest
+from plsa_cli.store.names import carry_names
 
 SNAPSHOT_NAME = re.compile(r"(doc_topic|topic_word)\.([0-9]+)")
 _OUR_NAME = re.compile(r"(?:model|checkpoint|staged)-([0-9]+)|\..*\.partial")
@@ -59,8 +60,10 @@ class Writer:
             way = os.path.relpath(directory, self.folder.resolve())
             model = model._replace(provenance=model.provenance._replace(directory_from_model=way))
         manifest = {"generation": self.new_name("model"), **files}
+        replaced = self._named_model()
         manifests.write_stored(self.folder, MODEL, model, manifest, model.readers)
         self._model_is_damaged = False
+        carry_names(self.folder, replaced, model)
         self.tidy()
         names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
         if foreign := sorted(name for name in names if name not in snapshots):
@@ -81,6 +84,14 @@ class Writer:
                 salvageable = self._model_is_damaged and path.name.startswith("model-")
                 if _OUR_NAME.fullmatch(path.name) and path.name not in needed and not salvageable:
                     _remove(path)
+
+    def _named_model(self) -> Model | None:
+        """The folder's model, if it is whole and its topics have names."""
+        with suppress(DamagedError, manifests.NoModelError):
+            model = manifests.open_model(self.folder)
+            if model.names is not None or model.settings.seed_words:
+                return manifests.open_model(self.folder, verify=True)
+        return None
 
     def _publish(self, manifest: Manifest) -> None:
         """Move the staged snapshots into the model folder, and remove the previous model's other ones."""

@@ -22,6 +22,9 @@ _PAGE = click.argument("file", metavar="FILE.html", type=OUTPUT, callback=partia
     option("--distinctive", "Rank words by relevance, so that common ones do not lead."),
     option("--word WORD", "Show the senses of a word: the topics that use it."),
     option("--document --user NAME", "Show a document's strongest topics."),
+    option("--by COLUMN", "Show each theme's share for each value of this metadata, or of a log's `time`."),
+    option("--every UNIT", "Bin dates by day, week, month or year, or numbers by this width."),
+    shared.where_option,
     shared.reason_options,
     shared.output_options,
 )
@@ -30,8 +33,11 @@ def topics(folder: Path, **options: Any) -> None:
 
     Rows: topic, share, word, word, ... With --word or --document the share is that of the word or the
     document, and topics come strongest first, down to 1%. --labels adds the title of the topic's
-    strongest document. --explain adds the document's words that the topic accounts for, or else its
-    strongest documents.
+    strongest document and, once any topic has a name, the name. --explain adds the document's words that the
+    topic accounts for, or else its strongest documents.
+
+    With --by: value, topic, share, low, high, documents. Low and high bound a 95% interval, and --labels adds
+    the theme's name.
 
     \b
     Example:
@@ -39,18 +45,91 @@ def topics(folder: Path, **options: Any) -> None:
       plsa topics --distinctive
       plsa topics --word apple
     """
-    is_terminal = sys.stdout.isatty() and not options.keys() & {"json", "output"}
-    print_query("topics", folder, options, _with_bars if is_terminal else None, omitted=["stability"])
+    is_terminal = sys.stdout.isatty() and not options.keys() & {"output", "by"}
+    omitted = {"stability"} if "labels" in options else {"stability", "name"}
+
+    def shown(columns: dict[str, Any]) -> dict[str, Any]:
+        # A name goes last, and is there only if some topic has one, so that scripts find the same fields.
+        names = columns.get("name", ())
+        columns = {key: own for key, own in columns.items() if key not in ("name", *omitted)}
+        columns |= {"name": names} if "name" not in omitted and any(names) else {}
+        return _with_bars(columns, names) if is_terminal else columns
+
+    print_query("topics", folder, options, shown)
 
 
-def _with_bars(columns: dict[str, Any]) -> dict[str, Any]:
-    shares = columns["share"]
-    return columns | {"share": [f"{share:6.1%} {_bar(share / max(shares))}" for share in shares]}
+def _with_bars(columns: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    shares, width = columns["share"], max(map(len, names), default=0)
+    named = (f" {name:{width}}" if width else "" for name in names)
+    return columns | {
+        "share": [f"{x:6.1%} {_bar(x / max(shares))}{own}" for x, own in zip(shares, named, strict=True)]
+    }
 
 
 def _bar(fraction: float) -> str:
     whole, eighths = divmod(round(fraction * _BAR_WIDTH * 8), 8)
     return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()).ljust(_BAR_WIDTH)
+
+
+@command(
+    click.argument("topic", required=False),
+    click.argument("words", metavar="[NAME]", nargs=-1),
+    option("--hide", "Mark TOPIC as junk, so that no row is tagged with it."),
+    shared.output_options,
+)
+def name(folder: Path, words: tuple[str, ...] | None = None, **options: Any) -> None:
+    """Give TOPIC a NAME, or hide it. Topics with one name are one theme, and the name "" removes one.
+
+    Names are kept in names.tsv in the model folder, which you may also edit. With no TOPIC, list them.
+
+    Rows: topic, name. A name that fitted no topic after a retrain has - for its topic.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl 6
+      plsa name 0 "Fruit growing"
+      plsa name 5 --hide
+      plsa name
+    """
+    from plsa_cli.api.naming import name_in_folder
+    from plsa_cli.io.rows import form_of, write_rows
+
+    output = options.pop("output", None)
+    form = form_of(output, options.pop("json", False))
+    rows = name_in_folder(folder, name=None if words is None else " ".join(words), **options)
+    if form == "rows":
+        rows["topic"] = ["-" if topic is None else str(topic) for topic in rows["topic"]]
+    write_rows([rows] * ("topic" not in options or output is not None), output, form)
+
+
+@command(
+    click.argument("files", metavar="FILE...", nargs=-1, required=True),
+    option("--min-share X", "Leave the topic empty where the strongest has less.  [default: 0]"),
+    shared.file_options,
+    shared.output_options,
+    shared.workspace_options,
+)
+def tag(
+    files: tuple[str, ...], folder: Path, output: Path | None = None, json: bool = False, **options: Any
+) -> None:
+    """Give back the table in FILE, every row and column of it, with each row's topic.
+
+    It has a header, and these added columns: topic, topic_name, topic_share, second_topic, known_share. The
+    topic is empty where the topics know under a fifth of the words, or only hidden ones fit. A row of a log
+    gets its user's topic.
+
+    \b
+    Example:
+      plsa train sample_data/english.jsonl 6
+      plsa tag sample_data/english.jsonl -o tagged.xlsx
+    """
+    from plsa_cli.io.rows import form_of
+    from plsa_cli.io.table_writer import write_table
+    from plsa_cli.runtime.writing import open_output
+
+    model = open_for_one_query(folder, options)
+    with open_output(output) as file:
+        write_table(file, model.tag_frames(Files(files), **options), output, form_of(output, json))
 
 
 @command(
@@ -60,6 +139,8 @@ def _bar(fraction: float) -> str:
     option("--word WORD", "Give the words or items that are related to this one."),
     option("--by", "[default: topics]", MATCH_BY),
     shared.top_option("100, or 10 with --all"),
+    option("--min-score X", "Leave out weaker rows. With --all --by words, 0.9 lists near-duplicates."),
+    shared.where_option,
     shared.reason_options,
     shared.encoding_option,
     shared.output_options,
@@ -90,15 +171,15 @@ def similar(folder: Path, file: Path | None = None, encoding: str | None = None,
         warn_unused(["encoding"] * bool(encoding), "without a DOC_TOPIC_FILE")
         print_query("similar", folder, options)
         return
-    from plsa_cli.io.rows import write_rows
+    from plsa_cli.io.rows import form_of, write_rows
     from plsa_cli.query.similarity import snapshot_rows
     from plsa_cli.store.snapshots import read_doc_topic
 
-    if options.keys() & {"word", "labels", "explain"} or options.get("by", "topics") != "topics":
-        refused = "--word, --by, --labels and --explain"
+    if options.keys() & {"word", "labels", "explain", "where"} or options.get("by", "topics") != "topics":
+        refused = "--word, --by, --where, --labels and --explain"
         raise UsageError(f"{file} holds only topic vectors; {refused} need `plsa train`")
     rows = snapshot_rows(*read_doc_topic(file, encoding), partial(open_workspace, folder, options), options)
-    write_rows(rows, options.get("output"), options.get("json", False))
+    write_rows(rows, output := options.get("output"), form_of(output, options.get("json", False)))
 
 
 @command(
@@ -107,6 +188,7 @@ def similar(folder: Path, file: Path | None = None, encoding: str | None = None,
     option("--by", "[default: both]", MATCH_BY),
     option("--trec", "Write a TREC run file."),
     shared.top_option("10, or 1000 with --trec"),
+    shared.where_option,
     shared.reason_options,
     shared.encoding_option,
     shared.output_options,
@@ -126,7 +208,7 @@ def search(folder: Path, words: tuple[str, ...] | None = None, trec: bool = Fals
 
     if trec and options.keys() & {"json", "labels", "explain"}:
         raise UsageError("a TREC run file has no room for --json, --labels or --explain")
-    defaults = {"text": words and " ".join(words), "top": 1000 if trec else None}
+    defaults = {"text": words and " ".join(words), "top": 1000 if trec else None, "trec": trec}
     print_query("search", folder, defaults | options, as_trec if trec else None)
 
 
@@ -162,6 +244,8 @@ def cluster(folder: Path, **options: Any) -> None:
     option("--include-seen", "Also rank the items that the user already has."),
     option("--exclude FILE", "Never recommend these items: one a line, or a table."),
     option("--only FILE", "Recommend only these items: one a line, or a table."),
+    option("--item-labels FILE", "A catalogue, for titles and for --where.  [default: the model's]"),
+    shared.where_option,
     option("--fallback", "Give an unknown USER the popular items."),
     shared.reason_options,
     shared.output_options,
@@ -228,16 +312,20 @@ def infer(
       plsa train sample_data/english.jsonl --auto
       plsa infer sample_data/english.jsonl --keep 2 -o vectors.tsv
     """
-    from plsa_cli.io.rows import write_rows
+    from plsa_cli.io.rows import form_of, write_rows
     from plsa_cli.runtime.machine import Threads, usable_cores
     from plsa_cli.runtime.writing import open_output
     from plsa_cli.store.snapshots import doc_topic_text
 
     threads = Threads(options.get("threads") or usable_cores())
     blocks = open_for_one_query(folder, options).infer_blocks(Files(corpus), **options)
-    if json:
-        columns = ({"name": names.tolist(), "topics": rows.tolist()} for names, rows in blocks)
-        write_rows(columns, output, json)
+    if (form := form_of(output, json)) != "rows":
+
+        def columns(names: Any, rows: Any) -> dict[str, Any]:
+            each = {f"topic_{z}": own for z, own in enumerate(rows.T.tolist())} if form != ".jsonl" else None
+            return {"name": names.tolist()} | (each or {"topics": rows.tolist()})
+
+        write_rows((columns(*block) for block in blocks), output, form)
         return
     with open_output(output) as file:
         file.writelines(text for block in blocks for text in doc_topic_text(*block, threads))
@@ -273,7 +361,7 @@ def info(folder: Path, check: bool = False, output: Path | None = None, json: bo
       plsa info --check
     """
     from plsa_cli.evaluate.diagnostics import describe
-    from plsa_cli.io.rows import key_value_rows, write_rows
+    from plsa_cli.io.rows import form_of, key_value_rows, write_rows
     from plsa_cli.store.manifest import MODEL, no_model, read_stored
     from plsa_cli.store.writer import unfinished_run, verify_snapshots
 
@@ -286,7 +374,7 @@ def info(folder: Path, check: bool = False, output: Path | None = None, json: bo
             facts["check"] = "ok"
     if not (facts := facts | unfinished_run(folder, verify=check)):
         raise no_model(folder)
-    write_rows(key_value_rows("key", facts.items()), output, json)
+    write_rows(key_value_rows("key", facts.items()), output, form_of(output, json))
 
 
 @command(click.argument("file", metavar="FILE.npz", type=OUTPUT, callback=partial(of_kind, "export")))

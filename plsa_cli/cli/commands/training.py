@@ -33,6 +33,7 @@ _SIZES = "10,20,50,100"
     option("--document-smoothing X", "Weight added to each topic of a document.  [default: 0]"),
     option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
     option("--seed-words FILE", "Lines of `Name: word word ...`, which guide the first topics."),
+    option("--metadata COLUMN,...", "Store these columns of each document, for `topics --by` and --where."),
     option("--resume", "Continue an interrupted run, if there is one."),
     option("--warm-start", "Start from the stored model and its settings, if there is one."),
     option("--force", "Replace the model even if the corpus has shrunk or changed beyond recognition."),
@@ -132,25 +133,27 @@ def sweep(
     Example:
       plsa sweep sample_data/corpus.txt -k 2,4,8 --report sweep.html
     """
-    output, as_json = options.get("output"), options.get("json", False)
+    from plsa_cli.io.rows import form_of, write_rows
+
+    output = options.get("output")
+    form = form_of(output, options.get("json", False))
     if report and report.resolve() == (output or Path("-")).resolve():
         raise UsageError("--report and the rows would go to the same place; give each its own file")
     from plsa_cli.api.training import sweep_columns
-    from plsa_cli.io.rows import write_rows
     from plsa_cli.runtime.writing import open_output
 
     def rows(page: Any) -> Iterator[dict[str, Any]]:
-        columns = sweep_columns(Files(corpus), sizes, options, open_workspace(folder.parent, options))
+        columns, noun = sweep_columns(Files(corpus), sizes, options, open_workspace(folder.parent, options))
         if page:
             from plsa_cli.report.pages import sweep_page
             from plsa_cli.tuning.text import WORTHWHILE
 
-            page.write(sweep_page(corpus[0], columns, WORTHWHILE))
+            page.write(sweep_page(corpus[0], columns, WORTHWHILE, noun))
         marks = ["recommended" if mark else "-" for mark in columns["recommended"]]
-        yield columns if as_json else columns | {"recommended": marks}
+        yield columns if form != "rows" else columns | {"recommended": marks}
 
     with open_output(report) if report else nullcontext() as page:
-        write_rows(rows(page), output, as_json)
+        write_rows(rows(page), output, form)
 
 
 @command(shared.corpus_argument, click.argument("out", type=OUTPUT), shared.corpus_options)

@@ -12,7 +12,7 @@ from plsa_cli.errors import PlsaError, counted
 from plsa_cli.io.dialect import SEPARATORS, Dialect, records
 from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.source import ReadContext, Source
-from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled
+from plsa_cli.io.table import KEPT, VERBATIM, FrameJob, Roles, Row, Table, filled, has_role
 from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
@@ -124,7 +124,12 @@ def _parsed_in_bulk(chunk: Chunk, dialect: Dialect, roles: Roles) -> pl.DataFram
 
 def _numbers(text: str, n_rows: int, separator: str, width: int, roles: Roles) -> pl.DataFrame | None:
     """Parse a log's chunk with a kernel. Returns None unless it has only numbers, and no id such as 007."""
-    if not roles.keys() >= {"user", "item"} or "label" in roles or not text[:1].isdigit():
+    if (
+        not roles.keys() >= {"user", "item"}
+        or "label" in roles
+        or has_role(roles, KEPT)
+        or not text[:1].isdigit()
+    ):
         return None
     is_id = np.isin(np.arange(width), [roles[role] for role in ("user", "item", "event") if role in roles])
     ids, values = np.empty((width, n_rows), np.int64), np.empty((width, n_rows))
@@ -145,8 +150,12 @@ def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.
         return None
     columns = {role: filled(rows.to_series(column)) for role, column in roles.items()}
     if separator != " " and b" " in data:
-        columns = {role: cells.str.strip_chars(" ") for role, cells in columns.items()}
-    if not next(iter(columns.values())).str.len_bytes().min():
+        columns |= {
+            role: cells.str.strip_chars(" ")
+            for role, cells in columns.items()
+            if not role.startswith(VERBATIM)
+        }
+    if not has_role(roles, VERBATIM) and not next(iter(columns.values())).str.len_bytes().min():
         columns["filled"] = rows.select(pl.any_horizontal(pl.all().str.contains(r"\S"))).to_series()
     return pl.DataFrame(columns)
 
@@ -159,9 +168,16 @@ def _all_full(data: bytes, separator: str, rows: pl.DataFrame) -> bool:
 
 def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadContext) -> pl.DataFrame:
     width, kept = dialect.width, []
-    needed = 1 + max((column for role, column in roles.items() if role not in ("time", "label")), default=0)
+    verbatim = has_role(roles, VERBATIM)
+    needed = 1 + max(
+        (i for role, i in roles.items() if not role.startswith(("time", "label", KEPT))), default=0
+    )
     ends_in_text = dialect.separator == "\t" and roles.get("text") == width - 1
-    for number, row in records(chunk, dialect.separator, dialect.quoting):
+    for number, row in records(chunk, dialect.separator, dialect.quoting, verbatim=verbatim):
+        if verbatim and not any(map(str.strip, row)):
+            # A blank line is a row only where there is one column.
+            kept += [(number, (row + [""] * width)[:width])] * (len(row) > 1 or width == 1)
+            continue
         if ends_in_text and len(row) > width:
             row[width - 1 :] = [" ".join(row[width - 1 :])]
         if len(row) < needed or any(row[width:]):
@@ -169,4 +185,6 @@ def _parsed_by_row(chunk: Chunk, dialect: Dialect, roles: Roles, context: ReadCo
         else:
             kept.append((number, row + [""] * (width - len(row))))
     columns = {role: pl.Series([row[i] for _, row in kept], dtype=pl.String) for role, i in roles.items()}
+    if verbatim:
+        columns |= {role: c.str.strip_chars(" ") for role, c in columns.items() if not role.startswith(KEPT)}
     return pl.DataFrame(columns | {"line": pl.Series([number for number, _ in kept], dtype=pl.Int64)})

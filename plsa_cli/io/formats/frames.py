@@ -12,7 +12,7 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import ReadContext
-from plsa_cli.io.table import LIST_SEPARATOR, FrameJob, Roles, Row, Table
+from plsa_cli.io.table import KEPT, LIST_SEPARATOR, VERBATIM, FrameJob, Roles, Row, Table
 from plsa_cli.runtime.libraries import environment_restored, pl
 from plsa_cli.runtime.reading import CHUNK_CHARACTERS
 
@@ -90,7 +90,7 @@ def _table(
     ]
     header, leaves = [name for name, _ in columns], [leaf for _, leaf in columns]
     first = scan.head(_SAMPLE_ROWS).select(leaf.alias(str(i)) for i, leaf in enumerate(leaves)).collect()
-    sample = [list(row) for row in pl.DataFrame([_as_text(column) for column in first]).rows()]
+    sample = [list(row) for row in pl.DataFrame([as_text(column) for column in first]).rows()]
 
     def frames(roles: Roles) -> Iterator[FrameJob]:
         sampled = sum(len(row[column]) for row in sample for column in roles.values())
@@ -122,11 +122,12 @@ def _leaves(column: pl.Expr, name: str, dtype: Any) -> Iterator[tuple[str, pl.Ex
 
 
 def _frame(rows: pl.DataFrame, first_row: int, context: ReadContext) -> pl.DataFrame:
-    def stays_integer(column: pl.Series) -> bool:
-        in_log = "user" in rows and column.name != "label"
-        return in_log and column.dtype in (pl.Int32, pl.Int64, pl.UInt32) and not column.has_nulls()
+    def keeps_type(column: pl.Series) -> bool:
+        in_log = "user" in rows and not column.name.startswith(("label", KEPT))
+        is_integer = column.dtype in (pl.Int32, pl.Int64, pl.UInt32) and not column.has_nulls()
+        return (in_log and is_integer) or (column.name.startswith(VERBATIM) and column.dtype != pl.Object)
 
-    columns = [column if stays_integer(column) else _as_text(column) for column in rows]
+    columns = [column if keeps_type(column) else as_text(column) for column in rows]
     frame = pl.DataFrame([*columns, pl.Series("line", np.arange(len(rows)) + first_row)])
     for texts in rows:
         if texts.dtype == pl.Binary and texts.name.startswith(("text", "title")):
@@ -137,7 +138,7 @@ def _frame(rows: pl.DataFrame, first_row: int, context: ReadContext) -> pl.DataF
     return frame
 
 
-def _as_text(column: pl.Series) -> pl.Series:
+def as_text(column: pl.Series) -> pl.Series:
     """A column as text: empty where a value is missing, or is not text, a number, a time or a flat list."""
     if column.dtype.is_float():
         column = column.fill_nan(None)

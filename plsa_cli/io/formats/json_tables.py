@@ -15,7 +15,7 @@ import numpy as np
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.formats.json_layouts import Record, as_text, flattened, is_page, records_of
 from plsa_cli.io.source import SAMPLE_LINES, ReadContext, Source, suffix_of
-from plsa_cli.io.table import FrameJob, Roles, Row, Table, filled, table_of_rows
+from plsa_cli.io.table import KEPT, FrameJob, Roles, Row, Table, filled, has_role, table_of_rows
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 
@@ -114,7 +114,7 @@ def _lines_table(source: Source, records: list[dict[str, Any]], context: ReadCon
 
     def frames(roles: Roles) -> Iterator[FrameJob]:
         chosen = {role: keys[column] for role, column in roles.items()}
-        in_bulk = simple.issuperset(chosen.values())
+        in_bulk = simple.issuperset(chosen.values()) and not has_role(roles, KEPT)
         if "text" in roles:
             # Optional keys may first appear after the sample.
             chosen = {key: key for key in ("id", "title") if key not in keys} | chosen

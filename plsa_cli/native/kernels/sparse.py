@@ -112,3 +112,62 @@ def strongest_products(
             value, sums[j] = sums[j] * scales[j], np.float32(0)
             if value > heap[0] and j != own[i]:
                 _replace_least(heap, at(columns, i * keep), keep, value, j)
+
+
+@inline
+def _cosine_above(dense: F32, words: I32, values: F32, n: int, least: Single) -> Single:
+    """The dot product of two unit vectors, or 0 as soon as the first lacks too much of the second."""
+    dot, missing = np.float32(0), np.float32(0)
+    for p in range(n):
+        dot += values[p] * dense[words[p]]
+        missing += values[p] * values[p] if dense[words[p]] == 0 else np.float32(0)
+        if missing > 1.0001 - least * least:
+            return np.float32(0)
+    return dot if dot >= least else np.float32(0)
+
+
+@kernel
+def close_rows(
+    indptr: I64,
+    words: I32,
+    values: F32,
+    head_indptr: I64,
+    head_rows: I32,
+    head_rests: F32,
+    least: Single,
+    keep: int,
+    first: int,
+    end: int,
+    dense: F32,
+    met: I32,
+    found: I32,
+    scores: F32,
+) -> None:
+    """For the unit rows `first` to `end`: the `keep` closest other rows whose cosine is `least` or more.
+
+    A word's head has the rows with a length of `least` or more left from that word on, the longest first.
+    The last four begin as zeros: `dense` has a place for each word, and `met` for each row.
+    """
+    for i in range(first, end):
+        heap, rest = at(scores, (i - first) * keep), 1.0001
+        for p in range(indptr[i], indptr[i + 1]):
+            dense[words[p]] = values[p]
+        met[i] = i + 1
+        for p in range(indptr[i], indptr[i + 1]):
+            for q in range(head_indptr[words[p]], head_indptr[words[p] + 1]):
+                # Nothing beats a full list of exact copies.
+                if rest * head_rests[q] * head_rests[q] < least * least - 1e-4 or heap[0] > 0.999999:
+                    break
+                j = head_rows[q]
+                if met[j] != i + 1:
+                    met[j], start = i + 1, indptr[j]
+                    score = _cosine_above(
+                        dense, at(words, start), at(values, start), indptr[j + 1] - start, least
+                    )
+                    if score > heap[0]:
+                        _replace_least(heap, at(found, (i - first) * keep), keep, score, j)
+            rest -= values[p] * values[p]
+            if rest < least * least:
+                break
+        for p in range(indptr[i], indptr[i + 1]):
+            dense[words[p]] = 0

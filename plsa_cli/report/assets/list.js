@@ -68,6 +68,10 @@ function stepFrom(tableRow, event, onStep) {
   event.preventDefault();
   linkOf(next).focus({ preventScroll: true });
   onStep(tableRows.indexOf(next));
+  // The list may itself be partly off the screen, or under the masthead.
+  const { top, bottom } = next.getBoundingClientRect();
+  const covered = Math.max(0, document.querySelector(".masthead").getBoundingClientRect().bottom);
+  scrollBy(0, Math.min(top - covered, Math.max(0, Math.ceil(bottom - innerHeight))));
 }
 
 function pointTogether(source, twin) {

@@ -18,12 +18,18 @@ function revealDetail() {
   if (top < 0 || top > innerHeight - LEAST_VISIBLE) detail.scrollIntoView();
 }
 
+function restorePlace({ page, list: inList }) {
+  table.parentElement.scrollTop = inList;
+  scrollTo(0, page);
+}
+
 function followAddress() {
-  const staysInList = table.contains(document.activeElement);
+  const [staysInList, place] = [table.contains(document.activeElement), history.state];
   show(readAddress());
-  recordView(selection);
   if (!staysInList) detail.focus({ preventScroll: true });
+  if (place) return restorePlace(place);
   revealDetail();
+  recordView(selection);
 }
 
 document.documentElement.classList.add("live");
@@ -36,7 +42,18 @@ startList((id) => {
 addEventListener("hashchange", followAddress);
 // A link to what is already selected changes no address, but should still lead to it.
 addEventListener("click", (event) => {
-  if (event.target.closest("a")?.getAttribute("href") === location.hash) followAddress();
+  const address = event.target.closest("a")?.getAttribute("href");
+  if (address) recordPlace();
+  if (address !== location.hash) return;
+  event.preventDefault();
+  revealDetail();
 });
+let recording;
+addEventListener("scroll", () => {
+  clearTimeout(recording);
+  recording = setTimeout(recordPlace, 200);
+});
+history.scrollRestoration = "manual";
 show(readAddress());
-if (location.hash) detail.scrollIntoView();
+if (history.state) restorePlace(history.state);
+else if (location.hash) detail.scrollIntoView();

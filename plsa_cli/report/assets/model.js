@@ -27,4 +27,4 @@ function documentLabel(d) {
   return documents.titles?.[d] || (/^\d+$/.test(name) ? `${capitalised(nouns.document)} ${name}` : name);
 }
 
-const topicLabel = (z, n) => wordList(data.bars[z].leading.slice(0, n));
+const topicLabel = (z, n) => topics[z].name || wordList(data.bars[z].leading.slice(0, n));

@@ -1,6 +1,6 @@
 // The selection lives in the address, by name, so that a link restores it and Back undoes it.
 
-const SORTS = ["topic", "-topic", "share", "-share", "coherence", "-coherence"];
+const SORTS = ["topic", "-topic", "share", "-share", "coherence", "-coherence", "stability", "-stability"];
 const NAMED = { word: words.names, document: documents.names };
 
 // How things are shown, which stays as it is from one selection to the next.
@@ -16,8 +16,13 @@ function linkTo({ kind, id, name }) {
 function recordView(selection) {
   const relevance = view.stop ? `&relevance=${data.relevances[view.stop]}` : "";
   const sort = view.sort === "topic" ? "" : `&sort=${view.sort}`;
+  recordPlace(linkTo(selection) + relevance + sort);
+}
+
+// An entry of the history that has been seen holds how far the page and the list were scrolled.
+function recordPlace(address) {
   try {
-    history.replaceState(null, "", linkTo(selection) + relevance + sort);
+    history.replaceState({ page: scrollY, list: table.parentElement.scrollTop }, "", address);
   } catch (error) {
     // A sandboxed frame may not rewrite its address, and the page works without that.
     if (error.name !== "SecurityError") throw error;
@@ -27,6 +32,8 @@ function recordView(selection) {
 // Takes up the view that the address has, and returns its selection. An id of -1 is not on this page.
 function readAddress() {
   const query = new URLSearchParams(location.hash.slice(1));
+  // A fresh link keeps the view. An entry that Back leads to has all of its own.
+  if (history.state) Object.assign(view, { stop: 0, sort: "topic" });
   if (query.has("relevance")) view.stop = Math.max(0, data.relevances.indexOf(Number(query.get("relevance"))));
   if (SORTS.includes(query.get("sort"))) view.sort = query.get("sort");
   const kind = ["topic", "word", "document"].find((key) => query.has(key));

@@ -3,11 +3,9 @@
 const searchBox = document.getElementById("search");
 const matches = document.getElementById("matches");
 const MOST_MATCHES = 6;
-const LONGEST_ENDING = 4;
-const SHORTEST_STEM = 3;
 const foldedLists = new Map();
 
-const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase();
+const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replace(/\s+/g, " ").trim();
 
 function foldedOnce(strings = []) {
   if (strings.length && !foldedLists.has(strings)) foldedLists.set(strings, strings.map(fold));
@@ -15,41 +13,61 @@ function foldedOnce(strings = []) {
 }
 
 // Each try is a list of strings and a test. Matches come in order of try, and then of id.
-function firstMatches(tries) {
-  const found = new Set();
-  for (const [strings, test] of tries) {
-    const texts = foldedOnce(strings);
-    for (let id = 0; id < texts.length && found.size < MOST_MATCHES; id++) {
-      if (texts[id] && test(texts[id])) found.add(id);
-    }
-  }
+function allMatches(tries, first = []) {
+  const found = new Set(first);
+  for (const [strings, test] of tries) foldedOnce(strings).forEach((text, id) => text && test(text) && found.add(id));
   return [...found];
 }
 
-function search(query) {
-  const tests = [(text) => text === query, (text) => text.startsWith(query), (text) => text.includes(query)];
+// As `plsa topics --word` does: as written, or else by its stem. A spelling that the corpus lacks is stemmed
+// by the endings that the corpus's own spellings lost.
+function wordNamed(typed) {
+  const written = typed.normalize("NFKC").toLowerCase();
+  const withStem = (stem) => words.names.findIndex((name, w) => (words.stems[w] || name) === stem);
+  const tries = [() => words.names.indexOf(typed), () => words.names.indexOf(written)];
+  if (words.spellings) tries.push(() => words.spellings.findIndex((all) => all.split(" ").includes(written)));
+  for (const [ending, replacement] of data.endings) {
+    if (written.endsWith(ending)) tries.push(() => withStem(written.slice(0, written.length - ending.length) + replacement));
+  }
+  for (const attempt of tries) if (attempt() >= 0) return [attempt()];
+  return [];
+}
+
+function search(typed) {
+  const query = fold(typed);
+  const parts = query.split(" ");
+  const hasAll = (text) => parts.every((part) => text.includes(part));
+  const tests = [(text) => text === query, (text) => text.startsWith(query), (text) => text.includes(query), hasAll];
   const over = (...lists) => tests.flatMap((test) => lists.map((strings) => [strings, test]));
-  const stemmed = Array.from({ length: LONGEST_ENDING + 1 }, (_, n) => query.slice(0, Math.max(0, query.length - n)))
-    .filter((stem) => words.stems && stem.length >= SHORTEST_STEM)
-    .flatMap((stem) => [words.stems, words.names].map((strings) => [strings, (text) => text === stem]));
   return {
-    word: firstMatches([...over(words.labels, words.names), ...stemmed]),
-    document: firstMatches([...over(documents.names, documents.titles), [documents.excerpts, tests[2]]]),
+    word: allMatches(over(words.labels, words.names), wordNamed(typed)),
+    document: allMatches([...over(documents.names, documents.titles), [documents.excerpts, hasAll]]),
   };
 }
 
+// Titles repeat, so a row also has the name or the id.
+const MATCH_ROWS = {
+  word: (w) => wordRow(w, wordLabel(w) === words.names[w] ? wordReach(w) : `${words.names[w]} · ${wordReach(w)}`),
+  document: (d) => {
+    const aside = documents.titles?.[d] ? documents.names[d] : documentExcerpt(d);
+    return row("document", d, body(line(documentLabel(d)), aside && corpusText("span", "note aside", aside)));
+  },
+};
+
+function matchGroup(kind, ids) {
+  const title = element("p", { class: "kicker" }, `${capitalised(nouns[kind])}s`);
+  const more = ids.length > MOST_MATCHES && `${MOST_MATCHES} of ${ids.length.toLocaleString("en")} matches; type more to narrow them.`;
+  const rows = ids.slice(0, MOST_MATCHES).map(MATCH_ROWS[kind]);
+  return ids.length ? [title, ...rows, ...(more ? [element("p", { class: "note" }, more)] : [])] : [];
+}
+
 function showMatches() {
-  const query = fold(searchBox.value.trim());
-  if (!query) return openMatches(false);
-  const found = search(query);
-  const group = (kind, rows) =>
-    rows.length ? [element("p", { class: "kicker" }, `${capitalised(nouns[kind])}s`), ...rows] : [];
-  const shown = [
-    ...group("word", found.word.map((w) => wordRow(w, wordReach(w)))),
-    ...group("document", found.document.map((d) => row("document", d, body(line(documentLabel(d)))))),
-  ];
+  const typed = searchBox.value.trim();
+  if (!fold(typed)) return openMatches(false);
+  const shown = Object.entries(search(typed)).flatMap(([kind, ids]) => matchGroup(kind, ids));
   const nothing = element("p", { class: "note" }, `No ${nouns.word} or ${nouns.document} on this page matches.`);
-  matches.replaceChildren(...(shown.length ? shown : [nothing]));
+  const limits = Object.keys(NAMED).map(heldPart).filter(Boolean).map((text) => element("p", { class: "note" }, text));
+  matches.replaceChildren(...(shown.length ? shown : [nothing]), ...limits);
   options().forEach((option, i) => Object.assign(option, { id: `match-${i}`, role: "option", tabIndex: -1 }));
   openMatches(true);
   activate(0);

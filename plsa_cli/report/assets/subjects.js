@@ -36,11 +36,10 @@ function quotation(d) {
 }
 
 function missingView({ kind, name }) {
-  return [heading("Not on this page", name, note(absence(nouns[kind] ?? kind, kind)))];
+  return [heading("Not on this page", name, note(`There is no such ${nouns[kind] ?? kind} here. ${heldPart(kind)}`.trim()))];
 }
 
-function absence(noun, kind) {
+function heldPart(kind) {
   const [held, total] = [NAMED[kind]?.length, data.totals[`${kind}s`]];
-  const part = ` The page holds ${held?.toLocaleString("en")} of the model’s ${counted(total ?? 0, noun)}.`;
-  return `There is no such ${noun} here.${held < total ? part : ""}`;
+  return held < total ? `The page holds ${held.toLocaleString("en")} of the model’s ${counted(total, nouns[kind])}.` : "";
 }

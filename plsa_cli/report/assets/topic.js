@@ -5,8 +5,9 @@
 const CUT = { earliest: 2.5, latest: 8 };
 
 function topicView(z) {
-  const { share, coherence, flaw } = topics[z];
-  const facts = note(`${percent(share)} of the whole · coherence ${decimal(coherence, 2)} `);
+  const { share, coherence, stability, flaw } = topics[z];
+  const steadiness = stability === null ? "" : ` · stability ${decimal(stability, 2)}`;
+  const facts = note(`${percent(share)} of the whole · coherence ${decimal(coherence, 2)}${steadiness} `);
   const warning = flaw && element("span", { class: "flaw" }, flaw);
   const header = heading(`Topic ${z}`, topicLabel(z, lettering.n_naming), facts, warning);
   header.setAttribute("style", hueOf(z));
@@ -18,6 +19,7 @@ function topicView(z) {
     tasteSection("Rated above other topics", data.bars[z].above),
     tasteSection("Rated below other topics", data.bars[z].below),
     wordSection(z),
+    ...trendSections(z),
     strongest.length && section(`Strongest ${nouns.document}s`, "the topic’s share of each", list(strongest)),
     nearest.length && section("Nearest topics", measure, list(nearest)),
   ];
