@@ -147,13 +147,18 @@ def records(
         split = (re.findall("[^ \t]+", line) if separator == " " else line.split(separator) for line in lines)
         rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
     else:
-        trims = not verbatim or f'{separator} "' in chunk.text
+        trims = not verbatim or _has_space_before_quote(chunk.text, separator)
         reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=trims)
         rows, n_read = [], 0
         for row in islice(reader, limit):
             rows.append((chunk.first_line + n_read, row if verbatim else [cell.strip(" ") for cell in row]))
             n_read = reader.line_num
     return rows if verbatim else [(number, row) for number, row in rows if any(map(str.strip, row))]
+
+
+def _has_space_before_quote(text: str, separator: str) -> bool:
+    """Whether some quoted cell follows a space. Inside a quoted cell, quotes come in pairs."""
+    return re.search(f'{re.escape(separator)} +"(?!")', text) is not None
 
 
 def _unquoted(cell: str) -> str:

@@ -29,9 +29,10 @@ from plsa_cli.runtime.arrays import Array, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 from plsa_cli.text import phrases
+from plsa_cli.text.cleaning import Step
 from plsa_cli.text.languages import UNSPACED, count_languages, main_languages, stop_words
 from plsa_cli.text.terms import NEGATED, TermTable, Tokens
-from plsa_cli.text.tokenizer import Pinning, Step, Tokenizer
+from plsa_cli.text.tokenizer import Pinning, Tokenizer
 
 EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
 # The documents whose language is detected, in the first batch and in each later one, and how much of each.
@@ -150,7 +151,8 @@ class TextCorpus(Vocabulary):
             texts = pl.concat([titles.rename(""), texts]).gather(in_turn)
         texts = spaced = texts.str.replace_many(_LINE_BREAKS, [" "] * len(_LINE_BREAKS))
         cleaning, normalising = self._tokenizer.cleaning, self._tokenizer.normalising
-        if len(odd := texts.str.contains("|".join(step.signs for step in cleaning + normalising)).arg_true()):
+        signs = "|".join(_anywhere(step.signs) for step in cleaning + normalising)
+        if len(odd := texts.str.contains(signs).arg_true()):
             cleaned = _changed(texts.gather(odd), cleaning)
             spaced = texts.clone().scatter(odd, _changed(cleaned, normalising))
             texts = texts.clone().scatter(odd, cleaned)
@@ -263,10 +265,25 @@ class TextCorpus(Vocabulary):
 
 def _changed(texts: pl.Series, steps: list[Step]) -> pl.Series:
     """Python sees only the texts that a step may change."""
-    for signs, change in steps:
-        if len(found := texts.str.contains(signs).arg_true()):
-            texts = texts.clone().scatter(found, list(map(change, texts.gather(found).to_list())))
+    for signs, change, is_by_run in steps:
+        if len(found := texts.str.contains(_anywhere(signs)).arg_true()):
+            some = texts.gather(found)
+            if is_by_run:
+                some = some.str.replace_all("\0", " ", literal=True).str.replace_all(signs, "\0$0\0")
+                change = partial(_with_runs_changed, change)
+            texts = texts.clone().scatter(found, list(map(change, some.to_list())))
     return texts
+
+
+def _anywhere(signs: str) -> str:
+    """Without the rest of the run around them, which only slows a search."""
+    return signs.replace("[!-~]*", "")
+
+
+def _with_runs_changed(change: Callable[[str], str], marked: str) -> str:
+    parts = marked.split("\0")
+    parts[1::2] = map(change, parts[1::2])
+    return "".join(parts)
 
 
 def _languages_in(texts: pl.Series, n_sampled: int) -> Counter[str]:

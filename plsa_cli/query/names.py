@@ -16,7 +16,7 @@ from plsa_cli.runtime.arrays import Array
 
 NAMES_FILE, HIDDEN, ASIDE = "names.tsv", "(hidden)", "-"
 _HEADER = "# Names for topics {}. Edit the second column. Equal names merge, and (hidden) hides."
-_WORDS, _LABEL_WORDS = 20, 3
+_WORDS, _LABEL_WORDS, _FAINT = 20, 3, 1e-3
 # A name follows the topic that has this much of its words, unless another pairing has this fraction of that.
 _CLEAR, _RIVAL = 0.55, 0.7
 
@@ -136,7 +136,13 @@ def _lineage(model: Model) -> str:
 
 
 def _telling_words(model: Model, n: int = _WORDS) -> list[list[str]]:
-    return list(map(model.corpus.shown_words, top_words(model.main, n, DISTINCTIVE)))
+    """Each topic's distinctive words, without those that it all but lacks."""
+    ids = top_words(model.main, n, DISTINCTIVE)
+    weights = model.main.p_w_given_z[ids.ravel(), np.repeat(np.arange(len(ids)), ids.shape[1])].reshape(
+        ids.shape
+    )
+    kept = weights >= _FAINT * weights.max(axis=1, keepdims=True)
+    return [model.corpus.shown_words(own[is_kept]) for own, is_kept in zip(ids, kept, strict=True)]
 
 
 def _entries(text: str, n_topics: int | None, strict: bool) -> list[Entry]:

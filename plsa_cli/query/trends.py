@@ -15,7 +15,7 @@ from plsa_cli.runtime.arrays import Array, blocks
 NO_METADATA = "store columns with `plsa train --metadata COLUMN,...`"
 TIME = "time"
 _TIME_NAMES = {TIME, "date", "timestamp"}
-_Z = 1.96
+_Z, _BORROWED = 1.96, 20
 
 
 class Trend(NamedTuple):
@@ -110,10 +110,10 @@ def _summarised(parts: Iterable[tuple[Array, Array]], values: list[str], n_theme
     used = np.flatnonzero(totals[:, 0])
     n, sums, squares = np.split(totals[used], [1, 1 + n_themes], axis=1)
     p = np.clip(sums / n, 0, 1)
-    # One more document, of the widest spread that the mean allows, keeps a few from seeming certain.
-    widest = np.maximum((sums + 0.5) / (n + 1) * (1 - (sums + 0.5) / (n + 1)), 1e-12)
-    variance = (np.maximum(squares - n * p**2, 0) + widest) / n
-    effective = n * np.maximum(p * (1 - p) / variance, 1)
+    # A variance is this fraction of the most that its mean allows. A small group borrows it from the rest.
+    most, spread = np.maximum(p * (1 - p), 1e-9), np.maximum(squares - n * p**2, 0)
+    pooled = (spread.sum(axis=0) + 0.25) / (((n - 1) * most).sum(axis=0) + 0.25)
+    effective = n / np.clip((spread / most + _BORROWED * pooled) / (n - 1 + _BORROWED), 1e-6, 1)
     centre = (p + _Z**2 / (2 * effective)) / (1 + _Z**2 / effective)
     margin = _Z * np.sqrt(p * (1 - p) / effective + (_Z / (2 * effective)) ** 2) / (1 + _Z**2 / effective)
     lows, highs = np.clip(centre - margin, 0, p), np.clip(centre + margin, p, 1)

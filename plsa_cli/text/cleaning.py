@@ -3,6 +3,9 @@
 import html
 import re
 import string
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 _ELEMENTS = (
     "a|abbr|address|article|aside|audio|b|big|blockquote|body|br|button|caption|center|cite|code|col|dd|del|"
@@ -26,14 +29,16 @@ _MARKUP = re.compile(
 )
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-zA-Z][a-zA-Z0-9]{1,31});")
 _CODES = re.compile(r"_x00[01][0-9A-Fa-f]_|\x1b\[[0-9;]*m")
-_ESCAPE = re.compile(r"""(?:\\x[0-9a-f]{2})+|(?:\\u[0-9a-fA-F]{4})+|\\[nrt'"]""")
+_ESCAPE = re.compile(
+    r"""\\(?:x[0-9a-f]{2}(?:\\x[0-9a-f]{2})*|u[0-9a-fA-F]{4}(?:\\u[0-9a-fA-F]{4})*|[nrt'"])"""
+)
 _BYTES_LITERAL = re.compile(r"""b(['"])(.*)\1\s*""", re.DOTALL)
 _HYPHEN = re.compile(
     r"[-\u00ad\u2010](?<=[^\W\d_]{2}.)[ \t]*\r?\n[ \t]*(?=([^\W\d_]{2}))(?!(?:and|or|und|oder)\b)"
 )
-# A line of uuencoded data, and what may be base64 or the like.
 _UUENCODED = re.compile(r"M[ -`]{60}")
-_LONG_RUN = re.compile(r"(?<![!-~])[!-~]{40,}+")
+_NO_PROSE = str.maketrans("", "", string.ascii_uppercase + " ,.")
+_RUN, _LONG_RUN = re.compile("[!-~]+"), 40
 
 _DOMAINS = "com|org|net|edu|gov|mil|int|io|info|uucp|bitnet|(?:co|ac|org|gov|edu|com|oz)\\.[a-z]{2}"
 _HOST = r"[a-z0-9-]++(?:\.[a-z0-9-]++)++"
@@ -50,18 +55,23 @@ _SPECIAL = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-# What every match of that has. The pattern itself is too slow to run over whole texts.
-_SIGN = re.compile(
-    rf"(?i)[@+#.:](?:(?<=@)\w|(?<=\w\+)\+|(?<=\b[cfj]#)|(?<=:)//|(?<=www\.)|(?<=\.)(?:{_DOMAINS})\b)"
-)
+_LONGEST_ADDRESS = 4096
 _NAME_ALONE = re.compile(_NAMES)
-# For Rust's regex, which is far quicker: what a text must have for each function below to change it.
-MARKUP_SIGNS = "[<&]"
-CODE_SIGNS = r"[\\\x1b]|_x00|[-\u00ad\u2010][ \t]*\r?\n|[!-~]{40}|M[ -`]{60}"
-ADDRESS_SIGNS = rf"@|\+\+|[cfjCFJ]#|://|(?i-u:www\.|\.(?:{_DOMAINS})\b)"
 # Punctuation within such a token hides as a private character, so that the text is not split at it.
 _HIDDEN = str.maketrans({character: chr(0xE000 + ord(character)) for character in string.punctuation})
 _SHOWN = str.maketrans({hidden: chr(code) for code, hidden in _HIDDEN.items()})
+
+
+class Step(NamedTuple):
+    """A change to a text. It leaves alone one that `signs`, a pattern for Rust's regex, does not match."""
+
+    signs: str
+    change: Callable[[str], str]
+    # Whether `change` takes a run of printable ASCII, and `signs` matches the whole of such a run.
+    is_by_run: bool = False
+
+    def applied(self, text: str) -> str:
+        return _RUN.sub(lambda run: self.change(run[0]), text) if self.is_by_run else self.change(text)
 
 
 def without_markup(text: str) -> str:
@@ -73,31 +83,15 @@ def without_markup(text: str) -> str:
     return text
 
 
-def without_codes(text: str) -> str:
-    """Undo escapes, drop encoded data, and join the words that were hyphenated at a line's end."""
-    if "_x00" in text or "\x1b" in text:
-        text = _CODES.sub(" ", text)
-    if "\\" in text:
-        text = _unescaped(text)
-    text = _LONG_RUN.sub(_unless_encoded, _UUENCODED.sub(_unless_prose, text))
-    if "\n" in text:
-        text = _HYPHEN.sub(lambda found: "" if found[1].islower() or found[1].isupper() else found[0], text)
-    return text
+def _joined(text: str) -> str:
+    """With the words whole that were hyphenated at a line's end."""
+    return _HYPHEN.sub(lambda found: "" if found[1].islower() or found[1].isupper() else found[0], text)
 
 
-def with_addresses_whole(text: str) -> str:
+@lru_cache(maxsize=1 << 14)
+def _with_addresses_whole(run: str) -> str:
     """Make one token of each link, address, handle, and name such as c++. `revealed` undoes that."""
-    parts, done = list[str](), 0
-    while sign := _SIGN.search(text, done):
-        # Only the run of characters around the sign is looked at.
-        first = max(text.rfind(" ", done, sign.start()), text.rfind("\n", done, sign.start()), done - 1) + 1
-        end = min(
-            (at for c in " \n" if (at := text.find(c, sign.start(), first + 4096)) >= 0), default=first + 4096
-        )
-        end = max(end, sign.end())
-        parts += text[done:first], _SPECIAL.sub(_hidden, text[first:end])
-        done = end
-    return "".join([*parts, text[done:]])
+    return run if run.isalnum() or len(run) > _LONGEST_ADDRESS else _SPECIAL.sub(_hidden, run)
 
 
 def revealed(token: str) -> str:
@@ -120,6 +114,8 @@ def _hidden(found: re.Match[str]) -> str:
 
 def _unescaped(text: str) -> str:
     """Undo Python's and JSON's escapes, unless some backslash is none, as in a path or in TeX."""
+    if "\\" not in text:
+        return text
     literal = _BYTES_LITERAL.fullmatch(text)
     if not literal and (
         "\\" in _ESCAPE.sub("", text.replace("\\\\", "")) or re.search(r"\b[A-Z]:\\|[${]", text)
@@ -137,15 +133,27 @@ def _unescaped(text: str) -> str:
 
 def _unless_prose(found: re.Match[str]) -> str:
     """A line in capitals is as long, but has few other characters."""
-    return " " if sum(not (c.isalpha() or c in " ,.") for c in found[0]) >= 20 else found[0]
+    return " " if len(found[0].translate(_NO_PROSE)) >= 20 else found[0]
 
 
-def _unless_encoded(found: re.Match[str]) -> str:
+def _unless_encoded(run: str) -> str:
     """One long token, such as a hash, can stay: it is too long for the topics, and can be searched for."""
-    run = found[0]
-    if run.isalnum() or "://" in run:
+    if len(run) < _LONG_RUN or run.isalnum() or "://" in run:
         return run
     # Words, paths and addresses have long runs of small letters. Encoded data changes class all the time.
     n_changes = len(re.findall(r"[a-z]+|[A-Z]+|[0-9]+|[^A-Za-z0-9]+", run))
     is_scrambled = 5 * n_changes > 2 * len(run)
     return " " if is_scrambled and ("@" not in run or run.isupper()) else run
+
+
+MARKUP = Step("</?[A-Za-z][^@>]*>|<[!?]|<[^>]*=|&[#A-Za-z]", without_markup)
+# Escapes, encoded data and line-end hyphens.
+CODES = [
+    Step(r"_x00|\x1b", partial(_CODES.sub, " ")),
+    Step(r"""\\[nrtxu'"]|^b['"]""", _unescaped),
+    Step("M[ -`]{60}", partial(_UUENCODED.sub, _unless_prose)),
+    Step(f"[!-~]{{{_LONG_RUN},}}", _unless_encoded, is_by_run=True),
+    Step(r"[^\x00-@][-\u00ad\u2010][ \t]*\r?\n", _joined),
+]
+_ADDRESS_SIGNS = rf"@|\+\+|[cfjCFJ]#|://|(?i-u:www\.|\.(?:{_DOMAINS}))"
+ADDRESSES = Step(f"[!-~]*(?:{_ADDRESS_SIGNS})[!-~]*", _with_addresses_whole, is_by_run=True)

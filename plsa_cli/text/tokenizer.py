@@ -10,12 +10,13 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import Any, NamedTuple
+from typing import Any
 
 import Stemmer
 
 from plsa_cli.options import ReadOptions
 from plsa_cli.text import cleaning
+from plsa_cli.text.cleaning import Step
 from plsa_cli.text.folding import HAN, folded, has_han, only_letters, pattern, windows
 from plsa_cli.text.languages import UNSPACED
 from plsa_cli.text.segmenters import (
@@ -41,13 +42,6 @@ _ELISIONS = (
 Pinning = Callable[[list[str], list[str]], list[str]]
 _WHOLE = frozenset("@./+#")
 _NOT_ASCII = r"[^\x00-\x7f]"
-
-
-class Step(NamedTuple):
-    """A change to a text. It leaves alone one that `signs`, a pattern for Rust's regex, does not match."""
-
-    signs: str
-    change: Callable[[str], str]
 
 
 class Tokenizer:
@@ -77,10 +71,7 @@ class Tokenizer:
     @cached_property
     def cleaning(self) -> list[Step]:
         """The steps that leave a text as a person would want to read it."""
-        steps = [Step(cleaning.MARKUP_SIGNS, cleaning.without_markup)]
-        if not (self._tokenized or self._is_first):
-            steps.append(Step(cleaning.CODE_SIGNS, cleaning.without_codes))
-        return steps
+        return [cleaning.MARKUP, *([] if self._tokenized or self._is_first else cleaning.CODES)]
 
     @cached_property
     def normalising(self) -> list[Step]:
@@ -89,7 +80,7 @@ class Tokenizer:
             return [Step(_NOT_ASCII, partial(_WIDE_SPACES.sub, " "))]
         steps = [Step(_NOT_ASCII, partial(_by_windows, only_letters if self._is_first else _letters))]
         if not self._is_first:
-            steps.append(Step(cleaning.ADDRESS_SIGNS, cleaning.with_addresses_whole))
+            steps.append(cleaning.ADDRESSES)
         if self.reading.turkish_case:
             steps.append(Step("I", methodcaller("replace", "I", "ı")))
         return [*steps, Step(f"[{HAN}{KANA_OR_THAI}]", partial(_by_windows, self._segmented))]
@@ -97,7 +88,7 @@ class Tokenizer:
     def spaced(self, text: str) -> str:
         """One text after all the steps."""
         for step in self.cleaning + self.normalising:
-            text = step.change(text)
+            text = step.applied(text)
         return text
 
     def spellings(self, tokens: Sequence[str]) -> list[str]:

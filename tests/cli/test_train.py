@@ -196,6 +196,6 @@ def test_topics_by_probability_and_by_relevance():
     assert all(row[2] != "w100" for row in rows("topics", "--distinctive"))
     plsa("topics", "--top", 3, "--json", "-o", "topics.jsonl")
     first = json.loads(Path("topics.jsonl").read_text().splitlines()[0])
-    assert first == {"topic": 0, "share": float(plain[0][1]), "words": plain[0][2:]}
+    assert first == {"topic": 0, "share": float(plain[0][1]), "words": plain[0][2:], "name": ""}
     assert int(rows("topics", "--document", "d0")[0][0]) == model["p_z_given_d"][0].argmax()
     assert sum(float(row[1]) for row in rows("topics", "--word", "w100")) == pytest.approx(1)

@@ -17,7 +17,8 @@ from tests.io.helpers import load, pairs
 from tests.io.test_logs import ROWS, SHOP
 from tests.io.test_other_tools import FILES
 
-PIECES = [
+PIECES = ["a@b.co", "c++", "www.x.org/p", "ab-\ncd", "\\n", "not ", "<a href='m@x'>"]
+PIECES += [
     *"aé \n\t,;\"'<>&中国。",
     "running ",
     " the ",

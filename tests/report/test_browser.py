@@ -28,7 +28,7 @@ def test_select_a_topic_and_move_the_slider(english, visit):
     expect(kicker(page)).to_have_text("Topic 2")
     page.locator("#list tbody tr").nth(3).locator("td").last.click()
     expect(kicker(page)).to_have_text("Topic 3")
-    assert texts(page, "#map .chosen .number") == texts(page, "#list .chosen .chip") == ["3"]
+    assert texts(page, "#map .chosen .number.wide") == texts(page, "#list .chosen .chip") == ["3"]
     probable = texts(page, "#bars .line")
     assert probable[:10] == english.rows("topics")[3][2:]
     page.locator("#relevance").fill("4")

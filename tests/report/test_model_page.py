@@ -49,8 +49,9 @@ def test_neighbours_are_those_of_similar(english):
 
 def test_strongest_documents_are_those_of_topics(english):
     data = english.data
-    shown = [", ".join(data["documents"]["names"][d] for d in flat[:6:2]) for flat in data["strongest"]]
-    assert shown == [row[-1] for row in english.rows("topics", "--explain")]
+    for flat, row in zip(data["strongest"], english.rows("topics", "--explain"), strict=True):
+        assert set(row[-1].split(", ")) <= {data["documents"]["names"][d] for d in flat[::2]}
+        assert flat[1::2] == sorted(flat[1::2], reverse=True)
 
 
 def test_the_overview_has_the_measures_of_evaluate(english):

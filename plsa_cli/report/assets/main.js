@@ -53,6 +53,8 @@ addEventListener("scroll", () => {
   clearTimeout(recording);
   recording = setTimeout(recordPlace, 200);
 });
+// A pending record must not overwrite the place of the entry that Back has just reached.
+addEventListener("popstate", () => clearTimeout(recording));
 history.scrollRestoration = "manual";
 show(readAddress());
 if (history.state) restorePlace(history.state);

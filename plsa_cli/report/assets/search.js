@@ -27,7 +27,8 @@ function wordNamed(typed) {
   const tries = [() => words.names.indexOf(typed), () => words.names.indexOf(written)];
   if (words.spellings) tries.push(() => words.spellings.findIndex((all) => all.split(" ").includes(written)));
   for (const [ending, replacement] of data.endings) {
-    if (written.endsWith(ending)) tries.push(() => withStem(written.slice(0, written.length - ending.length) + replacement));
+    const base = written.slice(0, written.length - ending.length) + replacement;
+    if (written.endsWith(ending)) tries.push(() => withStem(base), () => words.names.indexOf(base));
   }
   for (const attempt of tries) if (attempt() >= 0) return [attempt()];
   return [];
