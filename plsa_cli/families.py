@@ -14,7 +14,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import RATINGS, WEIGHTS, Weights
 from plsa_cli.errors import UsageError, logger
 from plsa_cli.model import DEFAULT_TOPICS, Member, Model, Scoring, UpdateRule
-from plsa_cli.options import Settings
+from plsa_cli.options import Settings, warn_unused
 from plsa_cli.query.topics import count_affinities
 from plsa_cli.runtime.arrays import Array
 
@@ -58,10 +58,12 @@ class Family:
 
         return Scorers(model, workspace)
 
-    def test_measures(self, model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float]:
+    def test_measures(
+        self, model: Model, test: Corpus, top: int, repeats: bool, workspace: Workspace
+    ) -> dict[str, float]:
         from plsa_cli.evaluate.recommendation import ranking_measures
 
-        return ranking_measures(model, test, top, workspace)
+        return ranking_measures(model, test, top, repeats, workspace)
 
     def affinities(self, member: Member) -> tuple[Array, Array]:
         """How alike the topics are, from 0 to 1: topics x topics, and each topic to the whole corpus."""
@@ -80,6 +82,7 @@ class RatingFamily(Family):
         "search": "a --ratings model has no words to search; use `plsa recommend` or `plsa similar`",
         "held_out": "a --ratings model has no perplexity; use --test for its rating error",
         "basket": "a --ratings model needs a rating for each item; give them with --history",
+        "audience": "a --ratings model does not know who will take an item; use `plsa predict`",
         "seed_words": "--seed-words does not apply to --ratings; leave it out",
         "word_smoothing": "--word-smoothing does not apply to --ratings; leave it out",
     }
@@ -108,9 +111,12 @@ class RatingFamily(Family):
 
         return RatingScorers(model, workspace)
 
-    def test_measures(self, model: Model, test: Corpus, top: int, workspace: Workspace) -> dict[str, float]:
+    def test_measures(
+        self, model: Model, test: Corpus, top: int, repeats: bool, workspace: Workspace
+    ) -> dict[str, float]:
         from plsa_cli.evaluate.recommendation import rating_errors
 
+        warn_unused(["include_seen"] * repeats, "on a --ratings model")
         return rating_errors(model, test, workspace)
 
     def affinities(self, member: Member) -> tuple[Array, Array]:

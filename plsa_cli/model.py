@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.events import DAY
 from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.options import ReadOptions, Settings
@@ -14,7 +15,6 @@ from plsa_cli.runtime.arrays import LazyArray
 from plsa_cli.runtime.ledger import Readers
 
 DEFAULT_TOPICS = 50
-DAY = 86_400
 # Pairs of an iteration's number, from 0, and the log-likelihood after it.
 History = list[tuple[int, float]]
 
@@ -125,7 +125,7 @@ class TopicParams(NamedTuple):
 class CovisitationParams(NamedTuple):
     """table[i, j] = sum(degree(u)^-user_power) / degree(i)^source_power / degree(j)^target_power.
 
-    The sum is over the users who have both, within `window` seconds if that is not 0 and the log has times.
+    The sum is over the users who took both: at some time within `window` seconds, if that is not 0.
     """
 
     user_power: float = 0.5
@@ -149,6 +149,33 @@ class RerankerParams(NamedTuple):
     # The means that the two features of a user are centred on.
     mean_activity: float = 0.0
     mean_mainstream: float = 0.0
+    # For the items that a user already has, where the log's times show what is taken again.
+    repeat_weights: dict[str, float] | None = None
+
+
+class Fading(NamedTuple):
+    """How a log's times are used, all in seconds. 0 means that they are not."""
+
+    # Of a user's interest in an item, and of an item's popularity.
+    half_life: float = 0.0
+    popular_half_life: float = 0.0
+    # The length of the log's last period, which the blend learned to predict.
+    horizon: float = 0.0
+
+
+class Interest(NamedTuple):
+    """What a log's times, and the weights that the user gave, add to its pairs."""
+
+    fading: Fading
+    # The log's last moment, if it has times.
+    now: float | None
+    # For each item: the weights of its users added up, and the share of all users that it has lately had.
+    degrees: LazyArray
+    popularity: LazyArray
+    # For each non-zero of the counts, the share of its weight that time has left.
+    fades: LazyArray | None = None
+    # Items x `recommend.interest.TRENDS`.
+    trends: LazyArray | None = None
 
 
 class Basis(NamedTuple):
@@ -183,6 +210,8 @@ class Choices(NamedTuple):
     # For text: the main member's `UpdateRule.mixes`.
     mixes: str | None = None
     basis: Basis | None = None
+    # For a log with times.
+    fading: Fading | None = None
 
 
 class TrialResult(NamedTuple):
@@ -209,6 +238,9 @@ class Scoring(NamedTuple):
     rating_terms: dict[str, float] | None = None
     corated: CSR | None = None
     agreeing: CSR | None = None
+    # Co-visitation within one visit.
+    together: CSR | None = None
+    interest: Interest | None = None
 
 
 class Provenance(NamedTuple):

@@ -31,7 +31,7 @@ TEXT_COLUMNS = ("id_column", "title_column", "text_column")
 LOG_COLUMNS = ("user_column", "item_column", "weight_column", "time_column", "event_column")
 LOG_OPTIONS = *LOG_COLUMNS, "event_weights", "item_separator"
 MATCH_BY = "topics", "words", "both"
-SCORERS = "blend", "topics", "neighbours", "minhash", "covisitation", "items"
+SCORERS = "blend", "topics", "neighbours", "minhash", "covisitation", "together", "items"
 CHOICES = {"format": FORMATS, "title": ("first-line",), "date_order": ("dmy", "mdy")}
 CHOICES |= {"weights": ("raw", "log", "binary")}
 WORKSPACE_OPTIONS = "threads", "memory", "scratch"
@@ -273,8 +273,8 @@ _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
 _SIGNED = _number(float, lambda x: abs(x) <= 1e6, "a number from -1e6 to 1e6")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
-_SWITCHES += " distinctive summary include_seen fallback force hide"
-_NAMES = "language sheet item_separator stemmer to word document user text name"
+_SWITCHES += " distinctive summary include_seen fallback force hide all_items new_items"
+_NAMES = "language sheet item_separator stemmer to word document user text name audience"
 _STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, *_NAMES.split()
 _LISTS = "phrases", "vocab", "stopwords", "user_dict", "exclude", "only"
 _BYTES = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}

@@ -20,11 +20,11 @@ _NEEDS: dict[str, dict[tuple[str, ...], tuple[str, ...]]] = {
     "cluster": {("seed",): ("clusters",), ("top",): ("summary", "explain")},
     "recommend": {
         ("fallback",): ("users",),
-        ("encoding",): ("history", "exclude", "only", "item_labels", "where"),
+        ("encoding",): ("history", "exclude", "only", "exclude_pairs", "item_labels", "where", "new_items"),
         _LAYOUT: ("history",),
     },
     "evaluate": {
-        ("top",): ("test",),
+        ("top", "include_seen"): ("test",),
         ("encoding",): ("held_out", "test", "queries"),
         _LAYOUT: ("held_out", "test"),
     },

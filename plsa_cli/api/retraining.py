@@ -11,7 +11,7 @@ from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.errors import PlsaError, announce, counted, logger
 from plsa_cli.io.source import name_of
 from plsa_cli.model import Basis, Model, Provenance, Recipe, supported_topics
-from plsa_cli.options import Files, ReadOptions, Settings, subset
+from plsa_cli.options import Files, Settings, subset
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import NoModelError, open_model, read_recipe
 
@@ -89,15 +89,17 @@ def has_outgrown(corpus: Corpus, stored: Model) -> bool:
     return has_changed
 
 
-def why_choose_again(stored: Model, settings: Settings, reading: ReadOptions, memory: int) -> str | None:
+def why_choose_again(stored: Model, settings: Settings, corpus: Corpus, memory: int) -> str | None:
     """Why the stored choices do not hold for a run with these options, or None if they do."""
-    basis = stored_basis(stored)
+    basis, reading = stored_basis(stored), corpus.reading
     same_settings = stored.settings._replace(**subset(settings._asdict(), _INCIDENTAL_SETTINGS))
     same_reading = stored.corpus.reading._replace(**subset(reading._asdict(), _INCIDENTAL_READING))
     # Format 1 did not record the version of the tokenizer.
     same_reading = same_reading._replace(tokenizer=same_reading.tokenizer or (reading.tokenizer and 1))
     if (same_settings, same_reading) != (settings, reading):
         return "the options have changed"
+    if stored.choices and not settings.ratings and (stored.choices.fading is None) != (corpus.times is None):
+        return f"the stored choices were made {'with' if corpus.times is None else 'without'} times"
     if basis.iterations < min(settings.iterations, _LONGEST_TRIAL):
         return f"the stored choices were made within {counted(basis.iterations, 'iteration')}"
     if basis.wanted_memory and basis.wanted_memory <= memory:

@@ -24,7 +24,7 @@ from plsa_cli.options import FILE_OPTIONS, WORKSPACE_OPTIONS, ReadOptions, at_mo
 from plsa_cli.query.lookup import Explainer, Lookup, words_from_topic
 from plsa_cli.query.names import Names
 from plsa_cli.query.search import Searcher
-from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows
+from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows, well_known_items
 from plsa_cli.query.topics import DISTINCTIVE, senses, strongest_documents, strongest_only, top_words
 from plsa_cli.query.trends import NO_METADATA, shares_among, trend_of
 from plsa_cli.query.vectors import TopicVectors
@@ -234,9 +234,8 @@ class TopicModel:
         names, titles, reason = corpus.documents, corpus.document_titles, self._explainer.for_documents
         if word is not None:
             names, titles, reason = corpus.words, corpus.shown_words, self._explainer.for_words
-        for ranking in index.rankings(
-            None if all else one, top, lambda: self._workspace, min_score, self._chosen(where)
-        ):
+        chosen = self._chosen(where) if word is None else well_known_items(corpus)
+        for ranking in index.rankings(None if all else one, top, lambda: self._workspace, min_score, chosen):
             columns = neighbour_rows(ranking, names, all) | ({"title": titles(ranking.ids)} if labels else {})
             yield columns | ({"reason": list(map(reason, ranking.rows, ranking.ids))} if explain else {})
 
@@ -297,7 +296,7 @@ class TopicModel:
     ) -> Iterator[Columns]:
         """Each document's strongest topic, or its cluster by k-means. Rows: name, cluster.
 
-        With `summary`, a row for each cluster: cluster, size, words, documents.
+        With `summary`, a row for each cluster: cluster, size, words, documents; on a timed log also recency.
         """
         from plsa_cli.query import clusters as clustering
 
@@ -314,7 +313,8 @@ class TopicModel:
             results = clustering.member_rows(self._corpus, found, groups, labels, explainer)
         names = self._names.names if labels and not clusters else []
         for columns in results:
-            yield columns | ({"topic_name": [names[z] for z in columns["cluster"]]} if any(names) else {})
+            columns |= {"topic_name": [names[z] for z in columns["cluster"]]} if any(names) else {}
+            yield columns | (clustering.recency_columns(self._corpus, found, groups) if summary else {})
 
     @query
     def recommend(
@@ -323,14 +323,18 @@ class TopicModel:
         *,
         all: bool = False,
         basket: Iterable[str] | None = None,
+        all_items: bool = False,
+        audience: str | None = None,
         history: Data = None,
         by: str | None = None,
         top: int = 10,
         include_seen: bool = False,
         exclude: Data = None,
         only: Data = None,
+        exclude_pairs: Data = None,
         item_labels: str | None = None,
         where: Where = None,
+        new_items: bool = False,
         fallback: bool = False,
         labels: bool = False,
         explain: bool = False,
@@ -338,46 +342,22 @@ class TopicModel:
     ) -> Iterator[Columns]:
         """The best items for one or more `users`, `all`, or those of a `history`. Rows: user, item, score.
 
-        For an anonymous `basket` of items, rows are item, score. `exclude` and `only` are files or lists.
+        For an anonymous `basket` of items, rows are item, score. For `all_items`: item, related, score.
+        For an item's `audience`: user, score. `exclude`, `only` and `exclude_pairs` are files or lists.
         """
-        from plsa_cli.recommend import users as people
-        from plsa_cli.recommend.recommender import Recommender, barred_items
+        given: dict[str, Any] = locals() | {"encoding": options.get("encoding")}
+        from plsa_cli.api.recommending import Recommending, Request
 
-        at_most_one(USER=users, all=all or None, basket=basket)
-        at_most_one(basket=basket, history=history)
-        model, corpus, workspace, scorers = self._model, self._corpus, self._workspace, self._scorers
-        scorer = scorers.named(check("--by", by or scorers.default, one_of(types.SCORERS)))
-        is_barred, newer = barred_items(corpus, exclude, only, options.get("encoding")), None
-        if item_labels or where:
-            from plsa_cli.io.metadata import catalogue_of
-
-            if not (path := item_labels or dict(model.recipe.sources()).get("catalogue")):
-                raise UsageError("--where goes by a catalogue's columns; name one with --item-labels")
-            layout = corpus.reading._replace(encoding=options.get("encoding", corpus.reading.encoding))
-            titles, chosen_items = catalogue_of(path, corpus, layout, where and list(where))
-            corpus = corpus._replace(labels=titles)
-            if chosen_items is not None:
-                is_barred = ~chosen_items[: corpus.n_words] | (False if is_barred is None else is_barred)
-        recommender = Recommender(scorer, scorers.named("popularity"), include_seen, is_barred)
-        if history is not None:
-            newer = people.from_history(model, self._read(history, options), self._family.fold_in, workspace)
-        if basket is not None:
-            self._family.require("basket")
-            selections = [people.from_basket(model, list(basket), self._family.fold_in, workspace)]
-        elif users is not None:
-            selections = people.by_name(model, newer, list(users), fallback)
-        elif all or newer:
-            selections = [newer] if newer and not all else people.everybody(model, newer)
-        else:
-            raise UsageError("give a USER, --all, --basket ITEMS or --history FILE")
-        parts = [part for selection in selections for part in selection.parts()]
-        for batch, names, chosen in workspace.progress(parts, "users"):
-            for ranking in recommender.rank(batch, chosen, top, workspace):
-                columns: Columns = {"user": names.take(chosen[ranking.rows])} if basket is None else {}
-                columns |= {"item": corpus.words.take(ranking.ids), "score": ranking.scores.tolist()}
-                columns |= {"title": corpus.item_titles(ranking.ids)} if labels else {}
-                columns |= {"reason": recommender.reasons(corpus, batch, chosen, ranking)} if explain else {}
-                yield columns
+        anonymous = {"basket": basket, "all_items": all_items or None}
+        at_most_one(USER=users, all=all or None, audience=audience, **anonymous)
+        at_most_one(history=history, **anonymous)
+        at_most_one(exclude_pairs=exclude_pairs, **anonymous)
+        at_most_one(all_items=all_items or None, include_seen=include_seen or None)
+        for name in ("exclude", "only", "where"):
+            at_most_one(audience=audience, **{name: given[name]})
+        given["history"] = None if history is None else self._read(history, options)
+        asked = Request(**types.subset(given, Request._fields))
+        return Recommending(self._model, self._scorers, asked, self._workspace).rows()
 
     @query
     def predict(self, data: Data, *, labels: bool = False, **options: Any) -> Iterator[Columns]:
@@ -407,6 +387,7 @@ class TopicModel:
         qrels: Data = None,
         test: Data = None,
         top: int = 20,
+        include_seen: bool = False,
         **options: Any,
     ) -> Iterator[Columns]:
         """Measures of the model on the data given or, with none, of its topics. Rows: metric, value."""
@@ -427,7 +408,7 @@ class TopicModel:
             results += retrieval_measures(model, texts, judgments, self._workspace.threads).items()
         if test is not None:
             events = self._read(test, options)
-            results += self._family.test_measures(model, events, top, self._workspace).items()
+            results += self._family.test_measures(model, events, top, include_seen, self._workspace).items()
         if not results:
             from plsa_cli.evaluate.diagnostics import diagnose
 

@@ -170,7 +170,7 @@ class TrainingJob:
         session.change = retraining.changed_share(corpus, stored.corpus)
         if stored.choices and self._asked.auto:
             memory = session.workspace.memory
-            if why := retraining.why_choose_again(stored, self._asked, corpus.reading, memory):
+            if why := retraining.why_choose_again(stored, self._asked, corpus, memory):
                 logger.info(f"auto: choosing again, since {why}")
             else:
                 basis = retraining.stored_basis(stored)

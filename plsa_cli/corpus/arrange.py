@@ -8,6 +8,7 @@ import numpy as np
 
 from plsa_cli.corpus.batch import BuildOptions
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.events import Events, first_of_pair
 from plsa_cli.corpus.inverted import key_counts, sorted_by_key
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.native.loader import kernels
@@ -140,6 +141,21 @@ def renumbered(raw: RawRows, documents: Array, word_ids: Array, workspace: Works
 
     list(workspace.threads.map(fill, pairwise(even_bounds(result.indptr, _BLOCK_NNZ))))
     return result
+
+
+def as_events(raw: RawRows, n_items: int, workspace: Workspace) -> Events:
+    """Put the repeats in rows that are sorted by item in order of time, in place."""
+    events = Events(raw.as_csr(n_items), raw.fields[2])
+
+    def sort(part: Events) -> None:
+        users, items, weights, times = part.coo()
+        is_first = first_of_pair(users, items)
+        some = np.flatnonzero(~is_first | np.append(~is_first[1:], False)[: len(users)])
+        found = Events.from_coo((own[some] for own in (users, items, weights, times)), (0, n_items))
+        weights[some], times[some] = found.rows.data[:], found.times[:]
+
+    list(workspace.threads.map(sort, events.parts()))
+    return events
 
 
 def _order_within_rows(lengths: Array, words: Array, n_words: int) -> Array:

@@ -42,6 +42,8 @@ class Batch:
     # For each entry: its time in seconds, and its word's title.
     times: Array | None = None
     labels: pl.Series | None = None
+    # Where events have types: each entry's, and any weight that it had before that of its type.
+    typed: pl.DataFrame | None = None
     # For each document.
     titles: pl.Series | None = None
     excerpts: pl.Series | None = None

@@ -13,6 +13,7 @@ import numpy as np
 from plsa_cli.corpus.arrange import (
     RawRows,
     WordCounts,
+    as_events,
     group_by_document,
     in_order_of,
     merge_repeats,
@@ -66,6 +67,7 @@ def build(
     for numbered in workspace.progress(workspace.threads.map(builder.prepare, jobs), "chunks read"):
         builder.add(numbered)
     raw, names, keys = _rows(builder, options.n_rows, workspace)
+    unmerged = _unmerged(raw, options, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
     spellings = terms.spellings()
@@ -77,7 +79,9 @@ def build(
     others = ~modelled & (np.diff(raw.indptr) > 0)
     documents = np.concatenate([np.flatnonzero(modelled), np.flatnonzero(others)])
     empty = np.flatnonzero(~modelled & ~others)
-    raw = renumbered(raw, documents, word_ids, workspace)
+    raw, events = renumbered(raw, documents, word_ids, workspace), None
+    if unmerged and (unmerged.indptr[-1] > raw.indptr[-1] or totals.n_weightless):
+        events = as_events(renumbered(unmerged, documents, word_ids, workspace), len(word_order), workspace)
 
     def by_document(role: str) -> Strings | None:
         strings = builder.strings[role].finish()
@@ -99,6 +103,7 @@ def build(
         stems=None if spellings is None else to_strings(keys.gather(word_order), workspace),
         labels=_labels(builder, word_order, workspace),
         times=raw.fields[2] if len(raw.fields) > 2 else None,
+        events=events,
         skipped=reordered(names, empty, workspace) if len(empty) else None,
     )
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
@@ -236,6 +241,14 @@ def _rows(
         return raw, to_strings(names.gather(numbers), workspace), words
     raw, numbers = in_order_of(raw, names.gather(numbers).cast(pl.Int64).to_numpy(), n_rows, workspace)
     return raw, to_strings(pl.Series(numbers).cast(pl.String), workspace), words
+
+
+def _unmerged(raw: RawRows, options: BuildOptions, workspace: Workspace) -> RawRows | None:
+    """A copy of a log's events, if it has times, or is newer than a model whose purchases it may return."""
+    if options.kind != "log" or options.values.are_explicit or not (raw.fields[2:] or options.keep_empty):
+        return None
+    times = raw.fields[2:] or [np.broadcast_to(np.nan, len(raw.fields[0]))]
+    return RawRows(raw.indptr, [workspace.copy(field) for field in (*raw.fields[:2], *times)])
 
 
 def _plain_and_distinct(vocabulary: Vocabulary, numbers: Array) -> pl.Series:

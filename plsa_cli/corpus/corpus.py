@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.events import Events
 from plsa_cli.corpus.metadata import Column
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
@@ -112,6 +113,27 @@ class Corpus(NamedTuple):
     passages: Passages | None = None
     # The columns of `--metadata`, each with a value for every one of `documents`.
     metadata: dict[str, Column] | None = None
+    # A log's rows, where `counts` and `times` do not show them all: it has times, and repeats or returns.
+    events: Events | None = None
+
+    def all_events(self) -> Events:
+        """`events`, or else one for each non-zero, to which --weights has then been applied."""
+        rows = self.counts.rows
+        return self.events or Events(
+            rows, np.broadcast_to(np.nan, rows.nnz) if self.times is None else self.times
+        )
+
+    def events_of(self, users: Array) -> list[Array]:
+        """For each event of `users`: the user's place there, the item, the written weight and the time."""
+        places, items, weights, times = self.all_events().take(users).coo()
+        is_logarithm = self.events is None and self.reading.weights == "log"
+        return [places, items, np.expm1(weights) if is_logarithm else weights, times]
+
+    def given_unit(self) -> float | None:
+        """The mean weight of a pair, if the user said what weights are worth, and not that all are alike."""
+        if self.reading.weights == "binary" or not self.reading.any_of(("weights", "event_weights")):
+            return None
+        return None if self.values.are_explicit else float(self.lengths[:].sum() / self.frequencies[:].sum())
 
     def by_document(self, mixes: LazyArray) -> LazyArray:
         """p(z|d) for the documents, from that of the rows that were fitted."""

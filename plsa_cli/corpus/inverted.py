@@ -95,6 +95,14 @@ def reweighted(counts: Counts, weighting: str, workspace: Workspace) -> Counts:
     return Counts(changed(counts.rows), counts.bounds, changed(counts.inverted))
 
 
+def scaled(counts: Counts, factors: Array, workspace: Workspace) -> Counts:
+    """The same counts with each non-zero of the rows multiplied by its own factor."""
+    weights = workspace.zeros(counts.rows.nnz, np.float32)
+    for part in blocks(len(weights)):
+        weights[part] = counts.rows.data[part] * factors[part]
+    return with_index(counts.rows.with_data(weights), workspace)
+
+
 def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
     """The counts that the topics are fitted to, without the words and documents that are only indexed."""
     shape = corpus.n_documents, corpus.n_words

@@ -12,7 +12,7 @@ WEIGHTINGS: dict[str, Any] = {"raw": np.asarray, "log": np.log1p, "root": np.sqr
 # Values are held as float32, with room left for their sums.
 SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-35, 1e35
 # A sum this small beside its terms is what rounding left of purchases that were all returned.
-_CANCELLED = 1e-6
+CANCELLED = 1e-6
 
 
 def token_size(rows: CSR) -> float:
@@ -36,18 +36,12 @@ class Weights:
             cause = f"the repeats of one word add up to {largest:g}, which is too large"
             raise PlsaError(f"{cause}; scale the weights")
         if values.min(initial=0) < 0:
-            sums[sums < _CANCELLED * np.bincount(groups, np.abs(values))] = 0
+            sums[sums < CANCELLED * np.bincount(groups, np.abs(values))] = 0
         return sums.astype(np.float32)
 
     def weighted(self, values: Array, weighting: str) -> Array:
         """What combined values become before they are fitted."""
         return WEIGHTINGS[weighting](np.maximum(values, 0))
-
-    def updated(self, groups: Array, values: Array, weighting: str) -> Array:
-        """As `combined`, for values that are `weighted` already. Those can be added only if they are raw."""
-        merged = np.zeros(groups.max(initial=-1) + 1, np.float32)
-        (np.add if weighting == "raw" else np.maximum).at(merged, groups, values)
-        return merged
 
     def is_observed(self, values: Array) -> Array:
         """A mask of the values that a model can learn from."""
@@ -70,9 +64,6 @@ class Ratings(Weights):
 
     def weighted(self, values: Array, weighting: str) -> Array:
         return values
-
-    def updated(self, groups: Array, values: Array, weighting: str) -> Array:
-        return self.combined(groups, values)
 
     def is_observed(self, values: Array) -> Array:
         return np.ones(len(values), bool)

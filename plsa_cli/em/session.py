@@ -152,11 +152,12 @@ def seeded(config: FitConfig, place: int) -> FitConfig:
 
 
 def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
-    """Unless it is given, the fingerprint is a hash of the counts, their names and the version of plsa."""
+    """By default the fingerprint is a hash of the counts, their names and times, and the version of plsa."""
     if fingerprint is None:
         digest = xxhash.xxh3_128(f"{__version__} {corpus.n_documents} {corpus.n_words}".encode())
         rows = corpus.passages.rows if corpus.passages else corpus.counts.rows
-        for array in (rows.indptr, rows.indices, rows.data, corpus.documents.utf8, corpus.words.utf8):
+        times = [] if corpus.times is None else [corpus.all_events().times]
+        for array in (rows.indptr, rows.indices, rows.data, corpus.documents.utf8, corpus.words.utf8, *times):
             for part in blocks(len(array)):
                 digest.update(np.ascontiguousarray(array[part]).data)
         fingerprint = digest.hexdigest()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +14,14 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import modelled
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import Vocabulary, as_series
-from plsa_cli.errors import UsageError
+from plsa_cli.errors import PlsaError, UsageError, quoted
 from plsa_cli.io.formats.java import write_java
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.logs import RecordedRows
 from plsa_cli.io.source import name_of, suffix_of
 from plsa_cli.io.table_writer import Frames, write_table
-from plsa_cli.options import READ_OPTIONS, ReadOptions, subset, warn_unused
+from plsa_cli.io.times import date_style_of, to_seconds
+from plsa_cli.options import READ_OPTIONS, ReadOptions, at_most_one, subset, warn_unused
 from plsa_cli.runtime.arrays import Array, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
@@ -141,20 +143,53 @@ def _halves_of_log(corpus: Corpus, events: RecordedRows, held: Array) -> list[It
     return [half(False), half(True)]
 
 
+def _halves_in_time(events: RecordedRows, moment: float, name: str) -> list[Iterator[pl.DataFrame]]:
+    """The rows before `moment`, with those that have no time, and the rest."""
+    is_later = (pl.col("timestamp") >= moment).fill_null(False)
+    times = pl.concat(
+        frame.select(pl.col("timestamp").min().append(pl.col("timestamp").max())) for frame in events.frames()
+    )
+    first, last = times.min().item(), times.max().item()
+    if not first < moment <= last:
+        span = " to ".join(str(np.datetime64(int(time), "s")).replace("T", " ") for time in (first, last))
+        raise PlsaError(
+            f"{name}: its rows are from {span}, so one part would be empty; give --at a date between"
+        )
+    return [map(methodcaller("filter", side), events.frames()) for side in (~is_later, is_later)]
+
+
+def _moment(typed: str, date_order: str | None) -> float:
+    """The start of a year, a month or a day, or any time as a log may write it, in seconds."""
+    cells = pl.Series([typed.strip() + {4: "-01-01", 7: "-01"}.get(len(typed.strip()), "")])
+    style = date_order or date_style_of(cells, "")
+    if np.isnan(moment := to_seconds(cells, style)[0]):
+        cause = "could be day/month or month/day" if style == "unclear" else "is not a date"
+        raise UsageError(f"--at {quoted(typed)} {cause}; write it as 2024-03-31, or as '2024-03-31 18:00'")
+    return float(moment)
+
+
 def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], workspace: Workspace) -> None:
     """Write the training and the held-out part of a corpus: a log as a log, others in the Java format."""
     reading = ReadOptions(**subset(options, READ_OPTIONS))
     fraction, by_time, seed = options.get("fraction"), "by_time" in options, options.get("seed", 0)
+    for name in ("fraction", "by_time", "seed"):
+        at_most_one(**subset(options, ("at", name)))
+    moment = _moment(options["at"], reading.date_order) if "at" in options else None
     with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
         corpus = load_corpus(data, reading, workspace, events=(events := RecordedRows(workspace)))
-        if by_time and corpus.times is None:
-            remedy = "name their column with --time-column, or leave out --by-time"
+        if (by_time or moment is not None) and corpus.times is None:
+            remedy = (
+                f"name their column with --time-column, or leave out {'--by-time' if by_time else '--at'}"
+            )
             raise UsageError(f"{name_of(data)} has no times; {remedy}")
         if corpus.kind == "log":
             warn_unused(subset(options, _FOR_COUNTS), "on a log, whose rows are written as they are")
-            logs = _halves_of_log(
-                corpus, events, _held_keys(corpus, fraction or 0.2, seed, by_time, workspace)
-            )
+            if moment is None:
+                logs = _halves_of_log(
+                    corpus, events, _held_keys(corpus, fraction or 0.2, seed, by_time, workspace)
+                )
+            else:
+                logs = _halves_in_time(events, moment, name_of(data))
             for path, file, log in zip(paths, (train, test), logs, strict=True):
                 form = suffix_of(str(path))
                 write_table(

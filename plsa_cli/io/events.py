@@ -52,13 +52,13 @@ class EventTypes:
         factors = types.replace_strict(self._weights, default=None, return_dtype=pl.Float64)
         frame, factors = frame.filter(factors.is_not_null()), factors.drop_nulls()
         if "weight" not in frame:
-            return frame.with_columns(weight=factors)
+            return frame.with_columns(weight=factors, is_typed=True)
         own = frame["weight"].cast(pl.Float64, strict=False)
         # A refund subtracts, whether or not its quantity is negative already.
         products = pl.Series(np.where(factors < 0, own.abs(), own)) * factors
         if own.has_nulls():
             products = products.cast(pl.String).zip_with(own.is_not_null(), frame["weight"])
-        return frame.with_columns(weight=products)
+        return frame.with_columns(weight=products, is_typed=True, quantity=own)
 
     def finish(self) -> None:
         """Stop if there are several types and no weights, or else say what was left out."""

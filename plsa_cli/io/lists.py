@@ -109,11 +109,13 @@ def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus)
                 return dialect
         return _headless(text, "\t")
 
-    names = source
+    names, rows = source, list[list[str]]()
     if isinstance(names, str):
         with open_table(source, encoding, choose) as table:
             column = _item_column(table.header or []) or 0
-            names = [row[column] for _, row in table.rows() if any(row[column : column + 1])]
+            rows = [row for _, row in table.rows() if any(row)]
+            names = [row[column] for row in rows if any(row[column : column + 1])]
+            rows = rows if _item_column(table.header or []) is None or not names else []
     ids = corpus.words.find(names)
     # With no header, a line that is not an id may be a row that starts with one.
     for separator in ",;" if isinstance(source, str) else "":
@@ -121,10 +123,20 @@ def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus)
         firsts = [next(csv.reader([plain(names[i])], delimiter=separator))[0].strip() for i in missing]
         firsts = unguarded(pl.Series(firsts)).to_list() if any(map(has_guards, firsts)) else firsts
         ids[missing] = corpus.words.find(firsts)
+    # Ids that the model lacks may be those of new items, but not when the lines hold more than an id.
+    if (ids < 0).all() and any(_holds_more_than_an_id(row, corpus) for row in rows[:20]):
+        cause = "no line starts with an id that the model knows, and no column is plainly theirs"
+        raise PlsaError(f"{name_of(source)}: {cause}; write one id a line, or call their column item_id")
     if unknown := [names[i] for i in np.flatnonzero(ids < 0)]:
         many, noun = counted(len(unknown), "line"), corpus.word_noun
         logger.warning(f"{name_of(source)}: ignored {many} with no known {noun}: {listed(unknown)}")
     return ids[ids >= 0]
+
+
+def _holds_more_than_an_id(row: list[str], corpus: Corpus) -> bool:
+    return (
+        len(row) > 1 or bool(re.search(r"[,;|{<\[]", row[0])) or any(corpus.words.find(row[0].split()) >= 0)
+    )
 
 
 def read_queries(data: Any, encoding: str | None) -> dict[str, str]:

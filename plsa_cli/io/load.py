@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+
 from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.builder import BuildReport, build
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.lexicon import pinning_of
+from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
@@ -22,6 +25,7 @@ from plsa_cli.io.source import CountInput, Places, ReadContext, name_of
 from plsa_cli.io.table import Table
 from plsa_cli.io.texts import TextCorpus
 from plsa_cli.options import LOG_OPTIONS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
 
@@ -78,8 +82,34 @@ def load_like(
     return corpus
 
 
+def texts_as_corpus(texts: list[str], workspace: Workspace) -> Corpus:
+    """A document for each of `texts`, in order, with no word pruned and nothing said of it."""
+    context = _context(texts, ReadOptions(no_excerpts=True))
+    return _read(texts, context, workspace, None, keeps_all=True)[0]
+
+
+def numbered_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> list[tuple[Strings, Array]]:
+    """For the users of a log and for its items: the distinct names, and each row's place among them."""
+    if isinstance(data, list | tuple):
+        rows = [(str(user), str(item)) for user, item in data]
+        data = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
+    vocabularies, numbers = (Vocabulary(), Vocabulary()), ([np.zeros(0, np.int32)], [np.zeros(0, np.int32)])
+    for columns in _pair_columns(data, options, defaults):
+        for vocabulary, own, column in zip(vocabularies, numbers, columns, strict=True):
+            own.append(vocabulary.number(column.fill_null("")))
+    return [
+        (Strings.of(v.strings()), np.concatenate(own)) for v, own in zip(vocabularies, numbers, strict=True)
+    ]
+
+
 def read_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> Iterator[tuple[list[str], ...]]:
     """The users and items of a log, some rows at a time, in the input's order and with its repeats."""
+    return ((users.to_list(), items.to_list()) for users, items in _pair_columns(data, options, defaults))
+
+
+def _pair_columns(
+    data: Any, options: ReadOptions, defaults: ReadOptions
+) -> Iterator[tuple[pl.Series, pl.Series]]:
     context = _context(data, options)._replace(kind="log", defaults=defaults)
     with open_parts(data, context) as parts:
         for own, part in parts:
@@ -89,7 +119,7 @@ def read_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> Iterat
                 )
             for job in ColumnChooser(part, own).pairs().frames(part, own.path):
                 frame = job()
-                yield without_controls(frame["user"]).to_list(), without_controls(frame["item"]).to_list()
+                yield without_controls(frame["user"]), without_controls(frame["item"])
 
 
 def _context(data: Any, options: ReadOptions, values: Weights = WEIGHTS) -> ReadContext:
@@ -106,6 +136,7 @@ def _read(
     events: RecordedRows | None = None,
     auto: bool = False,
     kept: KeptColumns | None = None,
+    keeps_all: bool = False,
 ) -> tuple[Corpus, BuildReport, str]:
     """Read a corpus to train on or, with a `trained` one, new documents for that."""
     reading, values = context.options, context.values
@@ -130,7 +161,9 @@ def _read(
             vocabulary = TextCorpus(found.jobs, reading, workspace, pinning, is_training=trained is None)
             jobs, reading = vocabulary.jobs(), vocabulary.reading
         pruning = reading.min_df, reading.max_df, reading.max_words
-        options = BuildOptions(found.kind, values, reading.weights or "raw", trained is not None, *pruning)
+        options = BuildOptions(
+            found.kind, values, reading.weights or "raw", keeps_all or trained is not None, *pruning
+        )
         options = options._replace(n_rows=getattr(found, "n_rows", None), distrusts_outsized=auto)
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
     if isinstance(found, CountInput):

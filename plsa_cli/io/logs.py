@@ -71,8 +71,16 @@ class LogReader:
             context.errors.count("time", int((frame["time"].filter(unread).cast(pl.String) != "").sum()))
         weights, labels = (frame.get_column(role, default=None) for role in ("weight", "label"))
         lines = frame["line"].to_numpy()
+        typed = frame.select(pl.col("^(event|quantity)$")) if "is_typed" in frame else None
         return Batch(
-            frame["user"], frame["item"], weights, context.place, lines, times=seconds, labels=labels
+            frame["user"],
+            frame["item"],
+            weights,
+            context.place,
+            lines,
+            times=seconds,
+            labels=labels,
+            typed=typed,
         )
 
 
@@ -138,7 +146,9 @@ class RecordedRows:
     def _record(self, place: int, job: Job) -> Batch:
         batch = job()
         columns = {"user": without_controls(batch.names), "item": without_controls(batch.words)}
-        if batch.weights is not None:
+        if batch.typed is not None:
+            columns |= batch.typed.rename({"quantity": "weight"}, strict=False).to_dict()
+        elif batch.weights is not None:
             columns["weight"] = batch.weights.cast(pl.Float64, strict=False)
         if batch.times is not None:
             columns["timestamp"] = pl.Series(batch.times).fill_nan(None)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
@@ -10,7 +12,6 @@ from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import as_series, without_controls
 from plsa_cli.errors import UsageError, counted, logger, quoted
 from plsa_cli.io.kept_columns import OWNER, KeptColumns
-from plsa_cli.io.lists import read_catalogue
 from plsa_cli.io.names import rank_of
 from plsa_cli.io.source import MISSING, SAMPLE_LINES
 from plsa_cli.io.table import KEPT
@@ -87,10 +88,10 @@ def typed_column(cells: pl.Series, date_order: str | None) -> Column:
 
 
 def catalogue_of(
-    path: str, corpus: Corpus, options: ReadOptions, where: list[str] | None
+    catalogue: pl.DataFrame, corpus: Corpus, options: ReadOptions, where: Sequence[str]
 ) -> tuple[Strings, Array | None]:
     """The titles of the items of `corpus` in a catalogue, and a mask of those that meet the conditions."""
-    frame = first_values(read_catalogue(path, options, bool(where)), "item", corpus.words)
+    frame = first_values(catalogue, "item", corpus.words)
     titles = frame["label"].fill_null(as_series(corpus.labels) if corpus.labels else "")
     if not where:
         return Strings.of(titles), None

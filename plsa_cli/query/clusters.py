@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.events import DAY
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
@@ -99,6 +100,16 @@ def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer:
     if explainer:
         columns["reason"] = [explainer.with_document(one.mix, one.words, one.documents[0]) for one in groups]
     return columns
+
+
+def recency_columns(corpus: Corpus, clusters: Array, groups: list[Summary]) -> Columns:
+    """For a log with times: each cluster's median of the days from a user's last event to the log's."""
+    if corpus.times is None:
+        return {}
+    latest = np.fmax.reduceat(corpus.times[:], corpus.counts.rows.indptr[:-1])[: len(clusters)]
+    days = np.maximum(corpus.all_events().last_moment() - latest, 0) / DAY
+    known = (days[(clusters == group.cluster) & np.isfinite(days)] for group in groups)
+    return {"recency": [round(float(np.median(own)), 1) if len(own) else None for own in known]}
 
 
 def member_rows(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plsa_cli import TYPE_CHECKING
+from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 TOPIC_SHARE = 0.4
 # From this cosine by words, most pairs need not be compared. A score may miss its limit by rounding.
 _CLOSE, _ROUNDING = 0.49, 1e-6
+_FEWEST_USERS = 2, 5
 _FEWEST_ROWS, _MOST_ROWS = 8, 512
 # A block may always take this much, or this share of the memory.
 _BLOCK_BYTES, _BLOCK_SHARE = 64 << 20, 1 / 8
@@ -105,6 +107,14 @@ class SimilarityIndex:
                 scores += topics.dots(topics.take(ids) * TOPIC_SHARE)
         scores[np.arange(len(ids)), ids] = -np.inf
         return scores if chosen is None else np.where(chosen, scores, -np.inf)
+
+
+def well_known_items(corpus: Corpus) -> Array | None:
+    """In a log, a mask of the items that enough users have for their topics to be more than those users'."""
+    if corpus.kind != "log":
+        return None
+    frequencies = corpus.frequencies[: corpus.n_words]
+    return frequencies >= np.clip(np.median(frequencies) // 4, *_FEWEST_USERS)
 
 
 def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:

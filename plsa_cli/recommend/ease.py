@@ -57,7 +57,8 @@ def ease_table(
             parts.append((np.repeat(items[own], places.shape[1]), items[places].ravel(), values.ravel()))
         return parts
 
-    groups = list(_groups(log.item_degrees, member, covisitation, effort))
+    n_users = np.maximum(np.bincount(rows.indices[:], minlength=n_items), 1)
+    groups = list(_groups(n_users, member, covisitation, effort))
     task_bytes = max(4 * len(items) ** 2 + 12 * n_own * width for items, n_own in groups)
     parts = chain.from_iterable(workspace.threads.map(solve, groups, task_bytes))
     return table_of(parts, n_items, workspace, pause)

@@ -1,17 +1,19 @@
 """Items x items tables from a log: co-visitation, and the related items that correct a predicted rating."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.events import Timeline, decay
 from plsa_cli.corpus.inverted import key_counts, sort_by_key, sorted_by_key, transposed
 from plsa_cli.em.scales import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
+from plsa_cli.recommend.interest import Log, visits_of
 from plsa_cli.recommend.ratings import residuals
 from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 from plsa_cli.runtime.machine import OVERHEAD
@@ -20,9 +22,12 @@ from plsa_cli.runtime.workspace import ArrayBuilder, Workspace, budget_for
 # A user's pairs of items grow as the square, so of a longer row about this many are used.
 LONGEST_ROW = 2000
 # What building a table holds at its peak, for a non-zero of the log. So many non-zeros always fit.
-_LOG_BYTES, _FEW_NNZ = 80, 1 << 18
+_LOG_BYTES, _TIMED_BYTES, _FEW_NNZ = 80, 160, 1 << 18
 _MOST_TABLE_NNZ = 1 << 25
-_NO_TIMES = np.zeros(1, np.float32)
+_NO_TIMES = np.zeros(1, np.int64), np.zeros(1, np.float32)
+_TOGETHER = CovisitationParams(target_power=0.25, window=0)
+# A log has baskets if this share of its events has company in its visit.
+_IN_COMPANY = 0.5
 _COVISITATION_WIDTH, _RELATION_WIDTH = 250, 300
 # Called between blocks of long work. It raises if the run must stop.
 Pause = Callable[[], None]
@@ -32,10 +37,24 @@ Entries = tuple[Array, Array, Array]
 
 @dataclass(frozen=True)
 class Interactions:
-    """Users x items, in memory. `times` has each non-zero's, in seconds from the earliest, or NaN."""
+    """Users x items, in memory. `timeline` and `fades` are of the same pairs.
+
+    Without a `unit`, the weights in `rows` are not the user's own, and the tables count every pair alike.
+    """
 
     rows: CSR
-    times: Array | None = None
+    timeline: Timeline | None = None
+    unit: float | None = None
+    fades: Array | None = None
+
+    @cached_property
+    def strengths(self) -> Array:
+        """How much each pair counts. The mean is 1."""
+        weights = (
+            self.rows.data[:] / np.float32(self.unit) if self.unit else np.ones(self.rows.nnz, np.float32)
+        )
+        weights = weights if self.fades is None else weights * self.fades
+        return weights / np.float32(weights.mean(dtype=float) if len(weights) else 1)
 
     @cached_property
     def user_degrees(self) -> Array:
@@ -43,15 +62,19 @@ class Interactions:
 
     @cached_property
     def item_degrees(self) -> Array:
-        degrees = np.bincount(self.rows.indices[:], minlength=self.rows.n_columns)
+        degrees = np.bincount(self.rows.indices[:], self.strengths, self.rows.n_columns)
         return np.maximum(degrees, 1).astype(np.float32)
 
     def where(self, kept: Array) -> "Interactions":
-        return Interactions(self.rows.where(kept), None if self.times is None else self.times[kept])
+        timeline, fades = self.timeline and self.timeline.where(kept), self.fades
+        return Interactions(
+            self.rows.where(kept), timeline, self.unit, None if fades is None else fades[kept]
+        )
 
-    def by_user_degree(self, power: float) -> CSR:
-        """The same non-zeros, weighted so that a user counts degree^-power for each pair of their items."""
-        return self.rows.with_data(np.repeat(self.user_degrees ** (-power / 2), self.rows.lengths()))
+    def by_user_degree(self, power: float, strength_power: float = 1) -> CSR:
+        """The strengths, weighted so that a user counts degree^-power for each pair of their items."""
+        factors = np.repeat(self.user_degrees ** (-power / 2), self.rows.lengths())
+        return self.rows.with_data(factors * self.strengths**strength_power)
 
     def shortened(self, seed: int = 0) -> "Interactions":
         """The same log, with each row that is longer than LONGEST_ROW thinned at random to about that."""
@@ -62,38 +85,30 @@ class Interactions:
         return self.where(draws * np.repeat(lengths, lengths) < LONGEST_ROW)
 
 
-def positive_interactions(corpus: Corpus, workspace: Workspace, most_nnz: int | None = None) -> Interactions:
-    """The items that users like, with their weights, for as many users as there is room for."""
-    return sampled_interactions(corpus, corpus.values.is_positive, workspace, most_nnz)
-
-
-def sampled_interactions(
-    corpus: Corpus, is_wanted: Callable[[CSR], Array], workspace: Workspace, most_nnz: int | None = None
+def positive_interactions(
+    corpus: Corpus, workspace: Workspace, most_nnz: int | None = None, half_life: float = 0
 ) -> Interactions:
-    """The non-zeros of modelled items for which `is_wanted` gives true.
+    """The items that users like, with their weights, for as many users as there is room for."""
+    users = sampled_users(corpus, workspace, most_nnz)
+    rows = corpus.counts.rows.take(users)
+    is_liked = corpus.values.is_positive(rows)[rows.indices[:] < corpus.n_words]
+    found = Interactions(rows.first_columns(corpus.n_words), unit=corpus.given_unit())
+    if corpus.times is not None:
+        log = Log.of(corpus)
+        if corpus.values.are_explicit:
+            log = log._replace(events=log.events._replace(rows=log.events.rows.binary()))
+        timeline = log.timeline(users)
+        found = replace(found, timeline=timeline, fades=log.fades(timeline, half_life) if half_life else None)
+    return found if is_liked.all() else found.where(is_liked)
 
-    If the log has more than `most_nnz`, or than fit in memory, they are those of a random share of the users.
-    """
-    whole = corpus.counts.rows.view(0, corpus.n_documents)
-    nnz = min(most_nnz or whole.nnz, whole.nnz)
-    if nnz > _FEW_NNZ and not workspace.allows(nnz * _LOG_BYTES, "it learns from a sample of the users"):
-        nnz = max(nnz * (workspace.memory - OVERHEAD) // (budget_for(nnz * _LOG_BYTES) - OVERHEAD), _FEW_NNZ)
-    share = nnz / whole.nnz
-    generator = np.random.default_rng(7)
-    lengths, parts = [], []
-    for users, part in whole.parts():
-        is_drawn = generator.random(len(part)) < share
-        kept = is_wanted(part) & (part.indices[:] < corpus.n_words) & np.repeat(is_drawn, part.lengths())
-        rows = part.where(kept)
-        lengths.append(rows.lengths()[is_drawn])
-        span = slice(whole.indptr[users.start], whole.indptr[users.stop])
-        times = np.zeros(0) if corpus.times is None else corpus.times[span][kept]
-        parts.append((rows.indices, rows.data, times))
-    columns, weights, times = map(np.concatenate, zip(*parts, strict=True))
-    rows = CSR(offsets_of(np.concatenate(lengths)), columns, weights, corpus.n_words)
-    if not np.isfinite(times).any():
-        return Interactions(rows)
-    return Interactions(rows, (times - np.nanmin(times)).astype(np.float32))
+
+def sampled_users(corpus: Corpus, workspace: Workspace, most_nnz: int | None = None) -> Array:
+    """All users, or a random share if the log has more events than `most_nnz` or than fit in memory."""
+    whole = (corpus.events or corpus.counts).rows.view(0, corpus.n_documents).nnz
+    nnz, size = min(most_nnz or whole, whole), _LOG_BYTES if corpus.times is None else _TIMED_BYTES
+    if nnz > _FEW_NNZ and not workspace.allows(nnz * size, "it learns from a sample of the users"):
+        nnz = max(nnz * (workspace.memory - OVERHEAD) // (budget_for(nnz * size) - OVERHEAD), _FEW_NNZ)
+    return np.flatnonzero(np.random.default_rng(7).random(corpus.n_documents) < nnz / whole)
 
 
 def table_width(wanted: int, n_items: int) -> int:
@@ -107,13 +122,27 @@ def covisitation_table(
     """How often two items go together, allowing for how common each is. A row keeps its strongest."""
     log = log.shortened()
     width = max(table_width(_COVISITATION_WIDTH, log.rows.n_columns), 1)
-    weighted = Interactions(log.by_user_degree(params.user_power), log.times)
+    weighted = Interactions(log.by_user_degree(params.user_power, 0.5), log.timeline)
     scales = log.item_degrees**-params.target_power
     table = strongest_products(weighted, scales, width, workspace, pause, params.window)
     for rows, part in table.parts():
         values = part.data[:]
         values *= np.repeat(log.item_degrees[rows] ** -params.source_power, part.lengths())
     return table
+
+
+def together_table(
+    log: Interactions, half_life: float, workspace: Workspace, pause: Pause = lambda: None
+) -> CSR | None:
+    """Co-visitation in which each visit stands for a user, or None if visits seldom have several items."""
+    if (timeline := log.timeline) is None:
+        return None
+    weights = np.repeat(log.rows.data[:], timeline.n_visits()) if log.unit else 1
+    shares = timeline.weights / np.repeat(timeline.pairs.data[:], timeline.n_visits()) if log.unit else 1
+    visits = visits_of(timeline, weights * shares * decay(timeline.ages, half_life, 0.05))
+    if (lengths := visits.lengths())[lengths > 1].sum() < _IN_COMPANY * visits.nnz:
+        return None
+    return covisitation_table(Interactions(visits, unit=log.unit or 1), _TOGETHER, workspace, pause)
 
 
 def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring:
@@ -140,16 +169,16 @@ def strongest_products(
 ) -> CSR:
     """Items x items, where row i has the `keep` largest positive values of sum(X[:, i] X[:, j]) scales[j].
 
-    X is `log`, and j is not i. With a `window`, a user counts for a pair only if its two times are within
-    that many seconds, or one of them is unknown.
+    X is `log`, and j is not i. With a `window`, a user counts for a pair only if two of its times are within
+    that many seconds, or one is unknown.
     """
-    rows, times = log.rows, log.times
+    rows, timeline = log.rows, log.timeline
     users, items, weights = rows.coo()
     n_items, keep = rows.n_columns, min(keep, rows.n_columns)
     order, indptr = sort_by_key(items, n_items)
-    by_item = indptr, users[order], weights[order], _NO_TIMES if times is None else times[order]
-    by_user = rows.indptr[:], items, weights, _NO_TIMES if times is None else times
-    window, scales = 0.0 if times is None else window, scales.astype(np.float32)
+    by_item = indptr, users[order], order
+    by_user = rows.indptr[:], items, weights, *((timeline.offsets, timeline.ages) if timeline else _NO_TIMES)
+    window, scales = window if timeline else 0.0, scales.astype(np.float32)
 
     def fill(block: slice) -> Entries:
         own = np.arange(block.start, block.stop, dtype=np.int32)

@@ -8,14 +8,14 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.errors import PlsaError
-from plsa_cli.model import CovisitationParams, EaseParams, Model, RerankerParams, Scoring
+from plsa_cli.model import CovisitationParams, EaseParams, Fading, Model, RerankerParams, Scoring
 from plsa_cli.query.similarity import block_rows, ranked
+from plsa_cli.recommend.interest import Log, interest_of, popular_half_life
 from plsa_cli.recommend.neighbours import NeighbourScorer, cluster_mates, nearest_users, overlapping_users
-from plsa_cli.recommend.reranker import INPUTS, Reranker, Sources
+from plsa_cli.recommend.reranker import INPUTS, Demand, Reranker, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Mask, Popularity, Scorer, TopicScorer, leading_items
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated, top_of
+from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, blocks, concatenated, top_of
 from plsa_cli.runtime.workspace import Workspace
 
 _SHORTLISTED_USERS = 256
@@ -32,7 +32,15 @@ class Scorers:
     def __init__(self, model: Model, workspace: Workspace) -> None:
         self._model, self._workspace = model, workspace
         self.default = "blend" if model.scoring.reranker or model.scoring.rating_terms else "topics"
-        self.named = cache(self._make)
+        self._named = cache(self._make)
+
+    def named(self, name: str, repeats: bool = False, also: Array | None = None) -> Scorer:
+        """With `repeats`, seen items will be ranked too. `also` has items whose scores will be read."""
+        return (
+            self._blend(repeats, also)
+            if name == "blend" and (repeats or also is not None)
+            else self._named(name)
+        )
 
     def _make(self, name: str) -> Scorer:
         model, scoring, corpus = self._model, self._model.scoring, self._model.corpus
@@ -40,20 +48,40 @@ class Scorers:
             case "topics":
                 return TopicScorer(scoring.member_weights or [1] * len(model.members))
             case "blend":
-                params = scoring.reranker or RerankerParams(list(INPUTS))
-                sources = Sources.of(params.scorers, self.named, lambda: self._covisitation)
-                return Reranker(sources, corpus.frequencies, params)
+                return self._blend()
             case "covisitation":
                 return ItemScorer(self._covisitation)
+            case "together":
+                return ItemScorer(self._together())
             case "items":
                 return ItemScorer(scoring.ease or self._usual_ease())
             case "popularity":
-                return Popularity(model)
+                return Popularity(self._popularity)
             case "overlap":
                 neighbours = overlapping_users(corpus.counts, corpus.frequencies)
             case _:
                 neighbours = (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace)
         return NeighbourScorer(UserBatch.of(model), neighbours)
+
+    def _blend(self, repeats: bool = False, also: Array | None = None) -> Scorer:
+        scoring = self._model.scoring
+        params = scoring.reranker or RerankerParams(list(INPUTS))
+        sources = Sources.of(params.scorers, self.named, lambda: self._covisitation)
+        return Reranker(
+            sources, Demand.of(scoring.interest, self._model.corpus.frequencies), params, repeats, also
+        )
+
+    def _popularity(self) -> LazyArray:
+        """The share of the users that each item has, or has lately had."""
+        corpus, interest = self._model.corpus, self._model.scoring.interest
+        if (
+            interest is None
+            and not corpus.values.are_explicit
+            and (corpus.times is not None or corpus.given_unit())
+        ):
+            log = Log.of(corpus)
+            interest = interest_of(log, Fading(popular_half_life=popular_half_life(log)), self._workspace)
+        return interest.popularity if interest else corpus.frequencies[:] / len(corpus.documents)
 
     @cached_property
     def _covisitation(self) -> CSR:
@@ -61,14 +89,24 @@ class Scorers:
             return self._model.scoring.covisitation
         from plsa_cli.recommend.item_tables import covisitation_table
 
-        return covisitation_table(self._log(), CovisitationParams(), self._workspace)
+        return covisitation_table(self._log, CovisitationParams(), self._workspace)
+
+    def _together(self) -> CSR:
+        """In a log that has no baskets, what goes together is what one user takes."""
+        if (table := self._model.scoring.together) is None and self._model.corpus.times is not None:
+            from plsa_cli.recommend.item_tables import together_table
+
+            table = together_table(self._log, 0, self._workspace)
+        return table or self._covisitation
 
     def _usual_ease(self) -> CSR:
         from plsa_cli.recommend.ease import ease_table
 
-        log = self._log()
-        return ease_table(log, EaseParams(), self._model.main, lambda: self._covisitation, self._workspace)
+        return ease_table(
+            self._log, EaseParams(), self._model.main, lambda: self._covisitation, self._workspace
+        )
 
+    @cached_property
     def _log(self) -> Any:
         from plsa_cli.recommend.item_tables import positive_interactions
 
@@ -79,6 +117,9 @@ class Scorers:
 
 class RatingScorers(Scorers):
     """For ratings, `topics` is the ensemble's prediction and `blend` is that with its corrections."""
+
+    def named(self, name: str, repeats: bool = False, also: Array | None = None) -> Scorer:
+        return self._named(name)
 
     def _make(self, name: str) -> Scorer:
         if name not in ("topics", "blend"):
@@ -98,20 +139,25 @@ class Recommender(NamedTuple):
     include_seen: bool = False
     # For each item, whether it must not be ranked.
     is_barred: Array | None = None
+    # New items, which are numbered after the log's own, x the items that each is like.
+    likenesses: CSR | None = None
 
     def rank(self, batch: UserBatch, users: Array, top: int, workspace: Workspace) -> Iterator[Ranking]:
         """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
         topics, threads = self.scorer, workspace.threads
         score_bytes = _SIMPLE_BYTES if isinstance(topics, TopicScorer | ItemScorer) else _BLEND_BYTES
-        n_rows = block_rows(batch.n_items, score_bytes=score_bytes, memory=workspace.memory)
+        n_items = batch.n_items + len(self.likenesses or ())
+        n_rows = block_rows(n_items, score_bytes=score_bytes, memory=workspace.memory)
 
         def rank_all_items(some: Array, each: Callable[..., Any]) -> Iterator[Ranking]:
             return ranked(some, n_rows, partial(self._scores, batch), top, each)
 
-        if not isinstance(topics, TopicScorer) or (leaders := leading_items(batch, len(users), top)) is None:
-            return rank_all_items(
-                users, partial(threads.map, task_bytes=n_rows * batch.n_items * score_bytes)
-            )
+        if (
+            self.likenesses
+            or not isinstance(topics, TopicScorer)
+            or (leaders := leading_items(batch, len(users), top)) is None
+        ):
+            return rank_all_items(users, partial(threads.map, task_bytes=n_rows * n_items * score_bytes))
 
         def rank_block(block: slice) -> Ranking:
             some = users[block]
@@ -126,12 +172,20 @@ class Recommender(NamedTuple):
     def reasons(self, corpus: Corpus, batch: UserBatch, users: Array, ranking: Ranking) -> list[str]:
         """For each entry of `ranking`, the user's positives that added most to its score, in words."""
         reasons = []
-        places, firsts = np.unique(ranking.rows, return_index=True)
-        for place, items in zip(places, np.split(ranking.ids, firsts[1:]), strict=False):
+        rows, starts = np.unique(ranking.rows, return_index=True)
+        for place, items in zip(rows, np.split(ranking.ids, starts[1:]), strict=False):
             user = users[place : place + 1]
             positives = batch.positives(user).indices[:]
             scorer = self.scorer if len(positives) else self.fallback
-            contributions = scorer.contributions(batch, user, items)
+            if self.likenesses:
+                # A new item has the reasons of the one that it is most like.
+                firsts = np.append(self.likenesses.indices[:], 0)[self.likenesses.indptr[:-1]]
+                stand_ins, places = np.unique(
+                    np.append(np.arange(batch.n_items), firsts)[items], return_inverse=True
+                )
+                contributions = scorer.contributions(batch, user, stand_ins)[:, places]
+            else:
+                contributions = scorer.contributions(batch, user, items)
             contributions[positives[:, None] == items] = 0
             reasons += [_reason(corpus, positives, column) for column in contributions.T]
         return reasons
@@ -144,11 +198,13 @@ class Recommender(NamedTuple):
             scores = self.fallback.scores(batch, users)
             if not is_cold.all():
                 scores[~is_cold] = self.scorer.scores(batch, users[~is_cold])
-        self._mask(batch, users)(scores, np.arange(batch.n_items))
+        if self.likenesses:
+            scores = np.hstack([scores, _weighted_means(scores, self.likenesses)])
+        self._mask(batch, users)(scores, np.arange(scores.shape[1]))
         return scores
 
     def _mask(self, batch: UserBatch, users: Array) -> Mask:
-        rows, seen, _ = batch.seen(users[:0] if self.include_seen else users).coo()
+        rows, seen = batch.left_out(users, self.include_seen)
 
         def mask(scores: Array, items: Array) -> None:
             columns = np.minimum(np.searchsorted(items, seen), len(items) - 1)
@@ -160,22 +216,13 @@ class Recommender(NamedTuple):
         return mask
 
 
-def barred_items(corpus: Corpus, exclude: Any, only: Any, encoding: str | None) -> Array | None:
-    """A mask of the modelled items that are in the list `exclude` or are not in the list `only`."""
-    if exclude is None and only is None:
-        return None
-    from plsa_cli.io.lists import read_item_ids
-    from plsa_cli.io.source import name_of
-
-    is_barred = np.full(len(corpus.words), only is not None)
-    if only is not None:
-        is_barred[read_item_ids(only, encoding, corpus)] = False
-        if is_barred[: corpus.n_words].all():
-            cause = f"{name_of(only)}: it names no {corpus.word_noun} that the model can recommend"
-            raise PlsaError(f"{cause}; write one id a line, spelled as in the training data")
-    if exclude is not None:
-        is_barred[read_item_ids(exclude, encoding, corpus)] = True
-    return is_barred[: corpus.n_words]
+def _weighted_means(scores: Array, links: CSR) -> Array:
+    """`scores` @ `links`.T, with -inf for a row of `links` that is empty."""
+    means = np.full((len(scores), len(links)), -np.inf, np.float32)
+    if len(filled := np.flatnonzero(links.lengths())):
+        terms = scores[:, links.indices[:]] * links.data[:]
+        means[:, filled] = np.add.reduceat(terms, links.indptr[filled], axis=1)
+    return means
 
 
 def _reason(corpus: Corpus, positives: Array, contributions: Array) -> str:

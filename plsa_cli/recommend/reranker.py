@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import RerankerParams
+from plsa_cli.model import Interest, RerankerParams
+from plsa_cli.recommend.interest import HABITS, TRENDS, habits
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, spread
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import Array, LazyArray, ranks, top_k
@@ -21,6 +22,7 @@ INPUTS = {"topics": ["topics"], "overlap": ["overlap"], "items": ["items"], "cov
 CANDIDATES, _ONWARD_FROM = 200, 30
 # An input is measured in units of its mean over this many of the user's best items, and clipped to a range.
 _UNIT_ITEMS, _RANGE = 20, (-2, 6)
+_USUAL_WEIGHTS = {"rise": 1.0, "own seasons": 1.0, "constant": -4.0}
 
 
 class Pairs(NamedTuple):
@@ -32,14 +34,23 @@ class Pairs(NamedTuple):
     popularity: Array
     # Pairs x 2. Activity is the log of the user's degree, and mainstream the mean popularity of their items.
     users: Array
+    # Pairs x TRENDS, where the log's times are used. With them, pairs x HABITS for items that the user has.
+    trends: Array | None = None
+    habits: Array | None = None
 
     def take(self, pairs: Array | slice) -> "Pairs":
-        return Pairs(self.inputs[pairs], self.popularity[pairs], self.users[pairs])
+        return Pairs(*(None if field is None else field[pairs] for field in self))  # type: ignore[arg-type]
 
     def features(self, user_means: Array) -> Array:
         """Pairs x features, in the order of `feature_names`. `user_means` centres activity and mainstream."""
         basics = np.column_stack([np.arcsinh(2 * self.inputs), self.popularity])
         curved = np.column_stack([basics, np.log(np.maximum(self.inputs, 0) + 0.03), self.popularity**2])
+        if self.trends is not None:
+            # A few weeks cannot teach the products below: on later days they did worse than none.
+            users = self.users - user_means
+            rising = self.trends[:, :1] * np.column_stack([users[:, 0], basics[:, :-1].mean(axis=1)])
+            own = [] if self.habits is None else [self.habits, users, np.ones((len(users), 1))]
+            return np.hstack([curved, self.trends, rising, *own], dtype=np.float32)
         by_user = [curved * trait[:, None] for trait in (self.users - user_means).T]
         first, second = np.triu_indices(basics.shape[1])
         products = basics[:, first[:-1]] * basics[:, second[:-1]]
@@ -47,18 +58,22 @@ class Pairs(NamedTuple):
         return np.hstack([curved, *by_user, products, rarity, rarity * basics], dtype=np.float32)
 
 
-def feature_names(inputs: Sequence[str]) -> list[str]:
+def feature_names(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> list[str]:
     """The names under which a model stores its weights. A feature's name must never get another meaning."""
     basics = [*inputs, "popularity"]
     curved = [*basics, *(f"log {name}" for name in inputs), "popularity^2"]
+    if trends:
+        own = [*HABITS, "activity", "mainstream", "constant"] if habits else []
+        return [*curved, *TRENDS, "rise * activity", "rise * inputs", *own]
     by_user = [f"{name} * {trait}" for trait in ("activity", "mainstream") for name in curved]
     products = [f"{first} * {second}" for first, second in combinations_with_replacement(basics, 2)]
     return [*curved, *by_user, *products[:-1], "rarity", *(f"rarity * {name}" for name in basics)]
 
 
-def even_weights(inputs: Sequence[str]) -> Array:
-    """A weight for each feature where nothing was learned: each input counts the same, and nothing else."""
-    return np.array([3 / len(inputs) * (name in inputs) for name in feature_names(inputs)])
+def even_weights(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> Array:
+    """A weight for each feature where nothing was learned: each input counts the same, and little else."""
+    usual = dict.fromkeys(inputs, (1 if habits else 3) / len(inputs)) | _USUAL_WEIGHTS
+    return np.array([usual.get(name, 0.0) for name in feature_names(inputs, trends, habits)])
 
 
 class Sources(NamedTuple):
@@ -79,19 +94,39 @@ class Sources(NamedTuple):
         return [*self.scorers, *(["covisitation_onward"] if self.onward is not None else [])]
 
 
+class Demand(NamedTuple):
+    """Each item's degree and, if times are used, its TRENDS and the horizon that they are measured by."""
+
+    degrees: LazyArray
+    trends: LazyArray | None = None
+    horizon: float = 0.0
+
+    @classmethod
+    def of(cls, interest: Interest | None, frequencies: LazyArray) -> "Demand":
+        return (
+            cls(interest.degrees, interest.trends, interest.fading.horizon) if interest else cls(frequencies)
+        )
+
+    def raised(self, scores: Array) -> Array:
+        """`scores`, users x items, with each item's multiplied in place by how much it is rising."""
+        if self.trends is not None:
+            scores *= np.exp(self.trends[:, 0])
+        return scores
+
+
 class Candidates:
     """Each input's scores for some users, on one scale. `best` has the unseen items of the largest sum."""
 
-    def __init__(self, sources: Sources, frequencies: LazyArray, batch: UserBatch, users: Array) -> None:
+    def __init__(self, sources: Sources, demand: Demand, batch: UserBatch, users: Array) -> None:
         self.seen = batch.seen(users).coo()[:2]
         self._scores = [self._scaled(scorer.scores(batch, users)) for scorer in sources.scorers.values()]
-        self.sums = reduce(iadd, self._scores[1:], self._scores[0].copy())
+        self.sums = demand.raised(reduce(iadd, self._scores[1:], self._scores[0].copy()))
         self.sums[self.seen] = -np.inf
         self.best = best = top_k(self.sums, CANDIDATES)
         if sources.onward is not None:
             links = CSR.from_coo(*best, self.sums.shape).where(ranks(best.rows) < _ONWARD_FROM)
             self._scores.append(self._scaled(spread(links, sources.onward.take, batch.n_items)))
-        self._frequencies = frequencies
+        self._demand, self._batch, self._ids = demand, batch, users
         owners, items, _ = batch.positives(users).coo()
         degrees = np.maximum(np.bincount(owners, minlength=len(users)), 1)
         mainstream = np.bincount(owners, self._popularity(items), len(users)) / degrees
@@ -100,7 +135,15 @@ class Candidates:
     def pairs(self, rows: Array, items: Array) -> Pairs:
         """For each of `rows`, which is a position among the users, and the item beside it."""
         inputs = np.column_stack([scores[rows, items] for scores in self._scores])
-        return Pairs(np.clip(inputs, *_RANGE), self._popularity(items), self._users[rows])
+        trends = None if self._demand.trends is None else self._demand.trends[items]
+        return Pairs(np.clip(inputs, *_RANGE), self._popularity(items), self._users[rows], trends)
+
+    def repeats(self) -> Pairs:
+        """The pairs of `seen`, with their habits."""
+        assert self._batch.log is not None
+        return self.pairs(*self.seen)._replace(
+            habits=habits(self._batch.log(), self._ids, self._demand.horizon)
+        )
 
     def _scaled(self, scores: Array) -> Array:
         own, scores[self.seen] = scores[self.seen], -np.inf
@@ -111,20 +154,37 @@ class Candidates:
         return scores
 
     def _popularity(self, items: Array) -> Array:
-        return np.log(np.maximum(self._frequencies[items], 1), dtype=np.float32)
+        return np.log(np.maximum(self._demand.degrees[items], 1), dtype=np.float32)
 
 
 class Reranker:
-    """A candidate's score is its probability among the candidates. Other items follow, by the inputs' sum."""
+    """A candidate's score is its probability among the candidates. Other items follow, by the inputs' sum.
 
-    def __init__(self, sources: Sources, frequencies: LazyArray, params: RerankerParams) -> None:
-        self._sources, self._frequencies, inputs = sources, frequencies, sources.inputs()
-        learned = params.weights and [params.weights.get(name, 0) for name in feature_names(inputs)]
-        self._weights = np.array(learned or even_weights(inputs), np.float32)
+    An item that the user has is scored on the same scale: as a candidate is or, with `repeats`, as a repeat.
+    So are the items `also`.
+    """
+
+    def __init__(
+        self,
+        sources: Sources,
+        demand: Demand,
+        params: RerankerParams,
+        repeats: bool = False,
+        also: Array | None = None,
+    ) -> None:
+        inputs, is_timed = sources.inputs(), demand.trends is not None
+        self._sources, self._demand, self._also = sources, demand, also
+        self._repeats = repeats and is_timed
+
+        def weights(learned: dict[str, float] | None, habits: bool) -> Array:
+            named = learned and [learned.get(name, 0) for name in feature_names(inputs, is_timed, habits)]
+            return np.array(named or even_weights(inputs, is_timed, habits), np.float32)
+
+        self._weights = weights(params.weights, False), weights(params.repeat_weights, True)
         self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
-        candidates = Candidates(self._sources, self._frequencies, batch, users)
+        candidates = Candidates(self._sources, self._demand, batch, users)
         best, seen, n = candidates.best, candidates.seen, len(users)
         logits = self._logits(candidates.pairs(best.rows, best.ids))
         totals = log_sum_exp(logits, best.rows, n)
@@ -136,7 +196,11 @@ class Reranker:
         scores[seen] = 0
         scores *= (least_chance / 2 / np.maximum(least_sum, 1e-3)).astype(np.float32)[:, None]
         scores[best.rows, best.ids] = chances
-        scores[seen] = np.exp(np.minimum(self._logits(candidates.pairs(*seen)) - totals[seen[0]], 40))
+        also = () if self._also is None else self._also
+        for pairs in [seen, *((np.arange(n), np.full(n, item)) for item in also)]:
+            scores[pairs] = np.exp(np.minimum(self._logits(candidates.pairs(*pairs)) - totals[pairs[0]], 40))
+        if self._repeats:
+            scores[seen] = np.exp(np.minimum(self._logits(candidates.repeats()), 40))
         return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
@@ -145,7 +209,8 @@ class Reranker:
         return np.sum([part / np.maximum(part.sum(axis=0), 1e-30) for part in parts], axis=0)
 
     def _logits(self, pairs: Pairs) -> Array:
-        return np.einsum("ij,j->i", pairs.features(self._user_means), self._weights).astype(float)
+        weights = self._weights[pairs.habits is not None]
+        return np.einsum("ij,j->i", pairs.features(self._user_means), weights).astype(float)
 
 
 def log_sum_exp(values: Array, rows: Array, n_rows: int) -> Array:

@@ -1,14 +1,13 @@
 """The `Scorer` interface, and the simplest scorers: by topics, by an item table, and by popularity."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import cache, reduce
 from operator import iadd
 from typing import Protocol
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Model
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime import arrays
 from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, best_of, blocks, concatenated, ranks
@@ -95,18 +94,18 @@ class ItemScorer:
         return spread(batch.positives(users), self._table.take, batch.n_items, self._combine)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        return dense_columns(self._table.take(batch.positives(user).indices[:]), items)
+        _, positives, strengths = batch.positives(user).coo()
+        return dense_columns(self._table.take(positives), items) * strengths[:, None]
 
 
 class Popularity:
-    """The share of all users who have the item."""
+    """The same scores for every user. `shares` gives them when they are first needed."""
 
-    def __init__(self, model: Model) -> None:
-        self._corpus = model.corpus
+    def __init__(self, shares: Callable[[], LazyArray]) -> None:
+        self._shares = cache(shares)
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
-        shares = self._corpus.frequencies[: batch.n_items] / len(self._corpus.documents)
-        return np.tile(shares.astype(np.float32), (len(users), 1))
+        return np.tile(self._shares()[: batch.n_items].astype(np.float32), (len(users), 1))
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         return np.zeros((batch.positives(user).nnz, len(items)))

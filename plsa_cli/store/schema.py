@@ -13,6 +13,7 @@ import numpy as np
 from plsa_cli import model
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.events import Events
 from plsa_cli.corpus.metadata import Column
 from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
@@ -156,6 +157,7 @@ _CORPUS = _record(
     reading=_READING,
     **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped spellings spelling_stems"),
     times=_optional(_FLOAT64),
+    events=_optional(_record(Events, rows=_CSR, times=_FLOAT64)),
     metadata=_optional(_map(_COLUMN)),
 )
 _RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
@@ -172,7 +174,17 @@ _MEMBER = _record(
     model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY, stability=_optional(_FLOAT64)
 )
 _MEANS = _all(_NUMBER, "mean_activity mean_mainstream")
-_RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), weights=_optional(_map(_NUMBER)), **_MEANS)
+_FEATURES = _all(_optional(_map(_NUMBER)), "weights repeat_weights")
+_RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), **_FEATURES, **_MEANS)
+_FADING = _record(model.Fading, **_all(_NUMBER, "half_life popular_half_life horizon"))
+_INTEREST = _record(
+    model.Interest,
+    fading=_FADING,
+    now=_optional(_NUMBER),
+    **_all(_array("float32"), "degrees popularity"),
+    fades=_optional(_array("float32")),
+    trends=_optional(_MATRIX),
+)
 _BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
 _TOPIC_PARAMS = _record(model.TopicParams, topics=_INTEGER, weights=_TEXT, **_RULE_NUMBERS)
 _POWERS = _all(_NUMBER, "user_power source_power target_power")
@@ -188,12 +200,19 @@ _CHOICES = _record(
     usual_topics=_optional(_INTEGER),
     basis=_optional(_BASIS),
     mixes=_optional(_TEXT),
+    fading=_optional(_FADING),
     **_BLEND,
 )
 _RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
 _TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
-_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing")
-_SCORING = _record(model.Scoring, member_weights=_optional(_list(_INTEGER)), **_BLEND, **_TABLES)
+_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing together")
+_SCORING = _record(
+    model.Scoring,
+    member_weights=_optional(_list(_INTEGER)),
+    interest=_optional(_INTEREST),
+    **_BLEND,
+    **_TABLES,
+)
 _WARM = {"warm": "is_warm"}
 _PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model") | {"more": _optional(_list(_TEXT))}
 _PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT, lineage=_optional(_TEXT))

@@ -1,6 +1,7 @@
 """The recipe for a log: choose the topics, the item tables and the reranker by held-out NDCG."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from itertools import cycle, islice
 from statistics import fmean
@@ -12,19 +13,28 @@ from plsa_cli import model
 from plsa_cli.corpus.balance import balanced
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import reweighted, with_index
+from plsa_cli.corpus.events import DAY, VISIT
+from plsa_cli.corpus.inverted import reweighted, scaled, stacked, with_index
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
-from plsa_cli.model import DAY, Choices, Member, RerankerParams, Scoring, TopicParams, TrialResult
+from plsa_cli.model import Choices, Fading, Member, RerankerParams, Scoring, TopicParams, TrialResult
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.recommend.ease import ease_table
-from plsa_cli.recommend.item_tables import covisitation_table, positive_interactions, table_width
+from plsa_cli.recommend.interest import Log, interest_of, popular_half_life
+from plsa_cli.recommend.item_tables import (
+    covisitation_table,
+    positive_interactions,
+    table_width,
+    together_table,
+)
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
 from plsa_cli.runtime.workspace import budget_for
+from plsa_cli.tuning.blend import examples_of, learned_reranker, with_repeats
+from plsa_cli.tuning.folds import HELD_OUT_PAIRS, Fold, future_fold, random_folds
 from plsa_cli.tuning.search import (
     BETAS,
     NO_SEARCH,
@@ -35,7 +45,6 @@ from plsa_cli.tuning.search import (
     member_bytes,
     supported_topics,
 )
-from plsa_cli.tuning.validation import HELD_OUT_PAIRS, Fold, examples_of, folds_of, learned_reranker
 
 # With fewer held-out interactions than this, a search would follow noise.
 _FEWEST_HELD_OUT = 450
@@ -65,7 +74,11 @@ _VARIATIONS = (
 _LARGEST_FACTOR = max(factor for factor, *_ in _VARIATIONS)
 # A table that could keep fewer entries than this for each item is left out.
 _NARROWEST = 10
-_WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, 3600
+_WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, VISIT
+# Half-lives of a user's interest, in horizons. One is used only if it gains this share over none.
+_HALF_LIVES, _USUAL_LIFE, _CLEAR_GAIN = (24, 12, 6, 3, 1.5, 0.75, 0.35), 3, 0.015
+# Time tells what is taken again if this share of the held-out pairs are repeats.
+_REPEATS = 0.05
 _POWERS = {"target_power": (0, 0.15, 0.3, 0.45, 0.6, 0.75), "user_power": (0, 0.25, 0.5, 0.75, 1)}
 _PENALTIES = {"penalty": (3000, 1000, 300, 100, 30, 10, 3), "degree_penalty": (15, 6, 2.5, 1, 0.3)}
 # The share of the final table's work that an EASE table gets in a trial, and for learning the blend.
@@ -77,7 +90,15 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     workspace, settings = session.workspace, session.settings
     has_tables = table_width(_NARROWEST, counts.n_words) == _NARROWEST
     choices = session.choices = session.choices or _LogSearch(corpus, counts, session).choices(has_tables)
-    counts = balanced(reweighted(counts, choices.main.weights, workspace), workspace).counts
+    fading, interest = choices.fading or Fading(), None
+    if corpus.times is not None or corpus.given_unit():
+        interest = interest_of(Log.of(corpus), fading, workspace)
+    counts = reweighted(counts, choices.main.weights, workspace)
+    if interest and interest.fades is not None:
+        parts = replace(corpus.counts.rows, data=interest.fades).view(0, corpus.n_documents).parts()
+        fades = stacked((part.first_columns(corpus.n_words) for _, part in parts), corpus.n_words, workspace)
+        counts = scaled(counts, fades.data[:], workspace)
+    counts = balanced(counts, workspace).counts
     engine = partial(MultinomialEngine, runner=session.runner)
     configs = [config_of(params, choices.iterations, settings) for params in choices.others]
     main = config_of(choices.main, _MAIN_ITERATIONS, settings)
@@ -86,12 +107,16 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     # Where many topics are needed, a small main member would only blur the others.
     weights = [min(member.n_topics, choices.usual_topics or 1) for member in members]
     if not (has_tables and choices.covisitation and choices.ease):
-        return members, Scoring(weights)
+        return members, Scoring(weights, interest=interest)
     logger.info("auto: making the item-to-item tables")
-    log, largest = positive_interactions(corpus, workspace), max(members, key=lambda member: member.n_topics)
+    log = positive_interactions(corpus, workspace, half_life=fading.half_life)
+    largest = max(members, key=lambda member: member.n_topics)
     covisitation = covisitation_table(log, choices.covisitation, workspace, session.pause)
     ease = ease_table(log, choices.ease, largest, lambda: covisitation, workspace, session.pause)
-    return members, Scoring(weights, choices.reranker, covisitation, ease)
+    together = together_table(log, 2 * fading.half_life, workspace, session.pause) if fading.horizon else None
+    return members, Scoring(
+        weights, choices.reranker, covisitation, ease, together=together, interest=interest
+    )
 
 
 class _LogSearch:
@@ -100,17 +125,20 @@ class _LogSearch:
     def __init__(self, corpus: Corpus, counts: Counts, session: Session) -> None:
         self._corpus, self._session, self._given = corpus, session, session.settings.given_rule()
         self._workspace, self._pause = session.workspace, session.pause
-        self._folds = folds_of(corpus, session.settings.seed, session.workspace, session.pause)
+        self._reasons: dict[str, str] = {}
+        self._fading: Fading | None
+        self._fading, future = (None, None) if corpus.times is None else self._choose_fading()
+        seed = session.settings.seed
+        self._folds = [future] if future else random_folds(corpus, seed, session.workspace, session.pause)
         trial_nnz, nnz = sum(fold.log.rows.nnz for fold in self._folds), corpus.counts.rows.nnz
         self._n_seeds = int(np.clip(_TRIAL_NNZ // max(trial_nnz, 1), 1, _MOST_SEEDS))
         affordable = min(_QUERY_FLOATS // corpus.n_words, _TRAINING_FLOATS // nnz)
         self._most_topics = int(np.clip(affordable, 128, _MOST_TOPICS))
         has_unit_weights = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
-        weights = "raw" if corpus.reading.weights or has_unit_weights else "binary"
+        weights = "raw" if corpus.reading.weights or corpus.given_unit() or has_unit_weights else "binary"
         n_topics = session.settings.n_topics(supported_topics(counts))
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
         self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
-        self._reasons: dict[str, str] = {}
         self._fits = partial(can_hold, n_words=corpus.n_words, session=session)
         # Fold i's members and table, made on first use with the parameters chosen by then.
         self._members = cache(lambda i: self._fitted(self._folds[i], self._usual, max(self._n_seeds, 2)))
@@ -119,7 +147,8 @@ class _LogSearch:
     def choices(self, has_tables: bool) -> Choices:
         reranker = RerankerParams(list(INPUTS))
         if sum(fold.held_out.nnz for fold in self._folds) < _FEWEST_HELD_OUT:
-            self._reasons, has_tables = dict(NO_SEARCH), True
+            self._reasons, has_tables = self._reasons | NO_SEARCH, True
+            reranker = self._learn_reranker() if self._folds[0].past else reranker
         else:
             self._choose_topics()
             if has_tables:
@@ -135,9 +164,48 @@ class _LogSearch:
             shortfalls |= {what: max(need, self._need(largest)) for what, need in shortfalls.items()}
         sizes = ", ".join(str(params.topics) for params in (self._main, *others))
         reasons = self._reasons | {"ensemble": f"members of {sizes} topics, varied around those settings"}
-        choices = Choices(self._main, others, _ITERATIONS, reasons, usual_topics=self._usual.topics)
+        choices = Choices(
+            self._main, others, _ITERATIONS, reasons, usual_topics=self._usual.topics, fading=self._fading
+        )
         tables = choices._replace(covisitation=self._covisitation, ease=self._ease, reranker=reranker)
         return tables if has_tables else choices
+
+    def _choose_fading(self) -> tuple[Fading, Fold | None]:
+        """How to use the log's times and, if they tell anything of a user's next items, the split in time."""
+        log, seed = Log.of(self._corpus), self._session.settings.seed
+        fading = Fading(popular_half_life=popular_half_life(log))
+        popular = f"popularity {_in_words(fading.popular_half_life)}"
+        fold = future_fold(self._corpus, log, fading.popular_half_life, seed, self._workspace)
+        if fold is None or fold.repeats is None:
+            self._reasons["time"] = f"{popular}; too few users come back late in the log to learn more"
+            return fading, None
+        horizon = fold.demand.horizon
+
+        # One table serves all, or a short half-life would win just by knowing what is popular lately.
+        params = model.CovisitationParams(target_power=0.45, window=0)
+        scorer = cache(lambda: ItemScorer(covisitation_table(fold.log, params, self._workspace, self._pause)))
+
+        def measure(tried: Fading) -> TrialResult:
+            return TrialResult(fold.faded(tried.half_life).ndcg(scorer(), [], self._workspace))
+
+        best = fading._replace(half_life=_USUAL_LIFE * horizon)
+        search = Search(
+            "time", self._session, measure, "NDCG {:.4f}".format, labels={"half_life": "half-life in seconds"}
+        )
+        best = search.climb(best, "half_life", [life * horizon for life in _HALF_LIVES], gain=2 * _CLEAR_GAIN)
+        # On few users, chance alone moves NDCG by about this share.
+        noise = max(_CLEAR_GAIN, 1 / np.sqrt(fold.held_out.nnz + 1))
+        # Where popularity changes, so does what goes with what, and it is endless interest that needs proof.
+        bar = 1 - noise if fading.popular_half_life else 1 + noise
+        fading = best if search.result(best).score > bar * search.result(fading).score else fading
+        repeats = fold.repeats.nnz / (fold.repeats.nnz + fold.held_out.nnz)
+        if not any(fading) and repeats < _REPEATS:
+            self._reasons["time"] = "not used: the times do not help to predict the log's last period"
+            return fading, None
+        found = f"interest {_in_words(fading.half_life)}, {popular}, {repeats:.0%} of pairs are repeats"
+        self._reasons["time"] = f"{found}: learned on the last {horizon / DAY:.3g} days"
+        logger.info(f"auto: time: {self._reasons['time']}")
+        return fading._replace(horizon=horizon), fold.faded(fading.half_life)
 
     def _choose_topics(self) -> None:
         """Choose for the main member, which must not collapse, and then for a typical other member."""
@@ -153,7 +221,7 @@ class _LogSearch:
                 duplicates.append(duplicate_share(members[0].p_w_given_z) if is_main else 0)
             return TrialResult(fmean(scores), members[0].config.iterations, fmean(duplicates))
 
-        search = Search("topics", self._session, measure, "NDCG {:.4f}".format)
+        search = self._search("topics", measure)
         main = main if main.weights == "raw" else search.best_of(main, "weights", ["binary", "log", "raw"])
         main = main if "beta" in given else search.best_beta(main)
         sizes = self._sizes()
@@ -168,6 +236,7 @@ class _LogSearch:
         self._main, self._usual = usual if usual.topics == main.topics else main, usual
         users = f"{sum(len(fold.users) for fold in self._folds):,} users"
         held_out = f"{HELD_OUT_PAIRS:.0%} of the items of {users}, counted over {len(self._folds)} split(s)"
+        held_out = f"the new items of {users} in the log's last period" if self._folds[0].past else held_out
         self._reasons.update(main=search.reason(self._main), others=search.reason(usual), held_out=held_out)
 
     def _sizes(self) -> list[int]:
@@ -179,8 +248,11 @@ class _LogSearch:
         return budget_for(member_bytes(TopicParams(n_topics), self._corpus.n_words))
 
     def _choose_tables(self) -> None:
-        search, times = self._table_search("covisitation", self._covisitation_table), self._folds[0].log.times
-        span = 0 if times is None else np.nanmax(times, initial=0)
+        search, times = (
+            self._table_search("covisitation", self._covisitation_table),
+            self._folds[0].log.timeline,
+        )
+        span = np.nanmax(times.ages, initial=0) if times else 0
         best = search.best_of(self._covisitation, "window", [window for window in _WINDOWS if window <= span])
         self._covisitation = search.climb_each(best, _POWERS)
         self._reasons["covisitation"] = search.reason(self._covisitation)
@@ -191,23 +263,24 @@ class _LogSearch:
 
     def _learn_reranker(self) -> RerankerParams:
         logger.info("auto: learning the blend")
-        examples = []
+        examples, repeats = [], []
         for i, fold in enumerate(self._folds):
             members, counts = self._members(i), with_index(fold.log.rows, self._workspace)
             scorers: dict[str, Scorer] = {
                 "topics": TopicScorer([1] * len(members)),
-                "overlap": NeighbourScorer(fold.batch([]), overlapping_users(counts, fold.frequencies)),
+                "overlap": NeighbourScorer(fold.batch([]), overlapping_users(counts, fold.demand.degrees)),
                 "items": ItemScorer(self._ease_table(self._ease, i, _BLEND_EFFORT)),
                 "covisitation": ItemScorer(self._covisitations(i)),
             }
             sources = Sources.of(list(INPUTS), scorers.__getitem__, partial(self._covisitations, i))
-            for part in examples_of(fold, sources, members, self._workspace):
-                examples.append(part)
+            for new, own in examples_of(fold, sources, members, self._workspace):
+                examples.append(new)
+                repeats += [(new, own)] if own else []
                 self._pause()
         reranker, score = learned_reranker(INPUTS, examples, self._workspace, self._pause)
         left_out = "".join(f"; {name} earned nothing" for name in INPUTS if name not in reranker.scorers)
         self._reasons["blend"] = f"{', '.join(reranker.scorers)}: held-out NDCG {score:.4f}{left_out}"
-        return reranker
+        return with_repeats(reranker, repeats, self._pause) if repeats else reranker
 
     def _varied(self) -> list[TopicParams]:
         """Parameters around the usual ones, for as many members as training and a query can afford."""
@@ -220,7 +293,8 @@ class _LogSearch:
         return others
 
     def _fitted(self, fold: Fold, params: TopicParams, n: int) -> list[Member]:
-        rows = fold.log.rows.with_data(WEIGHTINGS[params.weights](fold.log.rows.data[:]))
+        weights = WEIGHTINGS[params.weights](fold.log.rows.data[:])
+        rows = fold.log.rows.with_data(weights if fold.log.fades is None else weights * fold.log.fades)
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
         counts = balanced(with_index(rows, self._workspace), self._workspace).counts
         return self._session.trial_members(counts, config, n, MultinomialEngine)
@@ -230,7 +304,12 @@ class _LogSearch:
             folds = ((fold, ItemScorer(make_table(params, i))) for i, fold in enumerate(self._folds))
             return TrialResult(fmean(fold.ndcg(scorer, [], self._workspace) for fold, scorer in folds))
 
-        return Search(name, self._session, measure, "NDCG {:.4f}".format)
+        return self._search(name, measure)
+
+    def _search(self, name: str, measure: Callable[[Any], TrialResult]) -> Search[Any]:
+        """What is best for one period is often not for the next, so there only a clear gain counts."""
+        search: Search[Any] = Search(name, self._session, measure, "NDCG {:.4f}".format)
+        return replace(search, least_gain=_CLEAR_GAIN) if self._folds[0].past else search
 
     def _covisitation_table(self, params: model.CovisitationParams, i: int) -> CSR:
         return covisitation_table(self._folds[i].log, params, self._workspace, self._pause)
@@ -238,3 +317,7 @@ class _LogSearch:
     def _ease_table(self, params: model.EaseParams, i: int, effort: float) -> CSR:
         log, member, covisitation = self._folds[i].log, self._members(i)[0], partial(self._covisitations, i)
         return ease_table(log, params, member, covisitation, self._workspace, self._pause, effort)
+
+
+def _in_words(half_life: float) -> str:
+    return f"halves in {half_life / DAY:.3g} days" if half_life else "does not fade"

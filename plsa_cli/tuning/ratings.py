@@ -16,7 +16,7 @@ from plsa_cli.errors import logger
 from plsa_cli.evaluate.splits import split_pairs
 from plsa_cli.model import Choices, Member, Scoring, TopicParams, TrialResult
 from plsa_cli.options import Settings
-from plsa_cli.recommend.item_tables import relation_tables, sampled_interactions
+from plsa_cli.recommend.item_tables import relation_tables, sampled_users
 from plsa_cli.recommend.ratings import RatingPredictor, baseline
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import Array
@@ -61,7 +61,9 @@ def train_ratings(corpus: Corpus, counts: Counts, session: Session) -> tuple[lis
 
 def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
     settings, workspace = session.settings, session.workspace
-    ratings = sampled_interactions(corpus, lambda part: np.ones(part.nnz, bool), workspace, _SEARCH_NNZ).rows
+    ratings = corpus.counts.rows.take(sampled_users(corpus, workspace, _SEARCH_NNZ)).first_columns(
+        corpus.n_words
+    )
     n_folds = int(np.clip(_FOLDED_NNZ // max(ratings.nnz, 1), 1, _MOST_FOLDS))
     folds = [split_pairs(ratings, _HELD_OUT, settings.seed + (i << 32), workspace) for i in range(n_folds)]
     usual, terms, reasons = usual_rating_params(min(8, supported_topics(counts)), settings), None, NO_SEARCH

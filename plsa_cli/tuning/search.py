@@ -74,8 +74,10 @@ class Search(Generic[Params]):
         return params
 
     def best_of(self, params: Params, name: str, values: Sequence[Any]) -> Params:
-        """Try all `values` for the parameter `name`. The first wins a tie."""
-        return max((_with(params, name, value) for value in values), key=lambda one: self.result(one).score)
+        """Try all `values` for the parameter `name`. The first stands unless another gains `least_gain`."""
+        first, *others = (_with(params, name, value) for value in values)
+        bar = (score := self.result(first).score) + self.least_gain * abs(score)
+        return max([first, *others], key=lambda one: bar if one is first else self.result(one).score)
 
     def best_beta(self: "Search[TopicParams]", params: TopicParams) -> TopicParams:
         """Raise beta until the topics do not collapse, and climb BETAS from there."""

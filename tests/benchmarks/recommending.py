@@ -24,7 +24,7 @@ def scoring_seconds(train_csv):
         plsa("train", train_csv, WIDTH, "--snapshots", 0, "-m", folder)
         model, workspace = open_model(Path(folder)), Workspace()
     (train,) = _matrices(train_csv)
-    peer, users = _als(train, WIDTH, 10, 10, iterations=3), np.arange(train.shape[0])
+    peer, users = fitted_als(train, WIDTH, 10, 10, iterations=3), np.arange(train.shape[0])
 
     def ours():
         scorers = Scorers(model, workspace)
@@ -48,7 +48,7 @@ def als_grid(train_csv, test_csv):
     judged = CSR(test.indptr, test.indices, test.data, test.shape[1]).take(users)
 
     def judge(point):
-        ids, scores = _als(train, *point).recommend(users, train[users], N=TOP)
+        ids, scores = fitted_als(train, *point).recommend(users, train[users], N=TOP)
         ranking = Ranking(np.repeat(np.arange(len(users)), TOP), ids.ravel(), scores.ravel())
         return float(ndcg(ranking, judged, TOP).mean())
 
@@ -85,7 +85,7 @@ def _matrices(*paths):
     return [sparse.csr_matrix((np.ones(len(part), np.float32), tuple(part.T)), shape) for part in parts]
 
 
-def _als(train, factors, regularization, alpha, iterations=15):
+def fitted_als(train, factors, regularization, alpha, iterations=15):
     from implicit.cpu.als import AlternatingLeastSquares
     from threadpoolctl import threadpool_limits
 

@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import polars as pl
 
 from plsa_cli.corpus.csr import CSR
 from tests.helpers import write
@@ -36,3 +37,19 @@ def write_log(name, matrix):
 def records(path):
     with open(path, encoding="utf-8", newline="") as file:
         return list(csv.reader(file))[1:]
+
+
+def changing_shop(n_users=400, days=200, seed=0):
+    """Orders over `days`. Tastes change, the even items of a taste are in season late, and staples recur.
+
+    Item i has the taste i % 6. Items from 120 on are the staples, of which each user has one.
+    """
+    generator, found = np.random.default_rng(seed), []
+    for user in range(n_users):
+        tastes, change = generator.integers(6, size=2), generator.uniform(0, days)
+        for day in np.sort(generator.uniform(0, days, generator.poisson(8) + 1)):
+            own = np.arange(tastes[int(day > change)], 120, 6)
+            chances = np.where((own // 6 % 2 == 0) == (day > 0.6 * days), 5.0, 1)
+            items = [*generator.choice(own, 2, False, chances / chances.sum()), 120 + user % 20]
+            found += [(f"u{user}", f"i{item}", 1_700_000_000 + int(day * 86_400)) for item in items]
+    return pl.DataFrame(found, ["user", "item", "timestamp"], orient="row")

@@ -10,7 +10,7 @@ import pytest
 import plsa_cli
 from plsa_cli.recommend import ease, item_tables
 from plsa_cli.recommend.reranker import Pairs
-from plsa_cli.tuning.validation import Examples, learned_reranker
+from plsa_cli.tuning.blend import Examples, learned_reranker
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.recommend.logs import grouped_log, sparse_of, write_log
 
@@ -19,8 +19,9 @@ def info(*arguments):
     return dict(rows("info", *arguments))
 
 
-def test_info_says_what_was_chosen(auto_shop):
-    facts = info("-m", auto_shop / "model")
+def test_info_says_what_was_chosen():
+    plsa("train", SAMPLES / "shop.csv", "--auto", "-n", 10, "--time-column", "none")
+    facts = info()
     assert int(facts["members"]) > 1
     assert int(facts["topics"]) < 50
     assert all(

@@ -5,7 +5,7 @@ import pytest
 
 from plsa_cli.evaluate.ranking import ndcg, precision, recall
 from plsa_cli.runtime.arrays import Ranking
-from tests.helpers import plsa, rows, write
+from tests.helpers import SAMPLES, error, plsa, rows, values, write
 from tests.recommend.logs import sparse_of
 
 # Row 0 ranks 2, 0, 1; row 1 ranks 3; row 2 ranks nothing.
@@ -45,4 +45,17 @@ def test_every_signal_beats_popularity(auto_shop):
 
 
 def test_trained_pairs_in_the_test_file_are_pointed_out(plain_shop):
-    assert "was trained on" in plsa("evaluate", "--test", "train.csv", cwd=plain_shop).stderr
+    assert "was trained on" in plsa("evaluate", "--test", SAMPLES / "shop.csv", cwd=plain_shop).stderr
+    assert "--include-seen" in error("evaluate", "--test", "train.csv", cwd=plain_shop)
+
+
+def test_the_baselines_of_recent_popularity_and_buying_again():
+    old = "".join(f"u{u},old,2024-01-01\n" for u in range(5))
+    log = f"user,item,date\n{old}a,milk,2024-02-01\na,milk,2024-02-20\na,old,2024-01-01\n"
+    plsa("train", write("train.csv", log + "b,new,2024-03-20\nc,new,2024-03-21\n"), "-k", 1)
+    write("test.csv", "user,item,date\na,milk,2024-04-01\nu0,new,2024-04-01\nu1,new,2024-04-01\n")
+    found = values("evaluate", "--test", "test.csv", "--top", 1, "--include-seen")
+    scores = [float(found[f"{name}_ndcg@1"]) for name in ("popularity", "recent_popularity", "buy_again")]
+    assert scores == pytest.approx([0, 2 / 3, 1 / 3])
+    found = values("evaluate", "--test", "test.csv", "--top", 1)
+    assert (found["users"], float(found["recent_popularity_ndcg@1"])) == ("2", 1)

@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 
+from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.model import CovisitationParams, EaseParams, FitConfig, Member, RerankerParams
 from plsa_cli.recommend import ease
 from plsa_cli.recommend.item_tables import LONGEST_ROW, Interactions, covisitation_table, strongest_products
 from plsa_cli.recommend.neighbours import NEIGHBOURS, NeighbourScorer, cluster_keys, overlapping_users
 from plsa_cli.recommend.recommender import Recommender, Scorers
-from plsa_cli.recommend.reranker import CANDIDATES, Reranker, Sources
+from plsa_cli.recommend.reranker import CANDIDATES, Demand, Reranker, Sources
 from plsa_cli.recommend.scorers import ItemScorer, TopicScorer, leading_items
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import concatenated, top_k
 from plsa_cli.store.manifest import open_model
-from plsa_cli.tuning.validation import softmax_regression
+from plsa_cli.tuning.blend import softmax_regression
 from tests.recommend.logs import dense_of, grouped_log, sparse_of
 
 X = grouped_log()
@@ -48,10 +49,23 @@ def test_pruning_keeps_the_largest(workspace):
     assert kept == pytest.approx(np.where(products >= np.sort(products)[:, [-7]], products, 0), abs=1e-5)
 
 
+def linked_within_a_minute(items, times, workspace):
+    fields = np.zeros(len(items), int), np.array(items), np.ones(len(items)), np.array(times, float)
+    timeline = Timeline.of(Events.from_coo(fields, (1, max(items) + 1)), np.nanmax(times))
+    table = covisitation_table(
+        Interactions(timeline.pairs, timeline), CovisitationParams(window=60), workspace
+    )
+    return (dense_of(table) > 0).astype(int).tolist()
+
+
 def test_the_window_parts_distant_events_and_not_those_with_no_time(workspace):
-    log = Interactions(sparse_of(np.ones((1, 4))), np.float32([0, 50, 5000, np.nan]))
-    linked = dense_of(covisitation_table(log, CovisitationParams(window=60), workspace)) > 0
-    assert linked.astype(int).tolist() == [[0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 0, 1], [1, 1, 1, 0]]
+    linked = linked_within_a_minute([0, 1, 2, 3], [0, 50, 5000, np.nan], workspace)
+    assert linked == [[0, 1, 0, 1], [1, 0, 0, 1], [0, 0, 0, 1], [1, 1, 1, 0]]
+
+
+def test_a_repeat_purchase_keeps_an_earlier_covisit(workspace):
+    linked = linked_within_a_minute([0, 1, 0, 2], [0, 10, 900_000, 900_010], workspace)
+    assert linked == [[0, 1, 1], [1, 0, 0], [1, 0, 0]]
 
 
 def test_a_user_with_very_many_items_is_thinned():
@@ -108,7 +122,9 @@ def test_the_blend_gives_its_candidates_probabilities_and_ranks_the_rest_below()
     table = np.random.default_rng(0).random((n, n))
     batch = UserBatch(sparse_of(np.eye(1, n)), n, [])
     sources = Sources({"items": ItemScorer(sparse_of(table))})
-    scores = Reranker(sources, np.ones(n), RerankerParams(["items"])).scores(batch, np.array([0]))[0, 1:]
+    scores = Reranker(sources, Demand(np.ones(n)), RerankerParams(["items"])).scores(batch, np.array([0]))[
+        0, 1:
+    ]
     assert np.argsort(scores).tolist() == np.argsort(table[0, 1:]).tolist()
     assert np.sort(scores)[-CANDIDATES:].sum() == pytest.approx(1, abs=1e-5)
 

@@ -224,7 +224,8 @@ def search(folder: Path, words: tuple[str, ...] | None = None, trec: bool = Fals
 def cluster(folder: Path, **options: Any) -> None:
     """Group documents or users by their topics.
 
-    Rows: name, cluster. With --summary: cluster, size, top words, most central documents.
+    Rows: name, cluster. With --summary: cluster, size, top words, most central documents. A log with
+    times adds, last, the median days since a user's last event.
 
     \b
     Example:
@@ -238,14 +239,18 @@ def cluster(folder: Path, **options: Any) -> None:
     click.argument("users", metavar="[USER]...", nargs=-1),
     option("--all", "Recommend for every user."),
     option("--basket ITEM,...", "Recommend for an anonymous visitor who has these items."),
+    option("--all-items", "For every item, list what goes with it."),
+    option("--audience ITEM", "List the users who are likeliest to take this item."),
     option("--history FILE", "A log of new users, or of known users' newer events."),
     option("--by", "The scorer to rank by.  [default: blend after --auto, else topics]", SCORERS),
     shared.top_option("10"),
     option("--include-seen", "Also rank the items that the user already has."),
     option("--exclude FILE", "Never recommend these items: one a line, or a table."),
     option("--only FILE", "Recommend only these items: one a line, or a table."),
+    option("--exclude-pairs FILE", "Keep these items from these users: rows of a user and an item."),
     option("--item-labels FILE", "A catalogue, for titles and for --where.  [default: the model's]"),
     shared.where_option,
+    option("--new-items", "Also rank the catalogue's items that the log lacks, by their titles."),
     option("--fallback", "Give an unknown USER the popular items."),
     shared.reason_options,
     shared.output_options,
@@ -255,15 +260,17 @@ def cluster(folder: Path, **options: Any) -> None:
 def recommend(folder: Path, **options: Any) -> None:
     """Rank items for each USER, for --all users, or for the users of a --history file.
 
-    Rows: user, item, score; for a --basket: item, score. Items that a user has seen are left out. --labels
-    adds the item's title, and --explain the user's items that led to it. A ratings model ranks by predicted
-    rating, shrunk toward the user's mean for items that few have rated.
+    Rows: user, item, score; for a --basket: item, score; for --all-items: item, related, score; for an
+    --audience: user, score. Items that a user has seen are left out. --labels adds the item's title, and
+    --explain the user's items that led to it. A ratings model ranks by predicted rating, shrunk toward the
+    user's mean for items that few have rated.
 
     \b
     Example:
       plsa train sample_data/shop.csv --auto
       plsa recommend C1001 --labels --explain
       plsa recommend --basket CF-01,CF-07
+      plsa recommend --audience CF-01 --top 20
       plsa recommend --all --top 5 -o recommendations.tsv
     """
     print_query("recommend", folder, options)
@@ -402,6 +409,7 @@ def export(file: Path, folder: Path) -> None:
     option("--queries FILE", "`id<TAB>text` lines: with --qrels, retrieval."),
     option("--qrels FILE", "TREC relevance judgments for --queries."),
     option("--test FILE", "A log of held-out pairs: recommendation, or rating error."),
+    option("--include-seen", "With --test, count repeat purchases too."),
     shared.top_option("20, for --test"),
     shared.file_options,
     shared.output_options,

@@ -84,6 +84,7 @@ def train(folder: Path, arguments: tuple[str, ...] = (), **options: Any) -> None
     click.argument("test", type=OUTPUT),
     option("--fraction X", "The share to hold out.  [default: 0.1, or 0.2 of a log]"),
     option("--by-time", "Hold out each user's latest items instead of random ones."),
+    option("--at DATE", "Hold out a log's rows from this date on, as 2024-03-31."),
     shared.seed_option,
     shared.corpus_options,
 )
@@ -91,12 +92,12 @@ def split(files: tuple[str, ...], train: Path, test: Path, **options: Any) -> No
     """Divide each document or user of FILE between TRAIN and TEST.
 
     Text and counts are split by token and written in the Java format. A log is split by user-item pair
-    and stays a log, in CSV. Every document or user keeps something in TRAIN.
+    and stays a log, in CSV. Every document or user keeps something in TRAIN, except with --at.
 
     \b
     Example:
       plsa split sample_data/corpus.txt train.txt held-out.txt
-      plsa split sample_data/shop.csv train.csv test.csv --by-time
+      plsa split sample_data/shop.csv train.csv test.csv --at 2025-05-01
     """
     if train.resolve() == test.resolve() or {train.resolve(), test.resolve()} & {
         Path(f).resolve() for f in files

@@ -68,18 +68,30 @@ def _replace_least(values: F32, columns: I32, size: int, value: Single, column: 
     values[place], columns[place] = value, column
 
 
+@inline
+def _ever_meet(offsets: I64, ages: F32, a: int, b: int, window: Single) -> bool:
+    """Whether runs `a` and `b` of falling `ages` have two that are within `window`, or one that is NaN."""
+    p, q = offsets[a], offsets[b]
+    while p < offsets[a + 1] and q < offsets[b + 1]:
+        gap = ages[p] - ages[q]
+        if not abs(gap) > window:
+            return True
+        p, q = p + (gap > 0), q + (gap < 0)
+    return False
+
+
 @kernel
 def strongest_products(
     n_rows: int,
     own: I32,
     a_indptr: I64,
     a_indices: I32,
-    a_data: F32,
-    a_times: F32,
+    a_places: I32,
     b_indptr: I64,
     b_indices: I32,
     b_data: F32,
-    b_times: F32,
+    offsets: I64,
+    ages: F32,
     window: Single,
     scales: F32,
     keep: int,
@@ -91,15 +103,16 @@ def strongest_products(
 ) -> None:
     """Row i of `columns` and `values`, which begin as zeros: the `keep` largest of (A B)[own[i]] * scales.
 
-    Column own[i] is left out. With a `window` above 0, so is any term whose two times are further apart.
+    A is the transpose of B, and `a_places` has each of its non-zeros' place in B. Column own[i] is left out.
+    With a `window` above 0, so is any term whose two non-zeros' runs of `ages` are always further apart.
     The last three are scratch, one longer than a row of B: `sums` starts as zeros and `latest` as -1.
     """
     for i in range(n_rows):
         n_touched = 0
         for p in range(a_indptr[own[i]], a_indptr[own[i] + 1]):
-            middle, weight = a_indices[p], a_data[p]
+            middle, weight = a_indices[p], b_data[a_places[p]]
             for q in range(b_indptr[middle], b_indptr[middle + 1]):
-                if window > 0 and abs(a_times[p] - b_times[q]) > window:
+                if window > 0 and not _ever_meet(offsets, ages, a_places[p], q, window):
                     continue
                 j = b_indices[q]
                 sums[j] += weight * b_data[q]

@@ -1,4 +1,4 @@
-"""Held-out interactions of a log: the NDCG of a scorer on them, and the reranker that they teach."""
+"""Learning the blend's weights from the held-out interactions of a log."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -7,15 +7,13 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
-from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.evaluate.ranking import gains_of, ndcg
-from plsa_cli.evaluate.splits import held_pairs
 from plsa_cli.model import Member, RerankerParams
-from plsa_cli.recommend.item_tables import Interactions, Pause, positive_interactions
-from plsa_cli.recommend.recommender import Recommender
+from plsa_cli.recommend.item_tables import Pause
 from plsa_cli.recommend.reranker import (
     CANDIDATES,
+    INPUTS,
     Candidates,
     Pairs,
     Sources,
@@ -23,64 +21,19 @@ from plsa_cli.recommend.reranker import (
     feature_names,
     log_sum_exp,
 )
-from plsa_cli.recommend.scorers import Scorer
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, concatenated, offsets_of, ranks
+from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, offsets_of, ranks
 from plsa_cli.runtime.workspace import Workspace
+from plsa_cli.tuning.folds import TOP, Fold
 
-TOP = 20
-HELD_OUT_PAIRS = 0.2
-_SEARCH_NNZ = 2_000_000
-# A small log is split several times, up to this many non-zeros in all, so that choices do not follow noise.
-_FOLDED_NNZ, _MOST_FOLDS = 250_000, 3
-# How many users have items held out, over all folds.
-_MOST_USERS, _FEWEST_USERS = 6000, 200
-# Users x items that are scored to learn the blend, and in one trial.
-_BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
-# Those that are scored at a time, and the memory for each.
+# Users x items that are scored at a time, and the memory for each.
 _BLOCK_SCORES, _BYTES_PER_SCORE = 1 << 20, 40
 # Beyond this many of a user's candidates, one miss in `_THINNING` stands for the others while fitting.
-_LEADING, _THINNING = 40, 4
+_LEADING, _THINNING, _MOST_OWN = 40, 4, 300
 # Pulls the weights toward the even ones, which is all that a small log can support.
 _RIDGE = 2.0
-_MOST_STEPS = 15
-
-
-class Fold(NamedTuple):
-    """One split of a log. `held_out` has a row for each of `users`, and `log` has all that is left."""
-
-    log: Interactions
-    users: Array
-    held_out: CSR
-    # The items' degrees, on the scale of the whole log.
-    frequencies: Array
-
-    def batch(self, members: list[Member]) -> UserBatch:
-        return UserBatch(self.log.rows, self.log.rows.n_columns, members)
-
-    def ndcg(self, scorer: Scorer, members: list[Member], workspace: Workspace) -> float:
-        """The mean NDCG of `scorer` on the held-out items, of as many users as a trial can afford."""
-        n = min(len(self.users), max(_TRIAL_SCORES // self.log.rows.n_columns, _FEWEST_USERS))
-        rankings = Recommender(scorer, scorer).rank(self.batch(members), self.users[:n], TOP, workspace)
-        return float(ndcg(concatenated(list(rankings)), self.held_out.part(0, n), TOP).mean())
-
-
-def folds_of(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) -> list[Fold]:
-    log = positive_interactions(corpus, workspace, _SEARCH_NNZ)
-    n_folds = int(np.clip(_FOLDED_NNZ // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
-    most = min(_MOST_USERS, _BLEND_SCORES // corpus.n_words)
-    generator = np.random.default_rng([seed, 8])
-    owners, total = log.rows.coo()[0], corpus.frequencies[: corpus.n_words].sum()
-    folds = []
-    for _ in range(n_folds):
-        held = held_pairs(log.rows, HELD_OUT_PAIRS, generator)
-        users = generator.permutation(np.unique(owners[held]))[: max(most, _FEWEST_USERS) // n_folds]
-        held &= np.isin(owners, users)
-        rest = log.where(~held)
-        frequencies = rest.item_degrees * np.float32(total / max(rest.rows.nnz, 1))
-        folds.append(Fold(rest, users, log.rows.where(held).take(users).binary(), frequencies))
-        pause()
-    return folds
+# One period is also unlike the next, so there the pull is stronger.
+_TIMED_RIDGE = 20.0
+_MOST_STEPS, _FEWEST_TO_DROP = 15, 2000
 
 
 class Examples(NamedTuple):
@@ -92,16 +45,22 @@ class Examples(NamedTuple):
     held_out: CSR
 
 
-def examples_of(fold: Fold, sources: Sources, members: list[Member], space: Workspace) -> Iterable[Examples]:
+def examples_of(
+    fold: Fold, sources: Sources, members: list[Member], space: Workspace
+) -> Iterable[tuple[Examples, Examples | None]]:
+    """For some users at a time: their candidates and, if the split is in time, the items that they have."""
     batch = fold.batch(members)
 
-    def of_block(block: slice) -> Examples:
-        candidates = Candidates(sources, fold.frequencies, batch, fold.users[block])
-        rows, items, _ = candidates.best
-        held_out = fold.held_out.part(block.start, block.stop)
-        return Examples(
-            candidates.pairs(rows, items), rows.astype(np.int32), items.astype(np.int32), held_out
+    def of_block(block: slice) -> tuple[Examples, Examples | None]:
+        candidates, span = (
+            Candidates(sources, fold.demand, batch, fold.users[block]),
+            (block.start, block.stop),
         )
+        rows, items = (own.astype(np.int32) for own in candidates.best[:2])
+        new = Examples(candidates.pairs(rows, items), rows, items, fold.held_out.part(*span))
+        if fold.repeats is None:
+            return new, None
+        return new, Examples(candidates.repeats(), *candidates.seen, fold.repeats.part(*span))
 
     parts = blocks(len(fold.users), max(batch.n_items, 4 * CANDIDATES), _BLOCK_SCORES)
     return space.threads.map(of_block, parts, _BLOCK_SCORES * _BYTES_PER_SCORE)
@@ -117,11 +76,13 @@ def learned_reranker(
         [part.rows[own] + first for part, own, first in zip(parts, used, firsts, strict=False)]
     )
     gains, bounds = np.concatenate(targets), offsets_of(np.array(list(map(len, used))))
+    is_timed = parts[0].pairs.trends is not None
     if not gains.any():
         return RerankerParams(list(inputs)), 0.0
     user_means = (
         np.concatenate([part.pairs.users for part in parts]).mean(axis=0, dtype=float).astype(np.float32)
     )
+    n_judged = sum(np.count_nonzero(part.held_out.lengths()) for part in parts)
     owners = [name for name in inputs for _ in inputs[name]]
 
     def learn(kept: list[str]) -> tuple[RerankerParams, float, float]:
@@ -136,26 +97,68 @@ def learned_reranker(
             logits = np.concatenate([features_of(pairs) @ weights.astype(np.float32) for pairs in batches])
             return ndcg(best_of(Ranking(part.rows, part.items, logits), TOP), part.held_out, TOP).sum()
 
-        features = workspace.zeros((len(rows), len(even := even_weights(names))), np.float32, hot=True)
+        features = workspace.zeros(
+            (len(rows), len(even := even_weights(names, is_timed))), np.float32, hot=True
+        )
         for part, own, first in zip(parts, used, bounds, strict=False):
             for some in blocks(len(own), size=1 << 12):
                 features[first + some.start : first + some.stop] = features_of(part.pairs.take(own[some]))
-        weights, loss = softmax_regression(features, rows, gains, np.concatenate(offsets), even, pause)
-        score = float(sum(total_ndcg(part) for part in parts if len(part.rows)) / firsts[-1])
-        named = dict(zip(feature_names(names), weights.tolist(), strict=True))
+        weights, loss = softmax_regression(
+            features, rows, gains, np.concatenate(offsets), even, pause, _TIMED_RIDGE if is_timed else _RIDGE
+        )
+        score = float(sum(total_ndcg(part) for part in parts if len(part.rows)) / n_judged)
+        named = dict(zip(feature_names(names, is_timed), weights.tolist(), strict=True))
         cost = loss + len(weights) * (gains @ gains) / gains.sum()
         return RerankerParams(kept, named, *user_means.tolist()), score, cost
 
     best = learn(list(inputs))
-    for name in inputs:
+    # The last weeks of a small log are too few to show that a scorer is useless.
+    for name in inputs if not is_timed or n_judged >= _FEWEST_TO_DROP else ():
         if rest := [other for other in best[0].scorers if other != name]:
             _, score, cost = rival = learn(rest)
             best = rival if score >= best[1] or cost <= best[2] else best
     return best[:2]
 
 
+def with_repeats(
+    params: RerankerParams, parts: list[tuple[Examples, Examples]], pause: Pause
+) -> RerankerParams:
+    """Learn the odds of each item that a user has against all their candidates together."""
+    owners = [name for name in INPUTS for _ in INPUTS[name]]
+    names = [own for name in params.scorers for own in INPUTS[name]]
+    means, fields, first = np.array([params.mean_activity, params.mean_mainstream], np.float32), [], 0
+    for new, own in parts:
+        n, gains = len(own.held_out), gains_of(Ranking(own.rows, own.items, own.items), own.held_out)
+        ideals = _ideals(own.held_out.lengths() + new.held_out.lengths())
+        # Of a user who has very many items, some stand for the rest.
+        steps = np.where(gains > 0, 1, 1 + np.bincount(own.rows, minlength=n)[own.rows] // _MOST_OWN)
+        pairs = own.pairs.take(used := np.flatnonzero(ranks(own.rows) % steps == 0))
+        features = pairs._replace(inputs=pairs.inputs[:, np.isin(owners, params.scorers)]).features(means)
+        order = np.argsort(rows := np.append(own.rows[used], np.arange(n)), kind="stable")
+        found = gains_of(Ranking(new.rows, new.items, new.items), new.held_out)
+        targets = np.append(gains[used], np.bincount(new.rows, found, n)) / ideals[rows]
+        offsets = np.log(np.append(steps[used], np.ones(n)))
+        fields.append(
+            [field[order] for field in (np.pad(features, ((0, n), (0, 0))), rows + first, targets, offsets)]
+        )
+        first += n
+    features, rows, targets, offsets = map(np.concatenate, zip(*fields, strict=True))
+    weights, _ = softmax_regression(
+        features, rows, targets, offsets, even_weights(names, True, True), pause, _TIMED_RIDGE
+    )
+    return params._replace(
+        repeat_weights=dict(zip(feature_names(names, True, True), weights.tolist(), strict=True))
+    )
+
+
 def softmax_regression(
-    features: Array, rows: Array, targets: Array, offsets: Array, even: Array, pause: Pause
+    features: Array,
+    rows: Array,
+    targets: Array,
+    offsets: Array,
+    even: Array,
+    pause: Pause,
+    ridge: float = _RIDGE,
 ) -> tuple[Array, float]:
     """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
 
@@ -184,12 +187,12 @@ def softmax_regression(
         pause()
         logs, change = log_chances(weights), weights - start
         gradient = (np.exp(logs) * row_targets[rows] - targets).astype(np.float32) @ features
-        return _RIDGE * change @ change - targets @ logs, gradient + 2 * _RIDGE * change
+        return ridge * change @ change - targets @ logs, gradient + 2 * ridge * change
 
     def curvature(weights: Array) -> Array:
         chances = np.exp(log_chances(weights))
         means, roots = row_sums(chances), np.sqrt(chances * row_targets[rows], dtype=np.float32)[:, None]
-        total = 2 * _RIDGE * np.eye(len(weights))
+        total = 2 * ridge * np.eye(len(weights))
         for part in blocks(len(features), len(weights), 1 << 18):
             spread = (features[part] - means[rows[part]]) * roots[part]
             total += spread.T @ spread
@@ -204,8 +207,12 @@ def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
     """The candidates to fit on, and for each its target and the log of how many it stands for."""
     rows, place = examples.rows, ranks(examples.rows)
     gains = gains_of(Ranking(rows, examples.items, examples.items), examples.held_out)
-    # A hit counts as it does in NDCG, where a user with many held-out items gains less from each.
-    ideals = np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.minimum(examples.held_out.lengths(), TOP) - 1]
+    ideals = _ideals(examples.held_out.lengths())
     is_thinned = (place >= _LEADING) & (gains == 0)
     used = np.flatnonzero((np.bincount(rows, gains) > 0)[rows] & (~is_thinned | (place % _THINNING == 0)))
     return used, (gains / ideals[rows])[used], is_thinned[used] * np.log(_THINNING)
+
+
+def _ideals(n_held_out: Array) -> Array:
+    """What a hit is divided by. As in NDCG, a user with many held-out items gains less from each."""
+    return np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.clip(n_held_out, 1, TOP) - 1]
