@@ -241,6 +241,8 @@ class Scoring(NamedTuple):
     # Co-visitation within one visit.
     together: CSR | None = None
     interest: Interest | None = None
+    # For a large catalogue: all members' topics x the items, with each topic's likeliest.
+    topic_items: CSR | None = None
 
 
 class Provenance(NamedTuple):

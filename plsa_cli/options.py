@@ -295,6 +295,7 @@ _CHECKS: dict[str, Check] = {
     "index_base": _number(int, lambda n: n in (0, 1), "0 or 1"),
     "beta": _number(float, lambda x: 0 < x <= 1, "a number above 0 and up to 1"),
     "fraction": _number(float, lambda x: 0 < x < 1, "a number between 0 and 1"),
+    "recall": _number(float, lambda x: 0 < x <= 1, "a share such as 0.95"),
     "max_df": _ABOVE_ZERO,
     "memory": _quantity(_BYTES, "(?:i?b)?", "a size such as 600M or 2G"),
     "time_limit": _quantity(_SECONDS, "", "a duration such as 90s, 50m or 2h"),

@@ -16,6 +16,7 @@ _LAYOUT = tuple(name for name in FILE_OPTIONS if name != "encoding")
 # For each query, the options that have an effect only beside one of some others.
 _NEEDS: dict[str, dict[tuple[str, ...], tuple[str, ...]]] = {
     "topics": {("every",): ("by",)},
+    "similar": {("recall",): ("all",)},
     "search": {("encoding",): ("queries",)},
     "cluster": {("seed",): ("clusters",), ("top",): ("summary", "explain")},
     "recommend": {

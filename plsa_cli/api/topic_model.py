@@ -218,13 +218,14 @@ class TopicModel:
         by: str = "topics",
         top: int | None = None,
         min_score: float | None = None,
+        recall: float | None = None,
         where: Where = None,
         labels: bool = False,
         explain: bool = False,
     ) -> Iterator[Columns]:
         """The documents nearest `to` one (or the first), or the words nearest a `word`. Rows: name, score.
 
-        With `all`, the neighbours of every document. Rows: name, neighbour, score.
+        With `all`, the neighbours of every document, or the share `recall` of them. Rows: name, neighbour, score.
         """
         at_most_one(to=to, all=all or None, word=word)
         at_most_one(word=word, where=where)
@@ -235,7 +236,9 @@ class TopicModel:
         if word is not None:
             names, titles, reason = corpus.words, corpus.shown_words, self._explainer.for_words
         chosen = self._chosen(where) if word is None else well_known_items(corpus)
-        for ranking in index.rankings(None if all else one, top, lambda: self._workspace, min_score, chosen):
+        for ranking in index.rankings(
+            None if all else one, top, lambda: self._workspace, min_score, chosen, recall
+        ):
             columns = neighbour_rows(ranking, names, all) | ({"title": titles(ranking.ids)} if labels else {})
             yield columns | ({"reason": list(map(reason, ranking.rows, ranking.ids))} if explain else {})
 

@@ -23,7 +23,8 @@ from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
-_MOST_PRODUCTS = 1e13
+# These scorers compare a user with every user or every item, so they are measured on a sample.
+_COSTLY, _SAMPLE = ("topics", "neighbours", "minhash"), 5000
 _RECENT, _BUY_AGAIN_HALF_LIFE = 14 * DAY, 60 * DAY
 
 
@@ -35,40 +36,39 @@ def ranking_measures(
     Unless `repeats` count, what a user already has is neither ranked nor looked for.
     """
     users, judged = _judged(model, test, repeats)
-    known, unknown = np.flatnonzero(users >= 0), np.flatnonzero(users < 0)
-    trained, new = UserBatch.of(model), strangers(model, [""] * len(unknown))
-    groups = [
-        (batch, ids[part], judged.take(places[part]))
-        for batch, ids, places in ((trained, users[known], known), (new.batch, new.users, unknown))
-        for part in blocks(len(ids), size=1 << 13)
-    ]
-    scorers, found, of_known = Scorers(model, workspace), {}, 0.0
-    names = _scorers_to_measure(model, scorers.default, len(users))
-    named = {name: partial(scorers.named, name, repeats) for name in names} | _baselines(model, repeats)
-    for name, make in named.items():
-        scorer = make()
+    scorers, everyone, is_known = Scorers(model, workspace), np.arange(len(users)), users >= 0
+    sample = np.sort(np.random.default_rng(0).permutation(len(users))[:_SAMPLE])
+
+    def measured(scorer: Scorer, places: Array) -> tuple[Array, float]:
+        """`places` x the measures, and the coverage."""
         fallback = scorer if isinstance(scorer, Popularity) else scorers.named("popularity")
-        totals, is_shown = dict.fromkeys(_MEASURES, 0.0), np.zeros(model.corpus.n_words, bool)
-        for batch, ids, relevant in groups:
-            ranking = concatenated(
-                list(Recommender(scorer, fallback, repeats).rank(batch, ids, top, workspace))
-            )
-            is_shown[ranking.ids] = True
-            sums = {
-                metric: float(of_rows(ranking, relevant, top).sum()) for metric, of_rows in _MEASURES.items()
-            }
-            totals = {metric: totals[metric] + sums[metric] / len(users) for metric in totals}
-            of_known += sums["ndcg"] / len(known) if name == scorers.default and batch is trained else 0
-        totals["coverage"] = float(is_shown.mean())
-        found[name] = {f"{metric}@{top}": value for metric, value in totals.items()}
-    prefixed = {f"{name}_{key}": found[name][key] for name in found if name != "blend" for key in found[name]}
-    sizes: dict[str, float] = {"users": len(users), "unknown_users": len(unknown)}
-    return (
-        found[scorers.default]
-        | prefixed
-        | sizes
-        | ({f"known_users_ndcg@{top}": of_known} if len(unknown) else {})
-    )
+        recommender, is_shown = Recommender(scorer, fallback, repeats), np.zeros(model.corpus.n_words, bool)
+        found, new = np.zeros((len(users), len(_MEASURES))), strangers(model, [""]).batch
+        for batch, own in (trained, places[is_known[places]]), (new, places[~is_known[places]]):
+            for some in (own[part] for part in blocks(len(own), size=1 << 13)):
+                ranking = concatenated(list(recommender.rank(batch, np.maximum(users[some], 0), top, workspace)))
+                is_shown[ranking.ids], relevant = True, judged.take(some)
+                found[some] = np.column_stack([measure(ranking, relevant, top) for measure in _MEASURES.values()])
+        return found[places], float(is_shown.mean())
+
+    def rows(prefix: str, means: Array, coverage: float) -> dict[str, float]:
+        pairs = zip([*_MEASURES, "coverage"], [*means.tolist(), coverage], strict=True)
+        return {f"{prefix}{metric}@{top}": value for metric, value in pairs}
+
+    trained = UserBatch.of(model)
+    own, own_coverage = measured(scorers.named(scorers.default, repeats), everyone)
+    found = rows("", own.mean(axis=0), own_coverage)
+    named = {name: partial(scorers.named, name, repeats) for name in SCORERS if name not in ("blend", "together")}
+    for name, make in (named | _baselines(model, repeats)).items():
+        places = sample if name in _COSTLY and name != scorers.default else everyone
+        each, coverage = (own, own_coverage) if name == scorers.default else measured(make(), places)
+        # A sample's luck, which shows in the default scorer's figures, is taken out.
+        means = each.mean(axis=0) + (own.mean(axis=0) - own[places].mean(axis=0))
+        found |= rows(f"{name}_", np.clip(means, 0, 1), coverage)
+    found |= {"users": len(users), "unknown_users": int((~is_known).sum())}
+    if not is_known.all():
+        found[f"known_users_ndcg@{top}"] = float(own[is_known, 0].sum() / max(is_known.sum(), 1))
+    return found | ({"sampled_users": len(sample)} if len(sample) < len(users) else {})
 
 
 def _judged(model: Model, test: Corpus, repeats: bool) -> tuple[Array, CSR]:
@@ -106,7 +106,8 @@ class _BuyAgain(NamedTuple):
     """A user's own visits to each item, fading with age. Ties go by what is `recent`."""
 
     log: Log
-    recent: Scorer
+    recent: Popularity
+    can_be_sparse: bool = False
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
         timeline, scores = self.log.timeline(users), self.recent.scores(batch, users) * np.float32(1e-3)
@@ -146,15 +147,6 @@ def _matched(model: Model, test: Corpus) -> tuple[Array, Array, CSR]:
         raise PlsaError("the test file has no user-item pair with a weight; check the file")
     users = match_names(test.documents, model.corpus.documents)
     return users, match_names(test.words, model.corpus.words), rows
-
-
-def _scorers_to_measure(model: Model, default: str, n_users: int) -> list[str]:
-    names = [name for name in SCORERS if name not in ("blend", "together") or name == default]
-    if n_users * model.corpus.n_documents * sum(member.n_topics for member in model.members) > _MOST_PRODUCTS:
-        why = "which compares every test user with every user"
-        logger.warning(f"left out `neighbours`, {why}; use a smaller test file")
-        names.remove("neighbours")
-    return names
 
 
 def _tell_of_overlap(trained: Corpus, test: Corpus, n_seen: int, n_pairs: int) -> None:

@@ -136,6 +136,22 @@ def maximum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def reached(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit for each lane in which a >= b."""
+
+    def build(builder: Any, x: Any, y: Any) -> Any:
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", x, y), ir.IntType(a.lanes)), _LONG)
+
+    return _emit(types.int64(a, b), build)
+
+
+@intrinsic
+def sqrt(_: Any, x: Any) -> Any:
+    """As an instruction. Numba's own calls the C library."""
+    return _emit(types.float32(types.float32), lambda b, value: _call(b, "llvm.sqrt.f32", _FLOAT, value))
+
+
+@intrinsic
 def lane(_: Any, vector: Any, index: Any) -> Any:
     return _emit(types.float32(vector, types.int64), lambda b, v, i: b.extract_element(v, i))
 

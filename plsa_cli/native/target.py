@@ -4,6 +4,10 @@ import os
 from functools import cache
 from typing import Any, NamedTuple
 
+# In the search for neighbours: the SIMD vectors across a cell, so that four cells' sums fill AVX2's registers;
+# the rows that stay in the cache while each cell of a group meets them; and the locks that guard the lists.
+CELL_VECTORS, CHUNK, LOCKS = 3, 1024, 4096
+
 
 class Target(NamedTuple):
     """A CPU in LLVM's words, such as ("x86_64-unknown-linux-gnu", "znver3", "+avx2,+fma")."""

@@ -20,7 +20,7 @@ from plsa_cli.runtime.machine import Threads
 
 # Centres are found on this many documents at most, in this many dimensions at least.
 _SAMPLE, _DIMENSIONS = 100_000, 64
-_RESTARTS = 10
+_RESTARTS, _POWER_STEPS = 10, 3
 
 
 class Summary(NamedTuple):
@@ -46,19 +46,43 @@ def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array
         raise UsageError(f"there are {most} {noun}s, so --clusters can be {most} at most")
     generator = np.random.default_rng(seed)
     n_sampled = min(vectors.n_rows, max(_SAMPLE, 10 * n_clusters))
-    sample = vectors.take(np.sort(generator.choice(vectors.n_rows, n_sampled, replace=False)))
+    sample = np.sort(generator.choice(vectors.n_rows, n_sampled, replace=False))
     # The members of an ensemble say much the same, so a few principal axes hold what k-means can use.
-    mean = sample.mean(axis=0)
-    sample -= mean
-    axes = np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, : max(_DIMENSIONS, 2 * n_clusters)].copy()
+    points, axes, mean = _principal(vectors, sample, max(_DIMENSIONS, 2 * n_clusters), generator, threads)
     seeds = generator.integers(2**31, size=_RESTARTS)
-    centres = _centres(sample @ axes, n_clusters, seeds, threads) @ axes.T + mean
+    centres = _centres(points, n_clusters, seeds, threads) @ axes.T + mean
 
     def nearest(rows: slice) -> Array:
         return (2 * vectors.take(rows) @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
 
     found = np.concatenate(list(threads.map(nearest, blocks(vectors.n_rows, max(vectors.width, n_clusters)))))
     return np.argsort(np.argsort(-np.bincount(found, minlength=n_clusters), kind="stable"))[found]
+
+
+def _principal(
+    vectors: TopicVectors, sample: Array, n_axes: int, generator: np.random.Generator, threads: Threads
+) -> tuple[Array, Array, Array]:
+    """The coordinates of `sample` on about its principal axes, those axes as columns, and its mean.
+
+    Subspace iteration finds them a block of vectors at a time, so time and memory are linear in the width.
+    """
+    parts = [sample[part] for part in blocks(len(sample), vectors.width, 1 << 19)]
+    mean = np.asarray(sum(threads.map(lambda part: vectors.take(part).sum(axis=0), parts))) / len(sample)
+
+    def spread(part: Array) -> Array:
+        return (centred := vectors.take(part) - mean).T @ (centred @ axes)
+
+    if vectors.width <= n_axes:
+        axes = np.eye(vectors.width, dtype=np.float32)
+    else:
+        axes = generator.standard_normal((vectors.width, n_axes), np.float32)
+        for _ in range(_POWER_STEPS):
+            axes = np.linalg.qr(np.asarray(sum(threads.map(spread, parts))))[0]
+    return (
+        np.concatenate(list(threads.map(lambda part: (vectors.take(part) - mean) @ axes, parts))),
+        axes,
+        mean,
+    )
 
 
 def _centres(points: Array, n_clusters: int, seeds: Array, threads: Threads) -> Array:

@@ -12,7 +12,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import stacked
 from plsa_cli.native.loader import kernels
 from plsa_cli.query.vectors import TermVectors
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, offsets_of
+from plsa_cli.runtime.arrays import Array, Ranking, blocks, empty_keys, offsets_of, ranking_of
 from plsa_cli.runtime.workspace import Workspace
 
 
@@ -53,16 +53,9 @@ def close_pairs(
     )
 
     def rank(some: slice) -> Ranking:
-        found, scores = (np.zeros((some.stop - some.start, k), dtype) for dtype in (np.int32, np.float32))
-        find(
-            some.start,
-            some.stop,
-            np.zeros(len(ranks), np.float32),
-            np.zeros(len(ids), np.int32),
-            found,
-            scores,
-        )
-        own, places = np.nonzero(scores)
-        return best_of(Ranking(ids[own + some.start], ids[found[own, places]], scores[own, places]), k)
+        keys, pool = empty_keys(some.stop - some.start, k)
+        find(some.start, some.stop, np.zeros(len(ranks), np.float32), np.zeros(len(ids), np.int32), keys, pool)
+        own, found, scores = ranking_of(keys)
+        return Ranking(ids[own + some.start], ids[found], scores)
 
     return workspace.threads.map(rank, blocks(len(ids), size=max(min(len(ids) // 64, (1 << 22) // k), 256)))

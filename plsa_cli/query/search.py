@@ -7,8 +7,9 @@ import numpy as np
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
+from plsa_cli.query.products import dense_product
 from plsa_cli.query.similarity import Map, block_rows, ranked
-from plsa_cli.query.vectors import TermVectors, TopicVectors, idf, sparse_product
+from plsa_cli.query.vectors import TermVectors, TopicVectors, idf
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, ranks, top_k
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ class Searcher:
         owners, _, values = vectors.coo()
         shares = _rank_weights(leaders) / np.sqrt(np.bincount(owners, values**2, len(vectors)) + 1e-30)
         mixing = CSR.from_coo(leaders.rows, np.arange(len(shares)), shares, (n_queries, len(shares)))
-        best = top_k(only_positive(sparse_product(mixing, vectors)), _FEEDBACK_WORDS)
+        best = top_k(only_positive(dense_product(mixing, vectors)), _FEEDBACK_WORDS)
         shape = n_queries, self._corpus.counts.n_words
         return self._bm25.scores(CSR.from_coo(best.rows, words[best.ids], best.scores, shape))
 

@@ -11,6 +11,7 @@ import numpy as np
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.strings import Strings
+from plsa_cli.errors import logger
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
 from plsa_cli.options import at_most_one
@@ -26,6 +27,8 @@ TOPIC_SHARE = 0.4
 # From this cosine by words, most pairs need not be compared. A score may miss its limit by rounding.
 _CLOSE, _ROUNDING = 0.49, 1e-6
 _FEWEST_USERS = 2, 5
+# The kernels find neighbours among more rows than this, unless a large share of all pairs is wanted.
+_FEW, _SCORES_PER_RESULT = 3000, 100
 _FEWEST_ROWS, _MOST_ROWS = 8, 512
 # A block may always take this much, or this share of the memory.
 _BLOCK_BYTES, _BLOCK_SHARE = 64 << 20, 1 / 8
@@ -61,10 +64,12 @@ class SimilarityIndex:
         space: Opener,
         least: float | None = None,
         chosen: Array | None = None,
+        recall: float | None = None,
     ) -> Iterable[Ranking]:
         """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each).
 
-        Only scores from `least` count, and only the rows of the mask `chosen`.
+        Only scores from `least` count, and only the rows of the mask `chosen`. With a `recall`, topics
+        need find only that share of all rows' neighbours.
         """
         floor, chosen = (
             -np.inf if least is None else least - _ROUNDING,
@@ -79,18 +84,37 @@ class SimilarityIndex:
             ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
             found = close_pairs(self._terms, ids, floor, top or 10, space())
         else:
-            found = (own := space()).progress(self.all_neighbours(top or 10, own, chosen), "blocks")
+            found = self.all_neighbours(top or 10, space(), chosen, floor, recall)
         return (Ranking(*(part[ranking.scores >= floor] for part in ranking)) for ranking in found)
 
-    def all_neighbours(self, k: int, workspace: Workspace, chosen: Array | None = None) -> Iterator[Ranking]:
+    def all_neighbours(
+        self,
+        k: int,
+        workspace: Workspace,
+        chosen: Array | None = None,
+        floor: float = -1,
+        recall: float | None = None,
+    ) -> Iterator[Ranking]:
         self.keep(workspace)
+        ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
+        if self._topics and not self._terms and len(ids) > max(_FEW, _SCORES_PER_RESULT * k):
+            from plsa_cli.query.neighbours import NeighbourSearch
+
+            vectors = self._topics.keep(workspace) if chosen is None else self._topics.of_rows(ids, workspace)
+            rankings = NeighbourSearch(vectors, k, floor, workspace).rankings(recall)
+            return (Ranking(ids[rows], ids[found], scores) for rows, found, scores in rankings)
+        if recall is not None:
+            logger.info(
+                f"recall 1: {'a search by words is always exact' if self._terms else 'an exact search is as quick here'}"
+            )
         # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
         is_wide = self._topics is not None and self._topics.width > 128
         n_scores, score_bytes = 1 << (23 if is_wide else 21), 16 if self._terms else 8
         rows = block_rows(self._n, n_scores, score_bytes, workspace.memory)
         each = partial(workspace.threads.map, task_bytes=rows * self._n * score_bytes)
-        ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
         rankings = ranked(ids, rows, partial(self._scores, chosen=chosen), k, each)
+        advice = "--by topics with --recall 0.95 takes far less" * bool(self._terms)
+        rankings = workspace.watched(rankings, -(-len(ids) // rows), "the exact search", advice)
         return (ranking._replace(rows=ids[ranking.rows]) for ranking in rankings)
 
     def _scores(self, ids: Array, chosen: Array | None) -> Array:
@@ -132,7 +156,7 @@ def snapshot_rows(names: Strings, mixes: Array, opener: Opener, options: dict[st
     one = None if all else 0 if to is None else id_of(names, to, "document")
     return (
         neighbour_rows(ranking, names, all)
-        for ranking in index.rankings(one, top, opener, options.get("min_score"))
+        for ranking in index.rankings(one, top, opener, options.get("min_score"), None, options.get("recall"))
     )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import pairwise, starmap
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,16 +12,14 @@ from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
+from plsa_cli.query.products import dense_product
 from plsa_cli.query.topics import senses
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, even_bounds, offsets_of, spans
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks, even_bounds, offsets_of
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace
 
 BM25_K1, BM25_B = 1.2, 0.75
-# Beyond this many terms, loading the kernels costs less than adding them up in numpy.
-_KERNEL_TERMS = 5_000_000
-_BLOCK_TERMS = 1 << 18
 # From the documents, words and weights of some non-zeros to their values in a vector.
 Weigher = Callable[[Array, Array, Array], Array]
 
@@ -55,11 +53,15 @@ class TopicVectors:
     def keep(self, workspace: Workspace) -> Array:
         """Compute all the vectors once, for many queries, and return them: rows x `width`."""
         if self._kept is None:
-            kept = workspace.zeros((self.n_rows, self.width), np.float32, hot=True)
-            for rows in blocks(self.n_rows, self.width, 1 << 17):
-                kept[rows] = self.take(rows)
-            self._kept = kept
+            self._kept = self.of_rows(np.arange(self.n_rows), workspace)
         return self._kept
+
+    def of_rows(self, rows: Array, workspace: Workspace) -> Array:
+        """As `take` for sorted `rows`, within the memory budget."""
+        vectors = workspace.zeros((len(rows), self.width), np.float32, hot=True)
+        for part in blocks(len(rows), self.width, 1 << 17):
+            vectors[part] = self.take(part if len(rows) == self.n_rows else rows[part])
+        return vectors
 
     def take(self, rows: Array | slice) -> Array:
         """The vectors of `rows`, as a new array."""
@@ -143,9 +145,9 @@ class TermVectors:
     def scores(self, queries: CSR) -> Array:
         """Queries x all documents: the dot product of each pair."""
         if self._all_postings is not None:
-            return sparse_product(queries, self._all_postings, is_one_of_many=len(queries) > 1)
+            return dense_product(queries, self._all_postings, is_one_of_many=len(queries) > 1)
         used, compacted = queries.compacted()
-        return sparse_product(compacted, self._postings(used))
+        return dense_product(compacted, self._postings(used))
 
     def _postings(self, words: Array) -> CSR:
         found = self.corpus.counts.postings(words)
@@ -157,22 +159,3 @@ def idf(corpus: Corpus, words: Array | slice) -> Array:
     """BM25's inverse document frequency, in the form that is never negative."""
     frequencies = corpus.frequencies[words]
     return np.log1p((len(corpus.documents) - frequencies + 0.5) / (frequencies + 0.5))
-
-
-def sparse_product(left: CSR, right: CSR, is_one_of_many: bool = False) -> Array:
-    """left @ right, dense."""
-    rows, picks, factors = left.coo()
-    out = np.zeros((len(left), right.n_columns), np.float32)
-    targets, firsts = rows.astype(np.int64) * right.n_columns, right.indptr[picks]
-    lengths = right.indptr[picks + 1] - firsts
-    if lengths.sum() > (_BLOCK_TERMS if is_one_of_many else _KERNEL_TERMS):
-        from plsa_cli.native.loader import kernels
-
-        arrays = right.indptr[:], right.indices[:], right.data[:]
-        kernels().add_weighted_rows(len(picks), targets, picks, factors, *arrays, out)
-    else:
-        for part in starmap(slice, pairwise(even_bounds(offsets_of(lengths), _BLOCK_TERMS))):
-            entries, own = spans(firsts[part], lengths[part]), lengths[part]
-            terms = np.repeat(factors[part], own) * right.data[entries]
-            np.add.at(out.reshape(-1), np.repeat(targets[part], own) + right.indices[entries], terms)
-    return out

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plsa_cli.query.products import as_dense
 from plsa_cli.recommend.interest import paces
 from plsa_cli.recommend.scorers import Scorer, TopicScorer
 from plsa_cli.recommend.users import UserBatch
@@ -47,7 +48,7 @@ def audience_scores(
         return found
 
     def shares(places: Array) -> Array:
-        scores = np.maximum(scorer.scores(batch, users[places]), 0)
+        scores = np.maximum(as_dense(scorer.scores(batch, users[places])), 0)
         wanted = scores[:, wish.items] @ wish.weights
         if not wish.include_seen:
             scores[batch.seen(users[places]).coo()[:2]] = 0
@@ -56,6 +57,7 @@ def audience_scores(
     listed = np.union1d(
         top_of(found, max(_SHORTLIST, _SPARE * wish.top)), np.flatnonzero(has_it & (found > -np.inf))
     )
+    batch = batch.for_scoring(len(listed), can_be_sparse=False)
     parts = [listed[part] for part in blocks(len(listed), batch.n_items)]
     found[:] = -np.inf
     for places, own in zip(parts, workspace.threads.map(shares, parts), strict=True):

@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import lapack
 
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.inverted import transposed
 from plsa_cli.model import EaseParams, Member
+from plsa_cli.query.products import dense_product
 from plsa_cli.recommend.item_tables import Entries, Interactions, Pause, table_of, table_width
 from plsa_cli.runtime.arrays import Array, blocks, top_of
 from plsa_cli.runtime.workspace import Workspace
@@ -43,13 +44,14 @@ def ease_table(
     log = log.shortened()
     n_items, rows = log.rows.n_columns, log.by_user_degree(USER_POWER)
     weights = rows.data[:] / np.float32(np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1)
-    by_item = sparse.csr_array((weights, rows.indices, rows.indptr), (len(rows), n_items)).T.tocsr()
+    by_item = transposed(rows.with_data(weights))
     penalties = params.penalty + params.degree_penalty * log.item_degrees
     width = max(table_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items), 1)
 
     def solve(group: tuple[Array, int]) -> list[Entries]:
         items, n_own = group
-        gram = _gram(by_item[items], workspace)
+        gram = workspace.zeros((len(items), len(items)), np.float32, hot=True)
+        dense_product(own_rows := by_item.take(items), transposed(own_rows), is_one_of_many=True, out=gram)
         gram[np.diag_indices(len(items))] += penalties[items]
         parts = []
         for own, coefficients in _coefficients(gram, n_own):
@@ -100,14 +102,6 @@ def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
                 group = items[:0]
             group = np.concatenate([group, some])
     yield group
-
-
-def _gram(by_item: sparse.csr_array, workspace: Workspace) -> Array:
-    n_items, by_user = by_item.shape[0], by_item.T.tocsr()
-    gram = workspace.zeros((n_items, n_items), np.float32, hot=True)
-    for rows in blocks(n_items, n_items):
-        (by_item[rows] @ by_user).toarray(out=gram[rows])
-    return gram
 
 
 def _coefficients(gram: Array, n_rows: int) -> Iterator[tuple[slice, Array]]:

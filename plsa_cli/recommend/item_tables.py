@@ -15,7 +15,7 @@ from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.interest import Log, visits_of
 from plsa_cli.recommend.ratings import residuals
-from plsa_cli.runtime.arrays import Array, blocks, offsets_of
+from plsa_cli.runtime.arrays import Array, blocks, empty_keys, offsets_of, ranking_of
 from plsa_cli.runtime.machine import OVERHEAD
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace, budget_for
 
@@ -182,12 +182,11 @@ def strongest_products(
 
     def fill(block: slice) -> Entries:
         own = np.arange(block.start, block.stop, dtype=np.int32)
-        columns, values = np.zeros((len(own), keep), np.int32), np.zeros((len(own), keep), np.float32)
         sums, latest = np.zeros(n_items + 1, np.float32), np.full(n_items + 1, -1, np.int32)
-        outputs = columns, values, sums, latest, np.empty_like(latest)
+        outputs = *empty_keys(len(own), keep), sums, latest, np.empty_like(latest)
         kernels().strongest_products(len(own), own, *by_item, *by_user, window, scales, keep, *outputs)
-        kept = values > 0
-        return np.repeat(own, kept.sum(axis=1)), columns[kept], values[kept]
+        places, columns, values = ranking_of(outputs[0])
+        return own[places], columns, values
 
     return table_of(workspace.threads.map(fill, blocks(n_items, size=512)), n_items, workspace, pause)
 

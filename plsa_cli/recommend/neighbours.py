@@ -1,16 +1,18 @@
 """User-based scorers: the nearest users, by topics, by min-hash or by overlap, vote for their items."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
+from plsa_cli.query.products import Scores, best_in, dense_product, sparse_product
 from plsa_cli.query.vectors import TopicVectors
-from plsa_cli.recommend.scorers import dense_columns, spread
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, spans, top_k, top_of
+from plsa_cli.recommend.scorers import dense_columns, product
+from plsa_cli.recommend.users import PART, UserBatch
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks, spans, top_k
 from plsa_cli.runtime.workspace import Workspace
 
 NEIGHBOURS = 60
@@ -23,17 +25,40 @@ _COMMONEST = 2000
 Neighbours = Callable[[UserBatch, Array], CSR]
 
 
+class _Rows:
+    """A matrix whose rows are computed by `take`: those that a few users need, or all of them once for many."""
+
+    def __init__(self, take: Callable[[Array], CSR], n_rows: int, workspace: Workspace) -> None:
+        self._take, self._n_rows, self._workspace = take, n_rows, workspace
+
+    def factors(self, batch: UserBatch, links: CSR) -> tuple[CSR, CSR]:
+        """Two matrices whose product is that of `links` and this one."""
+        if batch.is_bulk:
+            return links, self._whole
+        used, links = links.compacted()
+        return links, self._take(used)
+
+    @cached_property
+    def _whole(self) -> CSR:
+        from plsa_cli.corpus.inverted import stacked
+
+        parts = (self._take(np.arange(part.start, part.stop)) for part in blocks(self._n_rows, size=PART))
+        return stacked(parts, self._take(np.zeros(0, int)).n_columns, self._workspace)
+
+
 class NeighbourScorer:
     """An item's score is the weighted share of the user's neighbours who like it."""
 
-    def __init__(self, trained: UserBatch, neighbours: Neighbours) -> None:
-        self._trained, self._neighbours = trained, neighbours
+    can_be_sparse = True
 
-    def scores(self, batch: UserBatch, users: Array) -> Array:
-        neighbours = self._neighbours(batch, users)
-        votes = spread(neighbours, self._trained.positives, batch.n_items)
-        votes /= np.maximum(neighbours.row_sums(), 1e-30).astype(np.float32)[:, None]
-        return votes
+    def __init__(self, trained: UserBatch, neighbours: Neighbours, workspace: Workspace) -> None:
+        self._trained, self._neighbours = trained, neighbours
+        self._positives = _Rows(trained.positives, len(trained.rows), workspace)
+
+    def scores(self, batch: UserBatch, users: Array) -> Scores:
+        voters = self._neighbours(batch, users)
+        totals = np.repeat(np.maximum(voters.row_sums(), 1e-30), voters.lengths())
+        return product(batch, *self._positives.factors(batch, voters.with_data(voters.data[:] / totals)))
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         """A positive adds the votes of the neighbours who share it. One that they all have says less."""
@@ -65,23 +90,33 @@ def nearest_users(model: Model, workspace: Workspace) -> Neighbours:
     return neighbours
 
 
-def overlapping_users(counts: Counts, frequencies: LazyArray) -> Neighbours:
+def overlapping_users(counts: Counts, frequencies: LazyArray, workspace: Workspace) -> Neighbours:
     """Neighbours who share most of the user's rarer items. Cubing the overlap rewards sharing several."""
 
+    def postings(items: Array) -> CSR:
+        is_rare = frequencies[items] <= _COMMONEST
+        found = counts.postings(items[is_rare].astype(np.int64))
+        places, others, weights = found.coo()
+        lengths = counts.rows.indptr[others + 1] - counts.rows.indptr[others]
+        rarities = np.maximum(frequencies[items[is_rare]], 1) ** -0.4
+        overlaps = rarities[places] * (weights > 0) / np.sqrt(lengths)
+        return CSR.from_coo(np.flatnonzero(is_rare)[places], others, overlaps, (len(items), found.n_columns))
+
+    table = _Rows(postings, counts.n_words, workspace)
+
     def neighbours(batch: UserBatch, users: Array) -> CSR:
-        positives, found = batch.positives(users), []
-        for place, own_id in enumerate(batch.model_ids(users)):
-            items = positives.row(place)[0]
-            items = items[frequencies[items] <= _COMMONEST].astype(np.int64)
-            owners, others, weights = counts.postings(items).coo()
-            ids, places = np.unique(others, return_inverse=True)
-            rarities = np.maximum(frequencies[items], 1) ** -0.4
-            overlaps = np.bincount(places, rarities[owners] * (weights > 0) * (others != own_id), len(ids))
-            overlaps = overlaps / np.sqrt(counts.rows.indptr[ids + 1] - counts.rows.indptr[ids])
-            best = top_of(overlaps, NEIGHBOURS)
-            found.append((np.full(len(best), place), ids[best], overlaps[best] ** 3))
+        links, takers = table.factors(batch, batch.positives(users).binary())
+        selves = batch.model_ids(users)
+        found = []
+        for part in blocks(len(users), 1 if batch.is_bulk else counts.n_documents):
+            overlaps = (sparse_product if batch.is_bulk else dense_product)(
+                links.view(part.start, part.stop), takers
+            )
+            known = np.flatnonzero(selves[part] >= 0)
+            best = best_in(overlaps, NEIGHBOURS, (known, selves[part][known]))
+            found.append((best.rows + part.start, best.ids, best.scores**3))
         rows, ids, weights = map(np.concatenate, zip(*found, strict=True))
-        return CSR.from_coo(rows, ids, weights, (len(users), counts.n_documents))
+        return CSR.from_coo(rows, ids, weights, (len(users), counts.n_documents)).where(weights > 0)
 
     return neighbours
 

@@ -9,8 +9,9 @@ import numpy as np
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.scales import gaussians_of
 from plsa_cli.model import Member, Model, RatingScales, Scoring
+from plsa_cli.query.products import dense_product
 from plsa_cli.query.topics import count_affinities
-from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, spread
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
 from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_rows
 from plsa_cli.runtime.machine import Threads
@@ -28,6 +29,8 @@ _DISTINCT = 0.1
 
 class RatingPredictor:
     """A rating is the user's mean plus the item's offset plus the weighted `terms`. It is also a Scorer."""
+
+    can_be_sparse = False
 
     def __init__(self, frequencies: LazyArray, scoring: Scoring) -> None:
         self._frequencies, self._weights = frequencies, scoring.rating_terms or {"topics": 1.0}
@@ -161,7 +164,7 @@ def _related(batch: UserBatch, users: Array, items: Array | None, table: CSR, pr
     def of_users(some: Array) -> Array:
         rows = batch.seen(some)
         links = rows.with_data(residuals(rows, scales, some))
-        total, weight = (spread(by, table.take, batch.n_items) for by in (links, rows.binary()))
+        total, weight = (dense_product(by, table, batch.is_bulk) for by in (links, rows.binary()))
         return total / (weight + np.float32(prior))
 
     if items is None:

@@ -1,7 +1,7 @@
 """From a scorer's name to each user's ranking, a block of users at a time."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property, partial
+from collections.abc import Iterator
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,16 +9,16 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import CovisitationParams, EaseParams, Fading, Model, RerankerParams, Scoring
-from plsa_cli.query.similarity import block_rows, ranked
+from plsa_cli.query.products import as_dense, best_in
+from plsa_cli.query.similarity import block_rows
 from plsa_cli.recommend.interest import Log, interest_of, popular_half_life
 from plsa_cli.recommend.neighbours import NeighbourScorer, cluster_mates, nearest_users, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Demand, Reranker, Sources
-from plsa_cli.recommend.scorers import ItemScorer, Mask, Popularity, Scorer, TopicScorer, leading_items
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, blocks, concatenated, top_of
+from plsa_cli.recommend.scorers import ItemScorer, Popularity, Scorer, TopicScorer, leading_items
+from plsa_cli.recommend.users import SPARSE_USERS, UserBatch
+from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, best_of, blocks, concatenated, top_of
 from plsa_cli.runtime.workspace import Workspace
 
-_SHORTLISTED_USERS = 256
 # The memory for each user and item: with one score, and with the several of a blend or a predicted rating.
 _SIMPLE_BYTES, _BLEND_BYTES = 12, 48
 _REASONS = 3
@@ -58,15 +58,15 @@ class Scorers:
             case "popularity":
                 return Popularity(self._popularity)
             case "overlap":
-                neighbours = overlapping_users(corpus.counts, corpus.frequencies)
+                neighbours = overlapping_users(corpus.counts, corpus.frequencies, self._workspace)
             case _:
                 neighbours = (cluster_mates if name == "minhash" else nearest_users)(model, self._workspace)
-        return NeighbourScorer(UserBatch.of(model), neighbours)
+        return NeighbourScorer(UserBatch.of(model), neighbours, self._workspace)
 
     def _blend(self, repeats: bool = False, also: Array | None = None) -> Scorer:
         scoring = self._model.scoring
         params = scoring.reranker or RerankerParams(list(INPUTS))
-        sources = Sources.of(params.scorers, self.named, lambda: self._covisitation)
+        sources = Sources.of(params.scorers, self.named, lambda: self._covisitation, scoring.topic_items)
         return Reranker(
             sources, Demand.of(scoring.interest, self._model.corpus.frequencies), params, repeats, also
         )
@@ -144,30 +144,39 @@ class Recommender(NamedTuple):
 
     def rank(self, batch: UserBatch, users: Array, top: int, workspace: Workspace) -> Iterator[Ranking]:
         """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
-        topics, threads = self.scorer, workspace.threads
-        score_bytes = _SIMPLE_BYTES if isinstance(topics, TopicScorer | ItemScorer) else _BLEND_BYTES
+        scorer, threads = self.scorer, workspace.threads
+        batch = batch.for_scoring(len(users), scorer.can_be_sparse and not self.likenesses)
+        score_bytes = _SIMPLE_BYTES if isinstance(scorer, TopicScorer | ItemScorer) else _BLEND_BYTES
         n_items = batch.n_items + len(self.likenesses or ())
         n_rows = block_rows(n_items, score_bytes=score_bytes, memory=workspace.memory)
+        leaders = (
+            leading_items(batch, len(users), top)
+            if isinstance(scorer, TopicScorer) and not self.likenesses
+            else None
+        )
 
-        def rank_all_items(some: Array, each: Callable[..., Any]) -> Iterator[Ranking]:
-            return ranked(some, n_rows, partial(self._scores, batch), top, each)
-
-        if (
-            self.likenesses
-            or not isinstance(topics, TopicScorer)
-            or (leaders := leading_items(batch, len(users), top)) is None
-        ):
-            return rank_all_items(users, partial(threads.map, task_bytes=n_rows * n_items * score_bytes))
+        def best_by(scorer: Scorer, some: Array) -> Ranking:
+            left_out = batch.left_out(some, self.include_seen)
+            if isinstance(scorer, TopicScorer) and leaders is not None:
+                return scorer.shortlisted(batch, some, leaders, top, left_out, self.is_barred)
+            if isinstance(scorer, Popularity) and not self.likenesses:
+                return scorer.best(batch, some, top, left_out, self.is_barred)
+            scores = scorer.scores(batch, some)
+            if self.likenesses:
+                scores = np.hstack([known := as_dense(scores), _weighted_means(known, self.likenesses)])
+            return best_in(scores, top, left_out, self.is_barred)
 
         def rank_block(block: slice) -> Ranking:
-            some = users[block]
-            if batch.is_cold(some).any():
-                best = concatenated(list(rank_all_items(some, map)))
-            else:
-                best = topics.shortlisted(batch, some, leaders, top, self._mask(batch, some))
-            return Ranking(best.rows + block.start, best.ids, best.scores)
+            is_cold, found = batch.is_cold(users[block]), []
+            for own, places in (scorer, np.flatnonzero(~is_cold)), (self.fallback, np.flatnonzero(is_cold)):
+                if len(places):
+                    best = best_by(own, users[block][places])
+                    found.append(best._replace(rows=places[best.rows] + block.start))
+            return found[0] if len(found) == 1 else best_of(concatenated(found), top)
 
-        return threads.map(rank_block, blocks(len(users), size=_SHORTLISTED_USERS))
+        if batch.is_sparse or leaders is not None:
+            return threads.map(rank_block, blocks(len(users), size=SPARSE_USERS))
+        return threads.map(rank_block, blocks(len(users), size=n_rows), n_rows * n_items * score_bytes)
 
     def reasons(self, corpus: Corpus, batch: UserBatch, users: Array, ranking: Ranking) -> list[str]:
         """For each entry of `ranking`, the user's positives that added most to its score, in words."""
@@ -189,31 +198,6 @@ class Recommender(NamedTuple):
             contributions[positives[:, None] == items] = 0
             reasons += [_reason(corpus, positives, column) for column in contributions.T]
         return reasons
-
-    def _scores(self, batch: UserBatch, users: Array) -> Array:
-        is_cold = batch.is_cold(users)
-        if not is_cold.any():
-            scores = self.scorer.scores(batch, users)
-        else:
-            scores = self.fallback.scores(batch, users)
-            if not is_cold.all():
-                scores[~is_cold] = self.scorer.scores(batch, users[~is_cold])
-        if self.likenesses:
-            scores = np.hstack([scores, _weighted_means(scores, self.likenesses)])
-        self._mask(batch, users)(scores, np.arange(scores.shape[1]))
-        return scores
-
-    def _mask(self, batch: UserBatch, users: Array) -> Mask:
-        rows, seen = batch.left_out(users, self.include_seen)
-
-        def mask(scores: Array, items: Array) -> None:
-            columns = np.minimum(np.searchsorted(items, seen), len(items) - 1)
-            is_there = items[columns] == seen
-            scores[rows[is_there], columns[is_there]] = -np.inf
-            if self.is_barred is not None:
-                np.copyto(scores, -np.inf, where=self.is_barred[items])
-
-        return mask
 
 
 def _weighted_means(scores: Array, links: CSR) -> Array:

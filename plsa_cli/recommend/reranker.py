@@ -1,19 +1,18 @@
 """The blend: several scorers put candidates forward, and a softmax regression on their scores ranks them."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
 from itertools import combinations_with_replacement
-from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Interest, RerankerParams
+from plsa_cli.query.products import Scores, best_in, overlaid, scaled_columns, values_at, weighted_sum
 from plsa_cli.recommend.interest import HABITS, TRENDS, habits
-from plsa_cli.recommend.scorers import ItemScorer, Scorer, spread
+from plsa_cli.recommend.scorers import ItemScorer, LeadingTopicScorer, Scorer, TopicScorer, product
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, ranks, top_k
+from plsa_cli.runtime.arrays import Array, LazyArray, ranks
 
 # The scorers that may be blended, and the inputs that each gives the regression. Co-visitation gives the sum
 # over the user's positives, the largest term of that sum, and a second step from the best candidates.
@@ -43,19 +42,22 @@ class Pairs(NamedTuple):
 
     def features(self, user_means: Array) -> Array:
         """Pairs x features, in the order of `feature_names`. `user_means` centres activity and mainstream."""
-        basics = np.column_stack([np.arcsinh(2 * self.inputs), self.popularity])
-        curved = np.column_stack([basics, np.log(np.maximum(self.inputs, 0) + 0.03), self.popularity**2])
+        # A feature is a row here, since numpy is quick along long rows.
+        inputs, popularity, users = self.inputs.T, self.popularity, (self.users - user_means).T
+        # This is asinh, which numpy does not vectorise.
+        softened = np.log(2 * inputs + np.sqrt(4 * inputs**2 + 1))
+        basics = [*softened, popularity]
+        found = curved = [*basics, *np.log(np.maximum(inputs, 0) + 0.03), popularity**2]
         if self.trends is not None:
             # A few weeks cannot teach the products below: on later days they did worse than none.
-            users = self.users - user_means
-            rising = self.trends[:, :1] * np.column_stack([users[:, 0], basics[:, :-1].mean(axis=1)])
-            own = [] if self.habits is None else [self.habits, users, np.ones((len(users), 1))]
-            return np.hstack([curved, self.trends, rising, *own], dtype=np.float32)
-        by_user = [curved * trait[:, None] for trait in (self.users - user_means).T]
-        first, second = np.triu_indices(basics.shape[1])
-        products = basics[:, first[:-1]] * basics[:, second[:-1]]
-        rarity = 1 / (1 + np.exp(self.popularity[:, None]))
-        return np.hstack([curved, *by_user, products, rarity, rarity * basics], dtype=np.float32)
+            found += [*self.trends.T, self.trends[:, 0] * users[0], self.trends[:, 0] * softened.mean(axis=0)]
+            found += [] if self.habits is None else [*self.habits.T, *users, np.ones_like(popularity)]
+        else:
+            rarity = 1 / (1 + np.exp(popularity))
+            factors = [(own, trait) for trait in np.ascontiguousarray(users) for own in curved]
+            factors += [*combinations_with_replacement(basics, 2)][:-1]
+            found += [*(a * b for a, b in factors), rarity, *(rarity * own for own in basics)]
+        return np.array(found, np.float32).T
 
 
 def feature_names(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> list[str]:
@@ -83,12 +85,24 @@ class Sources(NamedTuple):
     onward: CSR | None = None
 
     @classmethod
-    def of(cls, names: Sequence[str], scorer: Callable[[str], Scorer], table: Callable[[], CSR]) -> "Sources":
+    def of(
+        cls,
+        names: Sequence[str],
+        scorer: Callable[[str], Scorer],
+        table: Callable[[], CSR],
+        topic_items: CSR | None,
+    ) -> "Sources":
         """For `names` among INPUTS, in its order. `table` gives the co-visitations."""
         scorers = {name: scorer(name) for name in INPUTS if name in names}
+        if topic_items and isinstance(topics := scorers.get("topics"), TopicScorer):
+            scorers["topics"] = LeadingTopicScorer(topics, topic_items)
         if "covisitation" not in names:
             return cls(scorers)
         return cls(scorers | {"covisitation_max": ItemScorer(table(), np.maximum)}, table())
+
+    @property
+    def can_be_sparse(self) -> bool:
+        return all(scorer.can_be_sparse for scorer in self.scorers.values())
 
     def inputs(self) -> list[str]:
         return [*self.scorers, *(["covisitation_onward"] if self.onward is not None else [])]
@@ -107,51 +121,46 @@ class Demand(NamedTuple):
             cls(interest.degrees, interest.trends, interest.fading.horizon) if interest else cls(frequencies)
         )
 
-    def raised(self, scores: Array) -> Array:
-        """`scores`, users x items, with each item's multiplied in place by how much it is rising."""
-        if self.trends is not None:
-            scores *= np.exp(self.trends[:, 0])
-        return scores
+    def raised(self, scores: Scores) -> Scores:
+        """`scores`, users x items, with each item's multiplied by how much it is rising."""
+        return scores if self.trends is None else scaled_columns(scores, np.exp(self.trends[:, 0]))
 
 
 class Candidates:
     """Each input's scores for some users, on one scale. `best` has the unseen items of the largest sum."""
 
     def __init__(self, sources: Sources, demand: Demand, batch: UserBatch, users: Array) -> None:
-        self.seen = batch.seen(users).coo()[:2]
-        self._scores = [self._scaled(scorer.scores(batch, users)) for scorer in sources.scorers.values()]
-        self.sums = demand.raised(reduce(iadd, self._scores[1:], self._scores[0].copy()))
-        self.sums[self.seen] = -np.inf
-        self.best = best = top_k(self.sums, CANDIDATES)
+        self._demand, self._batch, self._ids, self.seen = demand, batch, users, batch.seen(users).coo()[:2]
+        self._scores = [scorer.scores(batch, users) for scorer in sources.scorers.values()]
+        self._scales = list(map(self._scale, self._scores))
+        self.sums = demand.raised(weighted_sum(self._scores, self._scales))
+        self.best = best = best_in(self.sums, CANDIDATES, self.seen)
         if sources.onward is not None:
-            links = CSR.from_coo(*best, self.sums.shape).where(ranks(best.rows) < _ONWARD_FROM)
-            self._scores.append(self._scaled(spread(links, sources.onward.take, batch.n_items)))
-        self._demand, self._batch, self._ids = demand, batch, users
+            links = CSR.from_coo(*best, (len(users), batch.n_items)).where(ranks(best.rows) < _ONWARD_FROM)
+            self._scores.append(product(batch, links, sources.onward))
+            self._scales.append(self._scale(self._scores[-1]))
         owners, items, _ = batch.positives(users).coo()
         degrees = np.maximum(np.bincount(owners, minlength=len(users)), 1)
         mainstream = np.bincount(owners, self._popularity(items), len(users)) / degrees
         self._users = np.column_stack([np.log(degrees), mainstream]).astype(np.float32)
 
     def pairs(self, rows: Array, items: Array) -> Pairs:
-        """For each of `rows`, which is a position among the users, and the item beside it."""
-        inputs = np.column_stack([scores[rows, items] for scores in self._scores])
+        """For each of `rows`, which are sorted positions among the users, and the item beside it."""
+        scaled = zip(self._scores, self._scales, strict=True)
+        inputs = np.array([values_at(scores, (rows, items)) * scales[rows] for scores, scales in scaled]).T
         trends = None if self._demand.trends is None else self._demand.trends[items]
         return Pairs(np.clip(inputs, *_RANGE), self._popularity(items), self._users[rows], trends)
 
     def repeats(self) -> Pairs:
         """The pairs of `seen`, with their habits."""
         assert self._batch.log is not None
-        return self.pairs(*self.seen)._replace(
-            habits=habits(self._batch.log(), self._ids, self._demand.horizon)
-        )
+        own = habits(self._batch.log(), self._ids, self._demand.horizon)
+        return self.pairs(*self.seen)._replace(habits=own)
 
-    def _scaled(self, scores: Array) -> Array:
-        own, scores[self.seen] = scores[self.seen], -np.inf
-        best = top_k(scores, _UNIT_ITEMS)
-        scores[self.seen] = own
-        units = np.bincount(best.rows, best.scores, len(scores)) / min(_UNIT_ITEMS, scores.shape[1])
-        scores *= (1 / np.where(units > 1e-20, units, 1)).astype(np.float32)[:, None]
-        return scores
+    def _scale(self, scores: Scores) -> Array:
+        best = best_in(scores, _UNIT_ITEMS, self.seen)
+        units = np.bincount(best.rows, best.scores, len(scores)) / min(_UNIT_ITEMS, self._batch.n_items)
+        return (1 / np.where(units > 1e-20, units, 1)).astype(np.float32)
 
     def _popularity(self, items: Array) -> Array:
         return np.log(np.maximum(self._demand.degrees[items], 1), dtype=np.float32)
@@ -160,8 +169,8 @@ class Candidates:
 class Reranker:
     """A candidate's score is its probability among the candidates. Other items follow, by the inputs' sum.
 
-    An item that the user has is scored on the same scale: as a candidate is or, with `repeats`, as a repeat.
-    So are the items `also`.
+    The items `also` are scored as candidates are. With `repeats`, so are those that the user has, or as
+    repeats where the log's times are used.
     """
 
     def __init__(
@@ -174,7 +183,8 @@ class Reranker:
     ) -> None:
         inputs, is_timed = sources.inputs(), demand.trends is not None
         self._sources, self._demand, self._also = sources, demand, also
-        self._repeats = repeats and is_timed
+        self._ranks_seen = repeats
+        self._repeats, self.can_be_sparse = repeats and is_timed, sources.can_be_sparse
 
         def weights(learned: dict[str, float] | None, habits: bool) -> Array:
             named = learned and [learned.get(name, 0) for name in feature_names(inputs, is_timed, habits)]
@@ -183,7 +193,7 @@ class Reranker:
         self._weights = weights(params.weights, False), weights(params.repeat_weights, True)
         self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
 
-    def scores(self, batch: UserBatch, users: Array) -> Array:
+    def scores(self, batch: UserBatch, users: Array) -> Scores:
         candidates = Candidates(self._sources, self._demand, batch, users)
         best, seen, n = candidates.best, candidates.seen, len(users)
         logits = self._logits(candidates.pairs(best.rows, best.ids))
@@ -192,16 +202,17 @@ class Reranker:
         least_chance, least_sum = np.ones(n), np.full(n, np.inf, np.float32)
         np.minimum.at(least_chance, best.rows, chances)
         np.minimum.at(least_sum, best.rows, best.scores)
-        scores = candidates.sums
-        scores[seen] = 0
-        scores *= (least_chance / 2 / np.maximum(least_sum, 1e-3)).astype(np.float32)[:, None]
-        scores[best.rows, best.ids] = chances
-        also = () if self._also is None else self._also
-        for pairs in [seen, *((np.arange(n), np.full(n, item)) for item in also)]:
-            scores[pairs] = np.exp(np.minimum(self._logits(candidates.pairs(*pairs)) - totals[pairs[0]], 40))
+        found = [(best.rows, best.ids, chances)]
+        for item in () if self._also is None else self._also:
+            pairs = np.arange(n), np.full(n, item)
+            found.append((*pairs, _odds(self._logits(candidates.pairs(*pairs)) - totals)))
         if self._repeats:
-            scores[seen] = np.exp(np.minimum(self._logits(candidates.repeats()), 40))
-        return scores
+            found.append((*seen, _odds(self._logits(candidates.repeats()))))
+        elif self._ranks_seen:
+            found.append((*seen, _odds(self._logits(candidates.pairs(*seen)) - totals[seen[0]])))
+        rows, items, values = map(np.concatenate, zip(*found, strict=True))
+        factors = (least_chance / 2 / np.maximum(least_sum, 1e-3)).astype(np.float32)
+        return overlaid(candidates.sums, factors, (rows, items), values)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         scorers = self._sources.scorers.values()
@@ -211,6 +222,10 @@ class Reranker:
     def _logits(self, pairs: Pairs) -> Array:
         weights = self._weights[pairs.habits is not None]
         return np.einsum("ij,j->i", pairs.features(self._user_means), weights).astype(float)
+
+
+def _odds(logits: Array) -> Array:
+    return np.exp(np.minimum(logits, 40))
 
 
 def log_sum_exp(values: Array, rows: Array, n_rows: int) -> Array:

@@ -23,8 +23,10 @@ from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 # Takes members and new users x their items, and returns the members with those users in place of their own.
 FoldIn = Callable[[list[Member], CSR, Workspace], list[Member]]
 
-# So many users are worked on at a time.
-PART = 1 << 12
+# So many users are worked on at a time, and so many are scored by one thread if their scores are sparse.
+PART, SPARSE_USERS = 1 << 12, 128
+# From this many items, most have no score from a table, and sparse scores are the quicker.
+LARGE_CATALOGUE = 10_000
 # In a history, a newer event counts more even if the model's own log did not show how much.
 _USUAL_HALF_LIFE = 60 * DAY
 
@@ -48,6 +50,9 @@ class UserBatch(NamedTuple):
     log: Callable[[], Log] | None = None
     # The items that each of these users must not be given.
     barred: Sequence[CSR] = ()
+    # Whether so many users are being scored that the kernels pay, and whether scorers give a CSR.
+    is_bulk: bool = False
+    is_sparse: bool = False
 
     @classmethod
     def of(cls, model: Model) -> "UserBatch":
@@ -57,6 +62,12 @@ class UserBatch(NamedTuple):
         )
         log = cache(partial(Log.of, corpus, interest and interest.now))
         return batch._replace(fades=interest and interest.fades, log=log)
+
+    def for_scoring(self, n_users: int, can_be_sparse: bool) -> "UserBatch":
+        is_bulk = n_users > 8 and n_users * max(self.n_items, 2000) > 1 << 20
+        return self._replace(
+            is_bulk=is_bulk, is_sparse=is_bulk and can_be_sparse and self.n_items >= LARGE_CATALOGUE
+        )
 
     def seen(self, users: Array) -> CSR:
         """`users` x the items that can be recommended, with the weights or ratings."""

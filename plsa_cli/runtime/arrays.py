@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
+NO_KEY, _LOW_BITS = -(1 << 63), (1 << 31) - 1
 
 
 class LazyArray(Protocol):
@@ -89,9 +90,29 @@ def top_k(scores: Array, k: int) -> Ranking:
 
 def best_of(candidates: Ranking, k: int) -> Ranking:
     """The `k` best of each row, from candidates in any order."""
-    order = np.lexsort((candidates.ids, -candidates.scores, candidates.rows))
+    rows, ids, scores = candidates
+    id_bits = int(ids.max(initial=0)).bit_length()
+    if len(rows) > 1000 and scores.dtype == np.float32 and int(rows.max()).bit_length() + id_bits < 32:
+        # One key sorts several times faster than three.
+        falling = _LOW_BITS - _ordered((scores + np.float32(0)).view(np.int32)).astype(np.int64)
+        order = np.argsort((rows.astype(np.int64) << 32 | falling) << id_bits | ids)
+    else:
+        order = np.lexsort((ids, -scores, rows))
     order = order[ranks(candidates.rows[order]) < k]
     return Ranking(candidates.rows[order], candidates.ids[order], candidates.scores[order])
+
+
+def empty_keys(n_rows: int, k: int) -> tuple[Array, Array]:
+    """Room for the `k` best of each row, and the pool in which `native.kernels.ranking` gathers them."""
+    return np.full((n_rows, k), NO_KEY), np.full(2 * k + 1, NO_KEY)
+
+
+def ranking_of(keys: Array) -> Ranking:
+    """What a kernel has left in `empty_keys`."""
+    keys = np.sort(keys, axis=1)[:, ::-1]
+    rows = np.repeat(np.arange(len(keys)), np.count_nonzero(is_filled := keys != NO_KEY, axis=1))
+    bits = ((keys := keys[is_filled]) >> 32).astype(np.int32)
+    return Ranking(rows, ~keys & _LOW_BITS, _ordered(bits).view(np.float32))
 
 
 def top_of(scores: Array, k: int) -> Array:
@@ -117,11 +138,16 @@ def top_rows(matrix: LazyArray, n: int, factors: Array | None = None) -> Array:
 
 def ranks(rows: Array) -> Array:
     """Each entry's rank within its row, from 0, given the sorted `rows` of a Ranking."""
-    return np.arange(len(rows)) - rows.searchsorted(rows)
+    return np.arange(len(rows)) - offsets_of(np.bincount(rows))[rows]
 
 
 def concatenated(rankings: list[Ranking]) -> Ranking:
     return Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
+
+
+def _ordered(bits: Array) -> Array:
+    """Makes the bits of float32 values order as the values do. It is its own inverse."""
+    return bits ^ (bits >> 31) & _LOW_BITS
 
 
 def _thresholds(scores: Array, k: int) -> Array:

@@ -7,16 +7,17 @@ import mmap
 import os
 import shutil
 import tempfile
+import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from plsa_cli.errors import PlsaError, logger
+from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.runtime import address_space
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.machine import OVERHEAD, Threads, size_text, usable_cores, usable_memory
@@ -27,6 +28,9 @@ _BULK_SHARE, _HOT_SHARE = 0.3, 0.8
 _SMALL, _NEGLIGIBLE = 1 << 20, 1 << 14
 _CACHE_LINE = 64
 _TIGHT = 1 << 30
+# The pace of a job is judged after its first seconds, and reported if it will take long.
+_FIRST_SECONDS, _LONG_SECONDS = 5, 300
+T = TypeVar("T")
 
 
 class Workspace:
@@ -54,6 +58,19 @@ class Workspace:
         if (most := address_space.limit()) and most < address_space.LIBRARIES + OVERHEAD:
             raise address_space.exhausted()
         self.require(0, "the program and its libraries", "close other programs")
+
+    def watched(self, steps: Iterable[T], total: int, what: str, advice: str = "") -> Iterator[T]:
+        """As `progress`. If the `total` steps will take long, the log says how long, and then how far they are."""
+        began, tenths = time.monotonic(), None
+        for done, step in enumerate(self.progress(steps, what, total), 1):
+            elapsed = time.monotonic() - began
+            if tenths is None and elapsed > _FIRST_SECONDS and elapsed * total / done > _LONG_SECONDS:
+                minutes = counted(math.ceil(elapsed * total / done / 60), "minute")
+                logger.warning("; ".join(filter(None, [f"{what} will take about {minutes}", advice])))
+                tenths = 0
+            if tenths is not None and tenths < (tenths := 10 * done // total) < 10:
+                logger.info(f"{what}: {tenths}0% done")
+            yield step
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:
         """A zeroed array, aligned to a cache line, and mapped from a scratch file if the budget is spent.

@@ -205,7 +205,7 @@ _CHOICES = _record(
 )
 _RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
 _TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
-_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing together")
+_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing together topic_items")
 _SCORING = _record(
     model.Scoring,
     member_weights=_optional(_list(_INTEGER)),

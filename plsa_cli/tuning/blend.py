@@ -21,6 +21,7 @@ from plsa_cli.recommend.reranker import (
     feature_names,
     log_sum_exp,
 )
+from plsa_cli.recommend.users import SPARSE_USERS
 from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, offsets_of, ranks
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.folds import TOP, Fold
@@ -49,7 +50,7 @@ def examples_of(
     fold: Fold, sources: Sources, members: list[Member], space: Workspace
 ) -> Iterable[tuple[Examples, Examples | None]]:
     """For some users at a time: their candidates and, if the split is in time, the items that they have."""
-    batch = fold.batch(members)
+    batch = fold.batch(members).for_scoring(len(fold.users), sources.can_be_sparse)
 
     def of_block(block: slice) -> tuple[Examples, Examples | None]:
         candidates, span = (
@@ -62,7 +63,11 @@ def examples_of(
             return new, None
         return new, Examples(candidates.repeats(), *candidates.seen, fold.repeats.part(*span))
 
-    parts = blocks(len(fold.users), max(batch.n_items, 4 * CANDIDATES), _BLOCK_SCORES)
+    parts = blocks(
+        len(fold.users),
+        _BLOCK_SCORES // SPARSE_USERS if batch.is_sparse else max(batch.n_items, 4 * CANDIDATES),
+        _BLOCK_SCORES,
+    )
     return space.threads.map(of_block, parts, _BLOCK_SCORES * _BYTES_PER_SCORE)
 
 

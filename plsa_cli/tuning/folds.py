@@ -12,6 +12,7 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.evaluate.ranking import gains_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
 from plsa_cli.model import Fading, Member
+from plsa_cli.query.products import Scores
 from plsa_cli.recommend.interest import SHORTEST_SPAN, Log, interest_of
 from plsa_cli.recommend.item_tables import Interactions, Pause, positive_interactions, sampled_users
 from plsa_cli.recommend.recommender import Recommender
@@ -77,7 +78,11 @@ class _Raised(NamedTuple):
     scorer: Scorer
     demand: Demand
 
-    def scores(self, batch: UserBatch, users: Array) -> Array:
+    @property
+    def can_be_sparse(self) -> bool:
+        return self.scorer.can_be_sparse
+
+    def scores(self, batch: UserBatch, users: Array) -> Scores:
         return self.demand.raised(self.scorer.scores(batch, users))
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:

@@ -31,7 +31,7 @@ from plsa_cli.recommend.item_tables import (
 )
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Sources
-from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, topic_table
 from plsa_cli.runtime.workspace import budget_for
 from plsa_cli.tuning.blend import examples_of, learned_reranker, with_repeats
 from plsa_cli.tuning.folds import HELD_OUT_PAIRS, Fold, future_fold, random_folds
@@ -115,7 +115,13 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     ease = ease_table(log, choices.ease, largest, lambda: covisitation, workspace, session.pause)
     together = together_table(log, 2 * fading.half_life, workspace, session.pause) if fading.horizon else None
     return members, Scoring(
-        weights, choices.reranker, covisitation, ease, together=together, interest=interest
+        weights,
+        choices.reranker,
+        covisitation,
+        ease,
+        together=together,
+        interest=interest,
+        topic_items=topic_table(members, corpus),
     )
 
 
@@ -140,8 +146,10 @@ class _LogSearch:
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
         self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
         self._fits = partial(can_hold, n_words=corpus.n_words, session=session)
+        # The members of the best trial so far, by its parameters and their fold.
+        self._best_fits: dict[tuple[TopicParams, int], list[Member]] = {}
         # Fold i's members and table, made on first use with the parameters chosen by then.
-        self._members = cache(lambda i: self._fitted(self._folds[i], self._usual, max(self._n_seeds, 2)))
+        self._members = cache(lambda i: self._best_fits.get((self._usual, i)) or self._fitted(self._folds[i], self._usual))
         self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
 
     def choices(self, has_tables: bool) -> Choices:
@@ -212,13 +220,15 @@ class _LogSearch:
         main, given = self._main, self._given
 
         def measure(params: TopicParams) -> TrialResult:
-            scores, duplicates = [], []
-            for fold in self._folds:
-                members = self._fitted(fold, params, self._n_seeds)
+            scores, duplicates, fits = [], [], {}
+            for i, fold in enumerate(self._folds):
+                members = fits[params, i] = self._fitted(fold, params)
                 scores.append(fold.ndcg(TopicScorer([1] * len(members)), members, self._workspace))
                 # Only the main member is read by people, so only its topics need be distinct.
                 is_main = params.topics == main.topics
                 duplicates.append(duplicate_share(members[0].p_w_given_z) if is_main else 0)
+            if all(fmean(scores) > result.score for result in search.tried.values()):
+                self._best_fits = fits
             return TrialResult(fmean(scores), members[0].config.iterations, fmean(duplicates))
 
         search = self._search("topics", measure)
@@ -268,11 +278,17 @@ class _LogSearch:
             members, counts = self._members(i), with_index(fold.log.rows, self._workspace)
             scorers: dict[str, Scorer] = {
                 "topics": TopicScorer([1] * len(members)),
-                "overlap": NeighbourScorer(fold.batch([]), overlapping_users(counts, fold.demand.degrees)),
+                "overlap": NeighbourScorer(
+                    fold.batch([]),
+                    overlapping_users(counts, fold.demand.degrees, self._workspace),
+                    self._workspace,
+                ),
                 "items": ItemScorer(self._ease_table(self._ease, i, _BLEND_EFFORT)),
                 "covisitation": ItemScorer(self._covisitations(i)),
             }
-            sources = Sources.of(list(INPUTS), scorers.__getitem__, partial(self._covisitations, i))
+            sources = Sources.of(
+                list(INPUTS), scorers.__getitem__, partial(self._covisitations, i), topic_table(members, self._corpus)
+            )
             for new, own in examples_of(fold, sources, members, self._workspace):
                 examples.append(new)
                 repeats += [(new, own)] if own else []
@@ -292,12 +308,12 @@ class _LogSearch:
                 others.append(varied._replace(**self._given))
         return others
 
-    def _fitted(self, fold: Fold, params: TopicParams, n: int) -> list[Member]:
+    def _fitted(self, fold: Fold, params: TopicParams) -> list[Member]:
         weights = WEIGHTINGS[params.weights](fold.log.rows.data[:])
         rows = fold.log.rows.with_data(weights if fold.log.fades is None else weights * fold.log.fades)
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
         counts = balanced(with_index(rows, self._workspace), self._workspace).counts
-        return self._session.trial_members(counts, config, n, MultinomialEngine)
+        return self._session.trial_members(counts, config, self._n_seeds, MultinomialEngine)
 
     def _table_search(self, name: str, make_table: Callable[[Any, int], CSR]) -> Search[Any]:
         def measure(params: Any) -> TrialResult:

@@ -18,6 +18,7 @@ WORK = Path(os.environ.get("BENCH_WORK", ROOT / ".bench"))
 SAMPLES = ROOT / "sample_data"
 PLSA = Path(sys.executable).with_name("plsa")
 HEADER = "| Job | Input | plsa | Peak MB | Peer | Peer's figure | Ratio |\n|---|---|--:|--:|---|--:|--:|"
+LINES = []
 
 
 class MissingError(Exception):
@@ -92,17 +93,20 @@ def row(job, source, ours, peer="", theirs=None, *, unit="s", megabytes=None, hi
     theirs = theirs.seconds if isinstance(theirs, Measure) else theirs
     ratio = "" if theirs is None else f"{ours / theirs if higher_is_better else theirs / ours:.2f}"
     memory = "" if megabytes is None else f"{megabytes:.0f}"
-    print(
-        f"| {job} | {source} | {_shown(ours, unit)} | {memory} | {peer} | {_shown(theirs, unit)} | {ratio} |",
-        flush=True,
-    )
+    show(f"| {job} | {source} | {shown(ours, unit)} | {memory} | {peer} | {shown(theirs, unit)} | {ratio} |")
+
+
+def show(*lines):
+    """Print `lines`, and keep them for the docs."""
+    LINES.extend(lines)
+    print(*lines, sep="\n", flush=True)
 
 
 def score_row(job, source, ours, peer="", theirs=None):
     row(job, source, float(ours), peer, theirs and float(theirs), unit="", higher_is_better=True)
 
 
-def _shown(value, unit):
+def shown(value, unit="s"):
     if value is None:
         return ""
     if unit == "s" and value < 0.1:

@@ -1,4 +1,4 @@
-"""Made-up corpora of any size and shape, in the Java format."""
+"""Made-up corpora of any size and shape."""
 
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import polars as pl
 from plsa_cli.runtime.arrays import blocks
 
 THEMES = 40
+_LETTERS = str.maketrans("0123456789", "bdfgklmnpr")
 
 
 def zipf_counts(n_documents, length, n_words, seed=0):
@@ -46,16 +47,40 @@ def write_corpus(path, n_documents, length, n_words):
     return path
 
 
+def _spelled(words):
+    return "".join(f"zo{word}a " for word in words).translate(_LETTERS)
+
+
+def write_texts(path, n_documents):
+    """A table of texts of 60 words, with a year."""
+    texts = [_spelled(own) for _, words, _ in zipf_counts(n_documents, 60, 30_000) for own in words.tolist()]
+    ids = np.arange(n_documents)
+    pl.DataFrame({"id": ids, "year": 2000 + ids % 20, "text": texts}).write_csv(path)
+
+
+def write_events(path, n_users, rated):
+    """Twenty items for each user, of a catalogue half as large as the users: rated, or taken over a year."""
+    rng, n_items = np.random.default_rng(0), max(n_users // 2, 400)
+    items = np.concatenate([words for _, words, _ in zipf_counts(n_users, 20, n_items)]).ravel()
+    users = np.arange(len(items)) // 20
+    log = pl.DataFrame({"user": users, "item": items})
+    if rated:
+        tastes = np.sin(users % 7 + items % 5) + rng.normal(3, 0.7, len(items))
+        log.with_columns(rating=tastes.round().clip(1, 5)).write_csv(path)
+    else:
+        days = rng.integers(365, size=len(items) // 4).repeat(4)
+        log.with_columns(timestamp=1_700_000_000 + 86_400 * days).write_csv(path)
+
+
 def write_folder(path, n_files):
     """Small files of made-up words, a thousand to a folder."""
     if Path(path).exists():
         return
-    spelled = str.maketrans("0123456789", "bdfgklmnpr")
     for documents, words, _ in zipf_counts(n_files, 30, 30_000):
         for d, own in zip(documents.tolist(), words.tolist(), strict=True):
             file = Path(path, str(d // 1000), f"{d}.txt")
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(" ".join(f"zo{word}a" for word in own).translate(spelled) + ".\n")
+            file.write_text(_spelled(own) + ".\n")
 
 
 def write_java_snapshot(ours, path):

@@ -168,5 +168,5 @@ def test_overlap(workspace):
     counts, x = with_index(sparse_of(X[:50]), workspace), X[:50]
     overlaps = off_diagonal((x * x.sum(axis=0) ** -0.4) @ x.T / np.sqrt(x.sum(axis=1))) ** 3
     batch = UserBatch(counts.rows, x.shape[1], [])
-    votes = NeighbourScorer(batch, overlapping_users(counts, x.sum(axis=0))).scores(batch, np.arange(50))
+    votes = NeighbourScorer(batch, overlapping_users(counts, x.sum(axis=0), workspace), workspace).scores(batch, np.arange(50))
     assert votes == pytest.approx(overlaps @ x / overlaps.sum(axis=1, keepdims=True), abs=1e-5)

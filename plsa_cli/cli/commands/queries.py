@@ -136,6 +136,7 @@ def tag(
     click.argument("file", metavar="[DOC_TOPIC_FILE]", type=FILE, required=False),
     option("--to NAME", "Compare with this document or user.  [default: the first]"),
     option("--all", "Give the neighbours of every document or user."),
+    option("--recall R", "With --all, find only about this share of the true neighbours, far sooner."),
     option("--word WORD", "Give the words or items that are related to this one."),
     option("--by", "[default: topics]", MATCH_BY),
     shared.top_option("100, or 10 with --all"),

@@ -2,10 +2,13 @@
 
 import numpy as np
 
-from plsa_cli.native.jit import F32, I32, I64, Single, inline, kernel
+from plsa_cli.native.jit import F32, I32, I64, U8, Single, inline, kernel
+from plsa_cli.native.kernels.ranking import finish, key_of, offer, score_of
 from plsa_cli.native.simd import at, prefetch
 
 AHEAD = 16
+ADD, LARGEST = 0, 1
+LEFT_OUT = 2
 
 
 @kernel
@@ -43,29 +46,93 @@ def number_distinct(indptr: I64, n_rows: int, columns: I32, latest: I32, numbers
         ends[i] = count
 
 
+@inline
+def _combined(old: Single, term: Single, how: int) -> Single:
+    return old + term if how == ADD else max(old, term) if how == LARGEST else term
+
+
 @kernel
-def add_weighted_rows(
-    n_picks: int, targets: I64, picks: I32, factors: F32, indptr: I64, columns: I32, weights: F32, out: F32
-) -> None:
-    """For each pick p, add factors[p] times sparse row picks[p] to the dense row at out[targets[p]]."""
-    for p in range(n_picks):
-        row, factor = at(out, targets[p]), factors[p]
-        for q in range(indptr[picks[p]], indptr[picks[p] + 1]):
-            row[columns[q]] += factor * weights[q]
+def dense_product(
+    n_rows: int, a_indptr: I64, a_indices: I32, a_data: F32, b_indptr: I64, b_indices: I32, b_data: F32,
+    how: int, n_columns: int, out: F32,
+) -> None:  # fmt: skip
+    """out = A B, where `out` begins as zeros. `how` is ADD, or keeps the LARGEST term, or else the last."""
+    for i in range(n_rows):
+        row = at(out, i * n_columns)
+        for p in range(a_indptr[i], a_indptr[i + 1]):
+            middle, factor = a_indices[p], a_data[p]
+            for q in range(b_indptr[middle], b_indptr[middle + 1]):
+                row[b_indices[q]] = _combined(row[b_indices[q]], factor * b_data[q], how)
+
+
+@kernel
+def sparse_product(
+    n_rows: int, a_indptr: I64, a_indices: I32, a_data: F32, b_indptr: I64, b_indices: I32, b_data: F32,
+    how: int, indptr: I64, indices: I32, data: F32, sums: F32, is_met: U8,
+) -> None:  # fmt: skip
+    """As `dense_product`, into a CSR with one place to spare. The last two are zeros, a row long."""
+    count = 0
+    for i in range(n_rows):
+        for p in range(a_indptr[i], a_indptr[i + 1]):
+            middle, factor = a_indices[p], a_data[p]
+            later = b_indptr[a_indices[min(p + 1, a_indptr[n_rows] - 1)]]
+            for line in range(0, 64, 16):
+                prefetch((b_indices, b_data), later + line)
+            for q in range(b_indptr[middle], b_indptr[middle + 1]):
+                j = b_indices[q]
+                sums[j] = _combined(sums[j], factor * b_data[q], how)
+                indices[count] = j
+                count += 1 - is_met[j]
+                is_met[j] = 1
+        for p in range(indptr[i], count):
+            j = indices[p]
+            data[p], sums[j], is_met[j] = sums[j], np.float32(0), 0
+        indptr[i + 1] = count
 
 
 @inline
-def _replace_least(values: F32, columns: I32, size: int, value: Single, column: int) -> None:
-    """`values` is a heap with its least at the root."""
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += values[min(child + 1, size - 1)] < values[child]
-        if values[child] >= value:
-            break
-        values[place], columns[place] = values[child], columns[child]
-        place = child
-    values[place], columns[place] = value, column
+def _mark(marks: U8, indices: I32, first: int, end: int, is_set: bool) -> None:
+    for p in range(first, end):
+        marks[indices[p]] = marks[indices[p]] & 1 | LEFT_OUT * is_set
+
+
+@kernel
+def best_in_rows(
+    n_rows: int, indptr: I64, indices: I32, data: F32, gap_indptr: I64, gap_indices: I32,
+    n_columns: int, marks: U8, k: int, keys: I64, pool: I64,
+) -> None:  # fmt: skip
+    """The `k` best of each row, its zeros included, without its gaps or the columns whose `marks` are 1."""
+    for i in range(n_rows):
+        count, bar = 0, np.float32(-np.inf)
+        _mark(marks, gap_indices, gap_indptr[i], gap_indptr[i + 1], True)
+        for p in range(indptr[i], indptr[i + 1]):
+            if not data[p] < bar and not marks[indices[p]]:
+                count = offer(pool, count, k, key_of(data[p], indices[p]))
+                bar = score_of(pool[2 * k])
+        if not bar > 0:
+            _mark(marks, indices, indptr[i], indptr[i + 1], True)
+            j = 0
+            while j < n_columns and key_of(np.float32(0), j) > pool[2 * k]:
+                if not marks[j]:
+                    count = offer(pool, count, k, key_of(np.float32(0), j))
+                j += 1
+            _mark(marks, indices, indptr[i], indptr[i + 1], False)
+        _mark(marks, gap_indices, gap_indptr[i], gap_indptr[i + 1], False)
+        finish(pool, count, k, at(keys, i * k))
+
+
+@kernel
+def values_at(
+    n_rows: int, indptr: I64, indices: I32, data: F32, wanted_indptr: I64, wanted: I32, out: F32, row: F32
+) -> None:
+    """Fill `out` with the values of one CSR in the places of another. `row` is zeros, a row long."""
+    for i in range(n_rows):
+        for p in range(indptr[i], indptr[i + 1]):
+            row[indices[p]] = data[p]
+        for p in range(wanted_indptr[i], wanted_indptr[i + 1]):
+            out[p] = row[wanted[p]]
+        for p in range(indptr[i], indptr[i + 1]):
+            row[indices[p]] = 0
 
 
 @inline
@@ -95,13 +162,13 @@ def strongest_products(
     window: Single,
     scales: F32,
     keep: int,
-    columns: I32,
-    values: F32,
+    keys: I64,
+    pool: I64,
     sums: F32,
     latest: I32,
     touched: I32,
 ) -> None:
-    """Row i of `columns` and `values`, which begin as zeros: the `keep` largest of (A B)[own[i]] * scales.
+    """Row i of `keys`: the `keep` largest positive values of (A B)[own[i]] * scales.
 
     A is the transpose of B, and `a_places` has each of its non-zeros' place in B. Column own[i] is left out.
     With a `window` above 0, so is any term whose two non-zeros' runs of `ages` are always further apart.
@@ -119,12 +186,13 @@ def strongest_products(
                 touched[n_touched] = j
                 n_touched += latest[j] != i
                 latest[j] = i
-        heap = at(values, i * keep)
+        count = 0
         for t in range(n_touched):
             j = touched[t]
             value, sums[j] = sums[j] * scales[j], np.float32(0)
-            if value > heap[0] and j != own[i]:
-                _replace_least(heap, at(columns, i * keep), keep, value, j)
+            if value > 0 and j != own[i]:
+                count = offer(pool, count, keep, key_of(value, j))
+        finish(pool, count, keep, at(keys, i * keep))
 
 
 @inline
@@ -153,23 +221,26 @@ def close_rows(
     end: int,
     dense: F32,
     met: I32,
-    found: I32,
-    scores: F32,
+    keys: I64,
+    pool: I64,
 ) -> None:
     """For the unit rows `first` to `end`: the `keep` closest other rows whose cosine is `least` or more.
 
     A word's head has the rows with a length of `least` or more left from that word on, the longest first.
-    The last four begin as zeros: `dense` has a place for each word, and `met` for each row.
+    `dense` has a zero for each word, and `met` for each row.
     """
     for i in range(first, end):
-        heap, rest = at(scores, (i - first) * keep), 1.0001
+        count, rest = 0, 1.0001
         for p in range(indptr[i], indptr[i + 1]):
             dense[words[p]] = values[p]
         met[i] = i + 1
         for p in range(indptr[i], indptr[i + 1]):
             for q in range(head_indptr[words[p]], head_indptr[words[p] + 1]):
                 # Nothing beats a full list of exact copies.
-                if rest * head_rests[q] * head_rests[q] < least * least - 1e-4 or heap[0] > 0.999999:
+                if (
+                    rest * head_rests[q] * head_rests[q] < least * least - 1e-4
+                    or score_of(pool[2 * keep]) > 0.999999
+                ):
                     break
                 j = head_rows[q]
                 if met[j] != i + 1:
@@ -177,10 +248,11 @@ def close_rows(
                     score = _cosine_above(
                         dense, at(words, start), at(values, start), indptr[j + 1] - start, least
                     )
-                    if score > heap[0]:
-                        _replace_least(heap, at(found, (i - first) * keep), keep, score, j)
+                    if score > 0:
+                        count = offer(pool, count, keep, key_of(score, j))
             rest -= values[p] * values[p]
             if rest < least * least:
                 break
         for p in range(indptr[i], indptr[i + 1]):
             dense[words[p]] = 0
+        finish(pool, count, keep, at(keys, (i - first) * keep))

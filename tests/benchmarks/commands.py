@@ -1,0 +1,53 @@
+"""Every command, on made-up text, logs and ratings of three sizes, with a plain model and with `--auto`."""
+
+import shlex
+from itertools import product
+
+from tests.benchmarks.harness import WORK, call, numpy_import, plsa, show, shown
+
+# Documents or users.
+SIZES = 200, 5_000, 50_000
+HEADER = "| Input | Command | Small | Usual | Ten times | `--auto`: small | Usual | Ten times | Peak MB |"
+_ANY = "info", "topics", "similar", "similar --all -o OUT", "cluster --clusters 20 -o OUT", "export OUT.npz", "report OUT.html", "name 0 first", "infer DATA -o OUT", "tag DATA -o OUT.csv"
+_OF_LOGS = "recommend 1", "recommend --all -o OUT", "recommend --history TEST -o OUT", "evaluate --test TEST"
+COMMANDS = {
+    "text": (*_ANY, "search zofa", "topics --by year", "similar --all --by both -o OUT", "evaluate", "evaluate --held-out DATA"),
+    "log": (*_ANY, *_OF_LOGS, "recommend --basket 1,2", "recommend --all-items -o OUT", "recommend --audience 1"),
+    "ratings": (*_ANY, *_OF_LOGS, "predict TEST -o OUT"),
+}
+_WITHOUT_MODEL = {"text": ("convert DATA OUT.txt", "sweep DATA -k 10,20"), "log": ("split DATA OUT.csv OUT2.csv --by-time",)}
+_TRAINING = {"text": "--metadata year", "log": "", "ratings": "--ratings"}
+
+
+def _input(kind, size):
+    whole, train, test = (WORK / f"{kind}-{size}{part}.csv" for part in ("", "-train", "-test"))
+    if kind == "text":
+        call("inputs.write_texts", whole, size)
+        return {"DATA": whole}
+    call("inputs.write_events", whole, size, kind == "ratings")
+    plsa("split", whole, train, test, *["--at", "2024-10-15"] * (kind == "log"))
+    return {"DATA": train, "TEST": test}
+
+
+def _run(command, files, *more):
+    words = (files.get(word, word.replace("OUT", str(WORK / "result"))) for word in shlex.split(command))
+    return plsa(*words, *more)
+
+
+def commands(kinds=COMMANDS):
+    show(f"`import numpy` alone takes {shown(numpy_import().seconds)}.", "", HEADER, "|---|---|" + "--:|" * 7)
+    for kind in kinds:
+        train, files = f"train DATA {_TRAINING[kind]}", {size: _input(kind, size) for size in SIZES}
+        runs = {}
+        for auto, size in product(([], ["--auto"]), SIZES):
+            model = "-m", WORK / f"{kind}-{size}{''.join(auto)}"
+            runs.setdefault("train", []).append(_run(train, files[size], *auto, *model))
+            for command in (*COMMANDS[kind], "train --warm-start"):
+                runs.setdefault(command, []).append(_run(command, files[size], *model))
+        for command in _WITHOUT_MODEL.get(kind, ()):
+            runs[command] = [_run(command, files[size]) for size in SIZES]
+        for command, measures in runs.items():
+            name = " ".join(word for word in command.split() if not word.startswith(("DATA", "TEST", "OUT", "-o")))
+            times = [*(shown(measure.seconds) for measure in measures), "", "", ""][:6]
+            peak = max(measure.megabytes for measure in measures)
+            show(f"| {kind} | `{name}` | {' | '.join(times)} | {peak:.0f} |")
