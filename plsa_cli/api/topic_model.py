@@ -225,7 +225,7 @@ class TopicModel:
     ) -> Iterator[Columns]:
         """The documents nearest `to` one (or the first), or the words nearest a `word`. Rows: name, score.
 
-        With `all`, the neighbours of every document, or the share `recall` of them. Rows: name, neighbour, score.
+        With `all`, every document's neighbours, or the share `recall` of them. Rows: name, neighbour, score.
         """
         at_most_one(to=to, all=all or None, word=word)
         at_most_one(word=word, where=where)

@@ -46,9 +46,13 @@ def ranking_measures(
         found, new = np.zeros((len(users), len(_MEASURES))), strangers(model, [""]).batch
         for batch, own in (trained, places[is_known[places]]), (new, places[~is_known[places]]):
             for some in (own[part] for part in blocks(len(own), size=1 << 13)):
-                ranking = concatenated(list(recommender.rank(batch, np.maximum(users[some], 0), top, workspace)))
+                ranking = concatenated(
+                    list(recommender.rank(batch, np.maximum(users[some], 0), top, workspace))
+                )
                 is_shown[ranking.ids], relevant = True, judged.take(some)
-                found[some] = np.column_stack([measure(ranking, relevant, top) for measure in _MEASURES.values()])
+                found[some] = np.column_stack(
+                    [measure(ranking, relevant, top) for measure in _MEASURES.values()]
+                )
         return found[places], float(is_shown.mean())
 
     def rows(prefix: str, means: Array, coverage: float) -> dict[str, float]:
@@ -58,7 +62,9 @@ def ranking_measures(
     trained = UserBatch.of(model)
     own, own_coverage = measured(scorers.named(scorers.default, repeats), everyone)
     found = rows("", own.mean(axis=0), own_coverage)
-    named = {name: partial(scorers.named, name, repeats) for name in SCORERS if name not in ("blend", "together")}
+    named = {
+        name: partial(scorers.named, name, repeats) for name in SCORERS if name not in ("blend", "together")
+    }
     for name, make in (named | _baselines(model, repeats)).items():
         places = sample if name in _COSTLY and name != scorers.default else everyone
         each, coverage = (own, own_coverage) if name == scorers.default else measured(make(), places)

@@ -4,9 +4,11 @@ import os
 from functools import cache
 from typing import Any, NamedTuple
 
-# In the search for neighbours: the SIMD vectors across a cell, so that four cells' sums fill AVX2's registers;
+# In the search for neighbours: the SIMD vectors across a cell, so that four rows' sums fit AVX2's registers;
 # the rows that stay in the cache while each cell of a group meets them; and the locks that guard the lists.
 CELL_VECTORS, CHUNK, LOCKS = 3, 1024, 4096
+# The ratings whose posteriors are worked out together.
+RATINGS_RUN = 32
 
 
 class Target(NamedTuple):

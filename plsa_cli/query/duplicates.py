@@ -54,7 +54,9 @@ def close_pairs(
 
     def rank(some: slice) -> Ranking:
         keys, pool = empty_keys(some.stop - some.start, k)
-        find(some.start, some.stop, np.zeros(len(ranks), np.float32), np.zeros(len(ids), np.int32), keys, pool)
+        find(
+            some.start, some.stop, np.zeros(len(ranks), np.float32), np.zeros(len(ids), np.int32), keys, pool
+        )
         own, found, scores = ranking_of(keys)
         return Ranking(ids[own + some.start], ids[found], scores)
 

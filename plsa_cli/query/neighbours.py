@@ -8,6 +8,7 @@ it takes every pair once, for both its vectors, and skips those that the triangl
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -55,7 +56,7 @@ class NeighbourSearch:
             yield best._replace(rows=best.rows + rows.start)
 
     def _reach(self, recall: float) -> bool:
-        """Run rounds until a sample has `recall` of its true neighbours, unless an exact search is quicker."""
+        """Run rounds until a sample has `recall` of its true neighbours, unless exactness is cheaper."""
         most_rounds = self._n // (2 * _ROUND_COST * self._window) * (recall < 1)
         if most_rounds >= _FIRST_ROUNDS:
             sample = np.random.default_rng(0).choice(self._n, _SAMPLE, replace=False).astype(np.int32)
@@ -76,21 +77,26 @@ class NeighbourSearch:
 
     def _exact_keys(self, sample: Array) -> Array:
         lists = _Lists(self._vectors, self._k, self._floor, self._workspace)
-        compare = kernels().compare_with_all.bind(
-            *lists.arguments, np.arange(self._n, dtype=np.int32), self._n
-        )
-        cells = (sample[part] for part in blocks(len(sample), size=self._cell))
-        list(self._workspace.threads.map(lambda cell: compare(cell, len(cell), self._panels(1)), cells))
+        compare, others = kernels().compare_cells.bind(*lists.arguments), np.arange(self._n, dtype=np.int32)
+
+        def run(part: slice) -> None:
+            compare(sample[part], part.stop - part.start, others, self._n, 0, self._panels(1))
+
+        list(self._workspace.threads.map(run, blocks(len(sample), size=self._cell)))
         return lists.keys[sample]
 
     def _rounds(self, n_rounds: int) -> Iterator[int]:
         """Yields the number that are done."""
         threads = self._workspace.threads
         step = max(int(_TASK_PRODUCTS / 16 / self._window / self._width) // self._cell, 1) * self._cell
+        compare = kernels().compare_cells.bind(*self._lists.arguments)
+
+        def run(order: Array, part: slice) -> None:
+            rest = order[part.start :]
+            compare(rest, part.stop - part.start, rest, len(rest), self._window, self._panels(1))
+
         for done, order in enumerate(threads.map(self._order, range(1, 1 + n_rounds), 12 * self._n), 1):
-            compare = kernels().compare_with_next.bind(*self._lists.arguments, order, self._n, self._window)
-            parts = blocks(self._n, size=step)
-            list(threads.map(lambda part, run=compare: run(part.start, part.stop, self._panels(1)), parts))  # type: ignore[misc]
+            list(threads.map(partial(run, order), blocks(self._n, size=step)))
             yield done
 
     def _complete(self, advise: bool) -> None:

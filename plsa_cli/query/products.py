@@ -1,7 +1,7 @@
 """Products of sparse matrices, and what a ranking needs of their scores.
 
-Scores are rows x columns. A few rows are a dense array, which needs only numpy. Many rows of a wide matrix are
-a CSR from the kernels, so that their cost does not grow with the columns. The results are the same.
+Scores are rows x columns. A few rows are a dense array, which needs only numpy. Many rows of a wide matrix
+are a CSR from the kernels, so that their cost does not grow with the columns. The results are the same.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,9 @@ _BLOCK_TERMS = 1 << 18
 _COMBINE = np.add, np.maximum, None
 
 
-def dense_product(left: CSR, right: CSR, is_one_of_many: bool = False, combine: np.ufunc = np.add, out: Array | None = None) -> Array:
+def dense_product(
+    left: CSR, right: CSR, is_one_of_many: bool = False, combine: np.ufunc = np.add, out: Array | None = None
+) -> Array:
     """left @ right. With `np.maximum`, the largest term of each sum, or 0. `out` must be zeros."""
     rows, picks, factors = left.coo()
     out = np.zeros((len(left), right.n_columns), np.float32) if out is None else out
@@ -75,7 +77,9 @@ def best_in(scores: Scores, k: int, left_out: Places, is_barred: Array | None = 
         (keys, pool), n = empty_keys(len(scores), k := min(k, scores.n_columns)), scores.n_columns
         marks = np.zeros(n, np.uint8) if is_barred is None else is_barred.astype(np.uint8)
         gaps = _as_rows(left_out, left_out[0], scores)
-        _kernels().best_in_rows(len(scores), *_arrays(scores), gaps.indptr, gaps.indices, n, marks, k, keys, pool)
+        _kernels().best_in_rows(
+            len(scores), *_arrays(scores), gaps.indptr, gaps.indices, n, marks, k, keys, pool
+        )
         return ranking_of(keys)
     own, scores[left_out] = scores[left_out], -np.inf
     best = top_k(scores if is_barred is None else np.where(is_barred, -np.inf, scores), k)
@@ -85,10 +89,15 @@ def best_in(scores: Scores, k: int, left_out: Places, is_barred: Array | None = 
 
 def values_at(scores: Scores, places: Places) -> Array:
     """The rows of `places` must be in order."""
-    if not isinstance(scores, CSR):
-        return scores[places]
-    wanted, scratch = _as_rows(places, places[0], scores), np.zeros(scores.n_columns, np.float32)
-    _kernels().values_at(len(scores), *_arrays(scores), *_arrays(wanted), scratch)
+    return dots_at(scores, None, places) if isinstance(scores, CSR) else scores[places]
+
+
+def dots_at(left: CSR, right: CSR | None, places: Places) -> Array:
+    """left @ right.T in `places`, whose rows must be in order. None stands for the identity."""
+    wanted, scratch = _as_rows(places, places[0], left), np.zeros(left.n_columns, np.float32)
+    _kernels().dots_at(
+        len(left), *_arrays(left), *_arrays(wanted), scratch, right is not None, *_arrays(right or left)
+    )
     return wanted.data[:]
 
 
@@ -107,7 +116,7 @@ def weighted_sum(terms: Sequence[Any], factors: Sequence[Array], combine: np.ufu
 
 
 def overlaid(scores: Scores, factors: Array, places: Places, values: Array) -> Scores:
-    """`scores` times the rows' `factors`, with `values` in `places`. Of two for one place, the last stands."""
+    """`scores` times the rows' `factors`, with `values` in `places`. Of two in a place, the last stands."""
     if isinstance(scores, CSR):
         return weighted_sum(
             [scores, _as_rows(places, values, scores)], [factors, np.ones_like(factors)], None

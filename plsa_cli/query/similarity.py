@@ -104,9 +104,8 @@ class SimilarityIndex:
             rankings = NeighbourSearch(vectors, k, floor, workspace).rankings(recall)
             return (Ranking(ids[rows], ids[found], scores) for rows, found, scores in rankings)
         if recall is not None:
-            logger.info(
-                f"recall 1: {'a search by words is always exact' if self._terms else 'an exact search is as quick here'}"
-            )
+            why = "a search by words is always exact" if self._terms else "an exact search is as quick here"
+            logger.info(f"recall 1: {why}")
         # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
         is_wide = self._topics is not None and self._topics.width > 128
         n_scores, score_bytes = 1 << (23 if is_wide else 21), 16 if self._terms else 8

@@ -154,7 +154,7 @@ def popular_half_life(log: Log) -> float:
                 mixed = 0.8 * recent / recent.sum() + 0.2 * total / total.sum()
                 found.append(np.log(mixed[items[own]]))
             recent *= decay(np.diff(edges[period - 1 : period + 1]), half_life).prod()
-            since = ages[own] - edges[max(period - 1, 0)]
+            since = np.maximum(ages[own] - edges[max(period - 1, 0)], 0)
             recent += np.bincount(items[own], decay(since, half_life), log.n_items)
             total += np.bincount(items[own], minlength=log.n_items)
         return np.concatenate(found)

@@ -26,7 +26,7 @@ Neighbours = Callable[[UserBatch, Array], CSR]
 
 
 class _Rows:
-    """A matrix whose rows are computed by `take`: those that a few users need, or all of them once for many."""
+    """A matrix whose rows `take` computes: those that a few users need, or all of them once for many."""
 
     def __init__(self, take: Callable[[Array], CSR], n_rows: int, workspace: Workspace) -> None:
         self._take, self._n_rows, self._workspace = take, n_rows, workspace

@@ -1,7 +1,6 @@
 """Predicted ratings, and what sets the topics of a model of ratings apart."""
 
-from functools import reduce
-from operator import iadd
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.scales import gaussians_of
 from plsa_cli.model import Member, Model, RatingScales, Scoring
-from plsa_cli.query.products import dense_product
+from plsa_cli.query.products import dense_product, dots_at
 from plsa_cli.query.topics import count_affinities
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
 from plsa_cli.recommend.users import UserBatch
@@ -35,29 +34,87 @@ class RatingPredictor:
     def __init__(self, frequencies: LazyArray, scoring: Scoring) -> None:
         self._frequencies, self._weights = frequencies, scoring.rating_terms or {"topics": 1.0}
         tables = {"corated": scoring.corated, "agreeing": scoring.agreeing}
+        # Items x all members' topics, once all items have been scored.
+        self._means: Array | None = None
         self._tables = {name: table for name, table in tables.items() if table is not None}
 
     def predict(self, batch: UserBatch, users: Array, items: Array | None = None) -> Array:
         """A rating for each pair of a user and an item or, without `items`, users x all items."""
-        scales, terms = _scales_of(batch), self.terms(batch, users, items)
-        correction = sum(self._weights.get(name, 0) * term for name, term in terms.items())
-        return np.clip(baseline(scales, users, items) + correction, *scales.overall[2:])
+        scales, weights = _scales_of(batch), self._weights
+        terms = self._item_terms(batch, items)
+        correction = sum(weights.get(name, 0) * term for name, term in terms.items())
+        ratings = self._topic_term(batch, users, items, weights.get("topics", 0))
+        # The term of the topics is less the item's offset, and the baseline has it.
+        ratings += (correction + (1 - weights.get("topics", 0)) * terms["item_offset"]).astype(np.float32)
+        ratings += _by_user(scales.user_means[users].astype(np.float32), items)
+        for name in self._tables:
+            ratings += self._related(batch, users, items, name, weights.get(name, 0))
+        return np.clip(ratings, *scales.overall[2:].astype(np.float32), out=ratings)
 
-    def terms(self, batch: UserBatch, users: Array, items: Array | None) -> dict[str, Array]:
-        """What a prediction is made of, by the names under which a model stores the weights."""
-        scales, columns = _scales_of(batch), slice(0, batch.n_items) if items is None else items
-        offsets, counts = scales.item_offsets[columns], self._frequencies[columns]
-        deviations = _by_user(scales.user_deviations[users], items)
-        terms = {"topics": deviations * _standard_means(batch, users, items) - offsets}
-        for name, table in self._tables.items():
-            terms[name] = scales.overall[1] * _related(batch, users, items, table, _PRIORS[name])
-        rest = {"item_offset": offsets, "rarity": 1 / (1 + counts), "popularity": np.log1p(counts)}
-        return terms | rest | {"constant": np.ones(len(counts))}
+    def terms(self, batch: UserBatch, users: Array, items: Array) -> dict[str, Array]:
+        """What the pairs' predictions are made of, by the names under which a model stores the weights."""
+        own = self._item_terms(batch, items)
+        terms = {"topics": self._topic_term(batch, users, items, 1) - own["item_offset"]}
+        return terms | {name: self._related(batch, users, items, name, 1) for name in self._tables} | own
+
+    def _related(
+        self, batch: UserBatch, users: Array, items: Array | None, name: str, weight: float
+    ) -> Array:
+        """`weight` times the mean of the user's residuals, each by its item's relation to the target."""
+        scales = _scales_of(batch)
+        some, owners = (users, users) if items is None else np.unique(users, return_inverse=True)
+        rows = batch.seen(some)
+        both = rows.with_data(residuals(rows, scales, some) * weight * scales.overall[1]), rows.binary()
+        if items is None:
+            total, relations = (dense_product(own, self._tables[name], batch.is_bulk) for own in both)
+        else:
+            total, relations, order = (
+                *np.zeros((2, len(users)), np.float32),
+                np.argsort(owners, kind="stable"),
+            )
+            places = owners[order], items[order]
+            total[order], relations[order] = (dots_at(own, self._informers[name], places) for own in both)
+        relations += np.float32(_PRIORS[name])
+        return np.divide(total, relations, out=total)
+
+    @cached_property
+    def _informers(self) -> dict[str, CSR]:
+        """The tables with a row for each item that is predicted. Those rows are all short."""
+        from plsa_cli.corpus.inverted import transposed
+
+        return {name: transposed(table) for name, table in self._tables.items()}
+
+    def _item_terms(self, batch: UserBatch, items: Array | None) -> dict[str, Array]:
+        columns = slice(0, batch.n_items) if items is None else items
+        offsets, counts = _scales_of(batch).item_offsets[columns], self._frequencies[columns]
+        rest = {"rarity": 1 / (1 + counts), "popularity": np.log1p(counts), "constant": np.ones(len(counts))}
+        return {"item_offset": offsets, **rest}
+
+    def _topic_term(self, batch: UserBatch, users: Array, items: Array | None, weight: float) -> Array:
+        """`weight` times the ensemble's mean prediction, less the user's mean."""
+        factors = _scales_of(batch).user_deviations[users][:, None] * weight / len(batch.members)
+        mixes = np.hstack([member.p_z_given_d[users] for member in batch.members]) * factors.astype(
+            np.float32
+        )
+        if items is not None:
+            return np.einsum(
+                "ij,ij->i", mixes, np.hstack([gaussians_of(m).means[items] for m in batch.members])
+            )
+        if self._means is None:
+            self._means = np.hstack([gaussians_of(member).means[:] for member in batch.members])
+        return mixes @ self._means.T
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
         """The predictions, shrunk toward the user's mean for items that few have rated."""
-        means, counts = _scales_of(batch).user_means[users][:, None], self._frequencies[: batch.n_items]
-        return (means + (self.predict(batch, users) - means) * (counts / (counts + TRUST))).astype(np.float32)
+        means, counts = (
+            _scales_of(batch).user_means[users][:, None].astype(np.float32),
+            self._frequencies[: batch.n_items],
+        )
+        scores = self.predict(batch, users)
+        scores -= means
+        scores *= (counts / (counts + TRUST)).astype(np.float32)
+        scores += means
+        return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         scorers: list[Scorer] = [*map(ItemScorer, self._tables.values())]
@@ -88,10 +145,9 @@ def predicted(model: Model, users: Array, items: Array, threads: Threads) -> tup
     return ratings, np.array([users < 0, items < 0])
 
 
-def baseline(scales: RatingScales, users: Array, items: Array | None) -> Array:
-    """The user's mean plus the item's offset, for each pair or, without `items`, as users x all items."""
-    offsets = scales.item_offsets[slice(None) if items is None else items]
-    return _by_user(scales.user_means[users], items) + offsets
+def baseline(scales: RatingScales, users: Array, items: Array) -> Array:
+    """For each pair, the user's mean plus the item's offset."""
+    return scales.user_means[users] + scales.item_offsets[items]
 
 
 def residuals(ratings: CSR, scales: RatingScales, users: Array) -> Array:
@@ -147,32 +203,3 @@ def _scales_of(batch: UserBatch) -> RatingScales:
 
 def _by_user(values: Array, items: Array | None) -> Array:
     return values[:, None] if items is None else values
-
-
-def _standard_means(batch: UserBatch, users: Array, items: Array | None) -> Array:
-    """The ensemble's mean prediction, on the users' standardised scale."""
-    pairs = [(member.p_z_given_d[users], gaussians_of(member).means) for member in batch.members]
-    if items is None:
-        return reduce(iadd, (mixes @ means[:].T for mixes, means in pairs)) / len(pairs)
-    return np.mean([np.einsum("ij,ij->i", mixes, means[items]) for mixes, means in pairs], axis=0)
-
-
-def _related(batch: UserBatch, users: Array, items: Array | None, table: CSR, prior: float) -> Array:
-    """The mean of the user's residuals, each weighted by its item's relation to the one predicted."""
-    scales = _scales_of(batch)
-
-    def of_users(some: Array) -> Array:
-        rows = batch.seen(some)
-        links = rows.with_data(residuals(rows, scales, some))
-        total, weight = (dense_product(by, table, batch.is_bulk) for by in (links, rows.binary()))
-        return total / (weight + np.float32(prior))
-
-    if items is None:
-        return of_users(users)
-    distinct, owners = np.unique(users, return_inverse=True)
-    order = np.argsort(owners)
-    means = np.empty(len(users), np.float32)
-    for some in blocks(len(distinct), batch.n_items):
-        pairs = order[slice(*np.searchsorted(owners, [some.start, some.stop], sorter=order))]
-        means[pairs] = of_users(distinct[some])[owners[pairs] - some.start, items[pairs]]
-    return means

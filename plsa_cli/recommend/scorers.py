@@ -101,7 +101,7 @@ class TopicScorer:
 
 
 class LeadingTopicScorer:
-    """The main terms of a `TopicScorer`: those of each user's strongest topics and each topic's likeliest items.
+    """A `TopicScorer` with only each user's strongest topics, and each topic's likeliest items.
 
     `table` is from `topic_table`. In a large catalogue they tell the blend as much as all the terms do.
     """

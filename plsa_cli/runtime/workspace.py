@@ -60,7 +60,7 @@ class Workspace:
         self.require(0, "the program and its libraries", "close other programs")
 
     def watched(self, steps: Iterable[T], total: int, what: str, advice: str = "") -> Iterator[T]:
-        """As `progress`. If the `total` steps will take long, the log says how long, and then how far they are."""
+        """As `progress`. If the steps will take long, the log says how long, and then how far they are."""
         began, tenths = time.monotonic(), None
         for done, step in enumerate(self.progress(steps, what, total), 1):
             elapsed = time.monotonic() - began

@@ -149,7 +149,9 @@ class _LogSearch:
         # The members of the best trial so far, by its parameters and their fold.
         self._best_fits: dict[tuple[TopicParams, int], list[Member]] = {}
         # Fold i's members and table, made on first use with the parameters chosen by then.
-        self._members = cache(lambda i: self._best_fits.get((self._usual, i)) or self._fitted(self._folds[i], self._usual))
+        self._members = cache(
+            lambda i: self._best_fits.get((self._usual, i)) or self._fitted(self._folds[i], self._usual)
+        )
         self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
 
     def choices(self, has_tables: bool) -> Choices:
@@ -287,7 +289,10 @@ class _LogSearch:
                 "covisitation": ItemScorer(self._covisitations(i)),
             }
             sources = Sources.of(
-                list(INPUTS), scorers.__getitem__, partial(self._covisitations, i), topic_table(members, self._corpus)
+                list(INPUTS),
+                scorers.__getitem__,
+                partial(self._covisitations, i),
+                topic_table(members, self._corpus),
             )
             for new, own in examples_of(fold, sources, members, self._workspace):
                 examples.append(new)

@@ -8,14 +8,41 @@ from tests.benchmarks.harness import WORK, call, numpy_import, plsa, show, shown
 # Documents or users.
 SIZES = 200, 5_000, 50_000
 HEADER = "| Input | Command | Small | Usual | Ten times | `--auto`: small | Usual | Ten times | Peak MB |"
-_ANY = "info", "topics", "similar", "similar --all -o OUT", "cluster --clusters 20 -o OUT", "export OUT.npz", "report OUT.html", "name 0 first", "infer DATA -o OUT", "tag DATA -o OUT.csv"
+_ANY = (
+    "info",
+    "topics",
+    "similar",
+    "similar --all -o OUT",
+    "cluster --clusters 20 -o OUT",
+    "export OUT.npz",
+    "report OUT.html",
+    "name 0 first",
+    "infer DATA -o OUT",
+    "tag DATA -o OUT.csv",
+)
 _OF_LOGS = "recommend 1", "recommend --all -o OUT", "recommend --history TEST -o OUT", "evaluate --test TEST"
 COMMANDS = {
-    "text": (*_ANY, "search zofa", "topics --by year", "similar --all --by both -o OUT", "evaluate", "evaluate --held-out DATA"),
-    "log": (*_ANY, *_OF_LOGS, "recommend --basket 1,2", "recommend --all-items -o OUT", "recommend --audience 1"),
+    "text": (
+        *_ANY,
+        "search zofa",
+        "topics --by year",
+        "similar --all --by both -o OUT",
+        "evaluate",
+        "evaluate --held-out DATA",
+    ),
+    "log": (
+        *_ANY,
+        *_OF_LOGS,
+        "recommend --basket 1,2",
+        "recommend --all-items -o OUT",
+        "recommend --audience 1",
+    ),
     "ratings": (*_ANY, *_OF_LOGS, "predict TEST -o OUT"),
 }
-_WITHOUT_MODEL = {"text": ("convert DATA OUT.txt", "sweep DATA -k 10,20"), "log": ("split DATA OUT.csv OUT2.csv --by-time",)}
+_WITHOUT_MODEL = {
+    "text": ("convert DATA OUT.txt", "sweep DATA -k 10,20"),
+    "log": ("split DATA OUT.csv OUT2.csv --by-time",),
+}
 _TRAINING = {"text": "--metadata year", "log": "", "ratings": "--ratings"}
 
 
@@ -47,7 +74,9 @@ def commands(kinds=COMMANDS):
         for command in _WITHOUT_MODEL.get(kind, ()):
             runs[command] = [_run(command, files[size]) for size in SIZES]
         for command, measures in runs.items():
-            name = " ".join(word for word in command.split() if not word.startswith(("DATA", "TEST", "OUT", "-o")))
+            name = " ".join(
+                word for word in command.split() if not word.startswith(("DATA", "TEST", "OUT", "-o"))
+            )
             times = [*(shown(measure.seconds) for measure in measures), "", "", ""][:6]
             peak = max(measure.megabytes for measure in measures)
             show(f"| {kind} | `{name}` | {' | '.join(times)} | {peak:.0f} |")

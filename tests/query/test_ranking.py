@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.query import vectors
+from plsa_cli.query import products
 from plsa_cli.runtime.arrays import top_k, top_rows
 from tests.helpers import sparse_of
 
@@ -11,7 +11,8 @@ from tests.helpers import sparse_of
 def test_top_k_is_a_stable_sort_cut_short(seed):
     rng = np.random.default_rng(seed)
     n, k = int(10 ** rng.uniform(0, 3.7)), int(10 ** rng.uniform(0, 2.2))
-    scores = rng.integers(0, rng.choice([2, 50, 10**6]), (3, n)).astype(np.float32)
+    scores = rng.integers(0, rng.choice([2, 50, 10**6]), (12, n)).astype(np.float32)
+    scores -= 20
     scores[rng.random(scores.shape) < rng.choice([0, 0.3, 0.999])] = -np.inf
     best = top_k(scores, k)
     for row, own in enumerate(scores):
@@ -28,12 +29,31 @@ def test_top_rows_of_each_column(n_rows):
 
 @pytest.mark.parametrize("kernel_terms", [0, 10**9], ids=["kernel", "numpy"])
 def test_sparse_products(kernel_terms, monkeypatch):
-    monkeypatch.setattr(vectors, "_KERNEL_TERMS", kernel_terms)
+    monkeypatch.setattr(products, "_KERNEL_TERMS", kernel_terms)
     rng = np.random.default_rng(0)
     left, right = (rng.random(shape) * (rng.random(shape) < 0.3) for shape in ((7, 30), (30, 11)))
     np.testing.assert_allclose(
-        vectors.sparse_product(sparse_of(left), sparse_of(right)), left @ right, rtol=1e-5
+        products.dense_product(sparse_of(left), sparse_of(right)), left @ right, rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_sparse_scores_rank_as_dense_ones_do(seed):
+    rng, k = np.random.default_rng(seed), 1 + seed * 3
+    shapes, share = ((9, 30), (30, 50)), rng.choice([0.03, 0.3])
+    left, right = (sparse_of(rng.integers(-2, 4, shape) * (rng.random(shape) < share)) for shape in shapes)
+    left_out, changed = (np.nonzero(rng.random((9, 50)) < 0.1) for _ in range(2))
+    is_barred, factors = rng.random(50) < 0.2 * (seed % 3), np.arange(9, dtype=np.float32)
+
+    def results(multiply):
+        total = products.weighted_sum(
+            [multiply(left, right), multiply(left, right, combine=np.maximum)], [factors] * 2
+        )
+        total = products.overlaid(total, factors, changed, np.arange(len(changed[0])))
+        return *products.best_in(total, k, left_out, is_barred), products.values_at(total, left_out)
+
+    for sparse, dense in zip(results(products.sparse_product), results(products.dense_product), strict=True):
+        np.testing.assert_array_equal(sparse, dense)
 
 
 @pytest.mark.parametrize("n_asked", [1, 30])

@@ -3,6 +3,8 @@ from math import log2
 import numpy as np
 import pytest
 
+import plsa_cli
+from plsa_cli.evaluate import recommendation
 from plsa_cli.evaluate.ranking import ndcg, precision, recall
 from plsa_cli.runtime.arrays import Ranking
 from tests.helpers import SAMPLES, error, plsa, rows, values, write
@@ -42,6 +44,19 @@ def test_every_signal_beats_popularity(auto_shop):
     assert next(iter(found)) == "ndcg@20"
     for prefix in ("", "topics_", "neighbours_", "minhash_", "covisitation_", "items_"):
         assert found[f"{prefix}ndcg@20"] > 1.3 * found["popularity_ndcg@20"]
+
+
+def test_costly_scorers_are_measured_on_a_sample(auto_shop, monkeypatch):
+    model = plsa_cli.load(auto_shop / "model")
+    whole = dict(model.evaluate(test=auto_shop / "test.csv"))
+    monkeypatch.setattr(recommendation, "_SAMPLE", 120)
+    found = dict(model.evaluate(test=auto_shop / "test.csv"))
+    assert (found["sampled_users"], found["ndcg@20"], "sampled_users" in whole) == (
+        120,
+        whole["ndcg@20"],
+        False,
+    )
+    assert found["neighbours_ndcg@20"] == pytest.approx(whole["neighbours_ndcg@20"], abs=0.03)
 
 
 def test_trained_pairs_in_the_test_file_are_pointed_out(plain_shop):

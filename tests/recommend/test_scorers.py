@@ -1,12 +1,15 @@
 """Each scorer against a dense reference."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 
+import plsa_cli
 from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.model import CovisitationParams, EaseParams, FitConfig, Member, RerankerParams
-from plsa_cli.recommend import ease
+from plsa_cli.recommend import ease, scorers, users
 from plsa_cli.recommend.item_tables import LONGEST_ROW, Interactions, covisitation_table, strongest_products
 from plsa_cli.recommend.neighbours import NEIGHBOURS, NeighbourScorer, cluster_keys, overlapping_users
 from plsa_cli.recommend.recommender import Recommender, Scorers
@@ -16,7 +19,7 @@ from plsa_cli.recommend.users import UserBatch
 from plsa_cli.runtime.arrays import concatenated, top_k
 from plsa_cli.store.manifest import open_model
 from plsa_cli.tuning.blend import softmax_regression
-from tests.recommend.logs import dense_of, grouped_log, sparse_of
+from tests.recommend.logs import changing_shop, dense_of, grouped_log, sparse_of
 
 X = grouped_log()
 
@@ -168,5 +171,27 @@ def test_overlap(workspace):
     counts, x = with_index(sparse_of(X[:50]), workspace), X[:50]
     overlaps = off_diagonal((x * x.sum(axis=0) ** -0.4) @ x.T / np.sqrt(x.sum(axis=1))) ** 3
     batch = UserBatch(counts.rows, x.shape[1], [])
-    votes = NeighbourScorer(batch, overlapping_users(counts, x.sum(axis=0), workspace), workspace).scores(batch, np.arange(50))
+    votes = NeighbourScorer(batch, overlapping_users(counts, x.sum(axis=0), workspace), workspace).scores(
+        batch, np.arange(50)
+    )
     assert votes == pytest.approx(overlaps @ x / overlaps.sum(axis=1, keepdims=True), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"include_seen": True}, {"only": ["i3", "i4", "i5"]}, {"by": "items"}]
+)
+def test_many_users_of_a_large_catalogue_get_what_each_would_alone(monkeypatch, options):
+    for module in (scorers, users):
+        monkeypatch.setattr(module, "LARGE_CATALOGUE", 10)
+    monkeypatch.setattr(scorers, "_MANY_SCORES", 0)
+    model = large_shop()
+    assert model._model.scoring.topic_items
+    found = [row for row in model.recommend(all=True, **options) if row.user in ("u0", "u99")]
+    alone = [row for user in ("u0", "u99") for row in model.recommend(user, **options)]
+    assert [row.item for row in found] == [row.item for row in alone]
+    assert [row.score for row in found] == pytest.approx([row.score for row in alone], rel=1e-3)
+
+
+@cache
+def large_shop():
+    return plsa_cli.train(changing_shop(600), auto=True, iterations=5)

@@ -56,9 +56,16 @@ def test_a_model_of_every_format_version_opens_whole(version, kind):
     assert values("info")["start"] == "warm"
     warm = open_model(Path("model"), verify=True)
     assert stored.trials
-    assert (warm.trials, warm.choices[:-1]) == (stored.trials, stored.choices[:-1])
-    for new, old in zip(warm.members, stored.members, strict=True):
-        assert (new.n_topics, new.config.rule) == (old.n_topics, old.config.rule)
+    if stored.corpus.times is None or stored.settings.ratings:
+        assert (warm.trials, warm.choices._replace(basis=None)) == (
+            stored.trials,
+            stored.choices._replace(basis=None),
+        )
+        assert [one.config.rule for one in warm.members] == [one.config.rule for one in stored.members]
+    else:
+        # The stored choices did not use the log's times, so they are made again.
+        assert warm.choices.fading is not None
+    assert warm.main.n_topics == stored.main.n_topics
     # The warm start wrote the present format, with every key that it has ever had.
     unpack(FORMAT_VERSION, kind, "released")
     assert written_keys("model", MODEL) >= written_keys("released/model", MODEL)
@@ -81,7 +88,7 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
         assert len(model.trials) > len(saved.trials) >= 2
     elif folder == "ensemble":
         assert saved.fits[1].member
-        assert model.choices[:-1] == saved.choices[:-1]
+        assert model.choices._replace(basis=None) == saved.choices._replace(basis=None)
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 

@@ -40,6 +40,7 @@ def _dot(a: F32, b: F32, width: int) -> Single:
 @inline
 def _fetch(row: F32, width: int) -> None:
     for z in range(0, min(width + 15, 128), 16):
+        simd.forget_loads()
         simd.prefetch((row,), z)
 
 
@@ -100,14 +101,16 @@ def order_by_cell(vectors: F32, width: int, n: int, seed: int, order: I32, keys:
 @inline
 def _pack(panel: F32, vectors: F32, width: int, members: I32, n: int) -> None:
     for lane in range(CELL):
+        simd.forget_loads()
         row = at(vectors, members[min(lane, n - 1)] * width)
         for z in range(width):
+            simd.forget_loads()
             panel[z * CELL + lane] = row[z]
 
 
 @inline
 def _four_dots(panel: F32, vectors: F32, width: int, ids: I32, left: int, dots: F32) -> None:
-    """dots[j * CELL + lane], for the next four of the `left` ids. The last stands for any that are missing."""
+    """dots[j * CELL + lane], for the next four of the `left` ids. The last stands for missing ones."""
     zero, sums = zeros(LANES), simd.stack(panel, FOUR_CELLS)
     a, b = at(vectors, ids[0] * width), at(vectors, ids[min(1, left - 1)] * width)
     c, d = at(vectors, ids[min(2, left - 1)] * width), at(vectors, ids[min(3, left - 1)] * width)
@@ -133,15 +136,14 @@ def _insert(lists: Any, owner: int, score: Single, other: int) -> None:
         return
     place = 0
     for p in range(k):
-        place += row[p] == key
-    if place:
-        return
+        if row[p] == key:
+            return
     lock = at(locks, owner % LOCKS * 2)
     ticket = simd.atomic_add(lock, 1)
     while simd.atomic_load(at(lock, 1)) != ticket:
         simd.sched_yield()
-    for p in range(k):
-        place += row[p] > key
+    while place < k and row[place] > key:
+        place += 1
     if place < k and row[place] != key:
         for p in range(k - 1, place, -1):
             simd.forget_loads()
@@ -159,10 +161,12 @@ def _compare(cell: Any, vectors: F32, width: int, others: I32, n_others: int, li
     panel, members, n_members = cell
     zero, bars, dots, own = zeros(LANES), lists[2], simd.stack(panel, FOUR_CELLS), simd.stack(panel, CELL)
     for lane in range(CELL):
+        simd.forget_loads()
         own[lane] = bars[members[min(lane, n_members - 1)]]
     for first in range(0, n_others, 4):
         _four_dots(panel, vectors, width, at(others, first), n_others - first, dots)
         for j in range(min(4, n_others - first)):
+            simd.forget_loads()
             other, hits = others[first + j], 0
             bar = splat(bars[other] if both else f32(2), zero)
             for v in range(0, CELL, LANES):
@@ -181,25 +185,19 @@ def _compare(cell: Any, vectors: F32, width: int, others: I32, n_others: int, li
 
 
 @kernel
-def compare_with_all(
+def compare_cells(
     vectors: F32, width: int, k: int, keys: I64, bars: F32, locks: I64,
-    order: I32, n: int, members: I32, n_members: int, panel: F32,
+    members: I32, n_members: int, others: I32, n_others: int, window: int, panel: F32,
 ) -> None:  # fmt: skip
-    """Complete the lists of `members`, which are a cell at most."""
-    _pack(panel, vectors, width, members, n_members)
-    _compare((panel, members, n_members), vectors, width, order, n, (k, keys, bars, locks), False)
+    """Each cell of `members` meets all `others`, for its own lists.
 
-
-@kernel
-def compare_with_next(
-    vectors: F32, width: int, k: int, keys: I64, bars: F32, locks: I64,
-    order: I32, n: int, window: int, first: int, end: int, panel: F32,
-) -> None:  # fmt: skip
-    """Each cell of order[first:end] meets the `window` vectors from its own start."""
-    for start in range(first, end, CELL):
-        cell, lists = (panel, at(order, start), min(CELL, end - start)), (k, keys, bars, locks)
+    With a `window`, the members are the first of the others, and a cell meets that many, from its own start.
+    """
+    for start in range(0, n_members, CELL):
+        cell, lists = (panel, at(members, start), min(CELL, n_members - start)), (k, keys, bars, locks)
+        first, count = (start, min(window, n_others - start)) if window else (0, n_others)
         _pack(panel, vectors, width, cell[1], cell[2])
-        _compare(cell, vectors, width, cell[1], min(window, n - start), lists, True)
+        _compare(cell, vectors, width, at(others, first), count, lists, window > 0)
 
 
 @inline

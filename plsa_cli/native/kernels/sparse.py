@@ -122,17 +122,24 @@ def best_in_rows(
 
 
 @kernel
-def values_at(
-    n_rows: int, indptr: I64, indices: I32, data: F32, wanted_indptr: I64, wanted: I32, out: F32, row: F32
-) -> None:
-    """Fill `out` with the values of one CSR in the places of another. `row` is zeros, a row long."""
+def dots_at(
+    n_rows: int, a_indptr: I64, a_indices: I32, a_data: F32, wanted_indptr: I64, wanted: I32, out: F32,
+    row: F32, has_b: int, b_indptr: I64, b_indices: I32, b_data: F32,
+) -> None:  # fmt: skip
+    """Fill `out` with the values of A, or of A B', in the places of a CSR. `row` is a row of zeros."""
     for i in range(n_rows):
-        for p in range(indptr[i], indptr[i + 1]):
-            row[indices[p]] = data[p]
+        for p in range(a_indptr[i], a_indptr[i + 1]):
+            row[a_indices[p]] = a_data[p]
         for p in range(wanted_indptr[i], wanted_indptr[i + 1]):
-            out[p] = row[wanted[p]]
-        for p in range(indptr[i], indptr[i + 1]):
-            row[indices[p]] = 0
+            if has_b:
+                dot = np.float32(0)
+                for q in range(b_indptr[wanted[p]], b_indptr[wanted[p] + 1]):
+                    dot += b_data[q] * row[b_indices[q]]
+                out[p] = dot
+            else:
+                out[p] = row[wanted[p]]
+        for p in range(a_indptr[i], a_indptr[i + 1]):
+            row[a_indices[p]] = 0
 
 
 @inline
