@@ -89,7 +89,7 @@ class RatingFamily(Family):
 
     def train(self, corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
         from plsa_cli.em.gaussian import GaussianEngine
-        from plsa_cli.em.step import LocalRunner
+        from plsa_cli.em.runner import LocalRunner
         from plsa_cli.runtime.machine import usable_memory
         from plsa_cli.tuning.ratings import train_ratings, usual_rating_params
 

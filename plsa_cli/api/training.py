@@ -18,8 +18,8 @@ from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.inverted import modelled, with_index
 from plsa_cli.em.multinomial import check_topic_count
+from plsa_cli.em.runner import LocalRunner, RunnerFactory
 from plsa_cli.em.session import Session, axes_of
-from plsa_cli.em.step import LocalRunner, RunnerFactory
 from plsa_cli.errors import PlsaError, UsageError, announce, logger
 from plsa_cli.evaluate.stability import stabilities
 from plsa_cli.families import family_of
@@ -237,8 +237,8 @@ def runner_for(scheduler: str | None, workspace: Workspace) -> Iterator[RunnerFa
     if find_spec("distributed") is None:
         remedy = 'install it with `pip install ".[all]"` in a checkout of plsa'
         raise PlsaError(f"--scheduler needs Dask; {remedy}")
-    with imported("plsa_cli.em.cluster").connected(scheduler, workspace) as cluster:
-        yield cluster.runner
+    with imported("plsa_cli.em.dask_client").connected(scheduler, workspace) as connection:
+        yield imported("plsa_cli.em.cluster").DaskCluster(connection).runner
 
 
 def save_model(model: Model, folder: Path, workspace: Workspace, force: bool) -> None:

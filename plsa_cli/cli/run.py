@@ -13,8 +13,8 @@ from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.sketch import is_later_version, sketch_of
 from plsa_cli.em.fit import Engine
 from plsa_cli.em.multinomial import require_word_matrices
+from plsa_cli.em.runner import RunnerFactory
 from plsa_cli.em.session import MAIN, Session, axes_of
-from plsa_cli.em.step import RunnerFactory
 from plsa_cli.errors import PlsaError, Stopped, counted, logger
 from plsa_cli.io.source import name_of
 from plsa_cli.model import DEFAULT_TOPICS, Checkpoint, FitConfig, Progress, SavedFit

@@ -63,7 +63,7 @@ def with_index(rows: CSR, workspace: Workspace, shard_nnz: int | None = None) ->
     indptr = workspace.zeros((len(bounds) - 1) * n_words + 1, np.int64)
     documents, weights = workspace.zeros(rows.nnz, np.int32), workspace.zeros(rows.nnz, np.float32)
     done = 0
-    for s, (first, end) in enumerate(pairwise(bounds)):
+    for s, (first, end) in enumerate(workspace.releasing(pairwise(bounds))):
         own = indptr[s * n_words : (s + 1) * n_words + 1]
         done = _invert(rows.view(first, end), done, own, documents, weights, workspace.threads.map)
     return Counts(rows, bounds, CSR(indptr, documents, weights, int(np.diff(bounds).max(initial=0))))

@@ -1,155 +1,94 @@
-"""Run the shards of each step on a Dask cluster. Only the word matrix and the word sums travel."""
+"""A fit on a Dask cluster, from the client's side. It sends commands, and collects the matrices when asked.
 
-import logging
+`worker` describes what the workers hold and exchange.
+"""
+
 import math
-import time
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise, zip_longest
 from typing import Any
 
-import dask
 import numpy as np
-from distributed import Client, LocalCluster, get_worker
 
-from plsa_cli import __version__
-from plsa_cli.corpus.corpus import Shard
+from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.em.matrices import apply
-from plsa_cli.em.step import LocalRunner, Step, WorkerLostError
+from plsa_cli.em.dask_client import Connection, brief
+from plsa_cli.em.runner import Matrices, WorkerLostError
+from plsa_cli.em.step import Step
+from plsa_cli.em.worker import Holder
 from plsa_cli.errors import PlsaError, counted, logger
-from plsa_cli.model import UpdateRule
-from plsa_cli.native.target import width_for
-from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.libraries import environment_restored
-from plsa_cli.runtime.machine import Threads, usable_cores
+from plsa_cli.runtime.arrays import Array, blocks, even_bounds
 from plsa_cli.runtime.workspace import Workspace
 
-CONNECT_SECONDS, WORKER_SECONDS = 5, 60
-_MOST_LOCAL_WORKERS = 4
-# A worker's memory budget and scratch folder, or None for what Dask gives it.
-_Limits = tuple[int | None, str | None]
-
-
-@contextmanager
-def connected(address: str, workspace: Workspace) -> Iterator["DaskCluster"]:
-    """The cluster at `address`, or a temporary one for "local". Dask's own configuration applies."""
-    for name in ("distributed", "tornado", "asyncio"):
-        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [logging.NullHandler()], False
-    warnings.filterwarnings("ignore", module="distributed")
-    with ExitStack() as stack:
-        # A dead worker must not be waited for.
-        stack.enter_context(dask.config.set({"distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s"}))
-        limits: _Limits = None, None
-        try:
-            target = address
-            if address == "local":
-                target, limits = _start_locally(workspace, stack)
-            client = Client(target, timeout=CONNECT_SECONDS, direct_to_workers=True, set_as_default=True)
-        except (OSError, ValueError, RuntimeError, TypeError) as error:
-            fix = "check the address, such as tcp://host:8786, and that the scheduler is running"
-            raise PlsaError(f"{address}: cannot reach a Dask scheduler ({_brief(error)}); {fix}") from error
-        stack.callback(_close, client)
-        cluster = DaskCluster(client, address, limits)
-        cluster.checked_workers()
-        yield cluster
-
-
-# Dask sets the variables that are meant for its workers in this process.
-@environment_restored()
-def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, _Limits]:
-    """Start temporary workers, which share the threads, memory and scratch folder of `workspace` with it."""
-    n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
-    workspace.threads.memory = workspace.memory = workspace.memory // (1 + n_workers)
-    private: Any = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL + 1}
-    private["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
-    n_threads = workspace.threads.count // n_workers
-    # Dask would count mapped scratch files against a limit, so the workers keep to it themselves.
-    cluster = LocalCluster(n_workers=n_workers, threads_per_worker=n_threads, memory_limit=0, **private)
-    return stack.enter_context(cluster), (workspace.memory, str(workspace.scratch.resolve()))
-
-
-def _close(client: Any) -> None:
-    try:
-        client.close(timeout=CONNECT_SECONDS)
-    except (OSError, TimeoutError):
-        logger.info("the Dask scheduler did not answer when the connection was closed")
+# A worker with fewer non-zeros than this would only add waiting.
+_FEWEST_NNZ = 1 << 14
+# The floats of p(z|d) in one message.
+_MESSAGE_FLOATS = 1 << 21
 
 
 class DaskCluster:
-    """Keeps one corpus's shards on the workers from fit to fit. Its `runner` is a `RunnerFactory`."""
+    """Keeps one corpus's documents on the workers from fit to fit. Its `runner` is a `RunnerFactory`."""
 
-    def __init__(self, client: Any, address: str, limits: _Limits) -> None:
-        self._client, self._address, self._limits = client, address, limits
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
         # The weights of the corpus that the workers now hold.
         self._placed: object = None
-        # The `ShardHolder` on each worker that is in use, by the worker's address.
+        # The `Holder` on each worker that is in use, by the worker's address, and the documents of each.
         self._actors: dict[str, Any] = {}
-        # For each shard: its worker, its number on that worker, and its documents.
-        self.places: list[tuple[str, int, slice]] = []
+        self.documents: list[slice] = []
 
     def runner(
-        self, shards: Sequence[Shard], matrices: list[Array], n_topics: int, unit: float, workspace: Workspace
+        self, counts: Counts, start: Matrices, n_topics: int, unit: float, _: Workspace
     ) -> "DaskRunner":
-        if self._placed is not shards[0].rows.data:
-            with self._watching():
-                self._place(shards)
-            self._placed = shards[0].rows.data
-        return DaskRunner(self, matrices, n_topics, unit, workspace.threads)
+        if self._placed is not counts.rows.data:
+            self._place(counts.rows)
+            self._placed = counts.rows.data
+        return DaskRunner(self, start, n_topics, unit)
 
-    def checked_workers(self) -> list[str]:
-        """Wait for a worker, check that all run this version of plsa, and return their addresses."""
+    def call(self, method: str, *arguments: Any) -> list[Any]:
+        """Call a method of every `Holder` at once, and wait for the results."""
+        return self.call_each(method, [arguments] * len(self._actors))
 
-        def installed_version() -> str:
-            try:
-                return __import__("plsa_cli").__version__
-            except ImportError:
-                return "none"
-
-        deadline = time.monotonic() + WORKER_SECONDS
-        if not self._workers():
-            logger.info(f"{self._address}: waiting up to {WORKER_SECONDS} s for a worker")
-        while not (versions := self._ask(self._client.run, installed_version, on_error="ignore")):
-            if time.monotonic() > deadline:
-                remedy = f"start one with `dask worker {self._address}`"
-                raise PlsaError(f"{self._address}: no worker can be reached; {remedy}")
-            time.sleep(0.2)
-        for worker, version in versions.items():
-            if version != __version__:
-                mismatch = f"the worker's version of plsa is {version}, and this is {__version__}"
-                raise PlsaError(f"{worker}: {mismatch}; install the same version on every worker")
-        return sorted(versions)
-
-    def call(self, worker: str, method: str, *arguments: Any) -> Any:
-        """Call a method of one worker's `ShardHolder`, and wait for the result."""
+    def call_each(self, method: str, arguments: Iterable[tuple[Any, ...] | None]) -> list[Any]:
+        """As `call`, with each worker's own arguments. None leaves a worker out."""
         with self._watching():
-            return self._awaited(getattr(self._actors[worker], method)(*arguments))
+            pairs = zip(self._actors.values(), arguments, strict=True)
+            pending = [None if own is None else getattr(actor, method)(*own) for actor, own in pairs]
+            return [None if future is None else self._awaited(future) for future in pending]
 
-    def call_all(self, method: str, *arguments: Any) -> Iterator[Any]:
-        """Call a method of every `ShardHolder` at once, and yield the results in the order of the shards."""
+    def _place(self, rows: CSR) -> None:
+        client, workers = self._connection.client, self._connection.checked_workers()
+        bounds = even_bounds(rows.indptr[:], max(math.ceil(rows.nnz / len(workers)), _FEWEST_NNZ)).tolist()
+        self.documents = [slice(first, end) for first, end in pairwise(bounds)]
+        self._actors = dict.fromkeys(workers[: len(self.documents)])
+        logger.info(f"sending the corpus to {counted(len(self._actors), 'worker')}")
         with self._watching():
-            pending = [getattr(actor, method)(*arguments) for actor in self._actors.values()]
-            while pending:
-                yield self._awaited(pending.pop(0))
+            limits = self._connection.limits
+            made = [
+                client.submit(Holder, *limits, actor=True, workers=[own], pure=False) for own in self._actors
+            ]
+            self._actors = dict(zip(self._actors, map(self._awaited, made), strict=True))
+            peers = [(address, actor.key) for address, actor in self._actors.items()]
+            for number, (actor, own) in enumerate(zip(self._actors.values(), self.documents, strict=True)):
+                self._send(rows.view(own.start, own.stop), actor, number, peers)
+        self.call("connect")
 
-    def _place(self, shards: Sequence[Shard]) -> None:
-        workers = self.checked_workers()[: len(shards)]
-        logger.info(f"sending {counted(len(shards), 'shard')} to {counted(len(workers), 'worker')}")
-        self._actors, self.places = dict.fromkeys(workers), []
-        for worker, numbers in zip(workers, np.array_split(range(len(shards)), len(workers)), strict=True):
-            made = self._client.submit(ShardHolder, *self._limits, actor=True, workers=[worker], pure=False)
-            actor = self._actors[worker] = self._awaited(made)
-            for number, shard in enumerate(shards[s] for s in numbers):
-                self._awaited(actor.add_shard(*(m.part(0, len(m)) for m in (shard.rows, shard.inverted))))
-                self.places.append((worker, number, shard.documents))
+    def _send(self, rows: CSR, actor: Any, number: int, peers: list[Any]) -> None:
+        is_held, indptr = np.zeros(rows.n_columns, bool), rows.indptr[:] - rows.indptr[0]
+        for _, part in rows.parts():
+            is_held[part.indices[:]] = True
+        places = np.cumsum(is_held, dtype=np.int32) - 1
+        self._awaited(actor.expect(number, peers, np.flatnonzero(is_held), indptr))
+        for where, part in rows.parts():
+            self._awaited(actor.put_rows(int(indptr[where.start]), places[part.indices[:]], part.data[:]))
 
     def _awaited(self, future: Any) -> Any:
         while True:
             try:
                 return future.result(timeout=2)
             except TimeoutError:
-                if self._actors.keys() - self._workers():
+                if self._actors.keys() - self._connection.workers():
                     raise ConnectionError("the worker has left the cluster") from None
 
     @contextmanager
@@ -160,110 +99,90 @@ class DaskCluster:
             raise
         except Exception as error:
             self._placed = None
-            self._workers()  # raises if it is the scheduler that is lost
-            raise WorkerLostError(f"lost a Dask worker ({_brief(error)})") from error
-
-    def _workers(self) -> set[str]:
-        return set(self._ask(self._client.nthreads))
-
-    def _ask(self, question: Any, *arguments: Any, **options: Any) -> Any:
-        try:
-            return question(*arguments, **options)
-        except Exception as error:
-            fix = "once it is back, --resume continues from the last checkpoint"
-            raise PlsaError(f"{self._address}: lost the Dask scheduler ({_brief(error)}); {fix}") from error
+            self._connection.workers()  # raises if it is the scheduler that is lost
+            raise WorkerLostError(f"lost a Dask worker ({brief(error)})") from error
 
 
 class DaskRunner:
-    """A `ShardRunner` whose p(z|d) stays on the workers until `matrices` asks for it."""
+    """A `Runner` whose matrices stay on the workers until `matrices` asks for them."""
 
-    def __init__(
-        self, cluster: DaskCluster, matrices: list[Array], n_topics: int, unit: float, threads: Threads
-    ) -> None:
-        self._cluster, self._matrices, self._n_topics, self._threads = cluster, matrices, n_topics, threads
-        self._is_fetched = True
-        list(cluster.call_all("begin", n_topics, len(matrices), unit))
-        for worker, number, rows in cluster.places:
-            cluster.call(worker, "put_documents", number, [matrix[rows] for matrix in matrices])
+    def __init__(self, cluster: DaskCluster, start: Matrices, n_topics: int, unit: float) -> None:
+        self._cluster, self._n_workers, self._n_topics = cluster, len(cluster.documents), n_topics
+        self._matrices, self._is_fetched = start, True
+        # The factors and offsets of `renew_words`, which go with the next command.
+        self._renewal: list[Array] | None = None
+        slices = (self._slice_of(m) for m in range(self._n_workers))
+        cluster.call_each("begin", (([own.copy() for own in words], unit) for words in slices))
+        for parts in self._document_parts():
+            cluster.call_each(
+                "put_documents", (part and (part[0].start, [own.copy() for own in part[1]]) for part in parts)
+            )
 
     def step(self, step: Step) -> tuple[Array, float | None]:
-        apply(step.words, step.prepare, self._threads)
+        self._offer(step)
         self._is_fetched = False
-        totals, likelihoods, sums = np.zeros(self._n_topics), [], step.sums
-        request = step.words, [*step.rule], step.momentum, sums is not None, step.measure
-        for i, (own_totals, own_likelihood, own_sums) in enumerate(self._cluster.call_all("step", *request)):
-            totals += own_totals
-            likelihoods.append(own_likelihood)
-            if sums is not None and i:
-                sums[:, : self._n_topics] += own_sums[:, : self._n_topics]
-            elif sums is not None:
-                sums[:, : self._n_topics] = own_sums[:, : self._n_topics]
-        return totals, math.fsum(likelihoods) if step.measure else None
+        totals, likelihoods = zip(*self._cluster.call("step", step), strict=True)
+        if step.sums_words:
+            self._cluster.call("collect")
+        return np.sum(totals, axis=0), math.fsum(likelihoods) if step.measure else None
 
-    def likelihood(self, p_w_given_z: Array) -> float:
-        return math.fsum(self._cluster.call_all("likelihood", p_w_given_z))
+    def sums_of(self, words: Array) -> Array:
+        sums, owned = np.empty((len(words), self._n_topics), np.float32), self._owned(words)
+        parts = self._cluster.call_each("sums_of", ((words[own] // self._n_workers,) for own in owned))
+        for own, part in zip(owned, parts, strict=True):
+            sums[own] = part
+        return sums
 
-    def matrices(self) -> list[Array]:
-        for worker, number, rows in [] if self._is_fetched else self._cluster.places:
-            _put_rows(self._matrices, rows, self._cluster.call(worker, "documents", number), self._n_topics)
-        self._is_fetched = True
-        return list(self._matrices)
+    def put_sums(self, words: Array, sums: Array) -> None:
+        self._cluster.call_each(
+            "put_sums", ((words[own] // self._n_workers, sums[own]) for own in self._owned(words))
+        )
+
+    def renew_words(self, factors: Array, offsets: Array) -> None:
+        self._renewal = [factors, offsets]
+
+    def likelihood(self) -> float:
+        self._offer(None)
+        return math.fsum(self._cluster.call("likelihood"))
+
+    def single_topic_totals(self, every: int, sizes: Array, token: float) -> Array:
+        self._offer(None)
+        arguments = ((-own.start % every, every, sizes, token) for own in self._cluster.documents)
+        return np.sum(self._cluster.call_each("single_topic_totals", arguments), axis=0)
+
+    def matrices(self) -> Matrices:
+        if not self._is_fetched:
+            self._offer(None)
+            for m, found in enumerate(self._cluster.call("words")):
+                _copy(found, self._slice_of(m))
+            for parts in self._document_parts():
+                asked = (part and (part[0].start, part[0].stop) for part in parts)
+                for part, found in zip(parts, self._cluster.call_each("documents", asked), strict=True):
+                    _copy(found or [], part[1] if part else [])
+            self._is_fetched = True
+        return self._matrices
+
+    def _offer(self, step: Step | None) -> None:
+        renewal, self._renewal = self._renewal, None
+        self._cluster.call("offer", renewal, step)
+
+    def _owned(self, words: Array) -> list[Array]:
+        return [words % self._n_workers == m for m in range(self._n_workers)]
+
+    def _slice_of(self, m: int) -> list[Array]:
+        """Views of worker m's own words."""
+        return [matrix[m :: self._n_workers, : self._n_topics] for matrix in self._matrices.words]
+
+    def _document_parts(self) -> Iterator[tuple[tuple[slice, list[Array]] | None, ...]]:
+        """Rounds with, for each worker that has more, some of its rows and our views of those."""
+
+        def parts_of(own: slice) -> Iterator[tuple[slice, list[Array]]]:
+            for rows in blocks(own.stop - own.start, self._n_topics, _MESSAGE_FLOATS):
+                yield rows, [matrix[own][rows, : self._n_topics] for matrix in self._matrices.documents]
+
+        return zip_longest(*map(parts_of, self._cluster.documents))
 
 
-def _put_rows(matrices: list[Array], rows: slice, parts: list[Array], n_topics: int) -> None:
-    """Copy each part into `rows` of its matrix. The two may be padded to different widths."""
-    for matrix, part in zip(matrices, parts, strict=True):
-        matrix[rows, :n_topics] = part[:, :n_topics]
-
-
-def _brief(error: BaseException) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
-
-
-class ShardHolder:
-    """The actor on a worker: a `LocalRunner` for some shards. Its padding may differ from the client's."""
-
-    def __init__(self, memory: int | None, scratch: str | None) -> None:
-        worker = get_worker()
-        # Dask pauses a worker at 80% of its limit.
-        memory = memory or int(0.75 * (worker.memory_manager.memory_limit or 0))
-        threads = min(worker.state.nthreads, usable_cores())
-        self._workspace = Workspace(memory, Path(scratch or worker.local_directory), threads)
-        self._shards: list[Shard] = []
-
-    def add_shard(self, rows: CSR, inverted: CSR) -> None:
-        first = self._shards[-1].documents.stop if self._shards else 0
-        self._shards.append(Shard(slice(first, first + len(rows)), self._kept(rows), self._kept(inverted)))
-
-    def begin(self, n_topics: int, n_matrices: int, unit: float) -> None:
-        """Make room for a new fit."""
-        self._n_topics, width = n_topics, width_for(n_topics)
-        n_documents, n_words = self._shards[-1].documents.stop, self._shards[0].rows.n_columns
-        self._words = self._workspace.zeros((n_words, width), np.float32, hot=True)
-        self._sums = self._workspace.zeros((n_words, width), np.float32, hot=True)
-        matrices = [self._workspace.zeros((n_documents, width), np.float32) for _ in range(n_matrices)]
-        self._runner = LocalRunner(self._shards, matrices, n_topics, unit, self._workspace)
-
-    def put_documents(self, shard: int, parts: list[Array]) -> None:
-        _put_rows(self._runner.matrices(), self._shards[shard].documents, parts, self._n_topics)
-
-    def documents(self, shard: int) -> list[Array]:
-        return [matrix[self._shards[shard].documents] for matrix in self._runner.matrices()]
-
-    def step(self, words: Array, rule: list[Any], momentum: float, summing: bool, measure: bool) -> list[Any]:
-        """Returns the topics' totals, the likelihood if `measure`, and the word sums if `summing`."""
-        sums = self._sums if summing else None
-        step = Step(self._own(words), UpdateRule(*rule), momentum, sums, (), measure)
-        return [*self._runner.step(step), sums]
-
-    def likelihood(self, p_w_given_z: Array) -> float:
-        return self._runner.likelihood(self._own(p_w_given_z))
-
-    def _kept(self, csr: CSR) -> CSR:
-        indptr, indices, data = (self._workspace.copy(a[:]) for a in (csr.indptr, csr.indices, csr.data))
-        return CSR(indptr, indices, data, csr.n_columns)
-
-    def _own(self, words: Array) -> Array:
-        width = min(words.shape[1], self._words.shape[1])
-        self._words[:, :width] = words[:, :width]
-        return self._words
+def _copy(sources: list[Array], targets: list[Array]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[:] = source

@@ -16,7 +16,7 @@ from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import FLOOR, padded, topic_row
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState, carried_words, random_documents
-from plsa_cli.em.step import LocalRunner, block_bounds
+from plsa_cli.em.step import ShardSteps, block_bounds
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Pass, kernels, run_passes
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
@@ -105,8 +105,8 @@ class MixtureEngine:
         return likelihood
 
     def likelihood(self) -> float:
-        runner = LocalRunner(self._counts.shards(), [self._mixes], self._config.n_topics, 1, self._workspace)
-        return runner.likelihood(self._words()[0])
+        shards = ShardSteps(self._counts.shards(), [self._mixes], self._config.n_topics, 1, self._workspace)
+        return shards.likelihood(self._words()[0])
 
     def state(self) -> State:
         (words, weights), n_topics = self._words(), self._config.n_topics

@@ -10,11 +10,12 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.matrices import FLOOR, Scaling, apply, extrapolation, over_rows, padded, tempering
+from plsa_cli.em.matrices import FLOOR, Scaling, over_rows, padded, tempering
 from plsa_cli.em.mixture import posteriors
+from plsa_cli.em.runner import LocalRunner, Matrices, RunnerFactory
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
-from plsa_cli.em.step import UNUSED, LocalRunner, RunnerFactory, Step, block_bounds, by_document, half_step
+from plsa_cli.em.step import UNUSED, Step, block_bounds, by_document, half_step
 from plsa_cli.errors import UsageError, counted
 from plsa_cli.model import FitConfig, History, Member, State
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
@@ -35,7 +36,7 @@ _LEAST_SIZE = 0.05
 
 
 class MultinomialEngine:
-    """Holds p(w|z) and normalises it. A `ShardRunner` holds p(z|d), and does the work of each step."""
+    """The update rule. A `Runner` holds the matrices, and does the work of each step."""
 
     def __init__(
         self,
@@ -47,20 +48,17 @@ class MultinomialEngine:
         seeds: Seeds | None = None,
     ) -> None:
         require_word_matrices(counts.n_words, config, workspace)
-        self._config, self._threads, self._seeds = config, workspace.threads, seeds
+        self._config, self._seeds, self._n_words = config, seeds, counts.n_words
         self._lengths = counts.rows.row_sums()
         self._unit = float(self._lengths.max())
-        self._sums = workspace.zeros((counts.n_words, width_for(config.n_topics)), np.float32, hot=True)
-        self._words, documents = _starting_matrices(counts, config, workspace, initial, seeds)
-        # A step leaves word sums in `_words[0]`. The next one normalises each row as it reaches it.
-        self._normalising: list[Kernel] = []
-        self._scaling, self._weighting = Scaling(config.n_topics), Scaling(config.n_topics)
+        start = _starting_matrices(counts, config, workspace, initial, seeds)
+        self._runner = runner(counts, start, config.n_topics, self._unit, workspace)
         # What the next E-step multiplies each topic by. None is 1.
         self._weights: Array | None = None
         if seeds or config.rule.mixes:
             stored = initial and initial.state.topic_weights
             self._weights = np.ones(config.n_topics) if stored is None else stored[:]
-        self._rows, self._workspace = counts.rows, workspace
+        self._measured_every = -(-counts.rows.nnz // _MEASURED_NNZ)
         self._sizes = np.ones(config.n_topics)
         if initial and initial.state.topic_sizes is not None:
             self._sizes = initial.state.topic_sizes[:]
@@ -68,29 +66,19 @@ class MultinomialEngine:
             self._sizes = initial.state.p_z_given_d[:].mean(axis=0, dtype=float)
             self._measure_sizes()
             self._weights = self._untempered(self._sizes)
-        self._runner = runner(counts.shards(), documents, config.n_topics, self._unit, workspace)
         for _ in range(_SETTLING_STEPS if initial and initial.document_ids is not None else 0):
-            self._runner.step(Step(self._words[0], config.rule._replace(beta=1)))
+            self._runner.step(Step(config.rule._replace(beta=1), sums_words=False))
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
-        rule, words, momentum = self._config.rule, self._words[-1], momentum_at(iteration)
+        rule = self._config.rule
         sees_likelihood = rule.sees_likelihood and self._weights is None
         likelihood = self.likelihood() if measure and not sees_likelihood else None
-        if rule.accelerated:
-            prepare = self._normalising + extrapolation(self._words[0], words, momentum, rule.beta)
-        else:
-            prepare = self._normalising + tempering(words, rule.beta)
-        if self._weights is not None:
-            self._weighting.factors[:] = self._weights
-            prepare += self._weighting.of(words)
-        step = Step(words, rule, momentum, self._sums, prepare, measure and sees_likelihood)
+        step = Step(rule, momentum_at(iteration), self._weights, measure=measure and sees_likelihood)
         totals, seen = self._runner.step(step)
-        guidance = self._seeds.guide(self._sums, totals) if self._seeds else 1
+        guidance = self._guided(self._seeds, totals) if self._seeds else 1
         prior = rule.word_smoothing / self._unit
-        factors = 1 / np.maximum(totals + prior * len(words), 1e-37)
-        self._scaling.factors[:], self._scaling.offsets[:] = factors, prior * factors
-        self._normalising = self._scaling.of(self._sums)
-        self._words, self._sums = [self._sums, *self._words[:-1]], words
+        factors = 1 / np.maximum(totals + prior * self._n_words, 1e-37)
+        self._runner.renew_words(factors, prior * factors)
         if rule.mixes and iteration in _MEASURED_AT:
             self._measure_sizes()
         if self._weights is not None:
@@ -98,14 +86,15 @@ class MultinomialEngine:
         return seen if sees_likelihood else likelihood
 
     def likelihood(self) -> float:
-        return self._runner.likelihood(self._word_matrices()[0])
+        return self._runner.likelihood()
 
     def padded_matrices(self) -> tuple[Array, Array]:
         """p(z|d) and p(w|z), as the kernels take them."""
-        return self._runner.matrices()[0], self._word_matrices()[0]
+        documents, words = self._runner.matrices()
+        return documents[0], words[0]
 
     def state(self) -> State:
-        pairs = zip(self._runner.matrices(), self._word_matrices(), strict=True)
+        pairs = zip(*self._runner.matrices(), strict=True)
         documents, words, *previous = (m[:, : self._config.n_topics] for pair in pairs for m in pair)
         sizes = self._sizes if self._config.rule.mixes else None
         return State(documents, words, None, *previous)._replace(
@@ -128,19 +117,16 @@ class MultinomialEngine:
 
     def _measure_sizes(self) -> None:
         """Find each topic's share if a document had only one."""
-        rows = self._rows
-        if (step := -(-rows.nnz // _MEASURED_NNZ)) > 1:
-            rows = rows.take(np.arange(0, len(rows), step))
         token, sizes = self._config.rule.token or 1, self._sizes + 0.1 * self._sizes.mean()
-        mixes = posteriors(rows, self._word_matrices()[0], sizes, None, token, self._workspace)
-        self._sizes = np.maximum(
-            topic_shares(mixes[:, : len(sizes)], rows.row_sums()), _LEAST_SIZE / len(sizes)
-        )
+        totals = self._runner.single_topic_totals(self._measured_every, sizes, token)
+        self._sizes = np.maximum(totals / totals.sum(), _LEAST_SIZE / len(sizes))
 
-    def _word_matrices(self) -> list[Array]:
-        apply(self._words[0], self._normalising, self._threads)
-        self._normalising = []
-        return self._words
+    def _guided(self, seeds: Seeds, totals: Array) -> Array:
+        """`Seeds.guide`, on the sums of the seeds alone."""
+        words, places = np.unique(seeds.words, return_inverse=True)
+        weights = seeds._replace(words=places).guide(sums := self._runner.sums_of(words), totals)
+        self._runner.put_sums(words, sums)
+        return weights
 
 
 def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -> list[Member]:
@@ -212,8 +198,7 @@ def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace)
 
 def _starting_matrices(
     counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None, seeds: Seeds | None
-) -> tuple[list[Array], list[Array]]:
-    """The padded word and document matrices: the current one and, under acceleration, the previous."""
+) -> Matrices:
     previous: tuple[LazyArray | None, LazyArray | None] = None, None
     if initial is None:
         words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
@@ -228,7 +213,9 @@ def _starting_matrices(
         words = carried_words(initial.state.p_w_given_z, initial.word_ids, counts, config.seed, workspace)
         documents = carried_documents(initial.state.p_z_given_d, initial.document_ids, workspace)
     if not config.rule.accelerated:
-        return [words], [documents]
+        return Matrices([documents], [words])
     if previous[0] is None or previous[1] is None:
-        return [words, workspace.copy(words, hot=True)], [documents, workspace.copy(documents)]
-    return [words, padded(previous[0], workspace, hot=True)], [documents, padded(previous[1], workspace)]
+        return Matrices([documents, workspace.copy(documents)], [words, workspace.copy(words, hot=True)])
+    return Matrices(
+        [documents, padded(previous[1], workspace)], [words, padded(previous[0], workspace, hot=True)]
+    )

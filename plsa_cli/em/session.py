@@ -11,9 +11,9 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.em.fit import Engine, EngineFactory, fit
+from plsa_cli.em.runner import LocalRunner, RunnerFactory, WorkerLostError
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState
-from plsa_cli.em.step import LocalRunner, RunnerFactory, WorkerLostError
 from plsa_cli.errors import PlsaError, logger
 from plsa_cli.model import DEFAULT_TOPICS, Axes, Choices, FitConfig, Member, Model, Progress, SavedFit, Trial
 from plsa_cli.options import Settings

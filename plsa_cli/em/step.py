@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.matrices import FLOOR, extrapolation, over_rows, tempering, topic_row
-from plsa_cli.errors import PlsaError
 from plsa_cli.model import UpdateRule
 from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
 from plsa_cli.native.target import width_for
@@ -24,39 +25,18 @@ _SCRATCH = 1024  # floats that a thread has beyond one row, with a gap that avoi
 UNUSED = np.zeros(1, np.float32)  # for a pointer that the kernel will not follow
 
 
-class WorkerLostError(PlsaError):
-    """A worker has died, and part of p(z|d) with it. A fit can go on from an earlier state."""
+@dataclass(frozen=True)
+class Step:
+    """What one step is to do."""
 
-
-class Step(NamedTuple):
-    """What one step is given. Matrices are padded, and words x topics."""
-
-    words: Array
     rule: UpdateRule
     momentum: float = 0.0
-    # Is overwritten with each word's expected counts. Without it, only p(z|d) is updated.
-    sums: Array | None = None
-    # Is applied to each row of `words` before the row is used, and leaves it normalised and tempered.
-    prepare: Sequence[Kernel] = ()
+    # What the E-step multiplies each topic by. None is 1.
+    weights: Array | None = None
+    # If not, only p(z|d) is updated, by p(w|z) as it is.
+    sums_words: bool = True
     # Whether to find the likelihood from before the step, which needs `rule.sees_likelihood`.
     measure: bool = False
-
-
-class ShardRunner(Protocol):
-    """Holds the shards and p(z|d), and runs steps on them: this process, or the workers of a cluster."""
-
-    def step(self, step: Step) -> tuple[Array, float | None]:
-        """Update p(z|d). Returns each topic's total of the word sums, and the likelihood if measured."""
-
-    def likelihood(self, p_w_given_z: Array) -> float:
-        """The sum of weight x log10 p(w|d)."""
-
-    def matrices(self) -> list[Array]:
-        """p(z|d) and, under acceleration, its previous iterate. They are valid until the next step."""
-
-
-# Takes the shards, the starting `matrices`, the number of topics, and the weight that is 1 in the word sums.
-RunnerFactory = Callable[[Sequence[Shard], list[Array], int, float, Workspace], ShardRunner]
 
 
 def half_step(n_topics: int, n_threads: int) -> Kernel:
@@ -78,8 +58,11 @@ def _csr_arguments(csr: CSR, units: Array) -> tuple[Any, ...]:
     return csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales
 
 
-class LocalRunner:
-    """Runs the shards in order, each on all the threads of this process."""
+class ShardSteps:
+    """Holds shards and their padded p(z|d), and runs them in order, each on all the threads.
+
+    `unit` is the weight that counts as 1 in the word sums.
+    """
 
     def __init__(
         self, shards: Sequence[Shard], matrices: list[Array], n_topics: int, unit: float, workspace: Workspace
@@ -93,57 +76,76 @@ class LocalRunner:
         gather = kernels().gather_totals.bind(block_totals, self._width, self._totals)
         self._gathering = [Pass(np.array([0, len(bounds) - 1]), [gather]) for bounds in self._word_bounds]
         kernel = half_step(n_topics, workspace.threads.count)
-        self._by_document = [kernel.bind(*by_document(shard.rows)) for shard in shards]
+        self._by_document = [kernel.bind(*by_document(shard.rows)) for shard in workspace.releasing(shards)]
         by_word = [kernel.bind(*_csr_arguments(shard.inverted, np.array([unit]))) for shard in shards]
         # The first shard overwrites the word sums, and the others add to them.
         self._by_word = [kernel.bind(False, s > 0, block_totals) for s, kernel in enumerate(by_word)]
 
-    def step(self, step: Step) -> tuple[Array, float | None]:
-        passes, rule = [], step.rule
-        if rule.accelerated or step.sums is None:
-            passes, step = over_rows(step.words, step.prepare), step._replace(prepare=())
-        for s, shard in enumerate(self._shards):
-            current, documents = self._matrices[0][shard.documents], self._matrices[-1][shard.documents]
-            renew = self._renewing(s, documents, step)
+    def step(
+        self, step: Step, words: Array, prepare: Sequence[Kernel], sums: Array
+    ) -> tuple[Array, float | None]:
+        """Update p(z|d), and overwrite `sums` with each word's expected counts.
+
+        `prepare` is applied to each row of `words` before the row is used. Returns each topic's total of the
+        sums, and the likelihood if it is measured.
+        """
+        rule, is_early = step.rule, step.rule.accelerated or not step.sums_words
+
+        def passes_of(s: int) -> list[Pass]:
+            rows, first = self._shards[s].documents, () if s else prepare
+            current, documents = self._matrices[0][rows], self._matrices[-1][rows]
+            renew, passes = (
+                self._renewing(s, documents, words, step),
+                over_rows(words, first if is_early else ()),
+            )
             if rule.accelerated:
                 renew = extrapolation(current, documents, step.momentum, rule.beta) + renew
-                if rule.beta != 1 and step.sums is not None:
+                if rule.beta != 1 and step.sums_words:
                     copy = kernels().copy_rows.bind(documents, self._spare, self._width)
                     renew += [copy, *tempering(self._spare, rule.beta)]
                     documents = self._spare
-                passes += [Pass(self._document_bounds[s], renew), *self._word_passes(s, documents, step)]
-            else:
-                # Both matrices come from one E-step, so the words go first, while p(z|d) is still old.
-                passes += over_rows(documents, tempering(documents, rule.beta))
-                passes += [*self._word_passes(s, documents, step), Pass(self._document_bounds[s], renew)]
+            by_document, by_word = [Pass(self._document_bounds[s], renew)], []
+            if step.sums_words:
+                add_sums = self._by_word[s].bind(words, documents, sums, 0, False, UNUSED)
+                by_word = [
+                    Pass(self._word_bounds[s], [*(() if is_early else first), add_sums]),
+                    self._gathering[s],
+                ]
+            if rule.accelerated:
+                return passes + by_document + by_word
+            # Both matrices come from one E-step, so the words go first, while p(z|d) is still old.
+            return passes + over_rows(documents, tempering(documents, rule.beta)) + by_word + by_document
+
         self._totals[:] = 0
-        run_passes(passes, self._workspace.threads)
+        self._run(passes_of)
         self._matrices.reverse()
         return self._totals[: self._n_topics], self._summed_logs() if step.measure else None
 
     def likelihood(self, p_w_given_z: Array) -> float:
-        passes = []
-        for s, shard in enumerate(self._shards):
-            dots = _row_dots(shard.rows, self._matrices[0][shard.documents], p_w_given_z, self._dots)
-            passes.append(Pass(self._document_bounds[s], [dots, self._summing_logs(s)]))
-        run_passes(passes, self._workspace.threads)
+        """The sum of weight x log10 p(w|d)."""
+
+        def passes_of(s: int) -> list[Pass]:
+            documents, rows, _ = self._shards[s]
+            dots = _row_dots(rows, self._matrices[0][documents], p_w_given_z, self._dots)
+            return [Pass(self._document_bounds[s], [dots, self._summing_logs(s)])]
+
+        self._run(passes_of)
         return self._summed_logs()
 
     def matrices(self) -> list[Array]:
+        """p(z|d) and, under acceleration, its previous iterate."""
         return list(self._matrices)
 
-    def _renewing(self, s: int, documents: Array, step: Step) -> list[Kernel]:
+    def _run(self, passes_of: Callable[[int], list[Pass]]) -> None:
+        each = [*map(passes_of, range(len(self._shards)))]
+        for passes in self._workspace.releasing(each) if self._workspace.spilled else [[*chain(*each)]]:
+            run_passes(passes, self._workspace.threads)
+
+    def _renewing(self, s: int, documents: Array, words: Array, step: Step) -> list[Kernel]:
         """The kernels that overwrite `documents` with the new p(z|d) of shard `s`."""
         smoothing = step.rule.document_smoothing
-        renew = self._by_document[s].bind(documents, step.words, documents, smoothing, step.measure)
+        renew = self._by_document[s].bind(documents, words, documents, smoothing, step.measure)
         return [renew.bind(self._dots), self._summing_logs(s)] if step.measure else [renew.bind(UNUSED)]
-
-    def _word_passes(self, s: int, documents: Array, step: Step) -> list[Pass]:
-        """The passes that add shard `s` to the word sums and to their totals."""
-        if step.sums is None:
-            return []
-        add_sums = self._by_word[s].bind(step.words, documents, step.sums, 0, False, UNUSED)
-        return [Pass(self._word_bounds[s], [*(() if s else step.prepare), add_sums]), self._gathering[s]]
 
     def _summing_logs(self, s: int) -> Kernel:
         rows = self._shards[s].rows

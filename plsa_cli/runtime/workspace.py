@@ -50,6 +50,9 @@ class Workspace:
         self.scratch = Path(scratch or tempfile.gettempdir())
         self.threads = Threads(threads or usable_cores(), self.memory)
         self.spilled = False
+        # Set where a supervisor counts mapped pages as memory in use. See `release`.
+        self.releases_pages = False
+        self._mappings = weakref.WeakSet[mmap.mmap]()
         # Wraps an iterable as tqdm does: `progress(steps, description, total)`. The command shows a bar.
         self.progress = progress
         self._held = 0
@@ -88,7 +91,7 @@ class Workspace:
                     os.posix_fallocate(file.fileno(), 0, n_bytes)
                 else:
                     file.truncate(n_bytes)
-                return _mapped(file, dtype).reshape(shape)
+                return self.mapped(file, dtype).reshape(shape)
         raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
         if n_bytes > _NEGLIGIBLE:
             self.hold(n_bytes)
@@ -127,6 +130,23 @@ class Workspace:
         if (need := budget_for(n_bytes)) > self.memory:
             problem = f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used"
             raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
+
+    def mapped(self, file: IO[bytes], dtype: DTypeLike) -> Array:
+        mapping = mmap.mmap(file.fileno(), 0)
+        if self.releases_pages:
+            self._mappings.add(mapping)
+        return np.frombuffer(mapping, dtype)
+
+    def release(self) -> None:
+        """With `releases_pages`, take the scratch files out of the resident size. They stay cached."""
+        for mapping in list(self._mappings):
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+    def releasing(self, parts: Iterable[T]) -> Iterator[T]:
+        """Yield `parts`, and `release` after the work on each."""
+        for part in parts:
+            yield part
+            self.release()
 
     def scratch_file(self) -> IO[bytes]:
         self.spilled = True
@@ -191,7 +211,7 @@ class ArrayBuilder:
         """Return all that was appended, as one writable array. Nothing may be appended afterwards."""
         if self._file is not None:
             with self._file as file:
-                return _mapped(file, self._dtype)
+                return self._workspace.mapped(file, self._dtype)
         whole, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
         weakref.finalize(whole, self._workspace.hold, -whole.nbytes)
         return whole
@@ -207,7 +227,3 @@ def require_disk(folder: Path, n_bytes: int, what: str) -> None:
     if n_bytes > free:
         problem = f"{what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free"
         raise PlsaError(f"{folder}: {problem}; free some space, or choose another folder")
-
-
-def _mapped(file: IO[bytes], dtype: DTypeLike) -> Array:
-    return np.frombuffer(mmap.mmap(file.fileno(), 0), dtype)

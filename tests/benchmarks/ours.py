@@ -77,12 +77,15 @@ def serial_share(folder, n_topics, threads):
 
 
 def cluster_iteration(folder, n_topics, iterations):
-    from plsa_cli.em.cluster import connected
+    from plsa_cli.em.cluster import DaskCluster
+    from plsa_cli.em.dask_client import connected
 
     workspace = Workspace(threads=2)
-    with connected("local", workspace) as cluster:
+    with connected("local", workspace) as connection:
         counts, config = stored_counts(folder, workspace), FitConfig(n_topics, iterations)
-        return median_step(MultinomialEngine(counts, config, workspace, None, cluster.runner), iterations)
+        return median_step(
+            MultinomialEngine(counts, config, workspace, None, DaskCluster(connection).runner), iterations
+        )
 
 
 def stages(path, memory, scratch):
