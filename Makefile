@@ -6,6 +6,8 @@ DATA ?= ../shared/data
 SECTIONS ?=
 # A script that times the EM kernel in C, if there is one to compare with.
 YARDSTICK ?= $(wildcard $(DATA)/../engine/limit.py)
+# The Python of an environment that has release 1.0.0, if its cluster is to be timed too.
+RELEASE ?=
 
 .PHONY: demo test lint bench reference clean
 
@@ -26,7 +28,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/pip install -q --no-deps enstop==0.2.6
 	-test -x .bench/bigartm/bin/python || ($(PYTHON) -m venv .bench/bigartm && \
 		.bench/bigartm/bin/pip install -q bigartm10 six "protobuf<3.21" "numpy<2")
-	BENCH_DATA=$(DATA) BENCH_C=$(YARDSTICK) $(BIN)/python -m tests.benchmarks $(SECTIONS)
+	BENCH_RELEASE=$(RELEASE) BENCH_DATA=$(DATA) BENCH_C=$(YARDSTICK) $(BIN)/python -m tests.benchmarks $(SECTIONS)
 
 reference: $(VENV)/.runs
 	$(BIN)/python -m tests.command_reference > docs/commands.md

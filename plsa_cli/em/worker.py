@@ -19,14 +19,16 @@ from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em.matrices import apply, padded
 from plsa_cli.em.runner import WordMatrices, single_topic_totals
 from plsa_cli.em.step import ShardSteps, Step
-from plsa_cli.errors import counted
+from plsa_cli.errors import PlsaError, counted
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array, offsets_of
-from plsa_cli.runtime.machine import usable_cores
+from plsa_cli.runtime.machine import OVERHEAD, size_text, usable_cores
 from plsa_cli.runtime.workspace import Workspace
 
 # A worker's address, and the key of its actor.
 Peer = tuple[str, str]
+# A little under the share of its memory limit at which Dask kills a worker.
+_KILLED_AT = 0.85
 
 
 class Holder:
@@ -42,7 +44,7 @@ class Holder:
         self._workspace = Workspace(
             memory or int(0.75 * limit), Path(scratch or worker.local_directory), threads
         )
-        self._workspace.releases_pages = bool(limit)
+        self._limit, self._workspace.releases_pages = limit, bool(limit)
 
     def expect(self, number: int, peers: list[Peer], words: Array, indptr: Array) -> None:
         """Make room for documents with `indptr` that have only the sorted `words`."""
@@ -72,9 +74,11 @@ class Holder:
         workspace, width, n_words = self._workspace, width_for(n_topics), len(self._ids)
         for name in ("_own", "_shards", "_words", "_sums", "_offered"):
             vars(self).pop(name, None)
-        what = f"on {self._worker.address}, {counted(n_words, 'word')} in {counted(n_topics, 'topic')}"
-        need = 4 * width * (4 * n_words + (len(words) + 1) * len(words[0]))
-        workspace.require(need, what, "raise the worker's --memory-limit")
+        need = OVERHEAD + 4 * width * (3 * n_words + (len(words) + 1) * len(words[0]))
+        if 0 < self._limit < need / _KILLED_AT:
+            what = f"{counted(n_words, 'word')} in {counted(n_topics, 'topic')}"
+            remedy = f"start it with a --memory-limit of {size_text(need / _KILLED_AT)} at least"
+            raise PlsaError(f"{self._worker.address}: the worker has too little memory for {what}; {remedy}")
         self._own = WordMatrices(
             [padded(matrix, workspace, hot=True) for matrix in words], n_topics, workspace
         )

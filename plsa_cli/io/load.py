@@ -146,7 +146,7 @@ def _read(
         raise UsageError(
             "events are weighed as counts, and ratings are used as they are; leave out one or the other"
         )
-    with open_parts(data, context, workspace.scratch) as parts:
+    with open_parts(data, context._replace(n_threads=workspace.threads.count), workspace.scratch) as parts:
         found = as_one(parts, context, kept)
         jobs: Iterable[Job]
         if isinstance(found, CountInput):

@@ -1,20 +1,27 @@
 """The files in a folder or an archive. An archive is read where it lies: nothing is unpacked to a path."""
 
+import operator
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+import tempfile
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from plsa_cli.errors import PlsaError, counted, listed, logger
-from plsa_cli.runtime.machine import size_text
+from plsa_cli.runtime.machine import Threads, size_text
 from plsa_cli.runtime.reading import Stream, naming_damage, open_input
 
 ZIP = b"PK\3\4", b"PK\5\6"
 # An archive may unpack to this many bytes or, if that is more, to this many times its own size.
 ALWAYS_UNPACKED, MOST_RATIO = 256 << 20, 200
+# gzip unpacks thirty times faster than a core parses. A file is unpacked ahead only up to this size.
+_SLOW, _MOST_AHEAD = (".bz2", ".xz"), 1 << 30
 # Hidden files, and what file managers, Office, Spark and Hadoop leave beside the data.
 _PASSED_OVER = re.compile(
     r"\..*|~\$.*|__MACOSX|Thumbs\.db|desktop\.ini|.*_\$folder\$"
@@ -35,6 +42,41 @@ def in_folder(folder: str) -> list[Member]:
     """The files below `folder`, in order of name. Models are no part of it."""
     names, prefix = sorted(_files_below(folder, "", frozenset())), os.path.join(folder, "")
     return [Member(path := prefix + name, name, partial(open_input, path)) for name in names]
+
+
+def unpacked_ahead(members: Iterable[Member], n_threads: int, scratch: Path | None) -> Iterator[Member]:
+    """`members`, while other threads unpack the next ones to scratch files, if that is slower than parsing."""
+    members, is_over = list(members), threading.Event()
+    slow = [one.path.endswith(_SLOW) and os.path.isfile(one.path) for one in members]
+    if n_threads < 2 or sum(slow) < 2:
+        yield from members
+        return
+
+    def unpacked(member: Member) -> Member:
+        # Whatever goes wrong here is met again, and reported, when the file's turn comes.
+        with suppress(PlsaError, OSError), member.open() as stream, ExitStack() as stack:
+            copy, data = stack.enter_context(tempfile.TemporaryFile(dir=scratch)), stream.head
+            if not is_tar(data) and not data.startswith(ZIP):
+                while copy.write(data) and copy.tell() < _MOST_AHEAD and not is_over.is_set():
+                    data = stream.read()
+            if not data:
+                copy.seek(0)
+                stack.pop_all()
+                return member._replace(open=partial(_reopened, copy, member.path))
+        return member
+
+    tasks = (partial(copy_context().run, unpacked, member) for member in compress(members, slow))
+    ready = Threads(n_threads).map(operator.call, tasks)
+    try:
+        yield from (next(ready) if is_slow else member for member, is_slow in zip(members, slow, strict=True))
+    finally:
+        is_over.set()
+
+
+@contextmanager
+def _reopened(file: IO[bytes], path: str) -> Iterator[Stream]:
+    with file:
+        yield Stream(file, path)
 
 
 def is_tar(head: bytes) -> bool:

@@ -55,7 +55,7 @@ def inputs_of(
     if len({os.path.realpath(path) for path in paths}) < len(paths):
         raise UsageError("a file is named twice, so its rows would count twice; name each once")
     opener = _Opener(context, scratch, has_several=len(paths) > 1)
-    parts, header = _Lookahead(chain.from_iterable(map(opener.parts, paths))), None
+    parts, header = _Lookahead(opener.parts(paths)), None
     while part := parts.take():
         own, content, names = part.context._replace(header=header), part.content, [part.name]
         if isinstance(content, Source):
@@ -86,11 +86,16 @@ class _Opener:
     def __init__(self, context: ReadContext, scratch: Path | None, has_several: bool) -> None:
         self._context, self._scratch, self._has_several = context, scratch, has_several
 
-    def parts(self, path: str) -> Iterator[Part]:
-        if path != "-" and os.path.isdir(path):
-            return self._of_folder(archives.in_folder(path), path, is_packed=False)
-        name = path if self._has_several else os.path.basename(path)
-        return self._of_file(Member(path, name, partial(open_input, path)), is_packed=False)
+    def parts(self, paths: Sequence[str]) -> Iterator[Part]:
+        names = paths if self._has_several else map(os.path.basename, paths)
+        members = (
+            Member(path, name, partial(open_input, path)) for path, name in zip(paths, names, strict=True)
+        )
+        for member in archives.unpacked_ahead(members, self._context.n_threads, self._scratch):
+            if (path := member.path) != "-" and os.path.isdir(path):
+                yield from self._of_folder(archives.in_folder(path), path, is_packed=False)
+            else:
+                yield from self._of_file(member, is_packed=False)
 
     def _of_folder(self, members: list[Member], path: str, is_packed: bool) -> Iterator[Part]:
         context = self._context.at(path)
@@ -100,7 +105,7 @@ class _Opener:
             if is_packed and len(members) == 1
             else parts_among(members, context, self._scratch)
         ):
-            for member in parts:
+            for member in archives.unpacked_ahead(parts, context.n_threads, self._scratch):
                 yield from self._of_file(member, is_packed)
             return
         if self._has_several:

@@ -94,6 +94,8 @@ class ReadContext(NamedTuple):
     header: list[str] | None = None
     # Whether a blank line of text is a document, so that results stay in line with the file.
     keeps_blank_lines: bool = False
+    # The threads that may unpack the next files.
+    n_threads: int = 1
 
     def at(self, path: str) -> ReadContext:
         return ReadContext(path, Places(path), *self[2:])

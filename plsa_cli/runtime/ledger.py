@@ -2,6 +2,7 @@
 
 import os
 import stat
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,8 @@ from plsa_cli.errors import UsageError
 
 T = TypeVar("T")
 _current: ContextVar["Ledger | None"] = ContextVar("ledger", default=None)
+# Inputs may be opened on several threads.
+_narrowing = threading.Lock()
 
 
 class Readers(NamedTuple):
@@ -62,7 +65,8 @@ class Ledger:
     def add_input(self, descriptor: int, name: str) -> None:
         if stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
             self._inputs[key := _key(found)] = role = f"the input {name}"
-            self.readers = self.readers.common(Readers.of(descriptor, found))
+            with _narrowing:
+                self.readers = self.readers.common(Readers.of(descriptor, found))
             if key in self._outputs:
                 raise _would_replace(self._outputs[key], role)
 

@@ -3,11 +3,12 @@
 import shlex
 from itertools import product
 
-from tests.benchmarks.harness import WORK, call, numpy_import, plsa, show, shown
+from tests.benchmarks.harness import WORK, call, plsa, show, shown
 
 # Documents or users.
-SIZES = 200, 5_000, 50_000
+SIZES = 200, 3_000, 30_000
 HEADER = "| Input | Command | Small | Usual | Ten times | `--auto`: small | Usual | Ten times | Peak MB |"
+HEADER += "\n|---|---|" + "--:|" * 7
 _ANY = (
     "info",
     "topics",
@@ -61,9 +62,8 @@ def _run(command, files, *more):
     return plsa(*words, *more)
 
 
-def commands(kinds=COMMANDS):
-    show(f"`import numpy` alone takes {shown(numpy_import().seconds)}.", "", HEADER, "|---|---|" + "--:|" * 7)
-    for kind in kinds:
+def commands():
+    for kind in COMMANDS:
         train, files = f"train DATA {_TRAINING[kind]}", {size: _input(kind, size) for size in SIZES}
         runs = {}
         for auto, size in product(([], ["--auto"]), SIZES):

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from tests.benchmarks.recommending import fitted_als
 
-TOP, AUDIENCE, WANTED = 10, 100, 40
+TOP, AUDIENCE, WANTED = 10, 100, 50
 
 
 def cut(folder, date, train_path, test_path):

@@ -72,6 +72,15 @@ def write_events(path, n_users, rated):
         log.with_columns(timestamp=1_700_000_000 + 86_400 * days).write_csv(path)
 
 
+def write_sentences(reviews, path):
+    """The sentences of six words or more."""
+    texts = (
+        pl.read_ndjson(reviews)["text"].str.replace_all("<br />", " ").str.replace_all(r"([.!?])\s+", "$1\n")
+    )
+    sentences = texts.str.split("\n").explode()
+    sentences.filter(sentences.str.count_matches(r"\S+") >= 6).to_frame("text").write_ndjson(path)
+
+
 def write_folder(path, n_files):
     """Small files of made-up words, a thousand to a folder."""
     if Path(path).exists():

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from tests.benchmarks.peers import sentence_embeddings
 
@@ -26,11 +27,16 @@ def neighbour_precision(path):
     return {depth: np.mean([sum(own[:depth]) / depth for own in hits.values()]) for depth in (10, 100)}
 
 
-def cluster_nmi(path):
+def cluster_nmi(path, labelled=None):
     from sklearn.metrics import normalized_mutual_info_score
 
     names, clusters = zip(*_rows(path), strict=True)
-    return normalized_mutual_info_score(list(map(_group, names)), clusters)
+    labels = (
+        dict(pl.read_ndjson(labelled).select(pl.col("id").cast(str), "label").rows()) if labelled else None
+    )
+    return normalized_mutual_info_score(
+        [labels[name] if labels else _group(name) for name in names], clusters
+    )
 
 
 def trec_eval(run_path, qrels_path):
@@ -70,18 +76,3 @@ def embedded_retrieval(folder):
     scores = (sentence_embeddings(queries)[1] @ documents.T).tolist()
     run = {query: dict(zip(names, own, strict=True)) for query, own in zip(ids, scores, strict=True)}
     return {"seconds": seconds, **_trec_eval(run, f"{folder}/qrels.txt")}
-
-
-def embedded_neighbours(path):
-    from sklearn.cluster import KMeans
-    from sklearn.metrics import normalized_mutual_info_score
-    from sklearn.neighbors import NearestNeighbors
-
-    names, texts = _records(path)
-    groups, (seconds, vectors) = np.array(list(map(_group, names))), sentence_embeddings(texts, 128)
-    hits = (
-        groups[NearestNeighbors(n_neighbors=100).fit(vectors).kneighbors(return_distance=False)]
-        == groups[:, None]
-    )
-    nmi = normalized_mutual_info_score(groups, KMeans(20, n_init=10, random_state=0).fit_predict(vectors))
-    return {"seconds": seconds, "10": hits[:, :10].mean(), "100": hits.mean(), "nmi": nmi}

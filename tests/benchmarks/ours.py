@@ -23,7 +23,7 @@ from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.manifest import open_model
 from plsa_cli.store.snapshots import doc_topic_text
-from tests.benchmarks.peers import timed
+from tests.benchmarks.peers import faiss_seconds, timed
 
 
 def stored_counts(folder, workspace):
@@ -117,3 +117,7 @@ def all_neighbours(folder, vectors_path):
     np.save(vectors_path, TopicVectors.of_documents(model).keep(workspace))
     index = SimilarityIndex.of_documents(model, "topics")
     return timed(lambda: list(index.all_neighbours(10, workspace)))[0]
+
+
+def beside_faiss(folder, recall):
+    return faiss_seconds(TopicVectors.of_documents(open_model(Path(folder))).keep(Workspace()), recall)

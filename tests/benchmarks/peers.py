@@ -88,6 +88,24 @@ def nearest_neighbours(vectors_path):
     return timed(lambda: NearestNeighbors(n_neighbors=10, algorithm="brute").fit(vectors).kneighbors())[0]
 
 
+def faiss_seconds(vectors, recall):
+    """For all vectors' ten neighbours, scaled from a sample: exactly, and by IVF at `recall`. Also its recall."""
+    import faiss
+
+    sample, width = vectors[:: len(vectors) // 5000], vectors.shape[1]
+    scale, flat = len(vectors) / len(sample), faiss.IndexFlatIP(width)
+    flat.add(vectors)
+    exact, (true, _) = timed(lambda: flat.search(sample, 11))
+    index = faiss.index_factory(width, "IVF1024,Flat", faiss.METRIC_INNER_PRODUCT)
+    building = timed(lambda: (index.train(vectors), index.add(vectors)))[0]
+    for n_probed in (8, 12, 16, 20, 24, 28, 32, 40, 48, 64, 128):
+        index.nprobe = n_probed
+        seconds, (scores, _) = timed(lambda: index.search(sample, 11))
+        if (share := np.mean(scores[:, 1:] >= true[:, -1:] - 1e-6)) >= recall:
+            break
+    return exact * scale, building + seconds * scale, share
+
+
 def k_means(vectors_path, n_clusters):
     from sklearn.cluster import KMeans
 

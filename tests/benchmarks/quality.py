@@ -3,13 +3,12 @@
 from functools import partial
 
 from tests.benchmarks.harness import WORK, alternated, call, data, numpy_import, plsa, row, score_row
-from tests.benchmarks.speed import NEWSGROUPS, auto_model, iteration_row
+from tests.benchmarks.speed import NEWSGROUPS, auto_model
 
 TEXTS = {
     "20 Newsgroups": NEWSGROUPS,
     "KOS": "formats/kos/docword.kos.txt.gz",
     "Fudan": "chinese/fudan-9x100.jsonl.gz",
-    "IMDB": "text/imdb-50k.jsonl.gz",
 }
 COLLECTIONS = {"MED": "retrieval/med", "CRAN": "retrieval/cran"}
 
@@ -98,6 +97,9 @@ def meaning():
         call("reporting.pyldavis_prepare_seconds", WORK / "model"),
     )
     row("`report`", source, ours, "pyLDAvis `prepare`", theirs.value)
+    for name, n_topics in (("tweets", 89), ("search-snippets", 8), ("banking77", 77)):
+        plsa("cluster", "-m", auto_model(path := data(f"short/{name}.jsonl.gz"), n_topics)[0], "-o", out)
+        score_row("strongest topic after `--auto`, NMI", name, call("judging.cluster_nmi", out, path).value)
     chinese = auto_model(data("chinese/thucnews-titles.jsonl.gz"))[0]
     for name, model, query in (
         (source, folder, "space shuttle launch"),
@@ -123,15 +125,29 @@ def embeddings():
             "all-MiniLM-L6-v2",
             theirs["nine_point"],
         )
-    corpus, out = data("text/20ng.jsonl.gz"), WORK / "out"
-    (folder, training), theirs = auto_model(corpus), call("judging.embedded_neighbours", corpus).value
-    source, peer = "20 Newsgroups, raw text", "all-MiniLM-L6-v2, first 128 tokens"
-    row("time to index", source, training, peer, theirs["seconds"])
-    plsa("similar", "--all", "--by", "both", "--top", 100, "-m", folder, "-o", out)
-    for depth, precision in call("judging.neighbour_precision", out).value.items():
-        score_row(f"neighbours, precision@{depth}", source, precision, peer, theirs[depth])
-    plsa("cluster", "--clusters", 20, "-m", folder, "-o", out)
-    score_row("20 clusters, NMI", source, call("judging.cluster_nmi", out).value, peer, theirs["nmi"])
+
+
+def future():
+    """The next 30 days of a shop, at NDCG@10."""
+    train, test = WORK / "past.csv", WORK / "future.csv"
+    for date in ("2011-05-01", "2011-07-01"):
+        call("future.cut", data("interactions/online-retail-by-day"), date, train, test)
+        source, model = f"Online Retail from {date}", ("-m", WORK / "shop")
+        plsa("train", train, "--auto", "--force", *model)
+        new, again = (
+            plsa("evaluate", "--test", test, "--top", 10, *model, *more).values
+            for more in ([], ["--include-seen"])
+        )
+        score_row(
+            "new items",
+            source,
+            new["ndcg@10"],
+            "decayed ALS times trend",
+            call("future.als_by_trend", train, test).value,
+        )
+        score_row("with repeats", source, again["ndcg@10"], "buying again", again["buy_again_ndcg@10"])
+        ours, theirs = call("future.audiences", train, test, WORK / "shop").value
+        score_row("`--audience`, precision@100", source, ours, "ALS", theirs)
 
 
 def recommending():
@@ -151,9 +167,11 @@ def recommending():
             "popularity",
             found["popularity_ndcg@20"],
         )
-    iteration_row(name, train, 50, 10)
+    row("`evaluate --test`", name, plsa("evaluate", "--test", test, "-m", folder))
     ours, theirs = call("recommending.scoring_seconds", train).value
-    row("scoring all users", name, ours, "implicit `recommend`", theirs)
+    row("scoring all users by 64 topics", name, ours, "implicit `recommend`, 64 factors", theirs)
+    ours = plsa("recommend", "--all", "-m", folder, "-o", WORK / "result")
+    row("`recommend --all`, blend", name, ours, "implicit `recommend`, 64 factors", theirs)
     ours, theirs = alternated(partial(plsa, "recommend", "0", "-m", folder), numpy_import, rounds=7)
     row("`recommend USER`, blend", name, ours, "`import numpy`", theirs)
     for name in ("movielens-small-ratings", "filmtrust-ratings"):

@@ -1,6 +1,5 @@
 """Sections on time and memory."""
 
-import gzip
 import os
 import shutil
 import statistics
@@ -8,9 +7,7 @@ import sys
 from functools import cache, partial
 
 from tests.benchmarks.harness import (
-    SAMPLES,
     WORK,
-    MissingError,
     alternated,
     call,
     data,
@@ -58,7 +55,7 @@ def iteration_row(source, corpus, n_topics, peer_iterations, rounds=3):
 
 def engine():
     corpus, model = data(NEWSGROUPS), WORK / "model"
-    for n_topics, peer_iterations, rounds in ((50, 10, 3), (10, 20, 3), (500, 2, 1)):
+    for n_topics, peer_iterations, rounds in ((50, 8, 3), (10, 20, 1), (500, 1, 1)):
         iteration_row("20 Newsgroups", corpus, n_topics, peer_iterations, rounds)
     train, folder = partial(plsa, "train", corpus, "-m", model), prepared(corpus)[0]
     for job, arguments in {"one thread": (None, 1), "`--beta 0.8`": (None, None, 0.8)}.items():
@@ -77,6 +74,10 @@ def engine():
     row("`train`", "20 Newsgroups", ours, "enstop, 100 iterations alone", theirs.value[0])
     row("`train`, peak memory", "20 Newsgroups", ours.megabytes, "enstop", theirs.megabytes, unit="MB")
     row("`train --threads 1`", "20 Newsgroups", train("--threads", 1))
+    row("`--help`", "", *_beside_numpy("--help"))
+    call("inputs.write_java_snapshot", model / "doc_topic.99", WORK / "java_doc_topic")
+    for name, snapshot in (("ours", model / "doc_topic.99"), ("Java's", WORK / "java_doc_topic")):
+        row(f"`similar FILE`, {name}", "20 Newsgroups", *_beside_numpy("similar", snapshot))
     shutil.rmtree(WORK / "cache", ignore_errors=True)
     os.environ["NUMBA_CACHE_DIR"] = str(WORK / "cache")
     row("`train`, first run on a machine", "20 Newsgroups", train())
@@ -91,43 +92,11 @@ def _beside_c(yardstick, folder, train):
             call("ours.iteration", folder, 50, 100).value,
             train().seconds,
         )
-        for _ in range(7)
+        for _ in range(5)
     ]
     in_c, ours, whole = map(statistics.median, zip(*runs, strict=True))
     row("one iteration, K=50", "20 Newsgroups", ours, "the kernel alone, in C", in_c)
     row("`train`, in iterations of that C", "20 Newsgroups", whole / in_c, unit="")
-
-
-def commands():
-    """Every command on a plain model, at three sizes."""
-    row("`--help`", "", *_beside_numpy("--help"))
-    _commands("sample", SAMPLES / "corpus.txt", "star planet", rounds=3)
-    _commands("20 Newsgroups", data(NEWSGROUPS), "space shuttle launch", rounds=1)
-    for name, snapshot in (("ours", WORK / "model/doc_topic.99"), ("Java's", WORK / "java_doc_topic")):
-        call("inputs.write_java_snapshot", WORK / "model/doc_topic.99", WORK / "java_doc_topic")
-        row(f"`similar FILE`, {name}", "20 Newsgroups", *_beside_numpy("similar", snapshot))
-    _commands("ten times", made_up(188_000, 87, 130_000), "w300 w5000 w70", rounds=1)
-
-
-def _commands(source, corpus, query, rounds):
-    model, out = ("-m", WORK / "model"), WORK / "out"
-    row("`train`", source, *alternated(partial(plsa, "train", corpus, *model), rounds=rounds))
-    first = plsa("similar", "--top", 1, *model).stdout.split("\t")[0]
-    for command in (["similar"], ["topics"], ["info"], ["search", query], ["recommend", first]):
-        row(f"`{command[0]}`", source, *_beside_numpy(*command, *model))
-    for job, arguments in {
-        "export": [out],
-        "evaluate": [],
-        "infer": [corpus, "-o", out],
-        "similar --all": ["-o", out],
-        "recommend --all": ["-o", out],
-        "cluster --clusters 20": ["-o", out],
-        "report": [WORK / "report.html"],
-        "convert": [corpus, out],
-        "split": [corpus, out, WORK / "out2"],
-        "sweep -k 10,20": [corpus],
-    }.items():
-        row(f"`{job}`", source, *alternated(partial(plsa, *job.split(), *arguments, *model), rounds=rounds))
 
 
 def _beside_numpy(*arguments):
@@ -137,10 +106,9 @@ def _beside_numpy(*arguments):
 
 def library():
     """Queries on a loaded model, and what `PLSA.fit` adds to its iterations."""
-    paths = sorted(data("interactions/online-retail-by-day").glob("*.csv.gz"))
-    days = [gzip.decompress(path.read_bytes()).partition(b"\n") for path in paths]
-    (log := WORK / "online-retail.csv").write_bytes(b"".join([*days[0][:2], *(day[2] for day in days)]))
-    folder, _ = auto_model(log, "--user-column", "CustomerID", "--item-column", "StockCode")
+    folder, training = auto_model(data("interactions/online-retail-by-day"))
+    row("`train --auto`", "Online Retail", training)
+    row("`cluster --clusters 8`", "Online Retail", plsa("cluster", "--clusters", 8, "-m", folder))
     user, basket = call("library.recommending", folder).value
     row("`recommend` for a user, loaded `--auto` model", "Online Retail", user)
     row("`recommend` for a basket, loaded `--auto` model", "Online Retail", basket)
@@ -153,7 +121,7 @@ def library():
 
 def shapes():
     """Shapes that nothing was tuned to."""
-    model = "-m", WORK / "model"
+    model = "-m", WORK / "model", "--force"
     for source, shape in {
         "1M documents of 3 words": (1_000_000, 3, 50_000),
         "10 documents of 200,000 words": (10, 200_000, 400_000),
@@ -163,7 +131,7 @@ def shapes():
         iteration_row(source, corpus, 50, 2, rounds=1)
         row("`train`", source, plsa("train", corpus, *model))
         for command in (["similar"], ["search", "w300 w5000"], ["topics"]):
-            row(f"`{command[0]}`", source, *_beside_numpy(*command, *model))
+            row(f"`{command[0]}`", source, *_beside_numpy(*command, *model[:2]))
     call("inputs.write_folder", WORK / "files", 100_000)
     row("`train`", "100,000 small files", plsa("train", WORK / "files", *model))
     iteration_row("20 Newsgroups", data(NEWSGROUPS), 2, 20, rounds=1)
@@ -201,41 +169,49 @@ def _reading_row(source, path, function, peer, rounds=3):
     row("file to counts", source, ours, peer, theirs)
 
 
-def scale():
-    """Two million documents take 8 GB of disk."""
-    memory, sizes = 2 << 30, {n: made_up(n * 10_000, 100, 200_000) for n in (2, 20, 200)}
-    folder = prepared(sizes[20])[0]
-    in_memory, on_disk, on_cluster = alternated(
-        partial(call, "ours.iteration", folder, 50, 8),
-        partial(call, "ours.iteration", folder, 50, 8, 350 << 20),
-        partial(call, "ours.cluster_iteration", folder, 50, 8),
-        key=lambda measure: measure.value,
-    )
-    row("one iteration on disk", "20M non-zeros", on_disk.value, "plsa in memory", in_memory.value)
-    row(
-        "one iteration, two Dask workers",
-        "20M non-zeros",
-        on_cluster.value,
-        "plsa on two threads",
-        in_memory.value,
-    )
-    small, large = (call("ours.stages", sizes[n], memory, WORK).value for n in (2, 200))
-    for stage, nanoseconds in large.items():
+def neighbours():
+    """The ten nearest of every document, by a plain model of 50 topics."""
+    source, model, out = "553,000 sentences", ("-m", WORK / "model"), ("-o", WORK / "result")
+    call("inputs.write_sentences", data("text/imdb-50k.jsonl.gz"), WORK / "sentences.jsonl")
+    plsa("train", WORK / "sentences.jsonl", "--snapshots", 0, *model)
+    exact, approximate, share = call("ours.beside_faiss", WORK / "model", 0.95).value
+    row("`similar --all`", source, plsa("similar", "--all", *model, *out), "faiss, exact", exact)
+    ours = plsa("similar", "--all", "--recall", 0.95, *model, *out)
+    row("`similar --all --recall 0.95`", source, ours, f"faiss IVF, recall {share:.3f}", approximate)
+    for n in (125_000, 500_000, 2_000_000):
+        plsa("train", made_up(n, 10, 50_000), 50, 50, "--snapshots", 0, *model)
         row(
-            f"{stage}, for each non-zero",
-            "200M non-zeros",
-            nanoseconds,
-            "plsa on 2M",
-            small[stage],
-            unit="ns",
+            "`similar --all --recall 0.95`",
+            f"{n:,} made-up users",
+            plsa("similar", "--all", "--recall", 0.95, *model, *out),
         )
-    whole = plsa(
-        "train", sizes[200], 50, 10, "--snapshots", 2, "--memory", "2G", "-m", WORK / "model", anonymous=True
+
+
+def scale():
+    memory, sizes = 500 << 20, {n: made_up(n * 10_000, 100, 200_000) for n in (2, 20)}
+    folder, source = prepared(sizes[20])[0], "20M non-zeros"
+    in_memory, on_disk, on_cluster = (
+        call("ours.iteration", folder, 50, 8).value,
+        call("ours.iteration", folder, 50, 8, 350 << 20).value,
+        call("ours.cluster_iteration", folder, 50, 8).value,
     )
-    row("`train -n 10 --memory 2G`, anonymous memory", "200M non-zeros", whole)
-    row("`similar`", "2M documents", *_beside_numpy("similar", "-m", WORK / "model"))
-    shutil.rmtree(WORK / "model")
-    if not (python := WORK / "bigartm/bin/python").exists():
-        raise MissingError("BigARTM is not installed")
-    theirs = call("peers.bigartm_pass", sizes[20], WORK / "bigartm-data", python=python)
-    row("one pass", "20M non-zeros", in_memory.value, "BigARTM", theirs.value)
+    row("one iteration on disk", source, on_disk, "plsa in memory", in_memory)
+    row("one iteration, `--scheduler local`", source, on_cluster, "plsa in memory", in_memory)
+    small, large = (call("ours.stages", sizes[n], memory, WORK).value for n in (2, 20))
+    for stage, nanoseconds in large.items():
+        row(f"{stage}, for each non-zero", source, nanoseconds, "plsa on 2M", small[stage], unit="ns")
+    options = "--snapshots", 2, "--memory", "500M", "-m", WORK / "model"
+    row(
+        "`train -n 10 --memory 500M`, anonymous memory",
+        source,
+        plsa("train", sizes[20], 50, 10, *options, anonymous=True),
+    )
+    if (python := WORK / "bigartm/bin/python").exists():
+        theirs = call("peers.bigartm_pass", sizes[2], WORK / "bigartm-data", python=python)
+        row(
+            "one pass",
+            "2M non-zeros",
+            call("ours.iteration", prepared(sizes[2])[0], 50, 8).value,
+            "BigARTM",
+            theirs.value,
+        )

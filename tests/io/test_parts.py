@@ -170,3 +170,15 @@ def test_several_arguments_in_the_command_and_in_python():
     assert "./50" in error("train", "a.csv", 50, 2, 3, status=2)
     for paths in list(DAYS), sorted(Path().glob("*.csv")):
         assert list(plsa_cli.train(paths, 2, 2).documents) == list(COUNTS)
+
+
+def test_parts_that_are_unpacked_ahead_keep_their_order_and_their_errors(monkeypatch):
+    monkeypatch.setattr(members, "_MOST_AHEAD", 100)
+    texts = ["user,item\n" + f"u{i},x{i}\n" * (1 + 50 * (i % 3)) for i in range(9)]
+    files = {
+        f"{i}.csv.{('bz2', 'xz')[i % 2]}": (bz2, lzma)[i % 2].compress(text.encode())
+        for i, text in enumerate(texts)
+    }
+    expected = [(f"u{i}", {f"x{i}": 1 + 50 * (i % 3)}) for i in range(9)]
+    assert pairs(load(files, threads=3)) == pairs(load(None, threads=1)) == expected
+    assert "4.csv.bz2" in refusal({"4.csv.bz2": files["4.csv.bz2"][:-9], "7.csv.xz": b"\0\1"})
