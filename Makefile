@@ -12,9 +12,9 @@ RELEASE ?=
 .PHONY: demo test lint bench reference clean
 
 demo: $(VENV)/.runs
-	$(BIN)/plsa train sample_data/corpus.txt 4 100 -m .demo
-	$(BIN)/plsa topics -m .demo
-	$(BIN)/plsa similar -m .demo --top 10
+	$(BIN)/plsa train sample_data/tickets.csv 4 --auto --quiet -m .demo
+	$(BIN)/plsa topics --top 5 -m .demo
+	$(BIN)/plsa search "late parcel" --top 2 --labels -m .demo
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4
@@ -32,6 +32,7 @@ bench: $(VENV)/.has-bench
 
 reference: $(VENV)/.runs
 	$(BIN)/python -m tests.command_reference > docs/commands.md
+	$(BIN)/python -m tests.transcripts
 
 clean:
 	rm -rf $(VENV) .bench .demo dist

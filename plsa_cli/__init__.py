@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from plsa_cli.api.training import sweep, train
     from plsa_cli.errors import LockedError, PlsaError, UnknownNameError, UsageError
 
-__version__ = "1.1.0.dev0"
+__version__ = "2.0.0"
 __all__ = ["PLSA", "TopicModel", "load", "sweep", "train"]
 __all__ += ["LockedError", "PlsaError", "UnknownNameError", "UsageError"]
 _MODULES = {"PLSA": "api.estimator", "TopicModel": "api.topic_model", "load": "api.topic_model"}

@@ -1,9 +1,9 @@
 """What the docs and the help show is run as it is written."""
 
+import doctest
 import importlib
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -16,8 +16,7 @@ import plsa_cli
 from plsa_cli.cli.main import COMMANDS
 from tests.command_reference import helps, reference
 from tests.helpers import ROOT, SAMPLES, error, plsa, values, write
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tests.transcripts import PAGES, install, matches, output_of, set_up, steps
 
 
 def blocks(page, language):
@@ -26,14 +25,8 @@ def blocks(page, language):
     )
 
 
-def install(path):
-    write(path, f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m plsa_cli "$@"\n').chmod(0o755)
-
-
 def run_script(script):
-    install("bin/plsa")
-    shutil.copytree(SAMPLES, "sample_data")
-    env = os.environ | {"PATH": f"{Path('bin').resolve()}:{os.environ['PATH']}"}
+    env = set_up()
     done = subprocess.run(["sh", "-e"], input=script, env=env, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -42,8 +35,58 @@ def run_script(script):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
 def test_the_commands_of_a_page(page):
     run_script("".join(blocks(page, "sh")))
-    if page.name == "unattended.md":
-        assert Path("train.log").read_text().endswith("end PLSA\n")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "console")], ids=lambda page: page.name
+)
+def test_the_output_that_a_page_shows(page):
+    env = set_up()
+    for command, shown in steps(page.read_text(encoding="utf-8")):
+        assert matches(shown, found := output_of(command, env)), f"{command}\n{found}"
+
+
+def test_shown_output_may_differ_only_in_rounding():
+    assert matches("a   0.5000\n...\nz\n", "a\t0.5004\nb\nz\n")
+    assert not any(
+        matches("a 0.5\n...\nz\n", found) for found in ("a 0.6\nz\n", "b 0.5\nz\n", "a 0.5\nz\nmore\n", "")
+    )
+
+
+def test_the_python_guide():
+    shutil.copytree(SAMPLES, "sample_data")
+    text = "\n".join(blocks(ROOT / "docs/guide-python.md", "pycon"))
+    failed, attempted = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, {}, "guide", None, 0)
+    )
+    assert (failed, attempted > 10) == (0, True)
+
+
+def test_the_demo_runs_the_commands_that_the_readme_shows():
+    recipe = (ROOT / "Makefile").read_text().partition("\ndemo:")[2].partition("\n\n")[0]
+    shown = [command for command, _ in steps(blocks(PAGES[0], "console")[0].join(["```console\n", "```"]))]
+    assert re.findall(r"\$\(BIN\)/(.*) -m \.demo", recipe) == shown
+
+
+def test_the_help_has_short_groups_and_no_options_that_do_not_apply():
+    groups = re.split(r"\n\S.*:\n", "\n".join(helps().values()))
+    assert max(len(re.findall(r"^  -", group, re.MULTILINE)) for group in groups) <= 14
+    assert "--text-column" not in helps()["plsa predict"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "times"),
+    [
+        ("english.jsonl", 1),
+        ("shop.csv", 1),
+        ("corpus.txt", 0),
+        ("shop.csv --no-auto", 0),
+        ("shop.csv --quiet", 0),
+    ],
+)
+def test_a_plain_fit_of_text_or_a_log_recommends_auto(arguments, times):
+    name, *options = arguments.split()
+    assert plsa("train", SAMPLES / name, 2, 2, *options).stderr.count("--auto gives a better model") == times
 
 
 @pytest.mark.parametrize(
@@ -74,7 +117,7 @@ def test_the_example_in_each_help(command):
 def test_the_crontab_lines_run_twice_and_say_nothing():
     install("plsa/.venv/bin/plsa")
     write("topics/corpus.txt", (SAMPLES / "corpus.txt").read_bytes())
-    for line in blocks(ROOT / "docs/unattended.md", "crontab")[0].splitlines() * 2:
+    for line in blocks(ROOT / "docs/guide-java.md", "crontab")[0].splitlines() * 2:
         env = {"HOME": os.getcwd(), "PATH": "/usr/bin:/bin"}
         done = subprocess.run(
             ["sh", "-c", line.split(None, 5)[5]], env=env, stdin=subprocess.DEVNULL, capture_output=True
@@ -82,6 +125,21 @@ def test_the_crontab_lines_run_twice_and_say_nothing():
         assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
     assert values("info", "-m", "topics/model")["start"] == "warm"
     assert len(Path("topics/neighbours.tsv").read_text().splitlines()) == 600
+
+
+def test_the_nightly_script_of_the_shop():
+    install("plsa/.venv/bin/plsa")
+    for name, sample in {"exports/2025-05-18.csv": "shop.csv", "catalogue.csv": "catalogue.csv"}.items():
+        write(f"shop/{name}", (SAMPLES / sample).read_bytes())
+    env, [script] = (
+        {"HOME": os.getcwd(), "PATH": "/usr/bin:/bin"},
+        blocks(ROOT / "docs/guide-shop.md", "shell"),
+    )
+    for _ in range(2):
+        done = subprocess.run(["sh"], input=script, env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert values("info", "-m", "shop/model")["start"] == "warm"
+    assert len(Path("shop/recommendations.csv").read_text().splitlines()) == 2001
 
 
 def test_the_reference_is_current():

@@ -36,6 +36,15 @@ class _Formatter(logging.Formatter):
 class _Command(click.Command):
     """Calls its function with only the options that were given, each as its proper type."""
 
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {"Options": []}
+        for parameter in self.get_params(ctx):
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                sections.setdefault(getattr(parameter, "section", "Options"), []).append(record)
+        for title, records in sections.items():
+            with formatter.section(title):
+                formatter.write_dl(records)
+
     def invoke(self, ctx: click.Context) -> Any:
         handler = logging.StreamHandler(sys.stderr)
         handler.setFormatter(_Formatter())
@@ -79,6 +88,18 @@ def combined(*decorators: Decorator) -> Decorator:
     return lambda function: reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
 
 
+def section(title: str, *options: Decorator) -> Decorator:
+    """These options, under a heading of their own in the help."""
+
+    def decorate(function: Any) -> Any:
+        n_before = len(getattr(function, "__click_params__", ()))
+        for parameter in combined(*options)(function).__click_params__[n_before:]:
+            parameter.section = title
+        return function
+
+    return decorate
+
+
 def top_option(default: str) -> Decorator:
     return option("--top N", f"Length of a ranking.  [default: {default}]")
 
@@ -92,12 +113,14 @@ where_option = option(
     "--where CONDITION", "Only those with party=Whig, 'year>=1950' or the like. Repeatable.", multiple=True
 )
 threads_option = option("--threads N", "Threads in any one pool.  [default: all cores]")
-workspace_options = combined(
+workspace_options = section(
+    "Cores and memory",
     threads_option,
     option("--memory SIZE", "Use the disk beyond this much.  [default: all that may be used]"),
     option("--scratch DIR", "Folder for scratch files.  [default: by the model]"),
 )
-output_options = combined(
+output_options = section(
+    "Output",
     option("--json", "Write JSON Lines instead of tab-separated rows."),
     option(
         "-o --output FILE",
@@ -105,46 +128,68 @@ output_options = combined(
         type=OUTPUT,
     ),
 )
-# For a command that reads new input for a trained model: only how the file is laid out.
-file_options = combined(
+input_options = section(
+    "Reading a file",
     option("--format NAME", f"One of {', '.join(FORMATS)}.  [default: by suffix and content]", FORMATS),
     encoding_option,
     option("--skip-invalid", "Drop and count bad entries, lines and files instead of stopping."),
-    option("--vocab FILE", "The words of a corpus that numbers them.  [default: found beside it]"),
-    option("--index-base 0|1", "SVMlight's first word number.  [default: 1, or 0 if it occurs]"),
     option("--sheet NAME", "A workbook's sheet.  [default: all, if they have the same columns]"),
-    option("--id-column COLUMN", "Documents' names. A column is a name, or a number from 1."),
-    option("--title-column COLUMN", "Documents' titles, or none."),
-    option("--text-column COLUMN", "Documents' text. Give it again to join several.", multiple=True),
-    option("--title", "Take a document's first line as its title.", CHOICES["title"]),
-    option("--user-column COLUMN", "A log's users."),
-    option("--item-column COLUMN", "A log's items."),
-    option("--weight-column COLUMN", "A log's counts or ratings, or none."),
-    option("--time-column COLUMN", "A log's times, or none."),
-    option("--event-column COLUMN", "A log's types of event, or none if all are alike."),
+)
+log_options = section(
+    "Columns of a log (each a name, or a number from 1)",
+    option("--user-column COLUMN", "The users."),
+    option("--item-column COLUMN", "The items."),
+    option("--weight-column COLUMN", "The counts or ratings, or none."),
+    option("--time-column COLUMN", "The times, or none."),
+    option("--event-column COLUMN", "The types of event, or none if all are alike."),
     option("--event-weights TYPE=X,...", "What each type is worth. Others are left out."),
     option("--item-separator TEXT", "What stands between several items in one cell, or none."),
     option("--date-order", "How to read a date such as 01/02/2024.", CHOICES["date_order"]),
 )
+# For a command that reads new input for a trained model: only how the file is laid out.
+file_options = combined(
+    input_options,
+    section(
+        "Columns of documents (each a name, or a number from 1)",
+        option("--id-column COLUMN", "The documents' names."),
+        option("--title-column COLUMN", "Their titles, or none."),
+        option("--text-column COLUMN", "Their text. Give it again to join several.", multiple=True),
+        option("--title", "Take a document's first line as its title.", CHOICES["title"]),
+    ),
+    log_options,
+    section(
+        "Other tools' corpora",
+        option("--vocab FILE", "The words of a corpus that numbers them.  [default: found beside it]"),
+        option("--index-base 0|1", "SVMlight's first word number.  [default: 1, or 0 if it occurs]"),
+    ),
+)
 # For a command that reads a corpus to train on: also how it is tokenized, pruned and weighted.
 reading_options = combined(
     file_options,
-    option("--title-weight X", "What a word in a title counts.  [default: 1.5]"),
-    option("--language NAME,...", "Decides stop words, stems and segmentation.  [default: the corpus's own]"),
-    option("--phrases auto|FILE", "Make terms of several words: learned, or listed one a line."),
-    option("--passages N", "Fit the topics on passages of about N words, or 0 for whole documents."),
-    option("--tokenizer 1|2", "The version of the rules that split text into words.  [default: 2]"),
-    option("--stopwords FILE", "More words to leave out, beside the built-in ones."),
-    option("--no-builtin-stopwords", "Keep the language's own stop words."),
-    option("--stemmer LANGUAGE", "A Snowball language, or none.  [default: by --language]"),
-    option("--user-dict FILE", "Chinese words to keep whole, one a line."),
-    option("--tokenized", "The text is already tokenized: split it at spaces only."),
-    option("--min-df N", "Topics use words in at least N documents, or that share if below 1."),
-    option("--max-df X", "Topics use words in at most this share of documents, or count if above 1."),
-    option("--max-words N", "Topics use at most N words.  [default: 200000 for text]"),
-    option("--no-excerpts", "Store no titles or excerpts with the model."),
-    option("--weights", "What a summed weight becomes.  [default: raw]", CHOICES["weights"]),
-    option("--item-labels FILE", "Rows of an item's id and its title."),
+    section(
+        "From text to words",
+        option(
+            "--language NAME,...", "Decides stop words, stems and segmentation.  [default: the corpus's own]"
+        ),
+        option("--stopwords FILE", "More words to leave out, beside the built-in ones."),
+        option("--no-builtin-stopwords", "Keep the language's own stop words."),
+        option("--phrases auto|FILE", "Make terms of several words: learned, or listed one a line."),
+        option("--passages N", "Fit the topics on passages of about N words, or 0 for whole documents."),
+        option("--stemmer LANGUAGE", "A Snowball language, or none.  [default: by --language]"),
+        option("--user-dict FILE", "Chinese words to keep whole, one a line."),
+        option("--tokenized", "The text is already tokenized: split it at spaces only."),
+        option("--tokenizer 1|2", "The version of the rules that split text into words.  [default: 2]"),
+    ),
+    section(
+        "What counts, and what is stored",
+        option("--min-df N", "Topics use words in at least N documents, or that share if below 1."),
+        option("--max-df X", "Topics use words in at most this share of documents, or count if above 1."),
+        option("--max-words N", "Topics use at most N words.  [default: 200000 for text]"),
+        option("--weights", "What a summed weight becomes.  [default: raw]", CHOICES["weights"]),
+        option("--title-weight X", "What a word in a title counts.  [default: 1.5]"),
+        option("--item-labels FILE", "Rows of an item's id and its title."),
+        option("--no-excerpts", "Store no titles or excerpts with the model."),
+    ),
 )
 corpus_options = combined(reading_options, workspace_options)
 

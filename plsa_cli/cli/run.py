@@ -45,6 +45,8 @@ def train_in_folder(data: Files, options: dict[str, Any], folder: Path, stopper:
     with runner_for(options.get("scheduler"), workspace) as runner, JavaLines(name_of(job.data)) as lines:
         corpus, counts = job.read(workspace, folder)
         _check_room(corpus, job.settings, folder, workspace)
+        if corpus.kind != "counts" and not (job.settings.auto or stored or "auto" in options):
+            logger.info("this is plain EM; --auto gives a better model, with nothing to tune")
         try:
             run = Run(job, corpus, workspace, runner, (writer, stopper, lines))
             stopper.defer()

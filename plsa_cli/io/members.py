@@ -45,7 +45,7 @@ def in_folder(folder: str) -> list[Member]:
 
 
 def unpacked_ahead(members: Iterable[Member], n_threads: int, scratch: Path | None) -> Iterator[Member]:
-    """`members`, while other threads unpack the next ones to scratch files, if that is slower than parsing."""
+    """`members`, while other threads unpack the next ones to scratch files, if that is slow."""
     members, is_over = list(members), threading.Event()
     slow = [one.path.endswith(_SLOW) and os.path.isfile(one.path) for one in members]
     if n_threads < 2 or sum(slow) < 2:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import cycle, islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -83,6 +83,12 @@ _POWERS = {"target_power": (0, 0.15, 0.3, 0.45, 0.6, 0.75), "user_power": (0, 0.
 _PENALTIES = {"penalty": (3000, 1000, 300, 100, 30, 10, 3), "degree_penalty": (15, 6, 2.5, 1, 0.3)}
 # The share of the final table's work that an EASE table gets in a trial, and for learning the blend.
 _TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
+
+
+class _Life(NamedTuple):
+    """A half-life of interest. 0 is endless."""
+
+    days: float
 
 
 def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
@@ -195,19 +201,20 @@ class _LogSearch:
         params = model.CovisitationParams(target_power=0.45, window=0)
         scorer = cache(lambda: ItemScorer(covisitation_table(fold.log, params, self._workspace, self._pause)))
 
-        def measure(tried: Fading) -> TrialResult:
-            return TrialResult(fold.faded(tried.half_life).ndcg(scorer(), [], self._workspace))
+        def measure(tried: _Life) -> TrialResult:
+            return TrialResult(fold.faded(tried.days * DAY).ndcg(scorer(), [], self._workspace))
 
-        best = fading._replace(half_life=_USUAL_LIFE * horizon)
         search = Search(
-            "time", self._session, measure, "NDCG {:.4f}".format, labels={"half_life": "half-life in seconds"}
+            "time", self._session, measure, "NDCG {:.4f}".format, labels={"days": "half-life in days"}
         )
-        best = search.climb(best, "half_life", [life * horizon for life in _HALF_LIVES], gain=2 * _CLEAR_GAIN)
+        lives = [round(life * horizon / DAY, 3) for life in _HALF_LIVES]
+        best = search.climb(_Life(lives[_HALF_LIVES.index(_USUAL_LIFE)]), "days", lives, gain=2 * _CLEAR_GAIN)
         # On few users, chance alone moves NDCG by about this share.
         noise = max(_CLEAR_GAIN, 1 / np.sqrt(fold.held_out.nnz + 1))
         # Where popularity changes, so does what goes with what, and it is endless interest that needs proof.
         bar = 1 - noise if fading.popular_half_life else 1 + noise
-        fading = best if search.result(best).score > bar * search.result(fading).score else fading
+        if search.result(best).score > bar * search.result(_Life(0)).score:
+            fading = fading._replace(half_life=best.days * DAY)
         repeats = fold.repeats.nnz / (fold.repeats.nnz + fold.held_out.nnz)
         if not any(fading) and repeats < _REPEATS:
             self._reasons["time"] = "not used: the times do not help to predict the log's last period"

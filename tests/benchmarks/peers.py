@@ -89,7 +89,7 @@ def nearest_neighbours(vectors_path):
 
 
 def faiss_seconds(vectors, recall):
-    """For all vectors' ten neighbours, scaled from a sample: exactly, and by IVF at `recall`. Also its recall."""
+    """Seconds for ten neighbours each, scaled from a sample: exactly, and by IVF. Also IVF's recall."""
     import faiss
 
     sample, width = vectors[:: len(vectors) // 5000], vectors.shape[1]

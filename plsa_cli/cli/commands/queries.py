@@ -62,7 +62,8 @@ def _with_bars(columns: dict[str, Any], names: list[str]) -> dict[str, Any]:
     shares, width = columns["share"], max(map(len, names), default=0)
     named = (f" {name:{width}}" if width else "" for name in names)
     return columns | {
-        "share": [f"{x:6.1%} {_bar(x / max(shares))}{own}" for x, own in zip(shares, named, strict=True)]
+        "share": [f"{x:6.1%} {_bar(x / max(shares))}{own}" for x, own in zip(shares, named, strict=True)],
+        "words": [", ".join(words) for words in columns["words"]],
     }
 
 
@@ -238,21 +239,27 @@ def cluster(folder: Path, **options: Any) -> None:
 
 @command(
     click.argument("users", metavar="[USER]...", nargs=-1),
-    option("--all", "Recommend for every user."),
-    option("--basket ITEM,...", "Recommend for an anonymous visitor who has these items."),
-    option("--all-items", "For every item, list what goes with it."),
-    option("--audience ITEM", "List the users who are likeliest to take this item."),
-    option("--history FILE", "A log of new users, or of known users' newer events."),
-    option("--by", "The scorer to rank by.  [default: blend after --auto, else topics]", SCORERS),
     shared.top_option("10"),
-    option("--include-seen", "Also rank the items that the user already has."),
-    option("--exclude FILE", "Never recommend these items: one a line, or a table."),
-    option("--only FILE", "Recommend only these items: one a line, or a table."),
-    option("--exclude-pairs FILE", "Keep these items from these users: rows of a user and an item."),
-    option("--item-labels FILE", "A catalogue, for titles and for --where.  [default: the model's]"),
-    shared.where_option,
-    option("--new-items", "Also rank the catalogue's items that the log lacks, by their titles."),
-    option("--fallback", "Give an unknown USER the popular items."),
+    option("--by", "The scorer to rank by.  [default: blend after --auto, else topics]", SCORERS),
+    shared.section(
+        "Which list",
+        option("--all", "Recommend for every user."),
+        option("--history FILE", "A log of new users, or of known users' newer events."),
+        option("--basket ITEM,...", "Recommend for an anonymous visitor who has these items."),
+        option("--all-items", "For every item, list what goes with it."),
+        option("--audience ITEM", "List the users who are likeliest to take this item."),
+        option("--fallback", "Give an unknown USER the popular items."),
+    ),
+    shared.section(
+        "What may be in it",
+        option("--include-seen", "Also rank the items that the user already has."),
+        option("--exclude FILE", "Never recommend these items: one a line, or a table."),
+        option("--only FILE", "Recommend only these items: one a line, or a table."),
+        option("--exclude-pairs FILE", "Keep these items from these users: rows of a user and an item."),
+        option("--item-labels FILE", "A catalogue, for titles and for --where.  [default: the model's]"),
+        option("--where CONDITION", "Only its items with 'stock>0' or the like. Repeatable.", multiple=True),
+        option("--new-items", "Also rank the catalogue's items that the log lacks, by their titles."),
+    ),
     shared.reason_options,
     shared.output_options,
     shared.file_options,
@@ -281,7 +288,8 @@ def recommend(folder: Path, **options: Any) -> None:
     click.argument("data", metavar="FILE"),
     shared.labels_option,
     shared.output_options,
-    shared.file_options,
+    shared.input_options,
+    shared.log_options,
     shared.threads_option,
 )
 def predict(folder: Path, **options: Any) -> None:

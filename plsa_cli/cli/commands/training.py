@@ -24,21 +24,27 @@ _SIZES = "10,20,50,100"
     click.argument("arguments", metavar="[CORPUS]... [TOPICS [ITERATIONS]]", nargs=-1),
     option("-k --topics N", "Number of topics.  [default: 50]"),
     option("-n --iterations N", "Number of iterations.  [default: 100]"),
-    option("--auto/--no-auto", "Choose the settings on held-out data, and fit an ensemble."),
+    option("--auto/--no-auto", "Fit the best model, with settings chosen on held-out data."),
     option("--ratings", "Fit Gaussian PLSA to a log of explicit ratings."),
-    shared.seed_option,
-    option("--snapshots N", "Last iterations to write.  [default: 10]"),
-    option("--tolerance T", "Stop early once the relative gain is below T."),
-    option("--beta X", "Temper the E-step by this power, above 0 and up to 1.  [default: 1]"),
-    option("--document-smoothing X", "Weight added to each topic of a document.  [default: 0]"),
-    option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
     option("--seed-words FILE", "Lines of `Name: word word ...`, which guide the first topics."),
     option("--metadata COLUMN,...", "Store these columns of each document, for `topics --by` and --where."),
-    option("--resume", "Continue an interrupted run, if there is one."),
-    option("--warm-start", "Start from the stored model and its settings, if there is one."),
-    option("--force", "Replace the model even if the corpus has shrunk or changed beyond recognition."),
-    option("--time-limit DURATION", "Save a checkpoint and exit with 124 after this long."),
-    option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
+    shared.section(
+        "Nightly and long runs",
+        option("--warm-start", "Start from the stored model and its settings, if there is one."),
+        option("--resume", "Continue an interrupted run, if there is one."),
+        option("--time-limit DURATION", "Save a checkpoint and exit with 124 after this long."),
+        option("--force", "Replace the model even if the corpus has shrunk or changed beyond recognition."),
+        option("--scheduler ADDRESS", "Run on this Dask cluster, or on a temporary one: local."),
+    ),
+    shared.section(
+        "The fit",
+        shared.seed_option,
+        option("--snapshots N", "Last iterations to write.  [default: 10]"),
+        option("--tolerance T", "Stop early once the relative gain is below T."),
+        option("--beta X", "Temper the E-step by this power, above 0 and up to 1.  [default: 1]"),
+        option("--document-smoothing X", "Weight added to each topic of a document.  [default: 0]"),
+        option("--word-smoothing X", "Weight added to each word of a topic.  [default: 0]"),
+    ),
     shared.corpus_options,
 )
 def train(folder: Path, arguments: tuple[str, ...] = (), **options: Any) -> None:
@@ -97,7 +103,7 @@ def split(files: tuple[str, ...], train: Path, test: Path, **options: Any) -> No
     \b
     Example:
       plsa split sample_data/corpus.txt train.txt held-out.txt
-      plsa split sample_data/shop.csv train.csv test.csv --at 2025-05-01
+      plsa split sample_data/shop.csv train.csv test.csv --at 2025-04-20
     """
     if train.resolve() == test.resolve() or {train.resolve(), test.resolve()} & {
         Path(f).resolve() for f in files
