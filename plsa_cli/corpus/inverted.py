@@ -74,10 +74,10 @@ def stacked(parts: Iterable[CSR], n_columns: int, workspace: Workspace) -> CSR:
     lengths = [np.zeros(0, np.int64)]
     columns, weights = ArrayBuilder(workspace, np.int32), ArrayBuilder(workspace, np.float32)
     for part in parts:
-        _, part_columns, part_weights = part.coo()
+        part = part.part(0, len(part))
         lengths.append(part.lengths())
-        columns.append(part_columns)
-        weights.append(part_weights)
+        columns.append(part.indices[:])
+        weights.append(part.data[:])
     return CSR(offsets_of(np.concatenate(lengths)), columns.finish(), weights.finish(), n_columns)
 
 

@@ -7,17 +7,16 @@ among the group and the items most co-visited with it.
 
 import math
 from collections.abc import Callable, Iterator
-from itertools import chain
 
 import numpy as np
-from scipy.linalg import lapack
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import transposed
 from plsa_cli.model import EaseParams, Member
 from plsa_cli.query.products import dense_product
-from plsa_cli.recommend.item_tables import Entries, Interactions, Pause, table_of, table_width
-from plsa_cli.runtime.arrays import Array, blocks, top_of
+from plsa_cli.recommend.item_tables import Interactions, Pause, table_width
+from plsa_cli.runtime.arrays import Array, blocks, offsets_of, top_of
+from plsa_cli.runtime.libraries import invert_positive_definite
 from plsa_cli.runtime.workspace import Workspace
 
 USER_POWER = 0.3
@@ -48,22 +47,26 @@ def ease_table(
     penalties = params.penalty + params.degree_penalty * log.item_degrees
     width = max(table_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items), 1)
 
-    def solve(group: tuple[Array, int]) -> list[Entries]:
+    n_users = np.maximum(np.bincount(rows.indices[:], minlength=n_items), 1)
+    groups, lengths = list(_groups(n_users, member, covisitation, effort)), np.zeros(n_items, np.int64)
+    for items, n_own in groups:
+        lengths[items[:n_own]] = min(width, len(items))
+    indptr = offsets_of(lengths)
+    indices, data = (workspace.zeros(indptr[-1], dtype) for dtype in (np.int32, np.float32))
+
+    def solve(group: tuple[Array, int]) -> None:
         items, n_own = group
-        gram = workspace.zeros((len(items), len(items)), np.float32, hot=True)
-        dense_product(own_rows := by_item.take(items), transposed(own_rows), is_one_of_many=True, out=gram)
+        gram, own_rows = workspace.zeros((len(items), len(items)), np.float32, hot=True), by_item.take(items)
+        dense_product(own_rows, transposed(own_rows), is_one_of_many=True, out=gram)
         gram[np.diag_indices(len(items))] += penalties[items]
-        parts = []
         for own, coefficients in _coefficients(gram, n_own):
             places, values = _strongest(coefficients, width)
-            parts.append((np.repeat(items[own], places.shape[1]), items[places].ravel(), values.ravel()))
-        return parts
+            entries = indptr[items[own], None] + np.arange(places.shape[1])
+            indices[entries], data[entries] = items[places], values
 
-    n_users = np.maximum(np.bincount(rows.indices[:], minlength=n_items), 1)
-    groups = list(_groups(n_users, member, covisitation, effort))
-    task_bytes = max(4 * len(items) ** 2 + 12 * n_own * width for items, n_own in groups)
-    parts = chain.from_iterable(workspace.threads.map(solve, groups, task_bytes))
-    return table_of(parts, n_items, workspace, pause)
+    for _ in workspace.threads.map(solve, groups, max(4 * len(items) ** 2 for items, _ in groups)):
+        pause()
+    return CSR(indptr, indices, data, n_items)
 
 
 def _groups(
@@ -106,11 +109,10 @@ def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
 
 def _coefficients(gram: Array, n_rows: int) -> Iterator[tuple[slice, Array]]:
     """The table's first `n_rows` rows, by blocks, from the penalised X'X in `gram`, which is overwritten."""
-    # LAPACK fills one triangle, and the factorisation has cleared the other.
-    half = lapack.spotri(lapack.spotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0].T
-    divisors = -half.diagonal()
-    for own in blocks(n_rows, len(half)):
-        rows = half[own] + half[:, own].T
+    invert_positive_definite(gram)
+    divisors, columns = -gram.diagonal(), np.arange(len(gram))
+    for own in blocks(n_rows, len(gram)):
+        rows = np.where(columns >= columns[own, None], gram[own], gram[:, own].T)
         np.fill_diagonal(rows[:, own], 0)
         yield own, rows / divisors
 

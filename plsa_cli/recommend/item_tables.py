@@ -1,6 +1,6 @@
 """Items x items tables from a log: co-visitation, and the related items that correct a predicted rating."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,15 +9,15 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.events import Timeline, decay
-from plsa_cli.corpus.inverted import key_counts, sort_by_key, sorted_by_key, transposed
+from plsa_cli.corpus.inverted import sort_by_key, stacked, transposed
 from plsa_cli.em.scales import fit_scales
 from plsa_cli.model import CovisitationParams, Scoring
 from plsa_cli.native.loader import kernels
 from plsa_cli.recommend.interest import Log, visits_of
 from plsa_cli.recommend.ratings import residuals
-from plsa_cli.runtime.arrays import Array, blocks, empty_keys, offsets_of, ranking_of
+from plsa_cli.runtime.arrays import Array, blocks, empty_keys, ranking_of
 from plsa_cli.runtime.machine import OVERHEAD
-from plsa_cli.runtime.workspace import ArrayBuilder, Workspace, budget_for
+from plsa_cli.runtime.workspace import Workspace, budget_for
 
 # A user's pairs of items grow as the square, so of a longer row about this many are used.
 LONGEST_ROW = 2000
@@ -31,8 +31,6 @@ _IN_COMPANY = 0.5
 _COVISITATION_WIDTH, _RELATION_WIDTH = 250, 300
 # Called between blocks of long work. It raises if the run must stop.
 Pause = Callable[[], None]
-# Some entries of a table: their rows, their columns and their values.
-Entries = tuple[Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -180,25 +178,16 @@ def strongest_products(
     by_user = rows.indptr[:], items, weights, *((timeline.offsets, timeline.ages) if timeline else _NO_TIMES)
     window, scales = window if timeline else 0.0, scales.astype(np.float32)
 
-    def fill(block: slice) -> Entries:
+    def fill(block: slice) -> CSR:
         own = np.arange(block.start, block.stop, dtype=np.int32)
         sums, latest = np.zeros(n_items + 1, np.float32), np.full(n_items + 1, -1, np.int32)
         outputs = *empty_keys(len(own), keep), sums, latest, np.empty_like(latest)
         kernels().strongest_products(len(own), own, *by_item, *by_user, window, scales, keep, *outputs)
-        places, columns, values = ranking_of(outputs[0])
-        return own[places], columns, values
+        return CSR.from_coo(*ranking_of(outputs[0]), (len(own), n_items))
 
-    return table_of(workspace.threads.map(fill, blocks(n_items, size=512)), n_items, workspace, pause)
+    def parts() -> Iterator[CSR]:
+        for part in workspace.threads.map(fill, blocks(n_items, size=512)):
+            yield part
+            pause()
 
-
-def table_of(parts: Iterable[Entries], n_items: int, workspace: Workspace, pause: Pause) -> CSR:
-    """An items x items table from its `parts`, within the memory budget, with `pause` called between them."""
-    builders = [ArrayBuilder(workspace, dtype) for dtype in (np.int32, np.int32, np.float32)]
-    for part in parts:
-        for builder, values in zip(builders, part, strict=True):
-            builder.append(values)
-        pause()
-    sources, *fields = (builder.finish() for builder in builders)
-    indptr = offsets_of(key_counts(sources, n_items))
-    targets, values = (sorted_by_key(sources, indptr, f, workspace.zeros(len(f), f.dtype)) for f in fields)
-    return CSR(indptr, targets, values, n_items)
+    return stacked(parts(), n_items, workspace)

@@ -1,5 +1,6 @@
 """Using polars, BLAS and scikit-learn without slowing a command that needs none, or changing the process."""
 
+import ctypes
 import importlib
 import os
 import sys
@@ -51,7 +52,7 @@ if TYPE_CHECKING:
     import polars as pl
 else:
     pl = _LazyPolars()
-__all__ = ["environment_restored", "imported", "one_blas_thread", "pl"]
+__all__ = ["environment_restored", "imported", "invert_positive_definite", "one_blas_thread", "pl"]
 
 
 @contextmanager
@@ -72,6 +73,23 @@ def one_blas_thread() -> Iterator[None]:
             _n_limited -= 1
             if not _n_limited:
                 _limits.close()
+
+
+def invert_positive_definite(matrix: Any) -> None:
+    """Overwrite the upper triangle of a C-ordered float32 matrix with that of its inverse.
+
+    `scipy.linalg.lapack` holds the GIL, so this calls the same routines through scipy's table for Cython.
+    """
+    assert matrix.dtype == "float32" and matrix.flags.c_contiguous
+    size, status, api = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int(), ctypes.pythonapi
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
+    open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+        ("PyCapsule_GetPointer", api)
+    )
+    for name in ("spotrf", "spotri"):
+        capsule = imported("scipy.linalg.cython_lapack").__pyx_capi__[name]
+        routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(open_capsule(capsule, name_of(capsule)))
+        routine(b"L", size, matrix.ctypes.data, size, ctypes.byref(status))
 
 
 @cache

@@ -1,6 +1,6 @@
 """Learning the blend's weights from the held-out interactions of a log."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -90,7 +90,7 @@ def learned_reranker(
     n_judged = sum(np.count_nonzero(part.held_out.lengths()) for part in parts)
     owners = [name for name in inputs for _ in inputs[name]]
 
-    def learn(kept: list[str]) -> tuple[RerankerParams, float, float]:
+    def learn(kept: list[str], known: dict[str, float] | None = None) -> tuple[RerankerParams, float, float]:
         """Also gives Akaike's criterion in nats: the loss, plus what the weights would gain by chance."""
         names = [name for scorer in kept for name in inputs[scorer]]
 
@@ -105,13 +105,23 @@ def learned_reranker(
         features = workspace.zeros(
             (len(rows), len(even := even_weights(names, is_timed))), np.float32, hot=True
         )
-        for part, own, first in zip(parts, used, bounds, strict=False):
+
+        def fill(place: int) -> None:
+            own, out = used[place], features[bounds[place] :]
             for some in blocks(len(own), size=1 << 12):
-                features[first + some.start : first + some.stop] = features_of(part.pairs.take(own[some]))
-        weights, loss = softmax_regression(
-            features, rows, gains, np.concatenate(offsets), even, pause, _TIMED_RIDGE if is_timed else _RIDGE
+                out[some] = features_of(parts[place].pairs.take(own[some]))
+
+        list(workspace.threads.map(fill, range(len(parts))))
+        ridge, guess = (
+            _TIMED_RIDGE if is_timed else _RIDGE,
+            np.array([known[name] for name in feature_names(names, is_timed)]) if known else None,
         )
-        score = float(sum(total_ndcg(part) for part in parts if len(part.rows)) / n_judged)
+        weights, loss = softmax_regression(
+            features, rows, gains, np.concatenate(offsets), even, pause, ridge, guess, workspace.threads.map
+        )
+        score = float(
+            sum(workspace.threads.map(total_ndcg, (part for part in parts if len(part.rows)))) / n_judged
+        )
         named = dict(zip(feature_names(names, is_timed), weights.tolist(), strict=True))
         cost = loss + len(weights) * (gains @ gains) / gains.sum()
         return RerankerParams(kept, named, *user_means.tolist()), score, cost
@@ -120,7 +130,7 @@ def learned_reranker(
     # The last weeks of a small log are too few to show that a scorer is useless.
     for name in inputs if not is_timed or n_judged >= _FEWEST_TO_DROP else ():
         if rest := [other for other in best[0].scorers if other != name]:
-            _, score, cost = rival = learn(rest)
+            _, score, cost = rival = learn(rest, best[0].weights)
             best = rival if score >= best[1] or cost <= best[2] else best
     return best[:2]
 
@@ -164,11 +174,14 @@ def softmax_regression(
     even: Array,
     pause: Pause,
     ridge: float = _RIDGE,
+    guess: Array | None = None,
+    each: Callable[..., Iterable[Array]] = map,
 ) -> tuple[Array, float]:
     """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
 
     `features` is candidates x features, and the candidates with the same entry in `rows` share a softmax. A
-    ridge pulls the weights toward `even`. `features` is overwritten.
+    ridge pulls the weights toward `even`, where the search starts unless there is a `guess`.
+    `features` is overwritten.
     """
     sizes, row_targets = np.bincount(rows), np.bincount(rows, targets)
 
@@ -197,14 +210,24 @@ def softmax_regression(
     def curvature(weights: Array) -> Array:
         chances = np.exp(log_chances(weights))
         means, roots = row_sums(chances), np.sqrt(chances * row_targets[rows], dtype=np.float32)[:, None]
-        total = 2 * ridge * np.eye(len(weights))
-        for part in blocks(len(features), len(weights), 1 << 18):
+
+        def of_part(part: slice) -> Array:
             spread = (features[part] - means[rows[part]]) * roots[part]
-            total += spread.T @ spread
-        return total
+            return spread.T @ spread
+
+        return sum(
+            each(of_part, blocks(len(features), len(weights), 1 << 18)), 2 * ridge * np.eye(len(weights))
+        )
 
     options = {"maxiter": _MOST_STEPS, "gtol": 1e-4 * targets.sum()}
-    found = minimize(loss, start, jac=True, hess=curvature, method="trust-exact", options=options)
+    found = minimize(
+        loss,
+        start if guess is None else guess * scales,
+        jac=True,
+        hess=curvature,
+        method="trust-exact",
+        options=options,
+    )
     return found.x / scales, float(found.fun)
 
 

@@ -1,5 +1,6 @@
 """The recipe for a log: choose the topics, the item tables and the reranker by held-out NDCG."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -32,6 +33,7 @@ from plsa_cli.recommend.item_tables import (
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, topic_table
+from plsa_cli.recommend.users import LARGE_CATALOGUE
 from plsa_cli.runtime.workspace import budget_for
 from plsa_cli.tuning.blend import examples_of, learned_reranker, with_repeats
 from plsa_cli.tuning.folds import HELD_OUT_PAIRS, Fold, future_fold, random_folds
@@ -152,13 +154,18 @@ class _LogSearch:
         self._main = self._usual = TopicParams(n_topics, weights, 0.8, 0.004, 0.006)._replace(**self._given)
         self._covisitation, self._ease = model.CovisitationParams(), model.EaseParams()
         self._fits = partial(can_hold, n_words=corpus.n_words, session=session)
-        # The members of the best trial so far, by its parameters and their fold.
-        self._best_fits: dict[tuple[TopicParams, int], list[Member]] = {}
-        # Fold i's members and table, made on first use with the parameters chosen by then.
+        # For each search, what its best trial so far has made, by the parameters and the fold.
+        self._best: dict[str, dict[tuple[Any, int], Any]] = defaultdict(dict)
+        # Fold i's members and table, with the parameters chosen by the time of their first use.
         self._members = cache(
-            lambda i: self._best_fits.get((self._usual, i)) or self._fitted(self._folds[i], self._usual)
+            lambda i: self._best["topics"].get((self._usual, i)) or self._fitted(self._folds[i], self._usual)
         )
-        self._covisitations = cache(lambda i: self._covisitation_table(self._covisitation, i))
+        self._covisitations = cache(
+            lambda i: (
+                self._best["covisitation"].get((self._covisitation, i))
+                or self._covisitation_table(self._covisitation, i)
+            )
+        )
 
     def choices(self, has_tables: bool) -> Choices:
         reranker = RerankerParams(list(INPUTS))
@@ -236,8 +243,7 @@ class _LogSearch:
                 # Only the main member is read by people, so only its topics need be distinct.
                 is_main = params.topics == main.topics
                 duplicates.append(duplicate_share(members[0].p_w_given_z) if is_main else 0)
-            if all(fmean(scores) > result.score for result in search.tried.values()):
-                self._best_fits = fits
+            self._keep_if_best(search, fmean(scores), fits)
             return TrialResult(fmean(scores), members[0].config.iterations, fmean(duplicates))
 
         search = self._search("topics", measure)
@@ -275,8 +281,9 @@ class _LogSearch:
         best = search.best_of(self._covisitation, "window", [window for window in _WINDOWS if window <= span])
         self._covisitation = search.climb_each(best, _POWERS)
         self._reasons["covisitation"] = search.reason(self._covisitation)
-        effort = _TRIAL_EFFORT / len(self._folds)
-        search = self._table_search("items", partial(self._ease_table, effort=effort))
+        search = self._table_search(
+            "items", partial(self._ease_table, effort=_TRIAL_EFFORT / len(self._folds))
+        )
         self._ease = search.climb_each(self._ease, _PENALTIES)
         self._reasons["items"] = search.reason(self._ease)
 
@@ -292,7 +299,7 @@ class _LogSearch:
                     overlapping_users(counts, fold.demand.degrees, self._workspace),
                     self._workspace,
                 ),
-                "items": ItemScorer(self._ease_table(self._ease, i, _BLEND_EFFORT)),
+                "items": ItemScorer(self._blended_ease(i)),
                 "covisitation": ItemScorer(self._covisitations(i)),
             }
             sources = Sources.of(
@@ -329,10 +336,18 @@ class _LogSearch:
 
     def _table_search(self, name: str, make_table: Callable[[Any, int], CSR]) -> Search[Any]:
         def measure(params: Any) -> TrialResult:
-            folds = ((fold, ItemScorer(make_table(params, i))) for i, fold in enumerate(self._folds))
-            return TrialResult(fmean(fold.ndcg(scorer, [], self._workspace) for fold, scorer in folds))
+            tables = {(params, i): make_table(params, i) for i in range(len(self._folds))}
+            pairs = zip(self._folds, map(ItemScorer, tables.values()), strict=True)
+            score = fmean(fold.ndcg(scorer, [], self._workspace) for fold, scorer in pairs)
+            self._keep_if_best(search, score, tables)
+            return TrialResult(score)
 
-        return self._search(name, measure)
+        search = self._search(name, measure)
+        return search
+
+    def _keep_if_best(self, search: Search[Any], score: float, made: dict[tuple[Any, int], Any]) -> None:
+        if all(score > result.score for result in search.tried.values()):
+            self._best[search.name] = made
 
     def _search(self, name: str, measure: Callable[[Any], TrialResult]) -> Search[Any]:
         """What is best for one period is often not for the next, so there only a clear gain counts."""
@@ -341,6 +356,12 @@ class _LogSearch:
 
     def _covisitation_table(self, params: model.CovisitationParams, i: int) -> CSR:
         return covisitation_table(self._folds[i].log, params, self._workspace, self._pause)
+
+    def _blended_ease(self, i: int) -> CSR:
+        """A large catalogue is solved in groups at any effort, so there a trial's table serves."""
+        if self._n_seeds > 1 or self._corpus.n_words < LARGE_CATALOGUE:
+            return self._ease_table(self._ease, i, _BLEND_EFFORT)
+        return self._best["items"].get((self._ease, i)) or self._ease_table(self._ease, i, _TRIAL_EFFORT)
 
     def _ease_table(self, params: model.EaseParams, i: int, effort: float) -> CSR:
         log, member, covisitation = self._folds[i].log, self._members(i)[0], partial(self._covisitations, i)
