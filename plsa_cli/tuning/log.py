@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import cycle, islice
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from plsa_cli.errors import logger
 from plsa_cli.model import Choices, Fading, Member, RerankerParams, Scoring, TopicParams, TrialResult
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.recommend.ease import ease_table
-from plsa_cli.recommend.interest import Log, interest_of, popular_half_life
+from plsa_cli.recommend.interest import Log, interest_of
 from plsa_cli.recommend.item_tables import (
     covisitation_table,
     positive_interactions,
@@ -36,7 +36,8 @@ from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, topic_ta
 from plsa_cli.recommend.users import LARGE_CATALOGUE
 from plsa_cli.runtime.workspace import budget_for
 from plsa_cli.tuning.blend import examples_of, learned_reranker, with_repeats
-from plsa_cli.tuning.folds import HELD_OUT_PAIRS, Fold, future_fold, random_folds
+from plsa_cli.tuning.fading import CLEAR_GAIN, chosen_fading
+from plsa_cli.tuning.folds import HELD_OUT_PAIRS, Fold, random_folds
 from plsa_cli.tuning.search import (
     BETAS,
     NO_SEARCH,
@@ -77,20 +78,10 @@ _LARGEST_FACTOR = max(factor for factor, *_ in _VARIATIONS)
 # A table that could keep fewer entries than this for each item is left out.
 _NARROWEST = 10
 _WINDOWS = 0, 365 * DAY, 30 * DAY, DAY, VISIT
-# Half-lives of a user's interest, in horizons. One is used only if it gains this share over none.
-_HALF_LIVES, _USUAL_LIFE, _CLEAR_GAIN = (24, 12, 6, 3, 1.5, 0.75, 0.35), 3, 0.015
-# Time tells what is taken again if this share of the held-out pairs are repeats.
-_REPEATS = 0.05
 _POWERS = {"target_power": (0, 0.15, 0.3, 0.45, 0.6, 0.75), "user_power": (0, 0.25, 0.5, 0.75, 1)}
 _PENALTIES = {"penalty": (3000, 1000, 300, 100, 30, 10, 3), "degree_penalty": (15, 6, 2.5, 1, 0.3)}
 # The share of the final table's work that an EASE table gets in a trial, and for learning the blend.
 _TRIAL_EFFORT, _BLEND_EFFORT = 0.15, 0.4
-
-
-class _Life(NamedTuple):
-    """A half-life of interest. 0 is endless."""
-
-    days: float
 
 
 def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
@@ -141,7 +132,9 @@ class _LogSearch:
         self._workspace, self._pause = session.workspace, session.pause
         self._reasons: dict[str, str] = {}
         self._fading: Fading | None
-        self._fading, future = (None, None) if corpus.times is None else self._choose_fading()
+        self._fading, future = None, None
+        if corpus.times is not None:
+            self._fading, future, self._reasons["time"] = chosen_fading(corpus, session)
         seed = session.settings.seed
         self._folds = [future] if future else random_folds(corpus, seed, session.workspace, session.pause)
         trial_nnz, nnz = sum(fold.log.rows.nnz for fold in self._folds), corpus.counts.rows.nnz
@@ -193,44 +186,6 @@ class _LogSearch:
         tables = choices._replace(covisitation=self._covisitation, ease=self._ease, reranker=reranker)
         return tables if has_tables else choices
 
-    def _choose_fading(self) -> tuple[Fading, Fold | None]:
-        """How to use the log's times and, if they tell anything of a user's next items, the split in time."""
-        log, seed = Log.of(self._corpus), self._session.settings.seed
-        fading = Fading(popular_half_life=popular_half_life(log))
-        popular = f"popularity {_in_words(fading.popular_half_life)}"
-        fold = future_fold(self._corpus, log, fading.popular_half_life, seed, self._workspace)
-        if fold is None or fold.repeats is None:
-            self._reasons["time"] = f"{popular}; too few users come back late in the log to learn more"
-            return fading, None
-        horizon = fold.demand.horizon
-
-        # One table serves all, or a short half-life would win just by knowing what is popular lately.
-        params = model.CovisitationParams(target_power=0.45, window=0)
-        scorer = cache(lambda: ItemScorer(covisitation_table(fold.log, params, self._workspace, self._pause)))
-
-        def measure(tried: _Life) -> TrialResult:
-            return TrialResult(fold.faded(tried.days * DAY).ndcg(scorer(), [], self._workspace))
-
-        search = Search(
-            "time", self._session, measure, "NDCG {:.4f}".format, labels={"days": "half-life in days"}
-        )
-        lives = [round(life * horizon / DAY, 3) for life in _HALF_LIVES]
-        best = search.climb(_Life(lives[_HALF_LIVES.index(_USUAL_LIFE)]), "days", lives, gain=2 * _CLEAR_GAIN)
-        # On few users, chance alone moves NDCG by about this share.
-        noise = max(_CLEAR_GAIN, 1 / np.sqrt(fold.held_out.nnz + 1))
-        # Where popularity changes, so does what goes with what, and it is endless interest that needs proof.
-        bar = 1 - noise if fading.popular_half_life else 1 + noise
-        if search.result(best).score > bar * search.result(_Life(0)).score:
-            fading = fading._replace(half_life=best.days * DAY)
-        repeats = fold.repeats.nnz / (fold.repeats.nnz + fold.held_out.nnz)
-        if not any(fading) and repeats < _REPEATS:
-            self._reasons["time"] = "not used: the times do not help to predict the log's last period"
-            return fading, None
-        found = f"interest {_in_words(fading.half_life)}, {popular}, {repeats:.0%} of pairs are repeats"
-        self._reasons["time"] = f"{found}: learned on the last {horizon / DAY:.3g} days"
-        logger.info(f"auto: time: {self._reasons['time']}")
-        return fading._replace(horizon=horizon), fold.faded(fading.half_life)
-
     def _choose_topics(self) -> None:
         """Choose for the main member, which must not collapse, and then for a typical other member."""
         main, given = self._main, self._given
@@ -254,7 +209,9 @@ class _LogSearch:
         usual = search.climb(main, "topics", held)
         if held != sizes and usual.topics >= max(held, default=0):
             self._fits(main._replace(topics=sizes[-1]))
-        usual = search.climb_each(usual, {"beta": BETAS[::-1] if usual.topics > main.topics else BETAS})
+        # Where trials are costly beta moves in double steps, since the members vary around it anyway.
+        betas = [beta for beta in BETAS if self._n_seeds > 1 or round((beta - usual.beta) * 20) % 2 == 0]
+        usual = search.climb_each(usual, {"beta": betas[::-1] if usual.topics > main.topics else betas})
         # Smoothing matters little to a log that is large enough to make trials costly.
         if self._n_seeds > 1:
             usual = search.climb_each(usual, {"word_smoothing": _WORD_SMOOTHINGS})
@@ -350,9 +307,8 @@ class _LogSearch:
             self._best[search.name] = made
 
     def _search(self, name: str, measure: Callable[[Any], TrialResult]) -> Search[Any]:
-        """What is best for one period is often not for the next, so there only a clear gain counts."""
         search: Search[Any] = Search(name, self._session, measure, "NDCG {:.4f}".format)
-        return replace(search, least_gain=_CLEAR_GAIN) if self._folds[0].past else search
+        return replace(search, least_gain=CLEAR_GAIN) if self._folds[0].past else search
 
     def _covisitation_table(self, params: model.CovisitationParams, i: int) -> CSR:
         return covisitation_table(self._folds[i].log, params, self._workspace, self._pause)
@@ -366,7 +322,3 @@ class _LogSearch:
     def _ease_table(self, params: model.EaseParams, i: int, effort: float) -> CSR:
         log, member, covisitation = self._folds[i].log, self._members(i)[0], partial(self._covisitations, i)
         return ease_table(log, params, member, covisitation, self._workspace, self._pause, effort)
-
-
-def _in_words(half_life: float) -> str:
-    return f"halves in {half_life / DAY:.3g} days" if half_life else "does not fade"

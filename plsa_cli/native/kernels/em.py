@@ -25,7 +25,9 @@ RUN = 512  # non-zeros that are added in float32 before the sum moves to float64
 OVERRUN = AHEAD + 4  # how far past its end the loop over a run reads
 PADDED_RUN = RUN + OVERRUN
 WIDEST = max(64, 8 * LANES)  # the widest row whose sums stay in registers
-FIXED_WIDTHS = sorted({width_for(n_topics) for n_topics in range(1, WIDEST + 1)})
+# With AVX-512 the sums of this size, which is usual in a large log's ensemble, fit in registers too.
+LARGE = 256 if LANES == 16 else WIDEST
+FIXED_WIDTHS = sorted({LARGE, *(width_for(n_topics) for n_topics in range(1, WIDEST + 1))})
 ANY_WIDTH = 0
 
 
@@ -33,7 +35,7 @@ ANY_WIDTH = 0
 def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
     """Add the term of each non-zero of `run` to `sums`, and write its dot product."""
     own, other, indices, data, n, scale, dots = run
-    a = simd.stack(own, WIDEST)
+    a = simd.stack(own, LARGE)
     for z in range(0, width, lanes_of(zero)):
         store(a, z, load(own, z, zero))
     for p in range(n):
@@ -125,7 +127,7 @@ def _expected_counts(zero: Any, width: int, counts: F32, row: Any, csr: Any, scr
         weights = _padded(data, p, stop, nnz, spare_data)
         run = own, other, columns, weights, stop - p, scale, simd.in_register(at(dots, p * keep_dots))
         # Measured: one at a time wins on Zen 5 at a width of 64, and four at a time on Zen 3 at any width.
-        if lanes_of(zero) == 16 and 48 <= width <= WIDEST:
+        if lanes_of(zero) == 16 and (48 <= width <= WIDEST or width == LARGE):
             _add_one_at_a_time(zero, width, counts, run)
         else:
             _add_four_at_a_time(zero, width, counts, run)
@@ -224,7 +226,7 @@ def half_step(
     `stride` for each thread, which is width + RUN + 4 at least.
     """
     mine = at(floats, thread * stride)
-    counts = simd.stack(own, WIDEST) if fixed_width else mine
+    counts = simd.stack(own, LARGE) if fixed_width else mine
     dots = _block_dots(dots, indptr, block) if keep_dots else at(mine, width)
     rest = (
         (first_row, end_row, indptr, scales, dots, keep_dots),
