@@ -93,7 +93,7 @@ def test_a_basket_is_a_new_user_with_those_items(folders, caplog):
     model = plsa_cli.load(folders / "shop")
     history = pd.DataFrame({"user": "new", "item": ["CF-01", "CF-07"]})
     found = model.recommend(basket=["CF-07", "CF-01", "no such item"])
-    assert found == [row[1:] for row in model.recommend(history=history)]
+    assert found == [row[1:] for row in model.recommend(history=history, by="together")]
     assert "no such item" in caplog.text
     assert model.recommend(basket=[]) == [row[1:] for row in model.recommend("nobody", fallback=True)]
     first, second, third = (row.item for row in found[:3])

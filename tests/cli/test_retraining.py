@@ -93,7 +93,7 @@ def test_auto_chooses_again_when_the_corpus_has_outgrown_its_choices(given):
     write("shop.csv", "".join(SHOP))
     assert "outgrown" in run(*job)
     found = facts(plsa_cli.load())
-    assert (found["start"], found["topics"], "auto_search" in found) == ("cold", 3 if given else 12, False)
+    assert (found["start"], found["topics"], "auto_blend" in found) == ("cold", 3 if given else 12, True)
     assert run(*job) == ""
 
 

@@ -38,6 +38,8 @@ def test_the_kernels_are_right_with_the_other_wide_vector(tmp_path):
 )
 def test_a_cpu_without_avx2_is_told_what_to_install():
     command = ["qemu-x86_64", "-cpu", "Nehalem", *PLSA, "train", SAMPLES / "corpus.txt"]
-    done = subprocess.run(command, capture_output=True, text=True)
+    # This variable would make BLAS use the real CPU's instructions on the emulated one.
+    env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
+    done = subprocess.run(command, capture_output=True, text=True, env=env)
     assert done.returncode == 1
     assert 'pip install "polars[rtcompat]"' in done.stderr.splitlines()[-1]
