@@ -233,6 +233,11 @@ def _ids(values: Iterable[Any]) -> list[str]:
     return list(map(_text, values))
 
 
+def _listed_ids(value: Any) -> list[str]:
+    """A list, or one string with commas."""
+    return _ids(re.split(" *, *", value) if isinstance(value, str) else value)
+
+
 def _one_or_more_ids(value: Any) -> list[str]:
     return _ids(value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
 
@@ -300,14 +305,11 @@ _CHECKS: dict[str, Check] = {
     "memory": _quantity(_BYTES, "(?:i?b)?", "a size such as 600M or 2G"),
     "time_limit": _quantity(_SECONDS, "", "a duration such as 90s, 50m or 2h"),
     "encoding": (_encoding, "an encoding for files, such as utf-8, gb18030 or cp1252"),
-    "basket": (lambda ids: _ids(re.split(" *, *", ids) if isinstance(ids, str) else ids), "a list of ids"),
+    "basket": (_listed_ids, "a list of ids"),
     "text_column": (_one_or_several, "a column or a list"),
     "event_weights": (_event_weights, "types and their weights, such as view=1,cart=3,purchase=10"),
     "seed_words": (_path_or_themes, "a path, or a dict of each theme's words"),
-    "metadata": (
-        lambda names: _ids(re.split(" *, *", names) if isinstance(names, str) else names),
-        "columns",
-    ),
+    "metadata": (_listed_ids, "columns"),
     "where": (_one_or_more_ids, "a condition or a list"),
     "every": (str, "a unit or a width"),
     "min_share": _number(float, lambda x: 0 <= x <= 1, "a number from 0 to 1"),

@@ -12,12 +12,12 @@ from scipy import sparse
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import key_counts, with_index, with_sorted_rows
-from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT
+from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT, token_size
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.multinomial import check_topic_count, fold_in_counts
 from plsa_cli.em.session import Session
 from plsa_cli.errors import UsageError
-from plsa_cli.evaluate.perplexity import perplexity, token_size
+from plsa_cli.evaluate.perplexity import perplexity
 from plsa_cli.evaluate.splits import split_tokens
 from plsa_cli.families import fit_counts
 from plsa_cli.options import Settings, checked, subset

@@ -81,6 +81,11 @@ def stacked(parts: Iterable[CSR], n_columns: int, workspace: Workspace) -> CSR:
     return CSR(offsets_of(np.concatenate(lengths)), columns.finish(), weights.finish(), n_columns)
 
 
+def sampled(rows: CSR, chosen: Array, workspace: Workspace) -> CSR:
+    """`rows.take(chosen)`, within the memory budget."""
+    return stacked(map(rows.take, np.array_split(chosen, 8)), rows.n_columns, workspace)
+
+
 def reweighted(counts: Counts, weighting: str, workspace: Workspace) -> Counts:
     """The same counts with one of WEIGHTINGS applied to each weight."""
 

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from plsa_cli.corpus.events import DAY
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import UnknownNameError, UsageError, listed, quoted
 from plsa_cli.runtime.arrays import Array, LazyArray
@@ -42,7 +43,7 @@ def binned(numbers: Array, kind: str, every: str, name: str) -> tuple[Array, lis
     if kind == "date":
         if every not in DATE_UNITS:
             raise UsageError(f"{quoted(name)} holds dates, so --every must be one of {', '.join(DATE_UNITS)}")
-        days = np.floor(numbers[known] / 86_400).astype(np.int64)
+        days = np.floor(numbers[known] / DAY).astype(np.int64)
         days -= (days + 3) % 7 if every == "week" else 0
         starts, codes = np.unique(
             days.astype("M8[D]").astype(f"M8[{DATE_UNITS[every]}]"), return_inverse=True

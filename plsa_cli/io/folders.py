@@ -70,12 +70,8 @@ def _are_parts(files: list[Member], context: ReadContext, scratch: Path | None) 
         return bool(found)
     names = listed([file.name for file in tables[:3]], len(tables))
     if len(files) < _OUTNUMBERING * len(tables):
-        cause = (
-            f"it holds both tables ({names}) and other files; name the tables' files to read only those, or"
-        )
-        raise UnclearError(
-            context.path, cause.removesuffix(", or"), [("a document in each file", {"format": "text"})]
-        )
+        cause = f"it holds both tables ({names}) and other files; name the tables' files to read only those"
+        raise UnclearError(context.path, cause, [("a document in each file", {"format": "text"})])
     logger.warning(f"{context.path}: each file is read as one document, even {names}")
     return False
 

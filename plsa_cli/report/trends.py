@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plsa_cli.corpus.events import DAY
 from plsa_cli.corpus.metadata import Column
-from plsa_cli.model import DAY, Model
+from plsa_cli.model import Model
 from plsa_cli.query.names import Themes
 from plsa_cli.query.trends import Trend, columns_of, trend_of
 from plsa_cli.runtime.arrays import Array, top_of

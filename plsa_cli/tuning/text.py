@@ -12,7 +12,7 @@ import numpy as np
 from plsa_cli.corpus.balance import Balanced, balanced
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import reweighted, stacked
+from plsa_cli.corpus.inverted import reweighted, sampled
 from plsa_cli.corpus.values import token_size
 from plsa_cli.em.fit import Engine, fit, topic_shares
 from plsa_cli.em.mixture import MixtureEngine
@@ -28,7 +28,7 @@ from plsa_cli.query.topics import duplicate_share
 from plsa_cli.runtime.arrays import Array, top_rows
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.search import NO_SEARCH, Search, can_hold, config_of, fit_others, supported_topics
-from plsa_cli.tuning.themes import LEAST_EXCESS, SMOOTHING, Themes, larger_members
+from plsa_cli.tuning.themes import LEAST_EXCESS, SMOOTHING, ThemeFinder, larger_members
 
 HELD_OUT = 0.1
 # A larger corpus is sampled for the search.
@@ -76,7 +76,7 @@ def _fit_main(
     if (parents := larger_members(others, main.topics)) and not (
         saved and saved.config.n_topics == main.topics
     ):
-        themes = Themes(data, parents, main.topics, token, session)
+        themes = ThemeFinder(data, parents, main.topics, token, session)
         if choices.mixes == "single":
             main = _smoothed(main, themes, token, session)
             session.choices = choices._replace(main=main)
@@ -99,7 +99,7 @@ def _fit_main(
     return member._replace(p_z=topic_shares(member.p_z_given_d[:], data.lengths))
 
 
-def _smoothed(params: TopicParams, themes: Themes, token: float, session: Session) -> TopicParams:
+def _smoothed(params: TopicParams, themes: ThemeFinder, token: float, session: Session) -> TopicParams:
     """`params` with the word smoothing under which the mixture best predicts each document."""
 
     def measure(params: TopicParams) -> TrialResult:
@@ -200,7 +200,7 @@ def _splits(rows: CSR, seed: int, workspace: Workspace) -> list[tuple[Counts, CS
     if rows.nnz > _SEARCH_NNZ:
         n_rows = math.ceil(len(rows) * _SEARCH_NNZ / rows.nnz)
         chosen = np.sort(np.random.default_rng([seed, 4]).choice(len(rows), n_rows, replace=False))
-        rows = stacked(map(rows.take, np.array_split(chosen, 8)), rows.n_columns, workspace)
+        rows = sampled(rows, chosen, workspace)
     n_splits = min(math.ceil(_WANTED_NNZ / (HELD_OUT * rows.nnz)), _MOST_SPLITS)
     splits = (held_out_halves(rows, HELD_OUT, seed + (i << 32), workspace) for i in range(n_splits))
     return [(train, held_out) for train, held_out in splits if held_out.nnz]

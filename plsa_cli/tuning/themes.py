@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from plsa_cli.corpus.balance import Balanced
-from plsa_cli.corpus.inverted import stacked, with_index
+from plsa_cli.corpus.inverted import sampled, with_index
 from plsa_cli.em import merging
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.mixture import Mixture
@@ -38,7 +38,7 @@ def larger_members(members: list[Member], n_topics: int) -> list[Member]:
     return sorted(larger, key=lambda member: abs(math.log(member.n_topics / n_topics / _BEST_EXCESS)))
 
 
-class Themes:
+class ThemeFinder:
     """`mixes` is the padded p(z|d) of a sample of the documents. Seeded topics come first."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Themes:
         if (n_sampled := max(n_sampled, 20 * n_topics)) < len(rows):
             generator = np.random.default_rng([session.settings.seed, 9])
             self._sample = np.sort(generator.choice(len(rows), n_sampled, replace=False))
-            rows = stacked(map(rows.take, np.array_split(self._sample, 8)), rows.n_columns, self._workspace)
+            rows = sampled(rows, self._sample, self._workspace)
             data = Balanced(with_index(rows, self._workspace), *(own[self._sample] for own in data[1:]))
         self.mixture = Mixture(data, token, self._workspace, self._seeds)
         found = [

@@ -54,7 +54,7 @@ def main(names):
         sys.exit(f"no section {', '.join(unknown)}; there are: {' '.join(SECTIONS)}")
     WORK.mkdir(exist_ok=True)
     plsa("train", SAMPLES / "corpus.txt", "-m", WORK / "model")
-    began = time.monotonic()
+    began, skipped = time.monotonic(), []
     for name in names or SECTIONS:
         LINES.clear()
         print(f"\n{name}, after {(time.monotonic() - began) / 60:.1f} minutes", flush=True)
@@ -63,9 +63,12 @@ def main(names):
             SECTIONS[name]()
         except MissingError as error:
             print(f"skipped the rest of {name}, and kept its table: {error}", file=sys.stderr)
+            skipped.append(name)
         else:
             record(name, "\n".join(LINES))
     print(f"\nall took {(time.monotonic() - began) / 60:.1f} minutes")
+    if skipped:
+        sys.exit(f"not finished: {' '.join(skipped)}")
 
 
 main(sys.argv[1:])

@@ -17,7 +17,7 @@ def perplexity():
     train, test, model = WORK / "train.txt", WORK / "held-out.txt", ("-m", WORK / "model")
     for source, name in TEXTS.items():
         plsa("split", data(name), train, test)
-        ours = plsa("train", train, 50, "--auto", *model)
+        ours = plsa("train", train, 50, "--auto", "--force", *model)
         lda = call("peers.tomotopy_lda", train, test, 10_000 if name == NEWSGROUPS else 0).value
         held_out = float(plsa("evaluate", "--held-out", test, *model).values["perplexity"])
         row("`train --auto`", source, ours, "tomotopy LDA, 500 sweeps", lda["seconds"])

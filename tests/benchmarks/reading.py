@@ -1,4 +1,4 @@
-"""Each way from a file to a count matrix: ours, and the peers that it is timed beside."""
+"""Each way from a file to a count matrix: ours, and its peers. Each returns the number of non-zeros."""
 
 import gzip
 import json
@@ -13,7 +13,7 @@ def ours(path):
     from plsa_cli.options import ReadOptions
     from plsa_cli.runtime.workspace import Workspace
 
-    return load_corpus(str(path), ReadOptions(), Workspace())
+    return load_corpus(str(path), ReadOptions(), Workspace()).counts.rows.nnz
 
 
 def learning_phrases(path):
@@ -44,7 +44,7 @@ def count_vectorizer(path):
     """English JSON Lines. The peer removes stop words, and neither stems nor strips markup."""
     from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(stop_words="english").fit_transform(_texts(path))
+    return CountVectorizer(stop_words="english").fit_transform(_texts(path)).nnz
 
 
 def jieba_counts(path):
@@ -53,7 +53,7 @@ def jieba_counts(path):
     from sklearn.feature_extraction.text import CountVectorizer
 
     jieba.setLogLevel("ERROR")
-    return CountVectorizer(analyzer=jieba.lcut).fit_transform(_texts(path))
+    return CountVectorizer(analyzer=jieba.lcut).fit_transform(_texts(path)).nnz
 
 
 def pandas_scipy(path):
@@ -63,7 +63,7 @@ def pandas_scipy(path):
 
     log = pd.read_csv(path)
     users, items = pd.factorize(log["user"])[0], pd.factorize(log["item"])[0]
-    return sparse.coo_array((log["count"].to_numpy("float32"), (users, items))).tocsr()
+    return sparse.coo_array((log["count"].to_numpy("float32"), (users, items))).tocsr().nnz
 
 
 def write_log(path, n_rows, string_ids):
