@@ -86,6 +86,11 @@ def sampled(rows: CSR, chosen: Array, workspace: Workspace) -> CSR:
     return stacked(map(rows.take, np.array_split(chosen, 8)), rows.n_columns, workspace)
 
 
+def narrowed(rows: CSR, n_columns: int, workspace: Workspace) -> CSR:
+    """`rows.first_columns(n_columns)`, within the memory budget."""
+    return stacked((part.first_columns(n_columns) for _, part in rows.parts()), n_columns, workspace)
+
+
 def reweighted(counts: Counts, weighting: str, workspace: Workspace) -> Counts:
     """The same counts with one of WEIGHTINGS applied to each weight."""
 
@@ -113,9 +118,8 @@ def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
     shape = corpus.n_documents, corpus.n_words
     if shape == (corpus.counts.n_documents, corpus.counts.n_words):
         return corpus.counts
-    parts = corpus.counts.rows.view(0, corpus.n_documents).parts()
-    kept = (part.first_columns(corpus.n_words) for _, part in parts)
-    return with_index(stacked(kept, corpus.n_words, workspace), workspace)
+    rows = corpus.counts.rows.view(0, corpus.n_documents)
+    return with_index(narrowed(rows, corpus.n_words, workspace), workspace)
 
 
 def with_sorted_rows(counts: Counts, workspace: Workspace) -> Counts:

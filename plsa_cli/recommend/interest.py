@@ -129,8 +129,10 @@ def paces(log: Log, horizon: float, with_repeats: bool) -> Array:
     """For each user, a number in proportion to how many items they will take. With no `horizon`, ever."""
     found, life = [np.zeros(0)], _PACE_LIFE * horizon
     for timeline in log.timelines():
-        firsts = log.strengths(timeline) * decay(timeline.age_of_first(), life)
-        values = log.amounts(timeline, life) if with_repeats else firsts
+        if with_repeats:
+            values = log.amounts(timeline, life)
+        else:
+            values = log.strengths(timeline) * decay(timeline.age_of_first(), life)
         found.append(timeline.pairs.with_data(values).row_sums())
     return np.concatenate(found)
 

@@ -200,7 +200,7 @@ def _folded(
 
     `events_of` gives those for a part of `ids`, as `Corpus.events_of` does.
     """
-    from plsa_cli.corpus.inverted import stacked
+    from plsa_cli.corpus.inverted import narrowed, stacked
 
     corpus, values, interest = model.corpus, model.corpus.values, model.scoring.interest
     fading, weighting = interest.fading if interest else Fading(), corpus.reading.weights or "raw"
@@ -234,8 +234,6 @@ def _folded(
     if fades is not None:
         fitted = rows.with_data(WEIGHTINGS[model.main.config.weighting](rows.data[:]) * fades)
         members = [member._replace(config=member.config._replace(weighting="raw")) for member in members]
-    fitted = stacked(
-        (part.first_columns(corpus.n_words) for _, part in fitted.parts()), corpus.n_words, workspace
-    )
+    fitted = narrowed(fitted, corpus.n_words, workspace)
     members = fold_in(members, fitted, workspace) if fold_in else []
     return UserBatch(rows, corpus.n_words, members, values, ids, log.unit, fades, lambda: log)

@@ -45,6 +45,10 @@ class Examples(NamedTuple):
     items: Array
     held_out: CSR
 
+    def gains(self) -> Array:
+        """Each candidate's held-out weight, or 0."""
+        return gains_of(Ranking(self.rows, self.items, self.items), self.held_out)
+
 
 def examples_of(
     fold: Fold, sources: Sources, members: list[Member], space: Workspace
@@ -143,15 +147,14 @@ def with_repeats(
     names = [own for name in params.scorers for own in INPUTS[name]]
     means, fields, first = np.array([params.mean_activity, params.mean_mainstream], np.float32), [], 0
     for new, own in parts:
-        n, gains = len(own.held_out), gains_of(Ranking(own.rows, own.items, own.items), own.held_out)
+        n, gains = len(own.held_out), own.gains()
         ideals = _ideals(own.held_out.lengths() + new.held_out.lengths())
         # Of a user who has very many items, some stand for the rest.
         steps = np.where(gains > 0, 1, 1 + np.bincount(own.rows, minlength=n)[own.rows] // _MOST_OWN)
         pairs = own.pairs.take(used := np.flatnonzero(ranks(own.rows) % steps == 0))
         features = pairs._replace(inputs=pairs.inputs[:, np.isin(owners, params.scorers)]).features(means)
         order = np.argsort(rows := np.append(own.rows[used], np.arange(n)), kind="stable")
-        found = gains_of(Ranking(new.rows, new.items, new.items), new.held_out)
-        targets = np.append(gains[used], np.bincount(new.rows, found, n)) / ideals[rows]
+        targets = np.append(gains[used], np.bincount(new.rows, new.gains(), n)) / ideals[rows]
         offsets = np.log(np.append(steps[used], np.ones(n)))
         fields.append(
             [field[order] for field in (np.pad(features, ((0, n), (0, 0))), rows + first, targets, offsets)]
@@ -234,7 +237,7 @@ def softmax_regression(
 def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
     """The candidates to fit on, and for each its target and the log of how many it stands for."""
     rows, place = examples.rows, ranks(examples.rows)
-    gains = gains_of(Ranking(rows, examples.items, examples.items), examples.held_out)
+    gains = examples.gains()
     ideals = _ideals(examples.held_out.lengths())
     is_thinned = (place >= _LEADING) & (gains == 0)
     used = np.flatnonzero((np.bincount(rows, gains) > 0)[rows] & (~is_thinned | (place % _THINNING == 0)))

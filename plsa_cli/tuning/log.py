@@ -15,7 +15,7 @@ from plsa_cli.corpus.balance import balanced
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.events import DAY, VISIT
-from plsa_cli.corpus.inverted import reweighted, scaled, stacked, with_index
+from plsa_cli.corpus.inverted import narrowed, reweighted, scaled, with_index
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import MAIN, Session
@@ -94,9 +94,8 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
         interest = interest_of(Log.of(corpus), fading, workspace)
     counts = reweighted(counts, choices.main.weights, workspace)
     if interest and interest.fades is not None:
-        parts = replace(corpus.counts.rows, data=interest.fades).view(0, corpus.n_documents).parts()
-        fades = stacked((part.first_columns(corpus.n_words) for _, part in parts), corpus.n_words, workspace)
-        counts = scaled(counts, fades.data[:], workspace)
+        fades = replace(corpus.counts.rows, data=interest.fades).view(0, corpus.n_documents)
+        counts = scaled(counts, narrowed(fades, corpus.n_words, workspace).data[:], workspace)
     counts = balanced(counts, workspace).counts
     engine = partial(MultinomialEngine, runner=session.runner)
     configs = [config_of(params, choices.iterations, settings) for params in choices.others]
