@@ -33,9 +33,9 @@ def _anonymous(entry):
 
 
 @contextlib.contextmanager
-def _archived(name):
+def archived(name):
     """Work in an empty folder, which then becomes a new archive."""
-    target = Path(__file__).resolve().with_name("formats") / f"{FORMAT_VERSION}-{name}.tar.xz"
+    target = Path(__file__).resolve().with_name("formats") / f"{name}.tar.xz"
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         yield
         with tarfile.open(target, "x:xz") as archive:
@@ -44,7 +44,7 @@ def _archived(name):
 
 
 def make_model(kind, corpus, options, questions):
-    with _archived(kind):
+    with archived(f"{FORMAT_VERSION}-{kind}"):
         shutil.copy(SAMPLES / corpus, corpus)
         plsa("train", corpus, 4, 20, "--auto", "--snapshots", 1, *options)
         user = rows("cluster")[0][0]
@@ -62,7 +62,7 @@ def interrupt(folder):
 
 
 def make_checkpoints():
-    with _archived("checkpoints"):
+    with archived(f"{FORMAT_VERSION}-checkpoints"):
         for folder, ((corpus, *_), _) in CHECKPOINTS.items():
             shutil.copy(SAMPLES / corpus, corpus)
             Path(f"{folder}.json").write_text(json.dumps(interrupt(folder)))

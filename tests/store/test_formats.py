@@ -12,6 +12,7 @@ from plsa_cli.store.manifest import CHECKPOINT, MODEL, open_model, read_manifest
 from plsa_cli.store.schema import FORMAT_VERSION
 from plsa_cli.store.version_1 import without_reversals
 from tests.helpers import SAMPLES, error, plsa, rows, values
+from tests.store.make_feature_models import RECIPES, answer
 from tests.store.make_formats import CHECKPOINTS, KINDS, interrupt
 
 FORMATS = Path(__file__).with_name("formats")
@@ -38,6 +39,15 @@ def written_keys(folder, name):
     manifest = read_manifest(Path(folder), name)
     contents = json.loads(Path(folder, ".plsa", manifest["generation"], "contents.json").read_text())
     return paths(manifest, "") | paths(contents, "")
+
+
+def within_rounding(value):
+    """A JSON value that equals any other whose numbers differ only by another machine's rounding."""
+    if isinstance(value, dict):
+        return {key: within_rounding(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [within_rounding(inner) for inner in value]
+    return pytest.approx(value, rel=1e-3, abs=1e-4) if isinstance(value, float) else value
 
 
 @every_version
@@ -69,6 +79,18 @@ def test_a_model_of_every_format_version_opens_whole(version, kind):
     # The warm start wrote the present format, with every key that it has ever had.
     unpack(FORMAT_VERSION, kind, "released")
     assert written_keys("model", MODEL) >= written_keys("released/model", MODEL)
+
+
+@pytest.mark.parametrize("name", RECIPES)
+def test_a_released_model_with_every_feature_gives_its_answers_and_warm_starts(name):
+    unpack("2.0.0", name)
+    assert values("info", "--check")["check"] == "ok"
+    for question, expected in json.loads(Path("answers.json").read_text()):
+        assert answer(*question) == within_rounding(expected), question
+    names = answer("name")
+    assert plsa("train", "--warm-start", "--quiet").stderr == ""
+    assert values("info")["start"] == "warm"
+    assert answer("name") == names
 
 
 @every_version
