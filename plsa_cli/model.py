@@ -3,11 +3,12 @@
 import math
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.options import ReadOptions, Settings
@@ -291,6 +292,15 @@ class Recipe(NamedTuple):
         return corpus + [(role, self.provenance.located(path)) for role, path in others if path]
 
 
+class Naming(NamedTuple):
+    """The names of a model's topics, as the text of their file, which lies beside the stored model."""
+
+    text: str | None = None
+    # The folder that the names were last read from or saved to, and the text that it had then.
+    folder: Path | None = None
+    text_in_folder: str | None = None
+
+
 class Model(NamedTuple):
     """An ensemble over one corpus. Plain EM gives an ensemble of one."""
 
@@ -303,8 +313,7 @@ class Model(NamedTuple):
     trials: Sequence[Trial] = ()
     # Who may read the files that it was made from. The store's permissions record that.
     readers: Readers = Readers()
-    # The text of its topics' names, which is stored beside the model and not in it.
-    names: str | None = None
+    naming: Naming = Naming()
 
     @property
     def recipe(self) -> Recipe:
@@ -334,6 +343,8 @@ class Axes(NamedTuple):
     documents: Strings
     words: Strings
     stems: Strings | None
+    # A hash of each document's words, by which it is found again under another name.
+    contents: LazyArray | None = None
 
 
 class SavedFit(NamedTuple):

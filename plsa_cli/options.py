@@ -37,7 +37,9 @@ CHOICES |= {"weights": ("raw", "log", "binary")}
 WORKSPACE_OPTIONS = "threads", "memory", "scratch"
 # The options that say how a file is laid out. The rest of ReadOptions is fixed by the model that it trained.
 _LAYOUT = "format", "encoding", "skip_invalid", "vocab", "index_base", "title", "date_order", "sheet"
-FILE_OPTIONS = *_LAYOUT, *TEXT_COLUMNS, *LOG_OPTIONS
+FILE_OPTIONS = *_LAYOUT, "trust_dates", *TEXT_COLUMNS, *LOG_OPTIONS
+# A warm start inherits these switches, so turning one off is not the same as leaving it out.
+INHERITED_SWITCHES = "auto", "skip_invalid", "trust_dates", "tokenized", "no_builtin_stopwords", "no_excerpts"
 TOKENIZER_VERSION = 2
 # What a text's language decides, and what else a model keeps in order to tokenize later text alike.
 _BY_LANGUAGE = "languages turkish_case stemmer stemmer_version stop_list stop_lists negations"
@@ -111,6 +113,7 @@ class ReadOptions(NamedTuple):
     event_weights: dict[str, float] | None = None
     item_separator: str | None = None
     date_order: str | None = None
+    trust_dates: bool | None = None
     item_labels: str | None = None
     metadata: list[str] | None = None
     weights: str | None = None
@@ -133,6 +136,8 @@ class ReadOptions(NamedTuple):
     # What the reader worked out, for later input that is too short to show it.
     found_vocab: str | None = None
     found_index_base: int | None = None
+    # The names of a table's columns, if an option chose one, by which a name stands for a number.
+    header: list[str] | None = None
 
     def given(self) -> dict[str, Any]:
         return {name: value for name, value in self._asdict().items() if value is not None}
@@ -156,8 +161,7 @@ def checked(options: Mapping[str, Any], known: Sequence[str] | None = None) -> d
             raise UsageError(f"there is no option {name} here{close}")
     given = {}
     for name, value in options.items():
-        # A switch that is off counts as not given, but a warm start needs to hear of --no-auto.
-        if value is not None and (value is not False or name == "auto"):
+        if value is not None and (value is not False or name in INHERITED_SWITCHES):
             given[name] = check(flag(name), value, _CHECKS[name]) if name in _CHECKS else value
     return given
 
@@ -278,7 +282,7 @@ _ABOVE_ZERO = _number(float, lambda x: x > 0, "a number above 0")
 _SIGNED = _number(float, lambda x: abs(x) <= 1e6, "a number from -1e6 to 1e6")
 _WEIGHT = _number(float, lambda x: 0 <= x <= 1e6, "a number from 0 to 1e6")
 _SWITCHES = "auto ratings skip_invalid tokenized no_builtin_stopwords no_excerpts all labels explain"
-_SWITCHES += " distinctive summary include_seen fallback force hide all_items new_items"
+_SWITCHES += " distinctive summary include_seen fallback force hide all_items new_items trust_dates"
 _NAMES = "language sheet item_separator stemmer to word document user text name audience"
 _STRINGS = *TEXT_COLUMNS, *LOG_COLUMNS, *_NAMES.split()
 _LISTS = "phrases", "vocab", "stopwords", "user_dict", "exclude", "only"

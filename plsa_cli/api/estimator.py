@@ -12,6 +12,7 @@ from scipy import sparse
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import key_counts, with_index, with_sorted_rows
+from plsa_cli.corpus.scipy_matrices import require_well_formed
 from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT, token_size
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.multinomial import check_topic_count, fold_in_counts
@@ -102,6 +103,7 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return Workspace(**checked({"threads": None if self.n_jobs == -1 else self.n_jobs}))
 
     def _counts(self, X: Any, *, reset: bool) -> CSR:
+        require_well_formed(X)
         X = validate_data(self, X, accept_sparse="csr", ensure_non_negative=True, reset=reset)
         matrix = sparse.csr_array(X)
         if not matrix.has_canonical_format or not matrix.data.all():

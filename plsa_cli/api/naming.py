@@ -5,7 +5,9 @@ from pathlib import Path
 
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
-from plsa_cli.query.names import HIDDEN, Names
+from plsa_cli.model import Model
+from plsa_cli.query.names import Names
+from plsa_cli.query.names_file import HIDDEN
 from plsa_cli.store.lock import locked
 from plsa_cli.store.manifest import open_model
 from plsa_cli.store.names import write_names
@@ -32,7 +34,16 @@ def name_in_folder(
     """Change the folder's file of names, and leave its model as it is."""
     with nullcontext() if topic is None else locked(folder):
         model = open_model(folder)
-        names = changed(Names.of(model, model.names), topic, name, hide)
+        names = changed(Names.of(model), topic, name, hide)
         if topic is not None:
             write_names(folder, model, names)
     return name_rows(names)
+
+
+def with_names_of(previous: Model, model: Model) -> Model:
+    """`model`, which was trained in memory from `previous`, with the names that still fit its topics."""
+    if previous.naming.text is None:
+        return model._replace(naming=previous.naming)
+    names = Names.read(previous, previous.naming.text, strict=False).carried(previous, model)
+    names.announce_set_aside(previous.naming.text)
+    return model._replace(naming=previous.naming._replace(text=names.text(model)))

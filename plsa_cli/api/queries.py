@@ -64,7 +64,8 @@ def checked_call(method: Any, arguments: tuple[Any, ...], options: dict[str, Any
     return checked(dict(zip(names, arguments, strict=False)) | options, (*names, *more, *WORKSPACE_OPTIONS))
 
 
-def warn_of_idle_options(query_name: str, given: dict[str, Any]) -> None:
+def warn_of_idle_options(query_name: str, options: dict[str, Any]) -> None:
+    given = {name: value for name, value in options.items() if value is not False}
     for names, needed in _NEEDS.get(query_name, {}).items():
         if not subset(given, needed):
             flags = ("a USER" if name == "users" else flag(name) for name in needed)

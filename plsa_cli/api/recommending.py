@@ -7,11 +7,11 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.errors import UnknownNameError, UsageError
+from plsa_cli.errors import PlsaError, UnknownNameError, UsageError
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
-from plsa_cli.options import SCORERS, check, one_of
+from plsa_cli.options import SCORERS, check, flag, one_of
 from plsa_cli.query.lookup import id_of
 from plsa_cli.recommend import users as people
 from plsa_cli.recommend.recommender import Recommender, Scorers
@@ -58,9 +58,10 @@ class Recommending:
         asked, model, workspace, fold_in = self._asked, self._model, self._workspace, self._family.fold_in
         if asked.basket is not None:
             self._family.require("basket")
-            return self._items([people.from_basket(model, asked.basket, fold_in, workspace)], None, "item")
+            visitor = people.from_basket(model, asked.basket, fold_in, workspace)
+            return self._items(self._with_barred_pairs([visitor]), None, "item")
         if asked.all_items:
-            return self._items(self._single_items(), "item", "related")
+            return self._unless_ruled_out(self._items(self._single_items(), "item", "related"))
         newer = asked.history and people.from_history(model, asked.history, fold_in, workspace)
         if asked.users is not None:
             selections = people.by_name(model, newer, asked.users, asked.fallback)
@@ -75,7 +76,20 @@ class Recommending:
         selections = self._with_barred_pairs(selections)
         if asked.audience is not None:
             return self._audience(selections, asked.audience)
-        return self._items(selections, "user", "item")
+        lists = self._items(selections, "user", "item")
+        return self._unless_ruled_out(lists) if asked.all else lists
+
+    def _unless_ruled_out(self, lists: Iterator[Columns]) -> Iterator[Columns]:
+        """`lists`, and then an error if the rules left them all empty. An output file is then kept."""
+        has_rows = False
+        for columns in lists:
+            has_rows = has_rows or bool(columns["score"])
+            yield columns
+        rules = ("where", "only", "exclude", "exclude_pairs")
+        flags = [flag(rule) for rule in rules if getattr(self._asked, rule) is not None]
+        if flags and not has_rows:
+            remedy = "check that what they read is whole, or loosen them"
+            raise PlsaError(f"the rules leave every list empty: {', '.join(flags)}; {remedy}")
 
     def _read_offer(self) -> Offer:
         asked, offer = self._asked, Offer(self._model.corpus)
@@ -88,18 +102,27 @@ class Recommending:
                 )
                 raise UsageError(f"{cause}; name one with --item-labels")
             reading = offer.corpus.reading._replace(encoding=asked.encoding or offer.corpus.reading.encoding)
-            offer = offer.with_catalogue(path, reading, asked.where or [], asked.new_items, self._workspace)
+            offer = offer.with_catalogue(
+                path,
+                reading,
+                asked.where or [],
+                asked.new_items,
+                lambda: self._scorers.recent_buyers,
+                self._workspace,
+            )
         return offer.with_lists(asked.exclude, asked.only, asked.encoding)
 
     def _with_barred_pairs(self, selections: list[Selection]) -> list[Selection]:
-        asked, corpus, lists = self._asked, self._offer.corpus, []
+        asked, offer, trained = self._asked, self._offer, self._model.corpus
+        lists = []
         if asked.exclude_pairs is not None:
-            lists.append(BarredPairs.read(asked.exclude_pairs, asked.encoding, corpus))
-        if asked.history and asked.new_items and not asked.include_seen:
-            # The model does not know these items, so they are not among those that it counts as seen.
-            owners, items, _ = asked.history.counts.rows.coo()
-            items = corpus.words.find(asked.history.words.tolist())[items]
-            lists.append(BarredPairs.of(asked.history.documents, owners, items, corpus.n_words))
+            lists.append(BarredPairs.read(asked.exclude_pairs, asked.encoding, offer.corpus, asked.history))
+        if asked.new_items and not asked.include_seen:
+            if asked.basket is not None:
+                lists.append(BarredPairs.of_basket(asked.basket, offer))
+            else:
+                logs = [trained, asked.history] if asked.history else [trained]
+                lists += [BarredPairs.of_seen_new_items(log, offer, trained.n_words) for log in logs]
         barred: dict[int, list[CSR]] = {}
         for _, names, _ in selections:
             barred[id(names)] = barred.get(id(names)) or [pairs.of_users(names) for pairs in lists]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -117,7 +117,9 @@ class TopicModel:
         from plsa_cli.api.training import save_model
 
         force = check("--force", force, types.SWITCH) or self._is_forced
-        save_model(self._model, Path(check("--model", model, types.PATH)), self._workspace, force)
+        naming = save_model(self._model, Path(check("--model", model, types.PATH)), self._workspace, force)
+        self._model = self._model._replace(naming=naming)
+        self._names = Names.read(self._model, naming.text)
 
     def stream(self, name: str, /, *arguments: Any, **options: Any) -> Iterator[Columns]:
         """The query `name`, a block of rows at a time. A block is a dict with a list for each field."""
@@ -191,15 +193,17 @@ class TopicModel:
         given = checked({"topic": topic, "name": name, "hide": hide})
         self._names = changed(self._names, given.get("topic"), given.get("name"), "hide" in given)
         if topic is not None:
-            self._model = self._model._replace(names=self._names.text(self._model))
+            naming = self._model.naming._replace(text=self._names.text(self._model))
+            self._model = self._model._replace(naming=naming)
         return as_rows([name_rows(self._names)])
 
     @query
     def tag(self, data: Data, *, min_share: float = 0, **options: Any) -> Iterator[Columns]:
         """The rows of `data`, with topic, topic_name, topic_share, second_topic and known_share added."""
-        return (
-            {column.name: column.to_list() for column in frame}
-            for frame in self.tag_frames(data, min_share, **options).frames
+        from plsa_cli.api.tagging import tagged_columns
+
+        return tagged_columns(
+            self._model, self._names, data, min_share, ReadOptions(**options), self._workspace
         )
 
     def tag_frames(self, data: Data, min_share: float = 0, **options: Any) -> Frames:
@@ -358,7 +362,7 @@ class TopicModel:
         at_most_one(all_items=all_items or None, include_seen=include_seen or None)
         for name in ("exclude", "only", "where"):
             at_most_one(audience=audience, **{name: given[name]})
-        given["history"] = None if history is None else self._read(history, options)
+        given["history"] = None if history is None else self._read_history(history, options)
         asked = Request(**types.subset(given, Request._fields))
         return Recommending(self._model, self._scorers, asked, self._workspace).rows()
 
@@ -455,6 +459,17 @@ class TopicModel:
 
         return load_like(data, ReadOptions(**options), self._corpus, self._workspace)
 
+    def _read_history(self, data: Data, options: dict[str, Any]) -> Corpus:
+        from plsa_cli.corpus.redating import redate_history
+        from plsa_cli.io.load import load_like
+
+        reading = ReadOptions(**options)
+        trusts_dates = (
+            self._corpus.reading.trust_dates if reading.trust_dates is None else reading.trust_dates
+        )
+        redate = None if trusts_dates else partial(redate_history, self._scorers.now)
+        return load_like(data, reading, self._corpus, self._workspace, redate=redate)
+
     def _chosen(self, where: Where) -> Array | None:
         """A mask of the documents that meet the conditions, if there are any."""
         return matching(self._corpus.metadata or {}, list(where), NO_METADATA) if where else None
@@ -481,7 +496,7 @@ class TopicModel:
 
     @cached_property
     def _names(self) -> Names:
-        return Names.of(self._model, self._model.names)
+        return Names.of(self._model)
 
     @cached_property
     def _workspace(self) -> Workspace:

@@ -11,11 +11,13 @@ import xxhash
 
 from plsa_cli import __version__
 from plsa_cli import options as types
-from plsa_cli.api import retraining
+from plsa_cli.api import guard, retraining
+from plsa_cli.api.naming import with_names_of
 from plsa_cli.api.queries import Row, as_rows
 from plsa_cli.api.seed_words import read_themes, seeds_in
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.identity import changed_share
 from plsa_cli.corpus.inverted import modelled, with_index
 from plsa_cli.em.multinomial import check_topic_count
 from plsa_cli.em.runner import LocalRunner, RunnerFactory
@@ -26,7 +28,7 @@ from plsa_cli.families import family_of
 from plsa_cli.io.load import load_corpus
 from plsa_cli.io.rows import Columns
 from plsa_cli.io.source import name_of, paths_of
-from plsa_cli.model import Model, Provenance, Recipe
+from plsa_cli.model import Model, Naming, Provenance, Recipe
 from plsa_cli.options import (
     BY_LANGUAGE,
     READ_OPTIONS,
@@ -42,8 +44,10 @@ from plsa_cli.runtime.ledger import Readers, keeping_ledger
 from plsa_cli.runtime.libraries import imported, one_blas_thread
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.lock import locked
+from plsa_cli.store.names import read_naming
 from plsa_cli.store.snapshots import SnapshotWriter
 from plsa_cli.store.writer import Writer
+from plsa_cli.text.languages import stemmer_for
 
 TRAIN_OPTIONS = *Settings._fields, *READ_OPTIONS, *WORKSPACE_OPTIONS, "scheduler", "force"
 
@@ -76,7 +80,10 @@ def train(
         corpus, counts = job.read(workspace)
         session = Session(job.settings, workspace, axes_of(corpus), runner)
         job.warm_up(corpus, session)
-        return TopicModel(job.fit(corpus, counts, session), own, is_forced="force" in options)
+        trained = job.fit(corpus, counts, session)
+    if isinstance(stored, Model):
+        trained = with_names_of(stored, trained)
+    return TopicModel(trained, own, is_forced="force" in options)
 
 
 def sweep(data: Any, topics: Iterable[int] = (10, 20, 50, 100), **options: Any) -> list[Row]:
@@ -107,13 +114,13 @@ class TrainingJob:
         if "seed_words" in options:
             options = options | {"seed_words": read_themes(options["seed_words"], options.get("encoding"))}
         self.options, self.stored = options, stored if isinstance(stored, Model) else None
+        # The model that was to be started from, even if the run turns out to start cold.
+        self._previous = self.stored
         recipe = stored.recipe if isinstance(stored, Model) else stored
         self._asked = (recipe.settings if recipe else Settings())._replace(
             **subset(options, Settings._fields)
         )
-        self.reading = (_reading_again(recipe, options) if recipe else ReadOptions())._replace(
-            **subset(options, READ_OPTIONS)
-        )
+        self.reading = _reading_for(options, recipe)
         self._family, self._readers = family_of(self._asked), Readers()
         if self.stored and [*(self._asked.seed_words or ())] != [*(self.stored.settings.seed_words or ())]:
             announce("the seeded themes have changed, so this run starts cold, with new topics")
@@ -147,11 +154,11 @@ class TrainingJob:
                 self.data, self.reading, workspace, self._family.values, auto=self._asked.auto
             )
             self._readers = ledger.readers
-        if "force" not in self.options:
-            if self.stored:
-                retraining.check_replaces(corpus, name_of(self.data), self.stored.corpus)
-            elif folder:
-                retraining.check_retrain(corpus, self._provenance(), folder)
+        replaced = self._previous.corpus if self._previous else None
+        if replaced is None and folder:
+            replaced = guard.corpus_of_same_path(self._provenance(), folder)
+        if replaced:
+            guard.check_replaces(corpus, name_of(self.data), replaced, force="force" in self.options)
         if self.stored and self._asked.auto and retraining.has_outgrown(corpus, self.stored):
             self.stored = None
         counts = (
@@ -167,7 +174,7 @@ class TrainingJob:
         if (stored := self.stored) is None:
             return
         session.start_from(stored)
-        session.change = retraining.changed_share(corpus, stored.corpus)
+        session.change = changed_share(corpus, stored.corpus)
         if stored.choices and self._asked.auto:
             memory = session.workspace.memory
             if why := retraining.why_choose_again(stored, self._asked, corpus, memory):
@@ -194,8 +201,7 @@ class TrainingJob:
         corpus = corpus._replace(reading=_with_paths(corpus.reading, source.recorded), passages=None)
         lineage = xxhash.xxh3_64_hexdigest(members[0].p_z[:].tobytes() + members[0].p_w_given_z[0].tobytes())
         source = source._replace(lineage=self.stored.provenance.lineage if self.stored else lineage)
-        names = self.stored.names if self.stored else None
-        return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers, names)
+        return Model(corpus, members, self._asked, source, scoring, choices, trials, self._readers)
 
     def _provenance(self) -> Provenance:
         source = Provenance(None, bool(self.stored), __version__, self._directory)
@@ -203,13 +209,27 @@ class TrainingJob:
         return source._replace(corpus=paths[0], more=paths[1:] or None) if paths else source
 
 
-def _reading_again(recipe: Recipe, options: dict[str, Any]) -> ReadOptions:
-    """The options that a stored corpus was read with, less what the reader worked out for itself."""
+def _reading_for(options: dict[str, Any], recipe: Recipe | None) -> ReadOptions:
+    """How to read the corpus: by the `options` that were given, over those of a stored model's `recipe`."""
+    inherited = _asked_reading(recipe, options) if recipe else ReadOptions()
+    given = subset(options, READ_OPTIONS)
+    # A switch that has been turned off is stored as one that was never given.
+    return inherited._replace(**{name: None if value is False else value for name, value in given.items()})
+
+
+def _asked_reading(recipe: Recipe, options: dict[str, Any]) -> ReadOptions:
+    """The options that a stored corpus was read with, less what the reader worked out for itself.
+
+    That includes the language, which the corpus of an earlier night may have been too small to show.
+    """
     reading = recipe.reading._replace(found_vocab=None, found_index_base=None)
-    if any(
-        value != getattr(reading, name) for name, value in subset(options, ("language", "tokenizer")).items()
-    ):
+    # Format 1 recorded no version of the rules. Only its stop list shows that it has the first.
+    is_format_1 = reading.tokenizer is None and reading.stop_list is not None
+    if not is_format_1 or subset(options, ("language", "tokenizer")):
+        was_stemmer_chosen = reading.languages and reading.stemmer != stemmer_for(reading.languages)
         forgotten: dict[str, Any] = dict.fromkeys(BY_LANGUAGE)
+        if was_stemmer_chosen and "language" not in options:
+            del forgotten["stemmer"]
         reading = reading._replace(**forgotten)
     return _with_paths(reading, recipe.provenance.located)
 
@@ -241,10 +261,11 @@ def runner_for(scheduler: str | None, workspace: Workspace) -> Iterator[RunnerFa
         yield imported("plsa_cli.em.cluster").DaskCluster(connection).runner
 
 
-def save_model(model: Model, folder: Path, workspace: Workspace, force: bool) -> None:
+def save_model(model: Model, folder: Path, workspace: Workspace, force: bool) -> Naming:
+    """Commit `model` to `folder`. Returns the names that it has there, which include the folder's own."""
     with locked(folder):
-        if not force:
-            retraining.check_retrain(model.corpus, model.provenance, folder)
+        if replaced := guard.corpus_of_same_path(model.provenance, folder):
+            guard.check_replaces(model.corpus, name_of(Files(model.provenance.paths)), replaced, force=force)
         writer, last = Writer(folder), model.settings.iterations - 1
         try:
             with SnapshotWriter(writer.private / writer.new_name("staged"), {}, workspace) as snapshots:
@@ -255,3 +276,4 @@ def save_model(model: Model, folder: Path, workspace: Workspace, force: bool) ->
         except PlsaError:
             writer.tidy()
             raise
+        return read_naming(folder)

@@ -132,7 +132,7 @@ input_options = section(
     "Reading a file",
     option("--format NAME", f"One of {', '.join(FORMATS)}.  [default: by suffix and content]", FORMATS),
     encoding_option,
-    option("--skip-invalid", "Drop and count bad entries, lines and files instead of stopping."),
+    option("--skip-invalid/--no-skip-invalid", "Drop and count bad entries, lines and files, or stop."),
     option("--sheet NAME", "A workbook's sheet.  [default: all, if they have the same columns]"),
 )
 log_options = section(
@@ -145,6 +145,7 @@ log_options = section(
     option("--event-weights TYPE=X,...", "What each type is worth. Others are left out."),
     option("--item-separator TEXT", "What stands between several items in one cell, or none."),
     option("--date-order", "How to read a date such as 01/02/2024.", CHOICES["date_order"]),
+    option("--trust-dates/--no-trust-dates", "Take no row for misdated, however far it is from the rest."),
 )
 # For a command that reads new input for a trained model: only how the file is laid out.
 file_options = combined(
@@ -172,12 +173,12 @@ reading_options = combined(
             "--language NAME,...", "Decides stop words, stems and segmentation.  [default: the corpus's own]"
         ),
         option("--stopwords FILE", "More words to leave out, beside the built-in ones."),
-        option("--no-builtin-stopwords", "Keep the language's own stop words."),
+        option("--no-builtin-stopwords/--builtin-stopwords", "Keep the language's own stop words."),
         option("--phrases auto|FILE", "Make terms of several words: learned, or listed one a line."),
         option("--passages N", "Fit the topics on passages of about N words, or 0 for whole documents."),
         option("--stemmer LANGUAGE", "A Snowball language, or none.  [default: by --language]"),
         option("--user-dict FILE", "Chinese words to keep whole, one a line."),
-        option("--tokenized", "The text is already tokenized: split it at spaces only."),
+        option("--tokenized/--no-tokenized", "The text is already tokenized: split it at spaces only."),
         option("--tokenizer 1|2", "The version of the rules that split text into words.  [default: 2]"),
     ),
     section(
@@ -188,7 +189,7 @@ reading_options = combined(
         option("--weights", "What a summed weight becomes.  [default: raw]", CHOICES["weights"]),
         option("--title-weight X", "What a word in a title counts.  [default: 1.5]"),
         option("--item-labels FILE", "Rows of an item's id and its title."),
-        option("--no-excerpts", "Store no titles or excerpts with the model."),
+        option("--no-excerpts/--excerpts", "Store no titles or excerpts with the model."),
     ),
 )
 corpus_options = combined(reading_options, workspace_options)

@@ -44,7 +44,7 @@ def of_kind(kind: str, _ctx: click.Context, _param: click.Parameter, path: Path 
 
 
 def _is_beside_store(path: Path) -> bool:
-    from plsa_cli.query.names import NAMES_FILE
+    from plsa_cli.query.names_file import NAMES_FILE
     from plsa_cli.store.writer import SNAPSHOT_NAME
 
     return (

@@ -54,8 +54,7 @@ def train_in_folder(data: Files, options: dict[str, Any], folder: Path, stopper:
                 model = job.fit(corpus, counts, run)
                 run.snapshots.wait()
                 run.pause(is_done=True)
-            # The folder's names may have been edited since a warm start read them.
-            writer.commit(model._replace(names=None), run.snapshots.folder.name, run.snapshots.files)
+            writer.commit(model, run.snapshots.folder.name, run.snapshots.files)
         except (PlsaError, Stopped, OSError):
             writer.tidy()
             raise

@@ -25,6 +25,10 @@ class RawRows:
     indptr: Array
     fields: list[Array]
 
+    @property
+    def times(self) -> Array | None:
+        return self.fields[2] if len(self.fields) > 2 else None
+
     def as_csr(self, n_words: int) -> CSR:
         return CSR(self.indptr, self.fields[0], self.fields[1], n_words)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plsa_cli.corpus.redating import Redate
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
@@ -89,6 +90,8 @@ class BuildOptions(NamedTuple):
     n_rows: int | None = None
     # Leave out of the topics the words that only outsized documents have, such as a bot's items.
     distrusts_outsized: bool = False
+    # For a log with times: mends those of misdated rows, as `redate_log` does.
+    redate: Redate | None = None
 
     def kept_words(self, frequencies: Array, n_documents: int, topical: Array | None) -> Array:
         """A mask of the words that the topics use, given document frequencies in falling order.

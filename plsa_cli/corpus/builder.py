@@ -22,6 +22,7 @@ from plsa_cli.corpus.arrange import (
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.redating import Misdating
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT
 from plsa_cli.corpus.vocabulary import StringsBuilder, Vocabulary, reordered, to_strings, without_controls
@@ -44,6 +45,7 @@ class BuildReport(NamedTuple):
     repeated: list[str]
     # Each document's place among those that were read.
     places: Array
+    misdating: Misdating | None
 
 
 class NumberedBatch(NamedTuple):
@@ -67,6 +69,10 @@ def build(
     for numbered in workspace.progress(workspace.threads.map(builder.prepare, jobs), "chunks read"):
         builder.add(numbered)
     raw, names, keys = _rows(builder, options.n_rows, workspace)
+    raw.as_csr(len(keys)).validate()
+    misdating = None
+    if options.redate and raw.times is not None:
+        misdating = options.redate(raw.fields[0], raw.times, len(keys))
     unmerged = _unmerged(raw, options, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
@@ -102,14 +108,14 @@ def build(
         excerpts=by_document("excerpts"),
         stems=None if spellings is None else to_strings(keys.gather(word_order), workspace),
         labels=_labels(builder, word_order, workspace),
-        times=raw.fields[2] if len(raw.fields) > 2 else None,
+        times=raw.times,
         events=events,
         skipped=reordered(names, empty, workspace) if len(empty) else None,
     )
     skipped, repeated = np.flatnonzero(~modelled), _repeated(builder.name_hashes.finish())
     n_pruned = int(np.count_nonzero(totals.frequencies)) - n_words
     skips, repeats = ((len(ids), names.take(ids[:NAMES_LISTED])) for ids in (skipped, repeated))
-    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats, documents)
+    return corpus, BuildReport(totals.n_weightless, n_pruned, *skips, *repeats, documents, misdating)
 
 
 class CorpusBuilder:
@@ -155,11 +161,12 @@ class CorpusBuilder:
 
     def add(self, numbered: NumberedBatch) -> None:
         """Append a prepared batch. Call this from one thread, in the order of the input."""
+        if numbered.times is not None:
+            self.pad_times()
+            self.times.append(numbered.times)
         self.words.append(numbered.words)
         self.weights.append(numbered.weights)
         self.documents.append(numbered.documents)
-        if numbered.times is not None:
-            self.times.append(numbered.times)
         if (labels := numbered.labels) is not None:
             self._labelled = np.pad(self._labelled, (0, len(self.vocabulary) - len(self._labelled)))
             words = labels["word"].to_numpy()
@@ -174,6 +181,11 @@ class CorpusBuilder:
                 strings = without_controls(strings)
                 self.name_hashes.append(strings.hash().to_numpy())
             self.strings[role].append(strings)
+
+    def pad_times(self) -> None:
+        """Give NaN to the entries so far that have no time, since their part of the log has none."""
+        for part in blocks(len(self.words) - len(self.times)):
+            self.times.append(np.full(part.stop - part.start, np.nan))
 
     def _checked(self, batch: Batch) -> tuple[Array, Array | None]:
         """The weights as numbers, and a mask of the valid entries, or None if all are valid."""
@@ -228,6 +240,8 @@ def _rows(
     builder: CorpusBuilder, n_rows: int | None, workspace: Workspace
 ) -> tuple[RawRows, Strings, pl.Series]:
     """The documents' rows and names, in order of first appearance, and the words in order of number."""
+    if len(builder.times):
+        builder.pad_times()
     fields, documents = [builder.words.finish(), builder.weights.finish()], builder.documents.finish()
     words = _plain_and_distinct(builder.vocabulary, fields[0])
     times = builder.times.finish()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.dating import Period, true_period, written_period
 from plsa_cli.corpus.events import Events
 from plsa_cli.corpus.metadata import Column
 from plsa_cli.corpus.strings import Strings
@@ -122,6 +123,12 @@ class Corpus(NamedTuple):
         return self.events or Events(
             rows, np.broadcast_to(np.nan, rows.nnz) if self.times is None else self.times
         )
+
+    def period(self) -> Period:
+        """From a log's first row to its last. Earlier releases stored misdated rows, which do not count."""
+        parts = [] if self.times is None else self.all_events().parts()
+        times = (part.own_times() for part in parts)
+        return written_period(times) if self.reading.trust_dates else true_period(times)
 
     def events_of(self, users: Array) -> list[Array]:
         """For each event of `users`: the user's place there, the item, the written weight and the time."""

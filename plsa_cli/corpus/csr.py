@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
-from plsa_cli.runtime.arrays import Array, LazyArray, even_bounds, offsets_of, spans
+from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.arrays import Array, LazyArray, are_below, even_bounds, offsets_of, spans
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,28 @@ class CSR:
     @property
     def nnz(self) -> int:
         return int(self.indptr[len(self)] - self.indptr[0])
+
+    def validate(self) -> None:
+        """Raise an error unless every row lies within the arrays, and every column within the matrix."""
+        if self._fault:
+            raise PlsaError(f"a sparse matrix is malformed: {self._fault}; build it again from its entries")
+
+    def kernel_arrays(self) -> tuple[Array, Array, Array]:
+        """`indptr`, `indices` and `data`, validated. A kernel checks no bounds, so it gets them only here."""
+        self.validate()
+        return self.indptr[:], self.indices[:], self.data[:]
+
+    @cached_property
+    def _fault(self) -> str | None:
+        indptr = self.indptr[:]
+        if not len(indptr) or indptr[0] < 0 or (indptr[1:] < indptr[:-1]).any():
+            return "its rows do not start in order"
+        n_stored = min(len(self.indices), len(self.data))
+        if indptr[-1] > n_stored:
+            return f"its rows have {indptr[-1]:,} entries, and {n_stored:,} are stored"
+        if not are_below(self.indices[indptr[0] : indptr[-1]], self.n_columns):
+            return f"an entry is outside its {self.n_columns:,} columns"
+        return None
 
     def lengths(self) -> Array:
         """The number of non-zeros in each row."""

@@ -7,16 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.dating import HOUR
 from plsa_cli.corpus.values import CANCELLED, WEIGHTINGS
 from plsa_cli.runtime.arrays import Array, LazyArray, even_bounds, offsets_of, spans
 
-DAY = 86_400
 # Events with less than this many seconds between them belong to one visit.
-VISIT = 3600
+VISIT = HOUR
 # An event with no time counts as this many half-lives old.
 _UNKNOWN_AGE = 10
-# A time is a slip, such as the year 9999, if it is so long after all but a thousandth of the others.
-_STRAY = 90 * DAY
 
 
 class Events(NamedTuple):
@@ -36,8 +34,12 @@ class Events(NamedTuple):
         return cls(CSR.from_coo(users[order], items[order], weights[order], shape), times[order])
 
     def coo(self) -> tuple[Array, Array, Array, Array]:
+        return *self.rows.coo(), self.own_times()
+
+    def own_times(self) -> Array:
+        """The times of these events alone. A range of users shares `times` with the whole log."""
         indptr = self.rows.indptr
-        return *self.rows.coo(), self.times[indptr[0] : indptr[len(self.rows)]]
+        return self.times[indptr[0] : indptr[len(self.rows)]]
 
     def take(self, users: Array) -> "Events":
         firsts = self.rows.indptr[users]
@@ -54,15 +56,6 @@ class Events(NamedTuple):
         """Consecutive ranges of users, each small enough to work on in memory."""
         bounds = even_bounds(self.rows.indptr[:], 1 << 18).tolist()
         return [Events(self.rows.view(first, end), self.times) for first, end in pairwise(bounds)]
-
-    def last_moment(self) -> float:
-        """The latest time that is not a stray one, or NaN if there are no times."""
-        parts = self.parts()
-        sample = np.concatenate([[np.nan], *(part.coo()[3][:: len(parts)] for part in parts)])
-        if not len(sample := np.sort(sample[np.isfinite(sample)])):
-            return np.nan
-        limit = sample[-1 - (len(sample) + 900) // 1000] + _STRAY
-        return float(max(np.max(own := part.coo()[3], where=own <= limit, initial=-np.inf) for part in parts))
 
 
 class Timeline(NamedTuple):

@@ -10,7 +10,7 @@ from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.native.loader import kernels
-from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of
+from plsa_cli.runtime.arrays import Array, are_below, blocks, even_bounds, offsets_of
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
 SHARD_NNZ = 1 << 21
@@ -20,6 +20,8 @@ SHARD_DOCUMENTS = 1 << 16
 
 def key_counts(keys: Array, n_keys: int) -> Array:
     """`np.bincount` of int32 `keys`, without its copy and with the GIL free."""
+    if not are_below(keys, n_keys):
+        raise IndexError(f"a key is not from 0 to {n_keys - 1}")
     counts = np.zeros(n_keys, np.int64)
     kernels().count_keys(keys, len(keys), counts)
     return counts

@@ -6,9 +6,9 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.errors import UnknownNameError, UsageError, listed, quoted
+from plsa_cli.errors import UnknownNameError, UsageError, listed, logger, quoted
 from plsa_cli.runtime.arrays import Array, LazyArray
 
 T = TypeVar("T")
@@ -71,42 +71,76 @@ def column_of(columns: Mapping[str, T], name: str, remedy: str) -> tuple[str, T]
 
 def matching(columns: Mapping[str, Column], conditions: Sequence[str], remedy: str) -> Array:
     """A mask of the rows that meet all `conditions`. Of several with = on one column, any will do."""
-    masks: dict[tuple[str, int], Array] = {}
-    for i, condition in enumerate(conditions, 1):
-        if not (found := _CONDITION.fullmatch(condition)):
+    # For each column: the mask of its values that each = allows, by what was typed.
+    alternatives: dict[str, dict[str, Array]] = {}
+    masks = []
+    for condition in conditions:
+        if not (parts := _CONDITION.fullmatch(condition)):
             remedy = "write it as party=Whig or 'year>=1950', in quotes if it has < or >"
             raise UsageError(f"--where {quoted(condition)} is not a condition; {remedy}")
-        (name, column), relation = column_of(columns, found[1], remedy), found[2].replace("==", "=")
-        key = name, 0 if relation == "=" else i
-        masks[key] = masks.get(key, False) | _values_where(column, name, relation, found[3])[column.codes[:]]
-    return np.logical_and.reduce(list(masks.values()))
+        name, column = column_of(columns, parts[1], remedy)
+        relation = parts[2].replace("==", "=")
+        typed = parts[3]
+        if relation == "=":
+            alternatives.setdefault(name, {})[typed] = _values_where(column, name, "=", typed)
+        elif relation == "!=":
+            masks.append(_values_other_than(column, name, typed)[column.codes[:]])
+        else:
+            masks.append(_values_where(column, name, relation, typed)[column.codes[:]])
+    for name, allowed in alternatives.items():
+        masks.append(_any_of(columns[name], name, allowed)[columns[name].codes[:]])
+    return np.logical_and.reduce(masks)
+
+
+def _any_of(column: Column, name: str, allowed: dict[str, Array]) -> Array:
+    """A mask of the values that any = allows. It is an error only if none of those occurs."""
+    absent = [typed for typed, is_equal in allowed.items() if typed and not is_equal.any()]
+    if len(absent) == len(allowed):
+        raise UnknownNameError(_never(column, name, absent[0]))
+    for typed in absent:
+        logger.warning(_never(column, name, typed))
+    return np.logical_or.reduce(list(allowed.values()))
+
+
+def _values_other_than(column: Column, name: str, typed: str) -> Array:
+    """A value that does not occur is no error: on a good day, nothing is discontinued."""
+    is_word_among_numbers = column.kind == "number" and typed and np.isnan(_number(typed))
+    if is_word_among_numbers:
+        is_equal = np.zeros(len(column.values), bool)
+    else:
+        is_equal = _values_where(column, name, "=", typed)
+    if typed and not is_equal.any():
+        logger.warning(_never(column, name, typed))
+    return ~is_equal
+
+
+def _never(column: Column, name: str, typed: str) -> str:
+    values = dict.fromkeys(column.values.close_to(typed) + column.values.tolist())
+    return (
+        f"{quoted(name)} is never {quoted(typed)}; it has {listed(list(filter(None, values))) or 'no value'}"
+    )
 
 
 def _values_where(column: Column, name: str, relation: str, typed: str) -> Array:
+    """A mask of the column's values that are =, <, <=, > or >= what was `typed`."""
     if column.numbers is None or not typed:
-        if relation not in ("=", "!="):
+        if relation != "=":
             raise UsageError(
                 f"{quoted(name)} can be compared only by = or !=, unless with a date or a number"
             )
-        values = column.values.tolist()
-        equal = np.array([value.casefold() == typed.casefold() for value in values])
+        return np.array([value.casefold() == typed.casefold() for value in column.values.tolist()])
+    if column.kind == "date":
+        first, end = _period(typed)
     else:
-        numbers = column.numbers[:]
-        first, end = (
-            _period(typed) if column.kind == "date" else (x := _number(typed), np.nextafter(x, np.inf))
-        )
-        if np.isnan(first):
-            example = "a date such as 2024-03-31, 2024-03 or 2024" if column.kind == "date" else "a number"
-            raise UsageError(f"{quoted(name)} cannot be compared with {quoted(typed)}; give {example}")
-        ranges = {"<": numbers < first, "<=": numbers < end, ">": numbers >= end, ">=": numbers >= first}
-        if relation in ranges:
-            return ranges[relation]
-        equal = ranges[">="] & ranges["<="]
-    if typed and not equal.any():
-        known = column.values.tolist()
-        close = [value for value in dict.fromkeys(column.values.close_to(typed) + known) if value]
-        raise UnknownNameError(f"{quoted(name)} is never {quoted(typed)}; it has {listed(close)}")
-    return equal if relation == "=" else ~equal
+        first = _number(typed)
+        end = np.nextafter(first, np.inf)
+    if np.isnan(first):
+        example = "a date such as 2024-03-31, 2024-03 or 2024" if column.kind == "date" else "a number"
+        raise UsageError(f"{quoted(name)} cannot be compared with {quoted(typed)}; give {example}")
+    numbers = column.numbers[:]
+    masks = {"<": numbers < first, "<=": numbers < end, ">": numbers >= end, ">=": numbers >= first}
+    masks["="] = masks[">="] & masks["<="]
+    return masks[relation]
 
 
 def _period(typed: str) -> tuple[float, float]:

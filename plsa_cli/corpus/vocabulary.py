@@ -192,9 +192,9 @@ def in_vocabulary_of(corpus: Corpus, known: Corpus, n_words: int, workspace: Wor
     Words match by stem if both have stems. Each row is sorted by its new ids, so other rows cannot affect it.
     """
     if corpus.stems is not None and known.stems is not None:
-        ids = match_names(corpus.stems, known.stems)
+        ids = known.stems.find(corpus.stems.tolist())
     else:
-        ids = match_names(corpus.words, known.words)
+        ids = known.words.find(corpus.words.tolist())
 
     def moved(part: CSR) -> CSR:
         words = ids[part.indices[:]].astype(np.int32)

@@ -4,7 +4,6 @@ import logging
 import platform
 import threading
 import time
-import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from types import SimpleNamespace
@@ -15,8 +14,8 @@ from distributed import Client, Scheduler, SpecCluster, Worker
 
 from plsa_cli import __version__
 from plsa_cli.errors import PlsaError, logger
-from plsa_cli.runtime.libraries import environment_restored
 from plsa_cli.runtime.machine import OVERHEAD
+from plsa_cli.runtime.process_state import variables_restored, warning_filter
 from plsa_cli.runtime.workspace import Workspace
 
 CONNECT_SECONDS, WORKER_SECONDS = 5, 60
@@ -97,8 +96,9 @@ def connected(address: str, workspace: Workspace) -> Iterator[Connection]:
             fix = "check the address, such as tcp://host:8786, and that the scheduler is running"
             raise PlsaError(f"{address}: cannot reach a Dask scheduler ({brief(error)}); {fix}") from error
         stack.callback(_close, client)
-        (connection := Connection(client, address, limits)).checked_workers()
         stack.enter_context(_kept_alive(client))
+        connection = Connection(client, address, limits)
+        connection.checked_workers()
         yield connection
 
 
@@ -114,8 +114,7 @@ def _quiet_dask() -> Iterator[None]:
     for own in loggers:
         own.handlers, own.propagate = [logging.NullHandler()], False
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="distributed")
+        with warning_filter("ignore", module="distributed"):
             yield
     finally:
         for own, saved in zip(loggers, before, strict=True):
@@ -124,7 +123,10 @@ def _quiet_dask() -> Iterator[None]:
 
 @contextmanager
 def _kept_alive(client: Any) -> Iterator[None]:
-    """Send trivial tasks. Parsing and calls to actors are none, so an --idle-timeout would end the run."""
+    """Send trivial tasks, without which an adaptive cluster would start no worker.
+
+    Parsing and calls to actors are no tasks either, so an --idle-timeout would end the run.
+    """
     is_done = threading.Event()
 
     def run() -> None:
@@ -156,8 +158,6 @@ class _PrivateWorker(_WithoutHttp, Worker):
     pass
 
 
-# Dask sets the variables that are meant for its workers in this process.
-@environment_restored()
 def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, Limits]:
     """Start workers in this process, with no port. They share the threads and memory of `workspace`."""
     n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
@@ -167,7 +167,11 @@ def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, Limits]
     private = {"protocol": "inproc://", "dashboard": False}
     options = private | {"nthreads": workspace.threads.count // n_workers, "memory_limit": 0}
     workers = {number: {"cls": _PrivateWorker, "options": options} for number in range(n_workers)}
-    cluster = SpecCluster(workers, {"cls": _PrivateScheduler, "options": private})
+    # Dask sets the variables that are meant for its workers in this process.
+    with variables_restored(
+        "DASK_SCHEDULER_ADDRESS", *dask.config.get("distributed.nanny.pre-spawn-environ")
+    ):
+        cluster = SpecCluster(workers, {"cls": _PrivateScheduler, "options": private})
     return stack.enter_context(cluster), (share, str(workspace.scratch.resolve()))
 
 

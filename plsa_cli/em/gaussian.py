@@ -52,9 +52,7 @@ class _Raters:
         )
         self._renew = kernels().renew_raters.bind(
             *self.arguments,
-            ratings.indptr[:],
-            ratings.indices[:],
-            ratings.data[:],
+            *ratings.kernel_arrays(),
             config.n_topics,
             config.rule.document_smoothing,
         )
@@ -106,7 +104,7 @@ class GaussianEngine:
             float(np.mean((standard.data[:] - item_means[standard.indices[:]]) ** 2)), _LEAST_VARIANCE
         )
         self._masses = workspace.zeros(raters.means.shape, np.float32)
-        renew = kernels().renew_items.bind(*raters.arguments, by_item.indptr, by_item.indices, by_item.data)
+        renew = kernels().renew_items.bind(*raters.arguments, *by_item.kernel_arrays())
         renew = renew.bind(item_means, config.rule.word_smoothing, pooled, VARIANCE_PRIOR)
         self._items = Pass(block_bounds(by_item), [renew.bind(self._masses, raters.means, raters.variances)])
         beta = config.rule.beta

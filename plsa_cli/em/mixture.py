@@ -54,7 +54,7 @@ class Mixture:
         sums = self._workspace.zeros((self.rows.n_columns, mixes.shape[1]), np.float32, hot=True)
         passes = []
         for documents, _, index in self._shards:
-            add = kernels().add_mixes.bind(index.indptr[:], index.indices[:], index.data[:], 1 / self.unit)
+            add = kernels().add_mixes.bind(*index.kernel_arrays(), 1 / self.unit)
             passes.append(Pass(block_bounds(index), [add.bind(mixes.shape[1], mixes[documents], sums)]))
         run_passes(passes, self._workspace.threads)
         return sums
@@ -150,7 +150,7 @@ def _posteriors(
     n_topics, width, logs = len(topics.sizes), mixes.shape[1], np.empty(len(rows))
     by_topic = (topic_row(row, n_topics) for row in (topics.totals, topics.sizes, np.log2(topics.weights)))
     scratch = np.empty((workspace.threads.count, width + _GAP), np.float32)
-    kernel = kernels().topic_posteriors.bind(rows.indptr[:], rows.indices[:], rows.data[:], tokens, own)
+    kernel = kernels().topic_posteriors.bind(*rows.kernel_arrays(), tokens, own)
     kernel = kernel.bind(
         topics.sums, topics.priors, topics.priors.sum(dtype=float), *by_topic, n_topics, width
     )

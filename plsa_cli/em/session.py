@@ -8,6 +8,7 @@ import xxhash
 
 from plsa_cli import __version__, model
 from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.identity import Identities, content_hashes, match_documents
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.em.fit import Engine, EngineFactory, fit
@@ -131,9 +132,10 @@ class Session:
         words = (new.stems, old.stems) if new.stems and old.stems else (new.words, old.words)
         # A word whose stem has changed with the stemmer still has its spelling.
         word_ids = np.where((by_stem := match_names(*words)) >= 0, by_stem, match_names(new.words, old.words))
-        initial = InitialState(
-            saved.state, match_names(new.documents, old.documents, last_again=True), word_ids
+        document_ids = match_documents(
+            Identities(new.documents, new.contents), Identities(old.documents, old.contents)
         )
+        initial = InitialState(saved.state, document_ids, word_ids)
         # The snapshots must all be of this corpus, so go back to before the first of them.
         end = min(saved.progress.end or self._warm_iterations(saved.config, config), config.iterations)
         return initial, Progress(max(0, min(saved.progress.done, end - max(snapshots, _REFRESH))), end, [])
@@ -163,8 +165,10 @@ def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
         fingerprint = digest.hexdigest()
     words, stems = corpus.words.part(0, corpus.n_words), corpus.stems and corpus.stems.part(0, corpus.n_words)
     documents = corpus.documents.part(0, corpus.n_documents)
+    contents = content_hashes(corpus)[: corpus.n_documents]
     if corpus.passages:
-        # A passage has its document's name, so that it is matched with the same one of an earlier fit.
+        # A passage stands for its document, so that it is matched with the same one of an earlier fit.
         owners = np.repeat(np.arange(len(documents)), np.diff(corpus.passages.offsets))
         documents = Strings.from_lines(documents.bytes_of(owners))
-    return Axes(fingerprint, documents, words, stems)
+        contents = contents[owners]
+    return Axes(fingerprint, documents, words, stems, contents)

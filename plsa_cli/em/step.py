@@ -55,7 +55,7 @@ def by_document(rows: CSR) -> tuple[Any, ...]:
 def _csr_arguments(csr: CSR, units: Array) -> tuple[Any, ...]:
     # Weights are scaled to near 1, so that float32 neither overflows nor loses them.
     scales = np.clip(1 / np.where(units > 0, units, 1), 2e-38, 1e38).astype(np.float32)
-    return csr.indptr[:], csr.indices[:], csr.data[:], csr.indptr[len(csr)], scales
+    return *csr.kernel_arrays(), csr.indptr[len(csr)], scales
 
 
 class ShardSteps:
@@ -180,7 +180,8 @@ def nonzero_dots(csr: CSR, own: Array, other: Array) -> Array:
 
 
 def _row_dots(csr: CSR, own: Array, other: Array, dots: Array) -> Kernel:
-    return kernels().row_dots.bind(csr.indptr[:], csr.indices[:], own, other, own.shape[1], dots)
+    indptr, indices, _ = csr.kernel_arrays()
+    return kernels().row_dots.bind(indptr, indices, own, other, own.shape[1], dots)
 
 
 def block_bounds(csr: CSR) -> Array:

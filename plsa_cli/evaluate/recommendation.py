@@ -8,13 +8,13 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.evaluate.ranking import gains_of, ndcg, precision, recall
 from plsa_cli.model import Model, Scoring
 from plsa_cli.options import SCORERS
-from plsa_cli.recommend.interest import Log
+from plsa_cli.recommend.interest import Log, recent_buyers
 from plsa_cli.recommend.ratings import predicted
 from plsa_cli.recommend.recommender import Recommender, Scorers
 from plsa_cli.recommend.scorers import Popularity, Scorer
@@ -25,7 +25,7 @@ from plsa_cli.runtime.workspace import Workspace
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
 # These scorers compare a user with every user or every item, so they are measured on a sample.
 _COSTLY, _SAMPLE = ("topics", "neighbours", "minhash"), 5000
-_RECENT, _BUY_AGAIN_HALF_LIFE = 14 * DAY, 60 * DAY
+_BUY_AGAIN_HALF_LIFE = 60 * DAY
 
 
 def ranking_measures(
@@ -101,8 +101,8 @@ def _baselines(model: Model, repeats: bool) -> dict[str, Callable[[], Scorer]]:
     found: dict[str, Callable[[], Scorer]] = {"popularity": lambda: Popularity(lambda: corpus.frequencies)}
     if corpus.times is not None:
         log = Log.of(corpus)
-        buyers = sum(log.by_item(own, own.age_of_last() <= _RECENT) for own in log.timelines())
-        recent = Popularity(lambda: np.asarray(buyers) / len(corpus.documents))
+        buyers = recent_buyers(log)
+        recent = Popularity(lambda: buyers / len(corpus.documents))
         found["recent_popularity"] = lambda: recent
         found |= {"buy_again": lambda: _BuyAgain(log, recent)} if repeats else {}
     return found

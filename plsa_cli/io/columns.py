@@ -11,9 +11,10 @@ from typing import Any
 from plsa_cli.errors import PlsaError, UsageError, listed, logger, quoted
 from plsa_cli.io.events import MOST_TYPES, is_event
 from plsa_cli.io.formats.wide import is_term_matrix
-from plsa_cli.io.layout import Layout
+from plsa_cli.io.layout import OPTIONAL_ROLES, Layout
 from plsa_cli.io.names import FIRST_GENERIC, PLURALS, TERMS, rank_of, simplified
 from plsa_cli.io.profile import SENTENCES, Column
+from plsa_cli.io.remembered_columns import with_remembered_columns
 from plsa_cli.io.source import ReadContext, Reading, UnclearError, basket_readings
 from plsa_cli.io.table import LIST_SEPARATOR, Table
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, subset
@@ -27,7 +28,7 @@ _PARTIAL_SAMPLE = 200
 
 class ColumnChooser:
     def __init__(self, table: Table, context: ReadContext) -> None:
-        self._table, self._context = table, _with_default_numbers(context, table)
+        self._table, self._context = table, with_remembered_columns(context, table)
         self._columns = [Column(table, i, name) for i, name in enumerate(table.names)]
         # The file's own columns, without those that its folders give.
         self._own = self._columns[: table.width - len(table.partitions)]
@@ -43,6 +44,29 @@ class ColumnChooser:
         self._choose_values()
         is_tidy = simplified(self._roles["item"].name) in TERMS and not self._context.values.are_explicit
         return self._chosen("counts" if is_tidy and self._context.options.format != "log" else "log")
+
+    def like(self, first: Layout) -> Layout:
+        """The layout of a further part of the corpus whose `first` part has been chosen for.
+
+        A column that only this part has may play an optional role, so that renaming one loses nothing.
+        """
+        roles = first.roles_in(self._table, self._context.path)
+        self._roles = {role: self._columns[index] for role, index in roles.items()}
+        known_names = set(map(simplified, first.table.names))
+        new_columns = [column for column in self._free() if simplified(column.name) not in known_names]
+        for role in OPTIONAL_ROLES[first.kind] if self._table.header and first.table.header else ():
+            option = f"{role}_column"
+            asked = getattr(self._context.options, option, None) or getattr(
+                self._context.defaults, option, None
+            )
+            if not new_columns or (asked or "").lower() == "none":
+                continue
+            candidates = self._candidates(role)
+            if role == "time" and role in first.roles:
+                candidates += [column for column in new_columns if column.is_date]
+            self._take(role, [column for column in candidates if column in new_columns])
+        roles = {role: column.index for role, column in self._roles.items()}
+        return first._replace(roles=roles, table=self._table, path=self._context.path)
 
     def pairs(self) -> Layout:
         """Only the user and the item of a log."""
@@ -396,13 +420,3 @@ def _holds_events(column: Column) -> bool:
 
 def _called(column: Column) -> str:
     return quoted(column.name) if column.name else f"column {column.index + 1}"
-
-
-def _with_default_numbers(context: ReadContext, table: Table) -> ReadContext:
-    """Give a table with no header the column numbers that the model's corpus was read with, if they fit."""
-    options, valid = (*TEXT_COLUMNS, *LOG_COLUMNS), {"none", *map(str, range(1, table.width + 1))}
-    earlier = subset(context.defaults.given(), options)
-    names = (name for value in earlier.values() for name in ([value] if isinstance(value, str) else value))
-    if table.header or context.options.any_of(options) or not valid.issuperset(names):
-        return context
-    return context._replace(options=context.options._replace(**earlier))

@@ -1,6 +1,5 @@
 """Find a delimited file's separator, quoting and header, and tell such a file from lines of prose."""
 
-import csv
 import io
 import re
 import statistics
@@ -8,6 +7,7 @@ from collections import Counter
 from itertools import islice
 from typing import NamedTuple
 
+from plsa_cli.io import long_csv
 from plsa_cli.io.names import is_known, likeliest, simplified
 from plsa_cli.io.source import (
     SAMPLE_LINES,
@@ -21,7 +21,7 @@ from plsa_cli.io.source import (
 from plsa_cli.io.table import Row
 from plsa_cli.io.times import look_like_times
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
-from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
+from plsa_cli.runtime.reading import Chunk
 from plsa_cli.text.folding import has_han
 
 SEPARATORS = {"\t": "TSV", ",": "CSV", ";": "CSV with semicolons", "::": "rows split by ::"}
@@ -33,7 +33,6 @@ _SPREADSHEET_HINT = re.compile(r'"?sep=.*')
 TABLE_SUFFIXES = (".csv", ".tsv")
 _HUGE_LINE = 1 << 20
 _BY_FORMAT = {"csv": [",", ";", "\t", "|"], "tsv": ["\t"], "mallet": ["\t"]}
-csv.field_size_limit(MAX_LINE_CHARACTERS)
 
 
 class Dialect(NamedTuple):
@@ -148,7 +147,7 @@ def records(
         rows = [(n, [_unquoted(cell) for cell in row]) for n, row in enumerate(split, chunk.first_line)]
     else:
         trims = not verbatim or _has_space_before_quote(chunk.text, separator)
-        reader = csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=trims)
+        reader = long_csv.reader(io.StringIO(chunk.text), delimiter=separator, skipinitialspace=trims)
         rows, n_read = [], 0
         for row in islice(reader, limit):
             rows.append((chunk.first_line + n_read, row if verbatim else [cell.strip(" ") for cell in row]))
@@ -199,8 +198,8 @@ def _has_quoting(head: Chunk, separator: str) -> bool:
     tabs = [line.count("\t") for line in head.text.split("\n") if line]
     are_rows = min(tabs) == statistics.mode(tabs) > 0
     try:
-        n_rows = sum(map(bool, csv.reader(io.StringIO(head.text), delimiter="\t", strict=True)))
-    except csv.Error as error:
+        n_rows = sum(map(bool, long_csv.reader(io.StringIO(head.text), delimiter="\t", strict=True)))
+    except long_csv.Error as error:
         # A long file's first chunk may end inside a quoted field.
         return not are_rows and "end of data" in str(error) and len(head.text) > 1 << 17
     return not are_rows or (n_rows == len(tabs) and max(tabs) > min(tabs))

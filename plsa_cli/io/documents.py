@@ -10,13 +10,13 @@ import numpy as np
 
 from plsa_cli.io.layout import Layout
 from plsa_cli.io.source import Document, ReadContext, Source, TextBatch, TextInput, filled_lines, unnamed
-from plsa_cli.io.table import FrameJob, Table
+from plsa_cli.io.table import FrameJob
 from plsa_cli.runtime.arrays import even_bounds, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import CHUNK_CHARACTERS, Chunk
 
 
-def read_text_table(table: Table, layout: Layout, context: ReadContext) -> TextInput:
+def read_text_table(layout: Layout, context: ReadContext) -> TextInput:
     def batch(job: FrameJob) -> TextBatch:
         frame = job()
         names = frame["id"].replace("", None) if "id" in frame else unnamed(len(frame))
@@ -25,8 +25,8 @@ def read_text_table(table: Table, layout: Layout, context: ReadContext) -> TextI
             texts += "\n" + frame[further]
         return _titled(names, frame.get_column("title", default=None), texts, context)
 
-    jobs = (partial(batch, job) for job in layout.frames(table, context.path))
-    return TextInput(f"as text in {table.format} ({layout.described()})", jobs)
+    jobs = (partial(batch, job) for job in layout.frames())
+    return TextInput(f"as text in {layout.table.format} ({layout.described()})", jobs)
 
 
 def read_text_lines(source: Source, context: ReadContext) -> TextInput:

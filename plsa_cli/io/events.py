@@ -9,6 +9,8 @@ from collections import Counter
 import numpy as np
 
 from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
+from plsa_cli.io.layout import Layout
+from plsa_cli.io.names import rank_of
 from plsa_cli.io.source import ReadContext, UnclearError
 from plsa_cli.runtime.libraries import pl
 
@@ -32,9 +34,14 @@ def is_event(name: str) -> bool:
 class EventTypes:
     """Weighs a log's rows by their types, on any thread, and then says what there was."""
 
-    def __init__(self, column: str, is_certain: bool, context: ReadContext) -> None:
-        """Unless it `is_certain` that `column` holds events, such as a "status", only their names show it."""
-        self._column, self._is_certain, self._path = column, is_certain, context.path
+    def __init__(self, layout: Layout, context: ReadContext) -> None:
+        column = layout.roles["event"]
+        name = layout.table.names[column]
+        self._column = quoted(name) if name else f"column {column + 1}"
+        # Under a vague name, such as "status", only the values can show that they are types of event.
+        is_plainly_named = rank_of(name, "event") in (0, 0.5, 1, 1.5)
+        self._is_certain = is_plainly_named or not name or context.options.event_column is not None
+        self._path = context.path
         given = context.options.event_weights or context.defaults.event_weights or {}
         self._weights = {name.lower(): weight for name, weight in given.items()}
         self._mentions_absent = context.kind is None
@@ -59,6 +66,15 @@ class EventTypes:
         if own.has_nulls():
             products = products.cast(pl.String).zip_with(own.is_not_null(), frame["weight"])
         return frame.with_columns(weight=products, is_typed=True, quantity=own)
+
+    def weight_of(self, event: str, quantity: float) -> float | None:
+        """As `weighed`, for one row. None leaves it out."""
+        event = event.strip().lower()
+        self._counts[event] += 1
+        factor = self._weights.get(event) if self._weights else 1
+        if factor is None:
+            return None
+        return factor * (abs(quantity) if factor < 0 else quantity)
 
     def finish(self) -> None:
         """Stop if there are several types and no weights, or else say what was left out."""

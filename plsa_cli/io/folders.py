@@ -1,11 +1,12 @@
 """What the files of a folder or an archive are: each a document, or each a part of one corpus."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
+from plsa_cli.errors import PlsaError, announce, counted, listed, logger, quoted
 from plsa_cli.io.containers import documents_in, kind_of
 from plsa_cli.io.detect import BY_SUFFIX, holds_rows
 from plsa_cli.io.dialect import TABLE_SUFFIXES
@@ -14,7 +15,7 @@ from plsa_cli.io.formats.java import is_java_folder
 from plsa_cli.io.formats.json_tables import JSON_SUFFIXES
 from plsa_cli.io.formats.office import UnreadableError
 from plsa_cli.io.members import Member
-from plsa_cli.io.source import Document, ReadContext, Source, UnclearError
+from plsa_cli.io.source import Document, ReadContext, Source, UnclearError, suffix_of
 from plsa_cli.options import TEXT_COLUMNS
 from plsa_cli.runtime.reading import CHUNK_CHARACTERS, Chunk, NotTextError, UndecodableError
 
@@ -26,9 +27,10 @@ _CORPUS_SUFFIXES |= {".zip", ".tar", ".tgz"}
 # As Spark, Hadoop and Hive name the parts of a table.
 _PART = re.compile(r"(?:.*/)?(?:part-(?:[mr]-)?[0-9]{5}\b|[0-9]{6}_[0-9])[^/]*")
 _TABLE = re.compile(rf"(?i:{'|'.join(map(re.escape, _CORPUS_SUFFIXES))})(?i:\.gz|\.bz2|\.xz)?$")
-_NOTES = re.compile(
-    r"(?i)(?:.*/)?(?:read.?me|licen[cs]e|copying|citation|changelog|manifest\b|vocab\.|[^/]*\.vocab$)[^/]*"
-)
+# Files that describe a corpus. The second pattern has those that are only named like one, as LICENSE-MIT is.
+_NOTE_WORDS = "read.?me|licen[cs]e|copying|citation|changelog|manifest"
+_NOTE = re.compile(rf"(?i)(?:{_NOTE_WORDS})(?:\.\w+)?|vocab\..*|.*\.vocab|read.?me.*\.(?:md|txt)")
+_LIKE_A_NOTE = re.compile(rf"(?i)(?:{_NOTE_WORDS}).*")
 # A folder is one of documents, whatever else it holds, if they are this many times as many.
 _OUTNUMBERING = 10
 
@@ -37,12 +39,27 @@ def parts_among(members: list[Member], context: ReadContext, scratch: Path | Non
     """The members that are parts of one corpus, or None if each member is a document."""
     if any("_delta_log/" in member.name for member in members):
         raise ForeignError(context.path, "a Delta table", "write its present rows as Parquet or CSV")
-    files = [member for member in members if not _NOTES.fullmatch(member.name)]
-    if files and _are_parts(files, context, scratch):
-        if notes := [member.name for member in members if _NOTES.fullmatch(member.name)]:
-            logger.info(f"{context.path}: passed over {listed(notes)}")
-        return files
-    return None
+    notes = _notes_among(members)
+    files = [member for member in members if member.name not in notes]
+    if not files or not _are_parts(files, context, scratch):
+        return None
+    part_suffixes = {suffix_of(file.name) for file in files}
+    if tables := [name for name in notes if _TABLE.search(name) and suffix_of(name) in part_suffixes]:
+        announce(f"{context.path}: passed over {listed(tables)} by the name; rename one that holds rows")
+    if others := [name for name in notes if name not in tables]:
+        logger.info(f"{context.path}: passed over {listed(others)}")
+    return files
+
+
+def _notes_among(members: list[Member]) -> list[str]:
+    """The names of the files that describe the corpus. `license_sales.csv` is not one, but a table."""
+    names = [member.name for member in members]
+    like_notes = [name for name in names if _LIKE_A_NOTE.fullmatch(os.path.basename(name))]
+    other_suffixes = {suffix_of(name) for name in set(names).difference(like_notes)}
+    unlike_parts = {
+        name for name in like_notes if not _TABLE.search(name) and suffix_of(name) not in other_suffixes
+    }
+    return [name for name in names if name in unlike_parts or _NOTE.fullmatch(os.path.basename(name))]
 
 
 def _are_parts(files: list[Member], context: ReadContext, scratch: Path | None) -> bool:

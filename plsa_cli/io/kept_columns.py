@@ -11,6 +11,7 @@ from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.vocabulary import without_controls
 from plsa_cli.errors import PlsaError, listed, quoted
 from plsa_cli.io.names import simplified
+from plsa_cli.io.remembered_columns import name_for_number
 from plsa_cli.io.source import TextBatch, TextInput
 from plsa_cli.io.spool import Spool
 from plsa_cli.io.table import KEPT, VERBATIM, FrameJob, Roles, Table
@@ -41,6 +42,8 @@ class KeptColumns:
         )
         columns = {name: i for i, name in enumerate(names)}
         if self.wanted is not None:
+            if not self.schema:
+                self.wanted = [name_for_number(name, names) for name in self.wanted]
             columns = {name: i for name in self.wanted if (i := column_named(name, names)) is not None}
             if not self.schema and (missing := [name for name in self.wanted if name not in columns]):
                 cause = f"--metadata: no column is called {quoted(missing[0])}"

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from plsa_cli.errors import PlsaError, listed, quoted
 from plsa_cli.io.names import FIRST_GENERIC, rank_of, simplified
 from plsa_cli.io.source import UnclearError
 from plsa_cli.io.table import FrameJob, Roles, Table
-from plsa_cli.runtime.libraries import pl
 
-# A further file may lack these.
-_OPTIONAL = "id", "title", "label", "time"
+# For each kind of table, the roles that some of its parts may lack.
+OPTIONAL_ROLES = {"text": ("id", "title"), "log": ("time", "label"), "counts": ("time", "label")}
 
 
 class Layout(NamedTuple):
@@ -37,15 +35,17 @@ class Layout(NamedTuple):
         ]
         return ("no header; " if self.table.header is None else "") + ", ".join(map(" ".join, called))
 
-    def frames(self, table: Table, path: str) -> Iterator[FrameJob]:
-        """The frames of this or a further `table`, with a column for each role."""
-        roles = self.roles if table.names == self.table.names else self._matched(table, path)
-        jobs = table.frames(roles)
-        missing = [role for role in self.roles if role not in roles]
-        return (partial(_completed, job, missing) for job in jobs) if missing else jobs
+    def frames(self) -> Iterator[FrameJob]:
+        """The table's frames, with a column for each role."""
+        return self.table.frames(self.roles)
 
-    def _matched(self, table: Table, path: str) -> Roles:
-        """By name or, where a file has lost its header to the first, by position."""
+    def roles_in(self, table: Table, path: str) -> Roles:
+        """The same columns in a further `table`: by name or, if only the first has a header, by position.
+
+        One of OPTIONAL_ROLES is left out if the table has no column of that name.
+        """
+        if table.names == self.table.names:
+            return self.roles
         if table.header is None and table.width == self.table.width:
             return self.roles
         if table.header is None or self.table.header is None:
@@ -59,7 +59,7 @@ class Layout(NamedTuple):
         for role, column in self.roles.items():
             if (name := simplified(self.table.names[column])) in names:
                 roles[role] = names.index(name)
-            elif role not in _OPTIONAL:
+            elif role not in OPTIONAL_ROLES[self.kind]:
                 lacking = f"the column {quoted(self.table.names[column])} of {self.path}"
                 cause = f"it lacks {lacking}, and has {listed(table.names)}"
                 raise PlsaError(f"{path}: {cause}; rename its column, or leave the file out")
@@ -72,7 +72,3 @@ class Layout(NamedTuple):
                         path, cause, [("all the files without it", {f"{role}_column": "none"})]
                     )
         return roles
-
-
-def _completed(job: FrameJob, missing: list[str]) -> pl.DataFrame:
-    return job().with_columns(pl.lit("").alias(role) for role in missing)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ from plsa_cli.corpus.batch import ErrorPolicy
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.vocabulary import without_controls
 from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
+from plsa_cli.io import long_csv
 from plsa_cli.io.containers import identified
 from plsa_cli.io.dialect import SEPARATORS, Dialect, dialects
 from plsa_cli.io.foreign import refuse_foreign_text
@@ -93,7 +93,7 @@ def read_catalogue(path: str, options: ReadOptions, with_columns: bool = False) 
         raise PlsaError(f"{path}: expected rows of an item's id and its title; check --item-labels")
     frame = pl.concat(frames).drop("line").filter((pl.col("label") != "") | with_columns)
     catalogue = pl.DataFrame({column.name: without_controls(column) for column in frame})
-    return catalogue.unique("item", keep="first")
+    return catalogue.unique("item", keep="first", maintain_order=True)
 
 
 def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus) -> Array:
@@ -120,7 +120,7 @@ def read_item_ids(source: str | list[str], encoding: str | None, corpus: Corpus)
     # With no header, a line that is not an id may be a row that starts with one.
     for separator in ",;" if isinstance(source, str) else "":
         missing = np.flatnonzero(ids < 0)
-        firsts = [next(csv.reader([plain(names[i])], delimiter=separator))[0].strip() for i in missing]
+        firsts = [next(long_csv.reader([plain(names[i])], delimiter=separator))[0].strip() for i in missing]
         firsts = unguarded(pl.Series(firsts)).to_list() if any(map(has_guards, firsts)) else firsts
         ids[missing] = corpus.words.find(firsts)
     # Ids that the model lacks may be those of new items, but not when the lines hold more than an id.

@@ -11,17 +11,22 @@ from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
 from plsa_cli.corpus.builder import BuildReport, build
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.lexicon import pinning_of
+from plsa_cli.corpus.redating import Redate, redate_log
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
 from plsa_cli.io.columns import ColumnChooser
-from plsa_cli.io.inputs import as_one, open_parts
+from plsa_cli.io.from_lists import events_like, numbered_pairs_in, texts_like
+from plsa_cli.io.inputs import PartReader, open_parts
 from plsa_cli.io.kept_columns import KeptColumns
 from plsa_cli.io.lists import read_catalogue
 from plsa_cli.io.logs import RecordedRows
 from plsa_cli.io.metadata import metadata_of
-from plsa_cli.io.source import CountInput, Places, ReadContext, name_of
+from plsa_cli.io.misdated import OutermostRows
+from plsa_cli.io.records import are_events, are_few_texts, as_list
+from plsa_cli.io.remembered_columns import with_column_names
+from plsa_cli.io.source import CountInput, Places, ReadContext, name_of, paths_of
 from plsa_cli.io.table import Table
 from plsa_cli.io.texts import TextCorpus
 from plsa_cli.options import LOG_OPTIONS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
@@ -57,29 +62,45 @@ def load_corpus(
     context = _context(data, options, values)
     catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
     kept = KeptColumns(workspace, options.metadata) if options.metadata else None
-    corpus, report, how = _read(data, context, workspace, None, events, auto, kept)
+    redate = None if options.trust_dates else redate_log
+    corpus, report, how = _read(data, context, workspace, None, events, auto, kept, redate=redate)
     if not corpus.n_documents:
         raise _nothing_to_train_on(context, how, corpus.kind, report)
     _describe(context, how, corpus, report)
     _describe_documents(corpus, report)
     if kept is not None:
-        corpus = corpus._replace(metadata=metadata_of(kept, corpus, report.places, context.path))
+        metadata = metadata_of(kept, corpus, report.places, context.path)
+        corpus = corpus._replace(metadata=metadata, reading=corpus.reading._replace(metadata=kept.wanted))
     return corpus if catalogue is None else _labelled(corpus, catalogue, str(options.item_labels), workspace)
 
 
 def load_like(
-    data: Any, options: ReadOptions, trained: Corpus, workspace: Workspace, kept: KeptColumns | None = None
+    data: Any,
+    options: ReadOptions,
+    trained: Corpus,
+    workspace: Workspace,
+    kept: KeptColumns | None = None,
+    redate: Redate | None = None,
 ) -> Corpus:
     """Read new documents as `trained` was tokenized and weighted. None is dropped, and no word is pruned."""
+    context = context_like(data, options, trained)._replace(keeps_blank_lines=kept is not None)
+    data = as_list(data)
+    if are_events(data, trained):
+        return events_like(data, context, redate, workspace)[0]
+    if kept is None and are_few_texts(data):
+        return texts_like(data, context, trained, workspace)
+    corpus, report, how = _read(data, context, workspace, trained, kept=kept, redate=redate)
+    _describe(context, how, corpus, report)
+    return corpus
+
+
+def context_like(data: Any, options: ReadOptions, trained: Corpus) -> ReadContext:
+    """For reading `data`, which is laid out as `options` say, by the rules of the `trained` corpus."""
     options = options._replace(**{name: getattr(trained.reading, name) for name in (*TOKENIZING, "weights")})
     if trained.kind != "text":
         # Its words are as someone else wrote them, so a stem would match few.
         options = options._replace(stemmer="none")
-    context = _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
-    context = context._replace(keeps_blank_lines=kept is not None)
-    corpus, report, how = _read(data, context, workspace, trained, kept=kept)
-    _describe(context, how, corpus, report)
-    return corpus
+    return _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
 
 
 def texts_as_corpus(texts: list[str], workspace: Workspace) -> Corpus:
@@ -90,9 +111,8 @@ def texts_as_corpus(texts: list[str], workspace: Workspace) -> Corpus:
 
 def numbered_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> list[tuple[Strings, Array]]:
     """For the users of a log and for its items: the distinct names, and each row's place among them."""
-    if isinstance(data, list | tuple):
-        rows = [(str(user), str(item)) for user, item in data]
-        data = pl.DataFrame(rows, {"user": pl.String, "item": pl.String}, orient="row")
+    if isinstance(data, list | tuple) and not paths_of(data):
+        return numbered_pairs_in(data, _context(data, options)._replace(kind="log", defaults=defaults))
     vocabularies, numbers = (Vocabulary(), Vocabulary()), ([np.zeros(0, np.int32)], [np.zeros(0, np.int32)])
     for columns in _pair_columns(data, options, defaults):
         for vocabulary, own, column in zip(vocabularies, numbers, columns, strict=True):
@@ -117,7 +137,7 @@ def _pair_columns(
                 raise PlsaError(
                     f"{own.path}: read {part.how}, it has no user-item rows; check it, or pass --format log"
                 )
-            for job in ColumnChooser(part, own).pairs().frames(part, own.path):
+            for job in ColumnChooser(part, own).pairs().frames():
                 frame = job()
                 yield without_controls(frame["user"]), without_controls(frame["item"])
 
@@ -137,6 +157,7 @@ def _read(
     auto: bool = False,
     kept: KeptColumns | None = None,
     keeps_all: bool = False,
+    redate: Redate | None = None,
 ) -> tuple[Corpus, BuildReport, str]:
     """Read a corpus to train on or, with a `trained` one, new documents for that."""
     reading, values = context.options, context.values
@@ -147,7 +168,8 @@ def _read(
             "events are weighed as counts, and ratings are used as they are; leave out one or the other"
         )
     with open_parts(data, context._replace(n_threads=workspace.threads.count), workspace.scratch) as parts:
-        found = as_one(parts, context, kept)
+        reader = PartReader(kept)
+        found = reader.as_one(parts, context)
         jobs: Iterable[Job]
         if isinstance(found, CountInput):
             reading = reading._replace(**dict.fromkeys(TOKENIZING), **found.found.given())
@@ -165,7 +187,12 @@ def _read(
             found.kind, values, reading.weights or "raw", keeps_all or trained is not None, *pruning
         )
         options = options._replace(n_rows=getattr(found, "n_rows", None), distrusts_outsized=auto)
+        outermost = OutermostRows()
+        if redate and found.kind == "log":
+            jobs = outermost.watching(jobs)
+            options = options._replace(redate=redate)
         corpus, report = build(jobs, options, workspace, context.errors, vocabulary)
+    outermost.announce(report.misdating)
     if isinstance(found, CountInput):
         found.finish()
     elif isinstance(vocabulary, TextCorpus) and trained is None:
@@ -176,12 +203,15 @@ def _read(
     vocab = reading.vocab if isinstance(reading.vocab, str) else None
     phrases = "auto" if reading.phrases == "auto" else None
     reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab, phrases=phrases)
+    if reader.first_layout:
+        reading = with_column_names(reading, reader.first_layout.table)
     return corpus._replace(reading=reading), report, found.how
 
 
 def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOptions, how: str) -> None:
     idle = [name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names]
     idle += ["vocab"] * (reading.found_vocab is None) + ["index_base"] * (reading.found_index_base is None)
+    idle += ["trust_dates"] if corpus.times is None else []
     idle += ["date_order"] * (corpus.times is None and not reading.metadata) + [
         "stemmer",
         "user_dict",
@@ -194,6 +224,7 @@ def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOpt
     # Those that new documents take from their model were not given.
     inherited = TOKENIZING if context.kind else ()
     given = subset(context.options.given(), (name for name in idle if name not in inherited))
+    given = {name: value for name, value in given.items() if value is not False}
     warn_unused(given, f"on a corpus read {how}")
 
 

@@ -12,10 +12,9 @@ from plsa_cli.corpus.vocabulary import without_controls
 from plsa_cli.errors import logger, quoted
 from plsa_cli.io.events import EventTypes
 from plsa_cli.io.layout import Layout
-from plsa_cli.io.names import rank_of
-from plsa_cli.io.source import MISSING, CountInput, ReadContext
+from plsa_cli.io.source import MISSING, MISSING_ITEM, CountInput, ReadContext
 from plsa_cli.io.spool import Spool
-from plsa_cli.io.table import LIST_SEPARATOR, FrameJob, Table
+from plsa_cli.io.table import LIST_SEPARATOR, FrameJob
 from plsa_cli.io.times import date_style_of, to_seconds
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
@@ -28,36 +27,31 @@ class LogReader:
     """Reads the tables of one log, with one way of writing dates and one count of its events' types."""
 
     def __init__(self, layout: Layout, context: ReadContext) -> None:
-        self._layout, self._types, self._styles = layout, None, list[str | None]()
-        if (column := layout.roles.get("event")) is not None:
-            name, given = layout.table.names[column], context.options.event_column
-            is_certain = given is not None or rank_of(name, "event") in (0, 0.5, 1, 1.5) or not name
-            self._types = EventTypes(quoted(name) if name else f"column {column + 1}", is_certain, context)
+        self._layout = layout
+        self._types = EventTypes(layout, context) if "event" in layout.roles else None
+        self._styles: list[str | None] = []
 
-    def read(self, table: Table, context: ReadContext) -> CountInput:
-        what = "a log" if self._layout.kind == "log" else "counts"
-        found = CountInput(
-            f"as {what} in {table.format} ({self._layout.described()})",
-            self._jobs(table, context),
-            self._layout.kind,
-        )
-        return found._replace(finish=self._types.finish) if self._types else found
+    def read(self, layout: Layout, context: ReadContext) -> CountInput:
+        """The table of `layout`, which is the first one or has the same roles."""
+        what = "a log" if layout.kind == "log" else "counts"
+        how = f"as {what} in {layout.table.format} ({layout.described()})"
+        counts = CountInput(how, self._jobs(layout, context), layout.kind, has_row_per_word=True)
+        return counts._replace(finish=self._types.finish) if self._types else counts
 
-    def _jobs(self, table: Table, context: ReadContext) -> Iterator[Job]:
-        for job in self._layout.frames(table, context.path):
-            if "time" in self._layout.roles and not self._styles:
+    def _jobs(self, layout: Layout, context: ReadContext) -> Iterator[Job]:
+        for job in layout.frames():
+            if "time" in layout.roles and not self._styles:
                 first = job()
-                name, job = self._layout.table.names[self._layout.roles["time"]], first.clone
+                name, job = layout.table.names[layout.roles["time"]], first.clone
                 self._styles += [_date_style(first["time"], name, context)] if len(first) else []
-            yield partial(self._batch, job, table.separator, context)
+            yield partial(self._batch, job, layout.table.separator, context)
 
     def _batch(self, job: FrameJob, separator: str | None, context: ReadContext) -> Batch:
         frame, style = (
             _with_one_item_a_row(job(), self._layout.item_separator),
             next(iter(self._styles), None),
         )
-        # An item may well be called NA, which is a country's code, so only an empty one is missing.
-        for role, missing in ("user", MISSING), ("item", MISSING[:3]):
+        for role, missing in ("user", MISSING), ("item", MISSING_ITEM):
             if frame[role].dtype == pl.String and (lacks := frame[role].is_in(missing)).any():
                 context.errors.count(role, int(lacks.sum()))
                 frame = frame.filter(~lacks)

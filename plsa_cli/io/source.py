@@ -31,6 +31,8 @@ NUMBER = r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]++)?"
 
 # How databases, R and pandas write a missing value.
 MISSING = "", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"
+# An item may well be called NA, which is a country's code.
+MISSING_ITEM = MISSING[:3]
 # One way to read a file, in words, and the options that choose it.
 Reading = tuple[str, Mapping[str, Any]]
 
@@ -162,6 +164,8 @@ class CountInput(NamedTuple):
     n_rows: int | None = None
     # Called once all the jobs have run. It may raise.
     finish: Callable[[], None] = lambda: None
+    # Whether a row is one word of a document, as in a log, and not the whole document.
+    has_row_per_word: bool = False
 
 
 class Source:
@@ -199,12 +203,12 @@ class Source:
 
 
 def paths_of(data: Any) -> list[str]:
-    """The paths that `data` is, if any: one, or a list of `Path`s or of strings that all name files."""
+    """The paths that `data` is, if any: one, or a list of `Path`s. A string in a plain list is text."""
     if isinstance(data, str | os.PathLike):
         return [os.fspath(data)]
     if not isinstance(data, list | tuple) or not data:
         return []
-    are_paths = isinstance(data, Files) or all(isinstance(one, os.PathLike) or _is_file(one) for one in data)
+    are_paths = isinstance(data, Files) or all(isinstance(value, os.PathLike) for value in data)
     return list(map(os.fspath, data)) if are_paths else []
 
 
@@ -246,10 +250,6 @@ def fields_of(lines: pl.Series) -> tuple[pl.Series, Array]:
 
 def is_number(text: str) -> bool:
     return re.fullmatch(NUMBER, text.replace(",", ".")) is not None
-
-
-def _is_file(text: Any) -> bool:
-    return isinstance(text, str) and len(text) < 4096 and os.path.isfile(text)
 
 
 def _spelled(options: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -66,19 +67,37 @@ def _spelled(column: pl.Series, keeps_numbers: bool = False) -> pl.Series:
     return as_text(column).str.replace_all(LIST_SEPARATOR, ", ", literal=True)
 
 
-def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame]) -> None:
-    first, failures = next(frames), list[BaseException]()
+class _Relay(io.RawIOBase):
+    """Stands between polars and our code, and keeps our errors, which polars would turn into its own."""
 
-    def parts(*_: Any) -> Iterator[pl.DataFrame]:
-        # Polars would wrap an error of ours in one of its own.
+    def __init__(self, file: IO[bytes], frames: Iterable[pl.DataFrame]) -> None:
+        self._file = file
+        self._frames = frames
+        self.failure: BaseException | None = None
+
+    def frames(self, *_query: Any) -> Iterator[pl.DataFrame]:
+        with self._keeping_failure():
+            yield from self._frames
+
+    def write(self, data: Any) -> int:
+        with self._keeping_failure():
+            self._file.write(data)
+        return len(data)
+
+    @contextmanager
+    def _keeping_failure(self) -> Iterator[None]:
         try:
-            yield from (frame.cast(first.schema) for frame in chain([first], frames))
+            yield
         except BaseException as error:
-            failures.append(error)
+            self.failure = self.failure or error
 
-    imported("polars.io.plugins").register_io_source(parts, schema=first.schema).sink_parquet(file)
-    if failures:
-        raise failures[0]
+
+def _write_parquet(file: IO[bytes], frames: Iterator[pl.DataFrame]) -> None:
+    first = next(frames)
+    relay = _Relay(file, (frame.cast(first.schema) for frame in chain([first], frames)))
+    imported("polars.io.plugins").register_io_source(relay.frames, schema=first.schema).sink_parquet(relay)
+    if relay.failure:
+        raise relay.failure
 
 
 def _write_workbook(file: IO[bytes], table: Frames, path: Path | None) -> None:
@@ -137,7 +156,11 @@ def _write_workbook(file: IO[bytes], table: Frames, path: Path | None) -> None:
             n_rows += len(frame)
         sheet.freeze_panes(1, 0)
         sheet.autofilter(0, 0, n_rows, max(frame.width - 1, 0))
-        book.close()
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            # It holds the OSError of a scratch file that could not be written.
+            raise error.args[0] from None
     file.write(packed.getbuffer())
 
 

@@ -65,16 +65,20 @@ def to_seconds(cells: pl.Series, style: str | None) -> Array:
         return np.where(np.abs(numbers) < 1e6, np.round((numbers - _SPREADSHEET_EPOCH) * 86400), np.nan)
     compact = ((numbers > 1.9e7) & (numbers < 2.1e7)) | ((numbers > 1.9e13) & (numbers < 2.1e13))
     worded = np.flatnonzero(np.isnan(numbers) | compact)
-    # Milli-, micro- and nanoseconds: as seconds, each would be after the year 5000.
-    for _ in range(3):
-        numbers[np.abs(numbers) > 1e11] /= 1000
-    numbers[np.abs(numbers) > 1e11] = np.nan
+    numbers = epoch_seconds(numbers)
     if len(worded):
         written = cells.gather(worded).cast(pl.String).str.strip_suffix(".0")
         distinct = written.unique()
         dates = written.replace_strict(distinct, _dates(distinct, style), return_dtype=pl.Float64).to_numpy()
         numbers[worded] = np.where(np.isnan(dates), numbers[worded], dates)
     return numbers
+
+
+def epoch_seconds(numbers: Array) -> Array:
+    """As seconds. A number that would be after the year 5000 is of milli-, micro- or nanoseconds."""
+    for _ in range(3):
+        numbers = np.where(np.abs(numbers) > 1e11, numbers / 1000, numbers)
+    return np.where(np.abs(numbers) > 1e11, np.nan, numbers)
 
 
 def _numbers(cells: pl.Series) -> pl.Series:

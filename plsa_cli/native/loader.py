@@ -4,7 +4,6 @@ import ctypes
 import json
 import operator
 import struct
-import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from types import SimpleNamespace
@@ -15,10 +14,11 @@ import numpy as np
 from plsa_cli.native.target import host
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.process_state import ForkSafeLock
 
 _RESULTS = {"int64": ctypes.c_int64, "float64": ctypes.c_double, "none": None}
 _INTEGER, _FLOAT, _CALL = (struct.Struct(layout).pack for layout in ("q", "d", "2q"))
-_loading = threading.Lock()
+_loading = ForkSafeLock()
 
 
 class Kernel(NamedTuple):

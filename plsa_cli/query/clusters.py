@@ -1,13 +1,14 @@
 """Group documents by their topics, and describe the groups."""
 
-import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
+from plsa_cli.corpus.values import token_size
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
@@ -15,8 +16,9 @@ from plsa_cli.query.lookup import Explainer
 from plsa_cli.query.topics import DISTINCTIVE
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, top_of
-from plsa_cli.runtime.libraries import imported, one_blas_thread
+from plsa_cli.runtime.libraries import imported, one_blas_thread, one_openmp_thread
 from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.process_state import warning_filter
 
 # Centres are found on this many documents at most, in this many dimensions at least.
 _SAMPLE, _DIMENSIONS = 100_000, 64
@@ -87,11 +89,16 @@ def _principal(
 
 def _centres(points: Array, n_clusters: int, seeds: Array, threads: Threads) -> Array:
     """The centres of the best k-means fit, of one from each of `seeds`."""
-    fitter, warning = imported("sklearn.cluster").KMeans, imported("sklearn.exceptions").ConvergenceWarning
+    k_means_type = imported("sklearn.cluster").KMeans
+    too_few_points = imported("sklearn.exceptions").ConvergenceWarning
+
+    def fit(seed: int) -> Any:
+        with one_openmp_thread():
+            return k_means_type(n_clusters, n_init=1, random_state=seed).fit(points)
+
     # Fewer distinct points than clusters just leaves some clusters unused.
-    with warnings.catch_warnings(action="ignore", category=warning), one_blas_thread():
-        fits = threads.map(lambda seed: fitter(n_clusters, n_init=1, random_state=seed).fit(points), seeds)
-        return min(fits, key=lambda fit: fit.inertia_).cluster_centers_
+    with warning_filter("ignore", category=too_few_points), one_blas_thread():
+        return min(threads.map(fit, seeds), key=attrgetter("inertia_")).cluster_centers_
 
 
 def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> list[Summary]:
@@ -105,14 +112,35 @@ def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> 
         np.add.at(mixes, clusters[rows], main.p_z_given_d[rows])
     closeness = np.concatenate([(vectors.take(rows) * centres[clusters[rows]]).sum(axis=1) for rows in parts])
     central = best_of(Ranking(clusters, np.arange(len(clusters)), closeness), n_documents)
-    p_w_given_z = main.p_w_given_z[:]
-    rarity = (p_w_given_z @ main.p_z[:].astype(np.float32)) ** np.float32(DISTINCTIVE - 1)
-    found = []
+    members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(sizes)[:-1])
+    token = token_size(model.corpus.counts.rows)
+    # The small addition keeps a word that nobody likes from being divided by zero.
+    rarity = (_word_totals(model.corpus, np.arange(len(clusters)), token) + 1e-9) ** (DISTINCTIVE - 1)
+    groups = []
     for cluster in np.flatnonzero(sizes).tolist():
-        words = top_of(p_w_given_z @ mixes[cluster].astype(np.float32) * rarity, n_words)
+        totals = _word_totals(model.corpus, members[cluster], token)
+        words = top_of(np.where(totals > 0, totals * rarity, -np.inf), n_words)
         size, documents = int(sizes[cluster]), central.ids[central.rows == cluster]
-        found.append(Summary(cluster, size, mixes[cluster] / size, words, documents))
-    return found
+        groups.append(Summary(cluster, size, mixes[cluster] / size, words, documents))
+    return groups
+
+
+def _word_totals(corpus: Corpus, documents: Array, token: float) -> Array:
+    """How much `documents` use each word of the topics. One occurrence of a word has the weight `token`.
+
+    Repeats within a document count by their logarithm, so that no single one decides. Of ratings, only
+    those above the user's mean count.
+    """
+    totals = np.zeros(corpus.counts.n_words)
+    usual_length = corpus.counts.rows.nnz // len(corpus.documents)
+    for part in blocks(len(documents), usual_length):
+        rows = corpus.counts.rows.take(documents[part])
+        if corpus.values.are_explicit:
+            uses = corpus.values.is_positive(rows)
+        else:
+            uses = np.log1p(rows.data[:].astype(float) / token)
+        totals += np.bincount(rows.indices[:], uses, len(totals))
+    return totals[: corpus.n_words]
 
 
 def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer: Explainer | None) -> Columns:
@@ -131,7 +159,7 @@ def recency_columns(corpus: Corpus, clusters: Array, groups: list[Summary]) -> C
     if corpus.times is None:
         return {}
     latest = np.fmax.reduceat(corpus.times[:], corpus.counts.rows.indptr[:-1])[: len(clusters)]
-    days = np.maximum(corpus.all_events().last_moment() - latest, 0) / DAY
+    days = np.maximum(corpus.period().end - latest, 0) / DAY
     known = (days[(clusters == group.cluster) & np.isfinite(days)] for group in groups)
     return {"recency": [round(float(np.median(own)), 1) if len(own) else None for own in known]}
 

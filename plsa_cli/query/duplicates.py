@@ -48,9 +48,7 @@ def close_pairs(
     words, owners, rests = map(np.concatenate, zip(*heads, strict=True))
     order = np.lexsort((-rests.round(5), words))
     index = offsets_of(np.bincount(words, minlength=len(ranks))), owners[order].astype(np.int32), rests[order]
-    find = kernels().close_rows.bind(
-        rows.indptr[:], rows.indices[:], rows.data[:], *index, least, k := min(k, len(ids))
-    )
+    find = kernels().close_rows.bind(*rows.kernel_arrays(), *index, least, k := min(k, len(ids)))
 
     def rank(some: slice) -> Ranking:
         keys, pool = empty_keys(some.stop - some.start, k)

@@ -1,32 +1,32 @@
-"""The names that a person gives to topics: their text, their themes, and following them to a new model.
+"""The names that a person gives to topics, and keeping each on its theme while the model changes.
 
-The text has a row for each topic, with its name and its most telling words. Its first line says which topics
-the numbers mean. If those are not the model's, the names are matched with its topics by the words.
+A name belongs to the words that its topic had when it was given, and not to the topic's number. Whenever
+names are read, or carried to a new model, each is checked against its words. One that fits no topic is set
+aside.
 """
 
-import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.errors import PlsaError, plain, quoted
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.errors import announce, counted, listed
 from plsa_cli.model import Model
+from plsa_cli.query.names_file import HIDDEN, NAMES_FILE, NameRow, NamesFile, cleaned
 from plsa_cli.query.topics import DISTINCTIVE, top_words
 from plsa_cli.runtime.arrays import Array
 
-NAMES_FILE, HIDDEN, ASIDE = "names.tsv", "(hidden)", "-"
-_HEADER = "# Names for topics {}. Edit the second column. Equal names merge, and (hidden) hides."
-_WORDS, _LABEL_WORDS, _FAINT = 20, 3, 1e-3
-# A name follows the topic that has this much of its words, unless another pairing has this fraction of that.
-_CLEAR, _RIVAL = 0.55, 0.7
-
-
-class Entry(NamedTuple):
-    """A row of the text. A name that is set aside has no topic."""
-
-    topic: int | None
-    name: str
-    words: list[str]
+# A theme is known by this many words, and an unnamed one is shown by this many.
+_THEME_WORDS = 20
+_LABEL_WORDS = 3
+# A word with under this fraction of its topic's top probability is only there because every word is.
+_FAINT = 1e-3
+# A name moves to another topic from the first cosine of their words, and stays on its own from the second.
+_CLEAR_MATCH = 0.55
+_STILL_A_MATCH = 0.45
+# A match is in doubt if another, for the same name or the same topic, has this fraction of its cosine.
+_RIVAL = 0.7
 
 
 class Themes(NamedTuple):
@@ -42,143 +42,210 @@ class Themes(NamedTuple):
             return list(range(len(self.topics)))
         return [int(row.argmax()) if row.any() else None for row in self.grouping]
 
-    def shares(self, mixes: Array) -> Array:
-        return mixes if self.grouping is None else mixes @ self.grouping
+    def shares(self, p_z_given_d: Array) -> Array:
+        return p_z_given_d if self.grouping is None else p_z_given_d @ self.grouping
 
 
 class Names(NamedTuple):
-    """Each topic's name, or "", and the names that fit no topic of this model."""
+    """The names of one model's topics, and those that are `aside` because they fit none of them."""
 
+    # For each topic: its name or "", and the words that it had when it was named, or none.
     names: list[str]
-    aside: list[Entry]
+    named_words: list[list[str]]
+    aside: list[NameRow]
 
     @classmethod
-    def of(cls, model: Model, text: str | None, *, strict: bool = True) -> "Names":
-        """Unless `strict`, a row that makes no sense is set aside instead of refused."""
-        seeded = [*(model.settings.seed_words or ())]
-        names = seeded + [""] * (model.main.n_topics - len(seeded))
+    def seeded(cls, model: Model) -> "Names":
+        """The names that a model has before anybody gives one: those of its seeded themes."""
+        names = list(model.settings.seed_words or ())
+        names += [""] * (model.main.n_topics - len(names))
+        return cls(names, [[] for _ in names], [])
+
+    @classmethod
+    def read(cls, model: Model, text: str | None, *, strict: bool = True) -> "Names":
+        """From the text of a file of names. Unless `strict`, a row that makes no sense is set aside."""
         if text is None:
-            return cls(names, [])
-        found = re.match(r'"?# Names for topics (\w+)', text)
-        is_own = not found or found[1] == _lineage(model)
-        entries = _entries(text, len(names) if is_own else None, strict)
-        if not is_own:
-            return cls(names, []).joined(model, entries)
-        for topic, name, _ in entries:
-            names[topic or 0] = names[0] if topic is None else name
-        return cls(names, [entry for entry in entries if entry.topic is None and entry.name])
+            return cls.seeded(model)
+        file = NamesFile.parse(text)
+        has_same_numbers = file.lineage in (None, _lineage(model))
+        if has_same_numbers and strict:
+            file.require_topics_below(model.main.n_topics)
+        return _placed(file.rows, model, has_same_numbers)
 
-    def joined(self, model: Model, entries: list[Entry]) -> "Names":
-        """These names, with those of another model's `entries` on the unnamed topics that clearly match."""
-        names, aside = list(self.names), list(self.aside)
-        overlaps = _overlaps([entry.words for entry in entries], _telling_words(model))
-        is_live = np.array([entry.topic is not None for entry in entries])
-        for i, entry in sorted(enumerate(entries), key=lambda pair: pair[1].topic is None):
-            topic, is_other = (
-                int(overlaps[i].argmax()),
-                np.array([other.name != entry.name for other in entries]),
-            )
-            rivals = np.append(np.delete(overlaps[i], topic), overlaps[is_live & is_other, topic])
-            is_clear = overlaps[i, topic] >= _CLEAR and rivals.max(initial=0) < _RIVAL * overlaps[i, topic]
-            if entry.name and is_clear and names[topic] in ("", entry.name):
-                names[topic] = entry.name
-            elif (
-                entry.name
-                and entry._replace(topic=None) not in aside
-                and entry.name not in (model.settings.seed_words or ())
-            ):
-                aside.append(entry._replace(topic=None))
-        return Names(names, aside)
+    @classmethod
+    def of(cls, model: Model) -> "Names":
+        """The model's names. Any that a retrain by another release has left behind are announced."""
+        names = cls.read(model, model.naming.text)
+        names.announce_set_aside(model.naming.text)
+        return names
 
-    def entries(self, model: Model) -> list[Entry]:
-        own = map(Entry, range(len(self.names)), self.names, _telling_words(model))
-        return [*own, *self.aside]
+    def carried(self, previous: Model, model: Model) -> "Names":
+        """These names of the `previous` model, on the topics of `model` that are the same themes."""
+        rows = self._rows(previous)
+        words = sorted({word for row in rows for word in row.words})
+        spellings = dict(zip(words, _respelled(words, previous.corpus, model.corpus), strict=True))
+        rows = [row._replace(words=[spellings[word] for word in row.words]) for row in rows]
+        return _placed(rows, model, _lineage(previous) == _lineage(model))
 
-    def text(self, model: Model) -> str:
-        rows = (
-            [ASIDE if topic is None else str(topic), name, *words]
-            for topic, name, words in self.entries(model)
-        )
-        return "\n".join([_HEADER.format(_lineage(model)), *map("\t".join, rows), ""])
+    def merged(self, base: "Names", stored: "Names") -> "Names":
+        """The `stored` names, with the changes that led from `base` to these. All three are of one model.
+
+        Where both sides have changed a topic's name, the stored one is set aside.
+        """
+        names = list(stored.names)
+        named_words = list(stored.named_words)
+        aside = stored.aside + [row for row in self.aside if row not in stored.aside + base.aside]
+        for topic, name in enumerate(self.names):
+            if name in (base.names[topic], stored.names[topic]):
+                continue
+            if stored.names[topic] not in ("", base.names[topic]):
+                aside.append(NameRow(None, stored.names[topic], stored.named_words[topic]))
+            names[topic] = name
+            named_words[topic] = self.named_words[topic]
+        return Names(names, named_words, aside)
 
     def renamed(self, topic: int, name: str) -> "Names":
-        names = [cleaned(name) if z == topic else own for z, own in enumerate(self.names)]
-        return Names(
-            names,
-            [
-                entry
-                for entry in self.aside
-                if entry.name == HIDDEN or entry.name not in names[topic : topic + 1]
-            ],
-        )
+        """With `name` on `topic`. A name that was set aside, and is now given again, is no longer aside."""
+        names = list(self.names)
+        named_words = list(self.named_words)
+        names[topic] = cleaned(name)
+        named_words[topic] = []
+        aside = [row for row in self.aside if row.name == HIDDEN or row.name != names[topic]]
+        return Names(names, named_words, aside)
+
+    def text(self, model: Model) -> str:
+        return NamesFile(_lineage(model), self._rows(model)).text()
 
     def themes(self) -> Themes:
-        firsts: dict[str | int, int] = {}
-        owners = np.array([firsts.setdefault(name.casefold() or z, z) for z, name in enumerate(self.names)])
-        topics = np.array([z for key, z in firsts.items() if key != HIDDEN], int)
-        return Themes(
-            topics, None if len(topics) == len(owners) else (owners[:, None] == topics).astype(np.float32)
-        )
+        first_topics: dict[str | int, int] = {}
+        owners = [first_topics.setdefault(name.casefold() or z, z) for z, name in enumerate(self.names)]
+        topics = np.array([z for key, z in first_topics.items() if key != HIDDEN], int)
+        if len(topics) == len(owners):
+            return Themes(topics, None)
+        return Themes(topics, np.equal.outer(owners, topics).astype(np.float32))
 
     def labels(self, model: Model) -> list[str]:
         """The names, with its first words for a topic that has none."""
-        words = _telling_words(model, _LABEL_WORDS)
-        return [name or ", ".join(own) for name, own in zip(self.names, words, strict=True)]
+        first_words = _telling_words(model, _LABEL_WORDS)
+        return [name or ", ".join(words) for name, words in zip(self.names, first_words, strict=True)]
+
+    def announce_set_aside(self, earlier_text: str | None, place: str = NAMES_FILE) -> None:
+        """Say which names are aside now that were not in the `earlier_text` of the file."""
+        n_aside = Counter(row.name for row in self.aside)
+        n_aside -= Counter(row.name for row in NamesFile.parse(earlier_text or "").rows if row.topic is None)
+        if names := list(n_aside.elements()):
+            cause = f"no topic clearly matches {counted(len(names), 'name')}: {listed(names)}"
+            announce(f"{place}: {cause}; they are set aside, and `plsa name` gives them again")
+
+    def _rows(self, model: Model) -> list[NameRow]:
+        """A row for each topic, and then those that are aside. An unnamed topic has today's words."""
+        topics = zip(self.names, self.named_words, _telling_words(model), strict=True)
+        rows = [NameRow(z, name, named or today) for z, (name, named, today) in enumerate(topics)]
+        return rows + self.aside
 
 
-def cleaned(name: str) -> str:
-    name = " ".join(plain(name).split())
-    return HIDDEN if name.casefold() == HIDDEN else name
+def _placed(rows: list[NameRow], model: Model, has_same_numbers: bool) -> Names:
+    """Put each row's name on the topic that has its words, or else aside.
+
+    If the rows number the topics as `model` does, a name stays on its number for as long as the words agree.
+    """
+    names = Names.seeded(model)
+    seeded_names = set(names.names)
+    cosines = _cosines([row.words for row in rows], _telling_words(model), model.corpus)
+    stays = _staying(rows, cosines) if has_same_numbers else np.zeros(len(rows), bool)
+    for row, is_staying in zip(rows, stays, strict=True):
+        if is_staying and row.topic is not None:
+            names.names[row.topic] = row.name
+            names.named_words[row.topic] = row.words if row.name else []
+    # The names that were in use choose before those that were aside.
+    moving = [i for i, row in enumerate(rows) if row.name and not stays[i]]
+    for i in sorted(moving, key=lambda i: rows[i].topic is None):
+        row = rows[i]
+        topic = _clear_match(i, rows, cosines)
+        if topic is not None and names.names[topic] in ("", row.name):
+            names.names[topic] = row.name
+            names.named_words[topic] = row.words
+        elif row.name not in seeded_names and row._replace(topic=None) not in names.aside:
+            names.aside.append(row._replace(topic=None))
+    return names
+
+
+def _staying(rows: list[NameRow], cosines: Array) -> Array:
+    """A mask of the rows whose own topic is still their theme. `cosines` is rows x topics.
+
+    A topic is not if it has taken in another row's theme as well. A row with no words can only be believed.
+    """
+    topics = np.array([-1 if row.topic is None else row.topic for row in rows], int)
+    is_numbered = (topics >= 0) & (topics < cosines.shape[1])
+    has_words = np.array([bool(row.words) for row in rows], bool)
+    own_cosines = np.zeros(len(rows))
+    own_cosines[is_numbered] = cosines[is_numbered, topics[is_numbered]]
+    still_matches = own_cosines >= np.maximum(_STILL_A_MATCH, _RIVAL * cosines.max(axis=1))
+    stays = is_numbered & (still_matches | ~has_words)
+    for displaced in np.flatnonzero(is_numbered & ~stays):
+        new_topic = cosines[displaced].argmax()
+        for host in np.flatnonzero((topics == new_topic) & has_words):
+            is_rival = cosines[displaced, new_topic] >= _RIVAL * own_cosines[host]
+            if is_rival and rows[host].name != rows[displaced].name:
+                stays[host] = False
+    return stays
+
+
+def _clear_match(i: int, rows: list[NameRow], cosines: Array) -> int | None:
+    """The topic that has the words of row `i`, unless another topic or another row in use comes close."""
+    topic = int(cosines[i].argmax())
+    is_rival_row = [row.topic is not None and row.name != rows[i].name for row in rows]
+    rivals = np.concatenate([np.delete(cosines[i], topic), cosines[is_rival_row, topic]])
+    is_clear = cosines[i, topic] >= _CLEAR_MATCH and rivals.max(initial=0) < _RIVAL * cosines[i, topic]
+    return topic if is_clear else None
 
 
 def _lineage(model: Model) -> str:
     return model.provenance.lineage or "0"
 
 
-def _telling_words(model: Model, n: int = _WORDS) -> list[list[str]]:
+def _telling_words(model: Model, n: int = _THEME_WORDS) -> list[list[str]]:
     """Each topic's distinctive words, without those that it all but lacks."""
-    ids = top_words(model.main, n, DISTINCTIVE)
-    weights = model.main.p_w_given_z[ids.ravel(), np.repeat(np.arange(len(ids)), ids.shape[1])].reshape(
-        ids.shape
-    )
-    kept = weights >= _FAINT * weights.max(axis=1, keepdims=True)
-    return [model.corpus.shown_words(own[is_kept]) for own, is_kept in zip(ids, kept, strict=True)]
+    words_by_topic = []
+    for topic, ids in enumerate(top_words(model.main, n, DISTINCTIVE)):
+        probabilities = model.main.p_w_given_z[ids, topic]
+        words_by_topic.append(model.corpus.shown_words(ids[probabilities >= _FAINT * probabilities.max()]))
+    return words_by_topic
 
 
-def _entries(text: str, n_topics: int | None, strict: bool) -> list[Entry]:
-    entries = []
-    for number, line in enumerate(text.splitlines(), 1):
-        if not line.strip() or line.lstrip(' "').startswith("#"):
-            continue
-        # An editor may have put a space for the tab, and a spreadsheet quotes around a cell.
-        cells = line.split("\t") if "\t" in line else line.split(None, 1)
-        cells = [
-            re.sub(r'^"(.*)"$', lambda found: found[1].replace('""', '"'), cell.strip()) for cell in cells
-        ]
-        first, name, *words = [*cells, ""][: max(len(cells), 2)]
-        topic = int(first) if re.fullmatch("[0-9]{1,9}", first) and int(first) < (n_topics or 10**9) else None
-        if topic is None and first != ASIDE and first.lower() != "topic" and strict and n_topics:
-            remedy = f"start the line with a number up to {n_topics - 1}, and a tab"
-            raise PlsaError(f"{NAMES_FILE}:{number}: {quoted(first)} is not a topic; {remedy}")
-        if first.lower() != "topic":
-            entries.append(Entry(topic, cleaned(name), [word for word in words if word]))
-    return entries
+def _respelled(words: list[str], previous: Corpus, corpus: Corpus) -> list[str]:
+    """Words that `previous` showed, as `corpus` shows them. A title or a stem's spelling may change."""
+    old_ids = previous.words.find(words)
+    if previous.labels is not None:
+        old_ids = np.where(old_ids >= 0, old_ids, previous.labels.find(words))
+    if previous.stems and corpus.stems:
+        new_ids = corpus.stems.find(previous.stems.take(np.maximum(old_ids, 0)))
+    else:
+        new_ids = corpus.words.find(previous.words.take(np.maximum(old_ids, 0)))
+    is_known = (old_ids >= 0) & (new_ids >= 0)
+    respelled = corpus.shown_words(np.maximum(new_ids, 0))
+    return [new if known else old for old, new, known in zip(words, respelled, is_known, strict=True)]
 
 
-def _overlaps(old: list[list[str]], new: list[list[str]]) -> Array:
-    """The cosine of each pair of word lists, in which a word counts less the later it comes."""
-    columns = {
-        word: i
-        for i, word in enumerate({word for words in old for word in words} & {w for ws in new for w in ws})
-    }
+def _cosines(old_lists: list[list[str]], new_lists: list[list[str]], corpus: Corpus) -> Array:
+    """Old x new lists of words: their cosines, in which a word counts less the later it comes."""
+    old_vectors = [_word_vector(words, corpus) for words in old_lists]
+    cosines = np.zeros((len(old_lists), len(new_lists)))
+    holders: dict[str, list[tuple[int, float]]] = {}
+    for topic, words in enumerate(new_lists):
+        for word, weight in _word_vector(words, corpus).items():
+            holders.setdefault(word, []).append((topic, weight))
+    for row, vector in zip(cosines, old_vectors, strict=True):
+        for word, old_weight in vector.items():
+            for topic, new_weight in holders.get(word, ()):
+                row[topic] += old_weight * new_weight
+    return cosines
 
-    def vectors(lists: list[list[str]]) -> Array:
-        matrix = np.zeros((len(lists), len(columns)), np.float32)
-        for row, words in zip(matrix, lists, strict=True):
-            weights = (np.arange(len(words)) + 2.0) ** -0.5
-            for word, weight in zip(words, weights / np.linalg.norm(weights), strict=True):
-                if word in columns:
-                    row[columns[word]] = weight
-        return matrix
 
-    return vectors(old) @ vectors(new).T
+def _word_vector(words: list[str], corpus: Corpus) -> dict[str, float]:
+    """Each word's weight in a unit vector. A phrase stands for its words, since phrases come and go."""
+    if corpus.kind == "text":
+        words = [part for word in words for part in word.split("_")]
+    distinct = list(dict.fromkeys(words))
+    weights = (np.arange(len(distinct)) + 2.0) ** -0.5
+    return dict(zip(distinct, (weights / np.linalg.norm(weights)).tolist(), strict=True))

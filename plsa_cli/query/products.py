@@ -44,7 +44,12 @@ def dense_product(
     lengths = right.indptr[picks + 1] - firsts
     if lengths.sum() > (_FEW_TERMS if is_one_of_many else _KERNEL_TERMS):
         _kernels().dense_product(
-            len(left), *_arrays(left), *_arrays(right), _COMBINE.index(combine), right.n_columns, out
+            len(left),
+            *left.kernel_arrays(),
+            *right.kernel_arrays(),
+            _COMBINE.index(combine),
+            right.n_columns,
+            out,
         )
         return out
     for part in starmap(slice, pairwise(even_bounds(offsets_of(lengths), _BLOCK_TERMS))):
@@ -62,7 +67,7 @@ def sparse_product(left: CSR, right: CSR, combine: np.ufunc | None = np.add) -> 
     out = np.zeros(len(left) + 1, np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
     scratch = np.zeros(n, np.float32), np.zeros(n, np.uint8)
     _kernels().sparse_product(
-        len(left), *_arrays(left), *_arrays(right), _COMBINE.index(combine), *out, *scratch
+        len(left), *left.kernel_arrays(), *right.kernel_arrays(), _COMBINE.index(combine), *out, *scratch
     )
     return CSR(out[0], out[1][: out[0][-1]], out[2][: out[0][-1]], n)
 
@@ -78,7 +83,7 @@ def best_in(scores: Scores, k: int, left_out: Places, is_barred: Array | None = 
         marks = np.zeros(n, np.uint8) if is_barred is None else is_barred.astype(np.uint8)
         gaps = _as_rows(left_out, left_out[0], scores)
         _kernels().best_in_rows(
-            len(scores), *_arrays(scores), gaps.indptr, gaps.indices, n, marks, k, keys, pool
+            len(scores), *scores.kernel_arrays(), *gaps.kernel_arrays()[:2], n, marks, k, keys, pool
         )
         return ranking_of(keys)
     own, scores[left_out] = scores[left_out], -np.inf
@@ -96,7 +101,12 @@ def dots_at(left: CSR, right: CSR | None, places: Places) -> Array:
     """left @ right.T in `places`, whose rows must be in order. None stands for the identity."""
     wanted, scratch = _as_rows(places, places[0], left), np.zeros(left.n_columns, np.float32)
     _kernels().dots_at(
-        len(left), *_arrays(left), *_arrays(wanted), scratch, right is not None, *_arrays(right or left)
+        len(left),
+        *left.kernel_arrays(),
+        *wanted.kernel_arrays(),
+        scratch,
+        right is not None,
+        *(right or left).kernel_arrays(),
     )
     return wanted.data[:]
 
@@ -108,7 +118,7 @@ def weighted_sum(terms: Sequence[Any], factors: Sequence[Array], combine: np.ufu
     n_rows, n_all = len(terms[0]), len(terms[0]) * len(terms)
     indptr = offsets_of(np.concatenate([scores.lengths() for scores in terms]))
     indices, data = (
-        np.concatenate(own) for own in zip(*(_arrays(scores)[1:] for scores in terms), strict=True)
+        np.concatenate(own) for own in zip(*(scores.kernel_arrays()[1:] for scores in terms), strict=True)
     )
     picks = np.arange(n_all, dtype=np.int32).reshape(len(terms), n_rows).T.ravel()
     links = CSR(np.arange(0, n_all + 1, len(terms)), picks, np.column_stack(factors).ravel(), n_all)
@@ -135,10 +145,6 @@ def scaled_columns(scores: Scores, factors: Array) -> Scores:
 def _as_rows(places: Places, values: Array, like: CSR) -> CSR:
     order = np.argsort(places[0], kind="stable")
     return CSR.from_coo(places[0], places[1][order], values[order], (len(like), like.n_columns))
-
-
-def _arrays(matrix: CSR) -> tuple[Array, Array, Array]:
-    return matrix.indptr[:], matrix.indices[:], matrix.data[:]
 
 
 def _kernels() -> Any:

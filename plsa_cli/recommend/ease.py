@@ -12,11 +12,12 @@ import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import transposed
+from plsa_cli.errors import PlsaError
 from plsa_cli.model import EaseParams, Member
 from plsa_cli.query.products import dense_product
 from plsa_cli.recommend.item_tables import Interactions, Pause, table_width
 from plsa_cli.runtime.arrays import Array, blocks, offsets_of, top_of
-from plsa_cli.runtime.libraries import invert_positive_definite
+from plsa_cli.runtime.libraries import NotPositiveDefiniteError, invert_positive_definite
 from plsa_cli.runtime.workspace import Workspace
 
 USER_POWER = 0.3
@@ -28,6 +29,8 @@ _OPERATIONS = 1.2e11
 _GROUP_SHARE = 1 / 3
 # One inverse serves if its items have this share of the interactions.
 _COVERED = 0.85
+# As a share of an item's diagonal entry. With less, float32's rounding can make the matrix singular.
+_LEAST_PENALTY = 1e-4
 
 
 def ease_table(
@@ -58,7 +61,7 @@ def ease_table(
         items, n_own = group
         gram, own_rows = workspace.zeros((len(items), len(items)), np.float32, hot=True), by_item.take(items)
         dense_product(own_rows, transposed(own_rows), is_one_of_many=True, out=gram)
-        gram[np.diag_indices(len(items))] += penalties[items]
+        gram[np.diag_indices(len(items))] += np.maximum(penalties[items], _LEAST_PENALTY * gram.diagonal())
         for own, coefficients in _coefficients(gram, n_own):
             places, values = _strongest(coefficients, width)
             entries = indptr[items[own], None] + np.arange(places.shape[1])
@@ -109,7 +112,11 @@ def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
 
 def _coefficients(gram: Array, n_rows: int) -> Iterator[tuple[slice, Array]]:
     """The table's first `n_rows` rows, by blocks, from the penalised X'X in `gram`, which is overwritten."""
-    invert_positive_definite(gram)
+    try:
+        invert_positive_definite(gram)
+    except NotPositiveDefiniteError as error:
+        cause = f"the item-to-item regression has no solution ({error})"
+        raise PlsaError(f"{cause}; the weights may be too uneven, so pass --weights log") from error
     divisors, columns = -gram.diagonal(), np.arange(len(gram))
     for own in blocks(n_rows, len(gram)):
         rows = np.where(columns >= columns[own, None], gram[own], gram[:, own].T)

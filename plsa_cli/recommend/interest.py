@@ -1,13 +1,15 @@
 """What a log's times and weights say: how much each pair still counts, what is rising, and what is due."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY, VISIT, Events, Timeline, decay
+from plsa_cli.corpus.dating import DAY
+from plsa_cli.corpus.events import VISIT, Events, Timeline, decay
 from plsa_cli.model import Fading, Interest
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
@@ -21,6 +23,7 @@ _TREND_LIVES, _HABIT_LIVES, _PACE_LIFE = (1 / 7, 1 / 2, 3 / 2), (1 / 2, 3 / 2, 4
 _TAIL = 0.05
 # The times of a log that spans less are those of an import, or too few to show a change.
 SHORTEST_SPAN = 3 * DAY
+_RECENT = 14 * DAY
 _POPULAR_LIVES = tuple(days * DAY for days in (3, 7, 14, 30, 60, 120, 365, 1095))
 # Popularity is tried on this many periods, which hold this share of the pairs. A gain must be so many errors.
 _PERIODS, _TRIED, _SIGNIFICANT = 8, 0.4, 3
@@ -41,7 +44,7 @@ class Log(NamedTuple):
     def of(cls, corpus: Corpus, now: float | None = None) -> "Log":
         events, pending = corpus.all_events(), (corpus.events and corpus.reading.weights) or "raw"
         if now is None:
-            now = np.nan if corpus.times is None else events.last_moment()
+            now = corpus.period().end
         return cls(events, corpus.n_words, now, pending, corpus.given_unit())
 
     @property
@@ -51,7 +54,8 @@ class Log(NamedTuple):
     def timeline(self, users: Array) -> Timeline:
         """Of `users`, and the items that can be recommended."""
         events = self.events.take(users)
-        return Timeline.of(events.where(events.rows.indices[:] < self.n_items), self.now)
+        rows, times = events.where(events.rows.indices[:] < self.n_items)
+        return Timeline.of(Events(replace(rows, n_columns=self.n_items), times), self.now)
 
     def timelines(self) -> Iterator[Timeline]:
         """Of all users and items, some users at a time."""
@@ -112,6 +116,14 @@ def interest_of(log: Log, fading: Fading, workspace: Workspace, scale: float = 1
     popularity = (lately / scale / len(log.events.rows)).astype(np.float32)
     fades, now = log.all_fades(fading.half_life, workspace), None if np.isnan(log.now) else log.now
     return Interest(fading, now, degrees.astype(np.float32), popularity, fades, trends)
+
+
+def recent_buyers(log: Log) -> Array:
+    """For each item, the users who took it in the log's last two weeks."""
+    buyers = np.zeros(log.n_items)
+    for timeline in log.timelines():
+        buyers += log.by_item(timeline, timeline.age_of_last() <= _RECENT)
+    return buyers
 
 
 def habits(log: Log, users: Array, horizon: float) -> Array:

@@ -171,6 +171,7 @@ def strongest_products(
     that many seconds, or one is unknown.
     """
     rows, timeline = log.rows, log.timeline
+    rows.validate()
     users, items, weights = rows.coo()
     n_items, keep = rows.n_columns, min(keep, rows.n_columns)
     order, indptr = sort_by_key(items, n_items)

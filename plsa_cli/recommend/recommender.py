@@ -1,6 +1,7 @@
 """From a scorer's name to each user's ranking, a block of users at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import CovisitationParams, EaseParams, Fading, Model, RerankerParams, Scoring
 from plsa_cli.query.products import as_dense, best_in
 from plsa_cli.query.similarity import block_rows
-from plsa_cli.recommend.interest import Log, interest_of, popular_half_life
+from plsa_cli.recommend.interest import Log, interest_of, popular_half_life, recent_buyers
 from plsa_cli.recommend.neighbours import NeighbourScorer, cluster_mates, nearest_users, overlapping_users
 from plsa_cli.recommend.reranker import INPUTS, Demand, Reranker, Sources
 from plsa_cli.recommend.scorers import ItemScorer, Popularity, Scorer, TopicScorer, leading_items
@@ -41,6 +42,20 @@ class Scorers:
             if name == "blend" and (repeats or also is not None)
             else self._named(name)
         )
+
+    @cached_property
+    def recent_buyers(self) -> Array:
+        """For each item, the users who have lately taken it or, in a log with no times, ever."""
+        corpus = self._model.corpus
+        if corpus.times is None or corpus.values.are_explicit:
+            return corpus.frequencies[: corpus.n_words]
+        return recent_buyers(Log.of(corpus, self.now))
+
+    @cached_property
+    def now(self) -> float:
+        """The log's last moment, or NaN."""
+        interest = self._model.scoring.interest
+        return interest.now if interest and interest.now is not None else self._model.corpus.period().end
 
     def _make(self, name: str) -> Scorer:
         model, scoring, corpus = self._model, self._model.scoring, self._model.corpus
@@ -97,7 +112,11 @@ class Scorers:
             from plsa_cli.recommend.item_tables import together_table
 
             table = together_table(self._log, 0, self._workspace)
-        return table or self._covisitation
+        if table is None:
+            return self._covisitation
+        # Release 2.0.0 stored an empty row and column for each item that has no topics.
+        n_items = self._model.corpus.n_words
+        return replace(table.view(0, n_items), n_columns=n_items)
 
     def _usual_ease(self) -> CSR:
         from plsa_cli.recommend.ease import ease_table

@@ -1,6 +1,6 @@
 """What may be recommended: today's catalogue, its new items, and the lists of what to leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.errors import PlsaError, counted, listed, logger
+from plsa_cli.errors import PlsaError, announce, counted, listed, logger
 from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated, top_k
 from plsa_cli.runtime.workspace import Workspace
@@ -18,40 +18,48 @@ _LIKE, _POWER = 10, 4
 
 
 class Offer(NamedTuple):
-    """The first `n_words` items of `corpus` can be ranked: the model's, and then any new ones."""
+    """The first `n_words` items of `corpus` can be ranked: the model's, and then any new ones.
+
+    Only those of the model have the same numbers here and there. Find any other item by its id.
+    """
 
     corpus: Corpus
     is_barred: Array | None = None
     likenesses: CSR | None = None
 
     def with_catalogue(
-        self, path: str, options: ReadOptions, where: Sequence[str], new_items: bool, workspace: Workspace
+        self,
+        path: str,
+        options: ReadOptions,
+        where: Sequence[str],
+        new_items: bool,
+        recent_buyers: Callable[[], Array],
+        workspace: Workspace,
     ) -> "Offer":
-        """With its titles, and only its items that meet the conditions."""
+        """With its titles, and only its items that meet the conditions.
+
+        `recent_buyers` gives the number that each of the model's items has lately had.
+        """
         from plsa_cli.io.lists import read_catalogue
         from plsa_cli.io.metadata import catalogue_of
 
-        corpus, n, table = self.corpus, self.corpus.n_words, read_catalogue(path, options, bool(where))
-        if new_items:
-            ids = table["item"].to_list()
-            new = [name for name, i in zip(ids, corpus.words.find(ids), strict=True) if i < 0 and name]
-
-            def widened(strings: Strings, added: list[str]) -> Strings:
-                return Strings.of([*strings.tolist(0, n), *added, *strings.tolist(n)])
-
-            labels = corpus.labels and widened(corpus.labels, [""] * len(new))
-            corpus = corpus._replace(words=widened(corpus.words, new), labels=labels, n_words=n + len(new))
+        n_known = self.corpus.n_words
+        table = read_catalogue(path, options, bool(where))
+        listed_ids = table["item"].to_list()
+        if where:
+            _warn_of_missing_items(path, self.corpus, listed_ids, recent_buyers)
+        corpus = _with_new_items(self.corpus, listed_ids) if new_items else self.corpus
         titles, chosen = catalogue_of(table, corpus, options, where)
         offer = Offer(corpus._replace(labels=titles), None if chosen is None else ~chosen[: corpus.n_words])
         if not new_items:
             return offer
-        likenesses = _likenesses(titles.tolist(0, corpus.n_words), n, workspace)
+        likenesses = _likenesses(titles.tolist(0, corpus.n_words), n_known, workspace)
         logger.info(f"{path} has {counted(len(likenesses), 'new item')}")
         if len(alone := np.flatnonzero(likenesses.lengths() == 0)):
             cause = (
                 f"left out {counted(len(alone), 'new item')} whose title shares no word with a known one's"
             )
-            logger.warning(f"{cause}: {listed(corpus.words.take(alone + n))}")
+            logger.warning(f"{cause}: {listed(corpus.words.take(alone + n_known))}")
         return offer._replace(likenesses=likenesses)
 
     def with_lists(self, exclude: Any, only: Any, encoding: str | None) -> "Offer":
@@ -91,6 +99,49 @@ def _likenesses(titles: list[str], n_known: int, workspace: Workspace) -> CSR:
     return CSR.from_coo(rows, ids, weights / np.bincount(rows, weights)[rows], (n_new, n_known))
 
 
+def _with_new_items(corpus: Corpus, listed_ids: list[str]) -> Corpus:
+    """`corpus` with those of a catalogue's items that nobody has kept, placed after the ones with topics.
+
+    An item that was only returned is as new as one that the log lacks.
+    """
+    numbers = corpus.words.find(listed_ids)
+    is_new = (numbers < 0) | (corpus.frequencies[np.maximum(numbers, 0)] == 0)
+    new_ids = [item for item, is_wanted in zip(listed_ids, is_new, strict=True) if is_wanted and item]
+    n_known = corpus.n_words
+    others = np.setdiff1d(np.arange(n_known, len(corpus.words)), numbers[is_new])
+
+    def widened(strings: Strings, of_new_items: list[str]) -> Strings:
+        return Strings.of([*strings.tolist(0, n_known), *of_new_items, *strings.take(others)])
+
+    return corpus._replace(
+        words=widened(corpus.words, new_ids),
+        labels=corpus.labels and widened(corpus.labels, [""] * len(new_ids)),
+        n_words=n_known + len(new_ids),
+    )
+
+
+def _warn_of_missing_items(
+    path: str, corpus: Corpus, listed_ids: list[str], recent_buyers: Callable[[], Array]
+) -> None:
+    """--where bars every item that the catalogue lacks, so a truncated one would quietly spoil the lists."""
+    is_missing = np.ones(len(corpus.words), bool)
+    numbers = corpus.words.find(listed_ids)
+    is_missing[numbers[numbers >= 0]] = False
+    is_missing = is_missing[: corpus.n_words]
+    if not is_missing.any():
+        return
+    buyers = recent_buyers()
+    missing_buyers = np.where(is_missing, buyers, 0)
+    if 2 * missing_buyers.sum() <= buyers.sum():
+        return
+    share = missing_buyers.sum() / buyers.sum()
+    example = listed(corpus.words.take([int(missing_buyers.argmax())]))
+    fault = (
+        f"the catalogue lacks {share:.0%} of what sold lately, such as {example}, and --where leaves that out"
+    )
+    announce(f"{path}: {fault}; check that it is whole, and spells the ids as the log does")
+
+
 class BarredPairs(NamedTuple):
     """For each of `users`, the items that they must not be given. `rows` has an empty last one for others."""
 
@@ -99,29 +150,54 @@ class BarredPairs(NamedTuple):
 
     @classmethod
     def of(cls, users: Strings, owners: Array, items: Array, n_items: int) -> "BarredPairs":
+        """Pair i is of users[owners[i]] and items[i]. Those of items that cannot be ranked are dropped."""
         kept = np.flatnonzero((items >= 0) & (items < n_items))
         kept = kept[np.argsort(owners[kept], kind="stable")]
         return cls(users, CSR.from_coo(owners[kept], items[kept], kept, (len(users) + 1, n_items)))
 
     @classmethod
-    def read(cls, data: Any, encoding: str | None, corpus: Corpus) -> "BarredPairs":
-        from plsa_cli.corpus.vocabulary import match_names
+    def read(cls, data: Any, encoding: str | None, corpus: Corpus, history: Corpus | None) -> "BarredPairs":
+        """The pairs of --exclude-pairs. A user may be one of `corpus`, or of the `history` that is served."""
         from plsa_cli.io.load import numbered_pairs
-        from plsa_cli.io.source import name_of
+        from plsa_cli.io.source import name_of, paths_of
 
-        (users, owners), (names, places) = numbered_pairs(
-            data, ReadOptions(encoding=encoding), corpus.reading
-        )
-        items = match_names(names, corpus.words)
-        if len(names) and (items < 0).all() and (match_names(users, corpus.documents) < 0).all():
-            cause = f"it has none of the model's users or items, only such as {listed([users[0], names[0]])}"
+        pairs = numbered_pairs(data, ReadOptions(encoding=encoding), corpus.reading)
+        (users, owners), (item_ids, places) = pairs
+        items = corpus.words.find(item_ids.tolist())
+        is_known_user = corpus.documents.find(users.tolist()) >= 0
+        if history:
+            is_known_user |= history.documents.find(users.tolist()) >= 0
+        if len(items) and (items < 0).all() and not is_known_user.any():
+            cause = (
+                f"it has none of the model's users or items, only such as {listed([users[0], item_ids[0]])}"
+            )
             raise PlsaError(f"{name_of(data)}: {cause}; write a user's id and then an item's on each line")
         if len(unknown := np.flatnonzero(items < 0)):
             many = counted(len(unknown), "unknown item")
-            logger.warning(f"{name_of(data)}: ignored {many}: {listed(names.take(unknown))}")
+            logger.warning(f"{name_of(data)}: ignored {many}: {listed(item_ids.take(unknown))}")
+        is_empty_list = not len(owners) and not paths_of(data)
+        if not is_empty_list and not (is_known_user[owners] & (items[places] >= 0)).any():
+            fault = "no row has a known user and a known item, so --exclude-pairs leaves nothing out"
+            announce(f"{name_of(data)}: {fault}; check that it is whole, and spells the ids as the log does")
         return cls.of(users, owners, items[places], corpus.n_words)
 
-    def of_users(self, names: Strings) -> CSR:
-        from plsa_cli.corpus.vocabulary import match_names
+    @classmethod
+    def of_seen_new_items(cls, log: Corpus, offer: Offer, n_known: int) -> "BarredPairs":
+        """The pairs of `log` whose item is new. The model counts as seen only its own `n_known` items."""
+        new_ids = offer.corpus.words.tolist(n_known, offer.corpus.n_words)
+        numbers = log.words.find(new_ids)
+        in_log = np.flatnonzero(numbers >= 0)
+        places, owners, _ = log.counts.postings(numbers[in_log]).coo()
+        users, owners = np.unique(owners, return_inverse=True)
+        names = Strings.from_lines(log.documents.bytes_of(users))
+        return cls.of(names, owners, n_known + in_log[places], offer.corpus.n_words)
 
-        return self.rows.take(match_names(names, self.users, last_again=True) % len(self.rows))
+    @classmethod
+    def of_basket(cls, items: Sequence[str], offer: Offer) -> "BarredPairs":
+        """The items of a basket, for its one user, whose name is empty."""
+        numbers = offer.corpus.words.find(items)
+        return cls.of(Strings.of([""]), np.zeros(len(numbers), int), numbers, offer.corpus.n_words)
+
+    def of_users(self, names: Strings) -> CSR:
+        """A row for each of `names`."""
+        return self.rows.take(self.users.hashed().find(names.tolist()) % len(self.rows))

@@ -10,7 +10,8 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY, Events, first_of_pair
+from plsa_cli.corpus.dating import DAY, written_period
+from plsa_cli.corpus.events import Events, first_of_pair
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTINGS, WEIGHTS, Weights
 from plsa_cli.errors import NAMES_LISTED, UnknownNameError, counted, listed, logger, plain
@@ -112,13 +113,13 @@ class Selection(NamedTuple):
 
 def from_history(model: Model, newer: Corpus, fold_in: FoldIn, workspace: Workspace) -> Selection:
     """The users of a `newer` log, folded in. A user whom the model knows also keeps their trained items."""
-    from plsa_cli.corpus.vocabulary import match_names
-
     corpus = model.corpus
-    ids = match_names(newer.documents, corpus.documents)
+    ids = corpus.documents.find(newer.documents.tolist())
     if not len(ids):
         return Selection.of_all(UserBatch.of(model)._replace(trained_ids=ids), newer.documents)
-    known, now = match_names(newer.words, corpus.words), Log.of(newer).now
+    known = corpus.words.find(newer.words.tolist())
+    # Reading the history has already mended its misdated rows.
+    now = written_period([newer.times[:]]).end if newer.times is not None else np.nan
 
     def events_of(part: slice) -> list[Array]:
         places, items, weights, times = newer.events_of(np.arange(part.start, part.stop))

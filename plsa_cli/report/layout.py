@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.libraries import imported
+from plsa_cli.runtime.libraries import imported, one_openmp_thread
 
 WIDTH, HEIGHT = 440, 620
 _FRAME = np.array([WIDTH, HEIGHT])
@@ -62,7 +62,8 @@ def _embedded(affinities: Array) -> Array:
     tsne = imported("sklearn.manifold").TSNE(metric="precomputed", perplexity=perplexity, init=start)
     method = "exact" if n <= _MOST_EXACT else "barnes_hut"
     tsne.set_params(method=method, early_exaggeration=2, learning_rate=n / 8, max_iter=_STEPS)
-    return tsne.fit_transform(np.sqrt(np.log(ranks))).astype(float)
+    with one_openmp_thread():
+        return tsne.fit_transform(np.sqrt(np.log(ranks))).astype(float)
 
 
 def _framed(places: Array, radii: Array) -> Array:

@@ -7,7 +7,8 @@ from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
 from plsa_cli.options import subset
-from plsa_cli.query.names import HIDDEN, Names
+from plsa_cli.query.names import Names
+from plsa_cli.query.names_file import HIDDEN
 from plsa_cli.report.layout import HEIGHT, WIDTH, Circle, line_chart, topic_map
 from plsa_cli.report.render import Typography, corpus_name, embedded_size, map_labels, render
 from plsa_cli.report.tables import RELEVANCES, Highlights, explorer_tables, nearest_topics
@@ -48,7 +49,7 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
     highlights = Highlights.of(model, family.profiles(model), workspace.threads)
     affinities = highlights.profiles.agreements if highlights.profiles else diagnosis.affinities
     shares, rows = model.main.p_z[:], []
-    names = Names.of(model, model.names)
+    names = Names.of(model)
     themes, stabilities = names.themes(), diagnosis.stabilities
     for z, circle in enumerate(topic_map(affinities, shares)):
         words, coherence = corpus.shown_words(highlights.leading(z)), float(diagnosis.coherences[z])

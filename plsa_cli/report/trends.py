@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.metadata import Column
 from plsa_cli.model import Model
 from plsa_cli.query.names import Themes

@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import sys
 
 from plsa_cli.errors import PlsaError
 
@@ -14,8 +15,9 @@ _M_ARENA_MAX = -8
 
 
 def limit() -> int | None:
-    found = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return found if found > 0 else None
+    """In bytes, or None if there is none. Linux then gives -1, and macOS the largest 64-bit number."""
+    n_bytes = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return n_bytes if 0 < n_bytes < sys.maxsize else None
 
 
 def economise() -> None:

@@ -30,6 +30,11 @@ def blocks(n_rows: int, row_size: int = 1, size: int = 1 << 20) -> Iterator[slic
     return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
 
 
+def are_below(ids: Array, n: int) -> bool:
+    """Whether all the integers `ids` are from 0 to n - 1. Read as unsigned, a negative one is huge."""
+    return not len(ids) or int(ids.view(f"u{ids.itemsize}").max()) < n
+
+
 def offsets_of(lengths: Array) -> Array:
     """The running total of `lengths`, from 0: where each run starts, and where the last one ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)

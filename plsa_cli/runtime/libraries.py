@@ -5,36 +5,33 @@ import importlib
 import os
 import sys
 import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.process_state import ForkSafeLock, SharedSetting, variables_restored, warning_filter
 
+# What polars, scikit-learn and threadpoolctl set for themselves while they are imported.
+_SET_ON_IMPORT = "_RJEM_MALLOC_CONF", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"
 _OLD_CPU = "Missing required CPU features"
-_lock = threading.RLock()
-_n_limited, _limits = 0, ExitStack()
+# Polars answers a trivial query in a millisecond. One that takes this many seconds has no thread to run on.
+_POLARS_PATIENCE = 1.5
+_importing = ForkSafeLock()
 
 
-@contextmanager
-def environment_restored() -> Iterator[None]:
-    before = dict(os.environ)
-    try:
-        yield
-    finally:
-        for variable in os.environ.keys() - before.keys():
-            del os.environ[variable]
-        os.environ.update(before.items() - os.environ.items())
+class NotPositiveDefiniteError(PlsaError):
+    """LAPACK could not invert a matrix."""
 
 
 def imported(name: str) -> Any:
     """Import a library, and remove the environment variables that it sets for itself while it loads."""
-    with _lock, environment_restored(), warnings.catch_warnings():
-        # Polars gives this warning just before it loads code that would kill us with an illegal instruction.
-        warnings.filterwarnings("error", _OLD_CPU, RuntimeWarning)
+    if name in sys.modules:
+        return importlib.import_module(name)
+    # Polars gives this warning just before it loads code that would kill us with an illegal instruction.
+    refusing_old_cpu = warning_filter("error", message=_OLD_CPU, category=RuntimeWarning)
+    with _importing, variables_restored(*_SET_ON_IMPORT), refusing_old_cpu:
         try:
             return importlib.import_module(name)
         except RuntimeWarning as warning:
@@ -42,9 +39,47 @@ def imported(name: str) -> Any:
             raise PlsaError(f"this CPU is too old for the usual build of polars; run {remedy}") from warning
 
 
+class _PolarsProbe:
+    """Finds out whether polars can run here. It cannot in a child that was forked after it had started."""
+
+    def __init__(self) -> None:
+        self._pid: int | None = None
+        self._answered = threading.Event()
+
+    def answers(self) -> bool:
+        """Only the first call in a process waits. If the machine was just busy, a later one gets True."""
+        with _importing:
+            if self._pid != os.getpid():
+                self._pid = os.getpid()
+                self._answered = threading.Event()
+                if "polars" in sys.modules:
+                    threading.Thread(target=self._ask, daemon=True).start()
+                    self._answered.wait(_POLARS_PATIENCE)
+                else:
+                    self._answered.set()
+            return self._answered.is_set()
+
+    def _ask(self) -> None:
+        polars = importlib.import_module("polars")
+        polars.LazyFrame({"number": [2, 1]}).sort("number").collect()
+        self._answered.set()
+
+
+polars_can_run = _PolarsProbe().answers
+
+
+def require_polars() -> None:
+    if not polars_can_run():
+        cause = "this needs polars, which hangs in a process that was forked after it had been used"
+        ways = "pass a list of texts or of events, which needs no polars; use it only after the fork"
+        raise PlsaError(f'{cause}; {ways}; or start the workers with multiprocessing\'s "spawn"')
+
+
 class _LazyPolars:
     def __getattr__(self, name: str) -> Any:
-        setattr(self, name, value := getattr(imported("polars"), name))
+        require_polars()
+        value = getattr(imported("polars"), name)
+        setattr(self, name, value)
         return value
 
 
@@ -52,44 +87,44 @@ if TYPE_CHECKING:
     import polars as pl
 else:
     pl = _LazyPolars()
-__all__ = ["environment_restored", "imported", "invert_positive_definite", "one_blas_thread", "pl"]
+    # A child must find out for itself whether polars can run.
+    os.register_at_fork(after_in_child=vars(pl).clear)
+__all__ = ["pl"]
 
 
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, so that rounding is the same on any machine, and a busy one stalls no query.
+def _blas_limit() -> AbstractContextManager[Any]:
+    return _blas().limit(limits=1)
 
-    Large products run in blocks on our own pool instead. The limit is lifted when the last user leaves.
-    """
-    global _n_limited
-    with _lock:
-        if not _n_limited:
-            _limits.enter_context(_blas().limit(limits=1))
-        _n_limited += 1
-    try:
-        yield
-    finally:
-        with _lock:
-            _n_limited -= 1
-            if not _n_limited:
-                _limits.close()
+
+# Holds BLAS to one thread, so that rounding is the same on any machine, and a busy one stalls no query. Large
+# products run in blocks on our own pool instead.
+one_blas_thread = SharedSetting(_blas_limit)
+
+
+def one_openmp_thread() -> AbstractContextManager[Any]:
+    """Hold this thread's OpenMP, which scikit-learn uses, to itself. In a forked child a team would hang."""
+    return _openmp().limit(limits=1)
 
 
 def invert_positive_definite(matrix: Any) -> None:
-    """Overwrite the upper triangle of a C-ordered float32 matrix with that of its inverse.
-
-    `scipy.linalg.lapack` holds the GIL, so this calls the same routines through scipy's table for Cython.
-    """
+    """Overwrite the upper triangle of a C-ordered float32 matrix with that of its inverse."""
     assert matrix.dtype == "float32" and matrix.flags.c_contiguous
-    size, status, api = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int(), ctypes.pythonapi
-    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", api))
-    open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", api)
-    )
-    for name in ("spotrf", "spotri"):
-        capsule = imported("scipy.linalg.cython_lapack").__pyx_capi__[name]
-        routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(open_capsule(capsule, name_of(capsule)))
-        routine(b"L", size, matrix.ctypes.data, size, ctypes.byref(status))
+    size = ctypes.byref(ctypes.c_int(len(matrix)))
+    status = ctypes.c_int()
+    for name in "spotrf", "spotri":
+        _lapack_routine(name)(b"L", size, matrix.ctypes.data, size, ctypes.byref(status))
+        if status.value:
+            raise NotPositiveDefiniteError(f"LAPACK's {name} failed with status {status.value}")
+
+
+def _lapack_routine(name: str) -> Any:
+    """A routine of five arguments, from scipy's table for Cython. `scipy.linalg.lapack` holds the GIL."""
+    name_type = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    pointer_type = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    name_of = name_type(("PyCapsule_GetName", ctypes.pythonapi))
+    pointer_in = pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))
+    capsule = imported("scipy.linalg.cython_lapack").__pyx_capi__[name]
+    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(pointer_in(capsule, name_of(capsule)))
 
 
 @cache
@@ -98,3 +133,9 @@ def _blas() -> Any:
         # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
         imported("scipy.linalg")
     return imported("threadpoolctl").ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _openmp() -> Any:
+    imported("sklearn")
+    return imported("threadpoolctl").ThreadpoolController().select(user_api="openmp")

@@ -16,7 +16,7 @@ from plsa_cli.runtime.arrays import LazyArray
 from plsa_cli.runtime.ledger import Readers
 from plsa_cli.runtime.writing import naming_write_errors, sync, write_atomically, write_durably
 from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError, append_array, mapped
-from plsa_cli.store.names import read_names
+from plsa_cli.store.names import read_naming
 from plsa_cli.store.schema import CHECKPOINT_TYPE, FORMAT_VERSION, MODEL_TYPE, RECIPE_TYPE, Type
 
 PRIVATE = ".plsa"
@@ -179,7 +179,7 @@ def _read_generation(folder: Path, manifest: Manifest, stored_type: Type, verify
     value = _typed(stored_type, contents["tree"], arrays, generation / _CONTENTS)
     if isinstance(value, Model):
         return value._replace(
-            provenance=_relocated(value.recipe, folder), readers=readers, names=read_names(folder)
+            provenance=_relocated(value.recipe, folder), readers=readers, naming=read_naming(folder)
         )
     return value
 

@@ -133,10 +133,12 @@ _READING = _record(
     text_column=_optional(_one_or_list(_TEXT)),
     event_weights=_optional(_map(_NUMBER)),
     **_all(_optional(_TEXT), "user_column item_column weight_column time_column"),
-    **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts"),
+    **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts trust_dates"),
     **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
     **_all(_optional(_NUMBER), "title_weight min_df max_df"),
-    **_all(_optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations metadata"),
+    **_all(
+        _optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations metadata header"
+    ),
     **_all(_optional(_TEXT), "language phrases stemmer_version"),
     **_all(_optional(_INTEGER), "tokenizer passages"),
     turkish_case=_optional(_FLAG),
@@ -239,7 +241,13 @@ _SAVED_FIT = _record(
     config=_CONFIG,
     progress=_record(model.Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
     state=_record(model.State, **_MATRICES, **_PREVIOUS, topic_sizes=_optional(_FLOAT64)),
-    axes=_record(model.Axes, fingerprint=_TEXT, **_NAMES, stems=_optional(_STRINGS)),
+    axes=_record(
+        model.Axes,
+        fingerprint=_TEXT,
+        **_NAMES,
+        stems=_optional(_STRINGS),
+        contents=_optional(_array("uint64")),
+    ),
     member=_optional(_MEMBER),
 )
 CHECKPOINT_TYPE = _record(

@@ -89,7 +89,7 @@ class Writer:
         """The folder's model, if it is whole and its topics have names."""
         with suppress(DamagedError, manifests.NoModelError):
             model = manifests.open_model(self.folder)
-            if model.names is not None or model.settings.seed_words:
+            if model.naming.text is not None or model.settings.seed_words:
                 return manifests.open_model(self.folder, verify=True)
         return None
 

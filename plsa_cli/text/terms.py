@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.runtime.arrays import Array, spans
+from plsa_cli.runtime.arrays import Array, offsets_of, spans
 from plsa_cli.text.tokenizer import Tokenizer
 
 # The key of a negated term is this and then the term's own. No token has a space.
@@ -155,13 +155,16 @@ class TermTable:
         return np.unique(np.concatenate(found))
 
 
-def tokens_of(tokenizer: Tokenizer, text: str) -> tuple[list[str], Tokens]:
-    """The distinct tokens of one text, such as a query or a phrase, and the text in their numbers."""
-    data = tokenizer.spaced(text.encode(errors="replace").decode()).encode()
-    found, distinct = list(re.finditer(b"[^ ]+", data.translate(tokenizer.translation))), dict[str, int]()
-    columns = [(distinct.setdefault(one[0].decode(), len(distinct)), *one.span()) for one in found]
+def tokens_of(tokenizer: Tokenizer, *texts: str) -> tuple[list[str], Tokens]:
+    """The distinct tokens of a few texts, such as a query or a phrase, and the texts in their numbers."""
+    spaced = [tokenizer.spaced(text.encode(errors="replace").decode()).encode() for text in texts]
+    distinct: dict[bytes, int] = {}
+    tokens = re.finditer(b"[^ ]+", b" ".join(spaced).translate(tokenizer.translation))
+    columns = [(distinct.setdefault(token[0], len(distinct)), *token.span()) for token in tokens]
     numbers, firsts, ends = np.array(columns, int).reshape(-1, 3).T
-    return list(distinct), Tokens.of(numbers, firsts, ends, np.array([0, len(found)]))
+    text_starts = offsets_of(np.array([len(text) + 1 for text in spaced], int))
+    offsets = firsts.searchsorted(text_starts)
+    return [token.decode() for token in distinct], Tokens.of(numbers, firsts, ends, offsets)
 
 
 def terms_of(tokenizer: Tokenizer, text: str, phrases: Mapping[str, str] = {}) -> list[tuple[str, str]]:

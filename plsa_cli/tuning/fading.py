@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.events import DAY
+from plsa_cli.corpus.dating import DAY
 from plsa_cli.em.session import Session
 from plsa_cli.errors import logger
 from plsa_cli.model import CovisitationParams, Fading, TrialResult

@@ -7,7 +7,8 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY, Events, Timeline
+from plsa_cli.corpus.dating import DAY
+from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.evaluate.ranking import gains_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
@@ -115,6 +116,7 @@ def future_fold(
     What is held out decides only which users are judged. Users, items and returns that come later are absent.
     """
     events = whole.events.take(sampled_users(corpus, workspace, _SEARCH_NNZ))
+    scale = whole.events.rows.nnz / events.rows.nnz
     events = events.where(events.rows.indices[:] < whole.n_items)
     if (cut := _cut(events, whole.now)) is None:
         return None
@@ -138,7 +140,7 @@ def future_fold(
     back = np.random.default_rng([seed, 8]).permutation(back)[: _most_users(corpus)]
     gains = gains.take(back)
     is_repeat = gains_of(Ranking(*gains.coo()), rows.take(back)) > 0
-    fading, scale = Fading(0, popular_half_life, whole.now - cut), whole.events.rows.nnz / events.rows.nnz
+    fading = Fading(0, popular_half_life, whole.now - cut)
     demand = Demand.of(interest_of(past, fading, workspace, scale), corpus.frequencies)
     log = Interactions(rows, timeline, past.unit)
     return Fold(log, back, gains.where(~is_repeat), demand, past, gains.where(is_repeat))

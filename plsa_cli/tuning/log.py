@@ -14,7 +14,8 @@ from plsa_cli import model
 from plsa_cli.corpus.balance import balanced
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import DAY, VISIT
+from plsa_cli.corpus.dating import DAY
+from plsa_cli.corpus.events import VISIT
 from plsa_cli.corpus.inverted import narrowed, reweighted, scaled, with_index
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.multinomial import MultinomialEngine

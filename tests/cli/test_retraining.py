@@ -47,9 +47,9 @@ def test_python_keeps_the_good_model_too():
     good = plsa_cli.train(write_counts("c.txt", planted(40)), 2, 3)
     good.save("model")
     write_counts("c.txt", planted(5))
-    with pytest.raises(plsa_cli.PlsaError, match="under a quarter"):
+    with pytest.raises(plsa_cli.PlsaError, match="under half"):
         plsa_cli.train(warm_start=good)
-    with pytest.raises(plsa_cli.PlsaError, match="under a quarter"):
+    with pytest.raises(plsa_cli.PlsaError, match="under half"):
         plsa_cli.train("c.txt", 2, 3).save("model")
     plsa_cli.train(warm_start=True, force=True).save("model")
     assert len(plsa_cli.load().documents) == 5
@@ -130,7 +130,7 @@ def test_a_warm_start_on_the_same_log_leaves_users_in_their_topics():
     first = plsa_cli.train(SAMPLES / "shop.csv", auto=True)
     again = plsa_cli.train(warm_start=first)
     assert np.mean(first.p_z_given_d.argmax(axis=1) != again.p_z_given_d.argmax(axis=1)) <= 0.01
-    grown = plsa_cli.train(write("half.csv", "".join(SHOP[:800])), warm_start=again)
+    grown = plsa_cli.train(write("half.csv", "".join(SHOP[:800])), warm_start=again, force=True)
     assert facts(again)["iterations"] == 10 < facts(grown)["iterations"]
 
 

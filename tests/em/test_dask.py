@@ -244,3 +244,11 @@ def test_the_users_connect_timeout_stands():
 def test_an_unreachable_scheduler():
     address = unused_address()
     assert f"{address}: cannot reach" in error("train", write("c.txt", "a x:1\n"), "--scheduler", address)
+
+
+def test_an_adaptive_cluster_with_no_worker_starts_one():
+    private = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **private) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms")
+        plsa("train", write_counts("c.txt", planted()), 4, 30, "--scheduler", cluster.scheduler_address)
+    assert values("info")["iterations"] == "30"

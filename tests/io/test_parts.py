@@ -168,8 +168,7 @@ def test_several_arguments_in_the_command_and_in_python():
     assert "model's corpus" in error("topics", "-o", "b.csv", status=2)
     assert "named twice" in error("train", "a.csv", "./a.csv", status=2)
     assert "./50" in error("train", "a.csv", 50, 2, 3, status=2)
-    for paths in list(DAYS), sorted(Path().glob("*.csv")):
-        assert list(plsa_cli.train(paths, 2, 2).documents) == list(COUNTS)
+    assert list(plsa_cli.train(sorted(Path().glob("*.csv")), 2, 2).documents) == list(COUNTS)
 
 
 def test_parts_that_are_unpacked_ahead_keep_their_order_and_their_errors(monkeypatch):

@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import plsa_cli
 from tests.helpers import SAMPLES, error, exported, planted, plsa, rows, table, write, write_counts
+from tests.invariants.worlds import tickets
 
 # Two texts that share most words, the theme of the first, and two on one theme that share none.
 CASES = {
@@ -104,6 +106,18 @@ def test_clusters_are_the_themes(english):
     assert "orbit" in space[2].split(", ")
     assert space[3].startswith(("space", "far-away", "lift-off"))
     assert "64" in error("cluster", "--clusters", 65, *english, status=2)
+
+
+def test_a_cluster_is_described_by_its_own_words():
+    table = tickets(0, themes=("fruit", "space", "sport", "sea"))
+    model = plsa_cli.train(table, 2, auto=True)
+    texts = dict(table.select("id", "text").rows())
+    members = model.cluster(clusters=4)
+    for summary in model.cluster(clusters=4, summary=True, top=5):
+        used = {
+            word for name, cluster in members if cluster == summary.cluster for word in texts[name].split()
+        }
+        assert set(summary.words) <= used
 
 
 def test_without_a_number_a_cluster_is_the_strongest_topic():

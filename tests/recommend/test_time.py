@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import plsa_cli
-from plsa_cli.corpus.events import DAY, Events, Timeline
+from plsa_cli.corpus.dating import DAY
+from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.io.load import load_corpus
 from plsa_cli.options import ReadOptions
 from plsa_cli.recommend.interest import Log, habits

@@ -13,7 +13,8 @@ import numpy as np
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import ReadContext
 from plsa_cli.io.table import KEPT, LIST_SEPARATOR, VERBATIM, FrameJob, Roles, Row, Table
-from plsa_cli.runtime.libraries import environment_restored, pl
+from plsa_cli.runtime.libraries import pl, require_polars
+from plsa_cli.runtime.process_state import SharedSetting, variables_restored
 from plsa_cli.runtime.reading import CHUNK_CHARACTERS
 
 # Unless this is set, polars panics at a time zone such as +05:30, which pandas writes.
@@ -30,10 +31,13 @@ def is_parquet(head: bytes) -> bool:
 
 
 @contextmanager
-def any_time_zone() -> Iterator[None]:
-    with environment_restored():
+def _ignoring_time_zones() -> Iterator[None]:
+    with variables_restored(ANY_TIME_ZONE):
         os.environ.setdefault(ANY_TIME_ZONE, "1")
         yield
+
+
+any_time_zone = SharedSetting(_ignoring_time_zones)
 
 
 def parquet_schema(data: bytes, path: str) -> Any:
@@ -56,6 +60,7 @@ def parquet_table(data: IO[bytes] | list[bytes], context: ReadContext) -> Table:
 
 def frame_table(frame: Any, context: ReadContext) -> Table:
     """A frame whose columns are numbered, not named, has no header."""
+    require_polars()
     if not hasattr(frame, "iloc"):
         return _table(frame.lazy(), "a frame", context)
     if any(name not in (None, *frame.columns) for name in frame.index.names):

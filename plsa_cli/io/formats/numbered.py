@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.batch import Batch, Job
+from plsa_cli.corpus.scipy_matrices import require_well_formed
 from plsa_cli.errors import PlsaError, UsageError, logger, quoted
 from plsa_cli.io.formats.java import split_entries
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines, unnamed
@@ -72,6 +73,7 @@ def read_matrix(matrix: Any, context: ReadContext) -> CountInput:
     """A scipy or numpy matrix, documents x words. Both are named by their numbers, from 0."""
     from scipy.sparse import csr_array
 
+    require_well_formed(matrix)
     csr, ids = csr_array(matrix), WordIds(context)
     if ids.words is not None and (n_words := len(ids.words)) != csr.shape[1]:
         raise UsageError(f"--vocab has {n_words:,} words, expected one for each of {csr.shape[1]:,} columns")

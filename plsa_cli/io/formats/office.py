@@ -3,10 +3,11 @@
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import IO, Any
 
 from plsa_cli.errors import PlsaError
+from plsa_cli.runtime.process_state import ForkSafeLock
 
 _MBOX = re.compile(rb"From \S+ .*[0-9]:[0-9][0-9].*\r?\n[!-9;-~]+:")
 _WORD = "{http://schemas.openxmlformats.org/wordprocessingml/2006/main}"
@@ -14,6 +15,8 @@ _WORD_BREAKS = {
     f"{_WORD}{tag}": text for tag, text in [("p", "\n"), ("br", "\n"), ("cr", "\n"), ("tab", " ")]
 }
 _WORD_BREAKS[f"{_WORD}noBreakHyphen"] = "-"
+# PDFium may be called by only one thread at a time, even for different documents.
+_using_pdfium = ForkSafeLock()
 
 
 class UnreadableError(PlsaError):
@@ -31,10 +34,16 @@ def is_mbox(head: bytes) -> bool:
 def pdf_text(file: IO[bytes], path: str) -> str:
     import pypdfium2
 
-    with unreadable(path, "PDF"), pypdfium2.PdfDocument(file) as pdf:
-        text = "\n".join(page.get_textpage().get_text_range() for page in pdf)
+    with _using_pdfium, unreadable(path, "PDF"), pypdfium2.PdfDocument(file) as pdf:
+        text = "\n".join(map(_page_text, pdf))
     # PDFium puts one of these where it has joined a word that was hyphenated at a line's end.
     return text.replace("\ufffe", "").replace("\x02", "").replace("\r\n", "\n")
+
+
+def _page_text(page: Any) -> str:
+    """Closes the page, which the garbage collector would otherwise do on any thread, without the lock."""
+    with closing(page), closing(page.get_textpage()) as text_page:
+        return text_page.get_text_range()
 
 
 def word_text(file: IO[bytes], path: str) -> str:

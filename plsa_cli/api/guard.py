@@ -1,0 +1,127 @@
+"""The guard that keeps a failed export from replacing a good model."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.dating import WEEK, date_text
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.corpus.vocabulary import as_series, match_names
+from plsa_cli.errors import PlsaError, announce, counted, quoted
+from plsa_cli.model import Provenance
+from plsa_cli.runtime.libraries import pl
+from plsa_cli.store.arrays import DamagedError
+from plsa_cli.store.manifest import NoModelError, open_model
+
+# A corpus is another one if the words that it shares with the stored one make up less of that than this.
+_LEAST_SHARED_WORDS = 0.1
+# Ids have been respelled if so many of the new ones, and this share of them, look like old ones.
+_FEWEST_RESPELLED = 3
+_RESPELLED_SHARE = 0.2
+
+
+class _Size(NamedTuple):
+    """How many documents, and how many pairs of a document and a word, have a weight."""
+
+    n_documents: int
+    n_pairs: int
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "_Size":
+        has_weight = corpus.values.is_observed(corpus.lengths[:])
+        return cls(int(has_weight.sum()), int(corpus.frequencies[:].sum()))
+
+
+def corpus_of_same_path(source: Provenance, folder: Path) -> Corpus | None:
+    """The corpus of the model in `folder`, if that is whole and was trained on one of `source`'s paths."""
+    with suppress(NoModelError, DamagedError):
+        stored = open_model(folder)
+        if _resolved_paths(source) & _resolved_paths(stored.provenance):
+            return stored.corpus
+    return None
+
+
+def check_replaces(corpus: Corpus, name: str, stored: Corpus, *, force: bool) -> None:
+    """Refuse a `corpus` that looks like a failed export of the `stored` one, unless told to `force` it."""
+    _warn_of_respelled_ids(name, corpus.document_noun, corpus.documents, stored.documents)
+    if corpus.kind == "log":
+        _warn_of_respelled_ids(name, corpus.word_noun, corpus.words, stored.words)
+    if force:
+        return
+    if fault := _shrinking(corpus, stored) or _other_words(corpus, stored) or _early_end(corpus, stored):
+        remedy = "the model is kept, so check the corpus, or pass --force to train on it anyway"
+        raise PlsaError(f"{name}: {fault}; {remedy}")
+
+
+def size_in_words(corpus: Corpus) -> str:
+    size = _Size.of(corpus)
+    return f"{counted(size.n_documents, corpus.document_noun)} and {counted(size.n_pairs, 'non-zero')}"
+
+
+def _resolved_paths(source: Provenance) -> set[str]:
+    return {path if path == "-" else os.path.realpath(path) for path in source.paths}
+
+
+def _shrinking(corpus: Corpus, stored: Corpus) -> str | None:
+    new = _Size.of(corpus)
+    old = _Size.of(stored)
+    if 2 * new.n_documents >= old.n_documents and 2 * new.n_pairs >= old.n_pairs:
+        return None
+    return f"the corpus has shrunk to under half: {_both_sizes(corpus, stored)}"
+
+
+def _other_words(corpus: Corpus, stored: Corpus) -> str | None:
+    is_shared = match_names(stored.words, corpus.words) >= 0
+    if stored.stems and corpus.stems:
+        is_shared |= match_names(stored.stems, corpus.stems) >= 0
+    share = np.average(is_shared, weights=stored.frequencies[:])
+    if share >= _LEAST_SHARED_WORDS:
+        return None
+    fault = f"the corpus has hardly any ({share:.0%}) of the model's {stored.word_noun}s"
+    return f"{fault}: {_both_sizes(corpus, stored)}"
+
+
+def _both_sizes(corpus: Corpus, stored: Corpus) -> str:
+    return f"it has {size_in_words(corpus)}, and the stored model {size_in_words(stored)}"
+
+
+def _early_end(corpus: Corpus, stored: Corpus) -> str | None:
+    if corpus.times is None or stored.times is None:
+        return None
+    end = corpus.period().end
+    stored_end = stored.period().end
+    if not end < stored_end - WEEK:
+        return None
+    # A log that has only slowed down still has those rows, although they may now look misdated.
+    if 2 * _n_events_between(corpus, end, stored_end) >= _n_events_between(stored, end, stored_end):
+        return None
+    return f"the log ends on {date_text(end)}, and the stored model's went on to {date_text(stored_end)}"
+
+
+def _n_events_between(corpus: Corpus, after: float, until: float) -> int:
+    all_times = (part.own_times() for part in corpus.all_events().parts())
+    return sum(int(np.count_nonzero((times > after) & (times <= until))) for times in all_times)
+
+
+def _warn_of_respelled_ids(name: str, noun: str, ids: Strings, stored_ids: Strings) -> None:
+    """Say so if many new ids are old ones as a spreadsheet or pandas rewrites them: 17850.0 for 17850."""
+    old = as_series(stored_ids).to_frame("old")
+    new = as_series(ids).to_frame("new").join(old, left_on="new", right_on="old", how="anti")
+    if len(new) < _FEWEST_RESPELLED:
+        return
+    respelled = new.join(old, left_on=_bare_id("new"), right_on=_bare_id("old")).unique("new")
+    if len(respelled) < max(_FEWEST_RESPELLED, _RESPELLED_SHARE * len(new)):
+        return
+    new_id, old_id = respelled.sort("new").select("new", "old").row(0)
+    fault = f"{counted(len(respelled), f'new {noun}')} look like old ones that are spelled another way"
+    example = f"{quoted(new_id)} for {quoted(old_id)}"
+    announce(f"{name}: {fault}, such as {example}, and count as others; export the ids as they were")
+
+
+def _bare_id(column: str) -> "pl.Expr":
+    """An id without its letter case, the spaces around it, leading zeros and a fraction of zero."""
+    return pl.col(column).str.strip_chars().str.to_lowercase().str.replace_all(r"^0+|[.,]0+$", "")

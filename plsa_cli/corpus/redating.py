@@ -1,0 +1,87 @@
+"""What becomes of a log's misdated rows. They still count, but at a time that their items bear out.
+
+The newest file of a log is often the one with the wrong year, and it says most about what is rising. But an
+old row that counted as new would bring back what is out of season. So the rows of each wrong day are compared
+with each part of the log. If they clearly belong to the last, they move to the log's end.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.dating import DAY, Period, true_period
+from plsa_cli.runtime.arrays import Array, blocks
+
+# The log is cut into this many eras of equally many rows, which are found on this many rows at most.
+_N_ERAS = 10
+_SAMPLED_ROWS = 1 << 20
+# A day's rows move to the end if the last era is theirs with this probability. One row hardly ever shows it.
+_CLEARLY = 0.9
+
+
+class Misdating(NamedTuple):
+    """The `period` that a log covers, how many rows lie outside it, and how many now stand at its end."""
+
+    period: Period
+    n_rows: int
+    n_moved_to_end: int
+
+
+# Takes each row's item and time, and the number of items. It mends the times in place.
+Redate = Callable[[Array, Array, int], Misdating]
+
+
+def redate_log(items: Array, times: Array, n_items: int) -> Misdating:
+    """Change the `times` of the misdated rows in place. `items` has each row's item.
+
+    A row that does not move to the end loses a time that lies ahead, and keeps one that lies far back.
+    """
+    period = true_period(times[part] for part in blocks(len(times)))
+    misdated = _rows_outside(period, times)
+    if not len(misdated):
+        return Misdating(period, 0, 0)
+    _, days = np.unique(times[misdated] // DAY, return_inverse=True)
+    log_shares = np.log(_item_shares_by_era(items, times, n_items, period))
+    # Eras x days.
+    log_likelihoods = np.array([np.bincount(days, era[items[misdated]]) for era in log_shares])
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
+    is_latest_day = likelihoods[-1] >= _CLEARLY * likelihoods.sum(axis=0)
+    latest = misdated[is_latest_day[days]]
+    times[misdated[times[misdated] > period.end]] = np.nan
+    times[latest] = period.end
+    return Misdating(period, len(misdated), len(latest))
+
+
+def redate_history(reached: float, _items: Array, times: Array, _n_items: int) -> Misdating:
+    """As `redate_log`, for events that are newer than a log which `reached` that moment.
+
+    They are all new, so those that lie ahead move to the end. A history may well reach far back. `reached` is
+    NaN if that log has no times.
+    """
+    reached = -np.inf if np.isnan(reached) else reached
+    end = true_period((times[part] for part in blocks(len(times))), reached).end
+    period = Period(-np.inf, end)
+    misdated = _rows_outside(period, times)
+    times[misdated] = end
+    return Misdating(period, len(misdated), len(misdated))
+
+
+def _rows_outside(period: Period, times: Array) -> Array:
+    rows = [part.start + np.flatnonzero(period.excludes(times[part])) for part in blocks(len(times))]
+    return np.concatenate([np.zeros(0, np.int64), *rows])
+
+
+def _item_shares_by_era(items: Array, times: Array, n_items: int, period: Period) -> Array:
+    """Eras x items: the share of an era's rows that each item has, averaged with its share of all rows."""
+    sample = times[:: 1 + len(times) // _SAMPLED_ROWS]
+    edges = np.quantile(sample[period.includes(sample)], np.arange(1, _N_ERAS) / _N_ERAS)
+    counts = np.zeros((_N_ERAS, n_items))
+    for part in blocks(len(times)):
+        is_true = period.includes(times[part])
+        eras = np.searchsorted(edges, times[part][is_true], side="right")
+        np.add.at(counts, (eras, items[part][is_true]), 1)
+    # Adding one keeps the share of an item that only misdated rows have above zero.
+    totals = counts.sum(axis=0) + 1
+    smoothed = counts + totals / _N_ERAS
+    return smoothed / smoothed.sum(axis=1, keepdims=True)

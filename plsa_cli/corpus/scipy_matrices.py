@@ -1,0 +1,20 @@
+"""Checking a user's scipy matrix, whose arrays anybody may have changed, before native code reads it."""
+
+from typing import Any
+
+from plsa_cli.errors import UsageError
+
+
+def require_well_formed(matrix: Any) -> None:
+    """Refuse a sparse matrix with an entry outside its shape. Anything else passes unchanged."""
+    layout = getattr(matrix, "format", None)
+    try:
+        if layout == "coo":
+            type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)
+        elif layout in ("csr", "csc", "bsr"):
+            twin = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
+            twin.check_format(full_check=True)
+    except ValueError as error:
+        raise UsageError(
+            f"the sparse matrix is malformed ({error}); build it again from its entries"
+        ) from error

@@ -1,0 +1,211 @@
+"""New documents for a model from a list of texts or of events, without polars.
+
+A web service answers such lists, and often in a forked worker, where polars has lost its threads. The result
+is the corpus that a file of the same rows would give, but for the order of its words.
+"""
+
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.arrange import RawRows, as_events, group_by_document, merge_repeats, renumbered
+from plsa_cli.corpus.batch import MAX_WORD_BYTES, BuildOptions
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.lexicon import pinning_of
+from plsa_cli.corpus.redating import Redate
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.corpus.values import LARGEST_WEIGHT
+from plsa_cli.errors import UsageError, plain, quoted
+from plsa_cli.io.columns import ColumnChooser
+from plsa_cli.io.events import EventTypes
+from plsa_cli.io.layout import Layout
+from plsa_cli.io.misdated import OutermostRows
+from plsa_cli.io.records import record_table
+from plsa_cli.io.source import MISSING, MISSING_ITEM, ReadContext
+from plsa_cli.io.text_options import for_text, in_languages, starting_with
+from plsa_cli.io.times import epoch_seconds
+from plsa_cli.options import ReadOptions
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.workspace import Workspace
+from plsa_cli.text.languages import count_languages, main_languages
+from plsa_cli.text.terms import NEGATED, TermTable, tokens_of
+from plsa_cli.text.tokenizer import Tokenizer
+
+# For a model that has no language of its own, that of the texts is found on this many, and so much of each.
+_SAMPLED_TEXTS = 200
+_SAMPLED_CHARACTERS = 600
+
+
+class _Event(NamedTuple):
+    line: int
+    user: str
+    item: str
+    weight: float
+    time: float
+
+
+def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, workspace: Workspace) -> Corpus:
+    """A document for each of `texts`, named by its position from 1, and cut as `trained` was."""
+    reading = _settled_for(texts, context.options)
+    tokenizer = Tokenizer(reading, pinning_of(trained))
+    has_titles = (context.options.title or context.defaults.title) == "first-line"
+    # Text 2i is the title of document i, and 2i + 1 its body.
+    parts = [part for text in texts for part in _title_and_body(text, has_titles)]
+    distinct, tokens = tokens_of(tokenizer, *parts)
+    table = TermTable(
+        tokenizer, [token if len(token.encode()) <= MAX_WORD_BYTES else "" for token in distinct]
+    )
+    table.add_phrases(reading.phrase_list or {})
+    places, terms = table.terms(tokens)
+    part_weights = np.tile(np.array([reading.title_weight, 1], np.float32), len(texts))
+    weights = np.repeat(part_weights, np.diff(places.searchsorted(tokens.offsets)))
+    raw = RawRows(places.searchsorted(tokens.offsets[::2]), [terms.astype(np.int32), weights])
+
+    keys = table.keys
+    spelling_of = dict(zip(table.stem_ids.tolist(), table.spellings, strict=True)) | table.phrases
+    spellings = [spelling_of[term] for term in range(len(keys))]
+    names = [str(number) for number in range(1, len(texts) + 1)]
+    words = spellings + [NEGATED + spelling for spelling in spellings]
+    corpus = _corpus_of(raw, names, words, "text", context, workspace)
+    return corpus._replace(stems=Strings.of(keys + [NEGATED + key for key in keys]), reading=reading)
+
+
+def events_like(
+    records: Sequence[Any], context: ReadContext, redate: Redate | None, workspace: Workspace
+) -> tuple[Corpus, list[str]]:
+    """The log of `records`, which are tuples or dicts, and each record's user as the log names it."""
+    table = record_table(records)
+    layout = ColumnChooser(table, context._replace(kind="log")).layout()
+    if layout.item_separator:
+        raise UsageError("an event of the list has several items; give each its own")
+    rows = [(line, {role: cells[i] for role, i in layout.roles.items()}) for line, cells in table.rows()]
+    events = _events_of(rows, layout, context)
+    users, user_numbers = _numbered(event.user for event in events)
+    items, item_numbers = _numbered(event.item for event in events)
+    fields = [item_numbers, np.array([event.weight for event in events], np.float32)]
+    times = np.array([event.time for event in events], float)
+    if np.isfinite(times).any():
+        fields.append(times)
+        if redate:
+            outermost = OutermostRows()
+            outermost.add(0, times, np.array([event.line for event in events]), context.place)
+            outermost.announce(redate(item_numbers, times, len(items)))
+    raw, _ = group_by_document(user_numbers, len(users), fields, workspace)
+    corpus = _corpus_of(raw, users, items, "log", context, workspace)
+    return corpus, [plain(cells["user"]) for _, cells in rows]
+
+
+def numbered_pairs_in(records: Sequence[Any], context: ReadContext) -> list[tuple[Strings, Array]]:
+    """For the users of `records` and for their items: the distinct names, and each record's number."""
+    columns: list[list[str]] = [[], []]
+    if records:
+        table = record_table(records)
+        roles = ColumnChooser(table, context).pairs().roles
+        rows = [cells for _, cells in table.rows()]
+        columns = [[plain(cells[roles[role]]) for cells in rows] for role in ("user", "item")]
+    return [(Strings.of(names), numbers) for names, numbers in map(_numbered, columns)]
+
+
+def _settled_for(texts: Sequence[str], options: ReadOptions) -> ReadOptions:
+    """`options` with the rules of a language: the model's or, if it has none, the texts' own."""
+    reading = for_text(options)
+    if reading.languages is None:
+        sample = texts[:: 1 + len(texts) // _SAMPLED_TEXTS]
+        starts = [
+            plain(text[:_SAMPLED_CHARACTERS].encode(errors="replace").decode()) for text in sample if text
+        ]
+        reading = starting_with(reading, main_languages(count_languages(starts)))
+    return in_languages(reading, reading.languages or [])
+
+
+def _title_and_body(text: str, has_title: bool) -> tuple[str, str]:
+    if not has_title:
+        return "", text
+    title, _, body = text.lstrip().partition("\n")
+    return title, body
+
+
+def _events_of(rows: list[tuple[int, dict[str, str]]], layout: Layout, context: ReadContext) -> list[_Event]:
+    """The events of numbered `rows`, each of which has its cells by their roles."""
+    types = EventTypes(layout, context) if "event" in layout.roles else None
+    events = []
+    for line, cells in rows:
+        if cells["user"] in MISSING or cells["item"] in MISSING_ITEM:
+            continue
+        written = cells.get("weight", "1")
+        quantity = 1.0 if layout.has_events and written in MISSING else _number(written)
+        if not abs(quantity) <= LARGEST_WEIGHT:
+            cause = f"the weight of {quoted(cells['item'])} is {quoted(written)}, expected a finite number"
+            context.reject(line, cause, kind="entry")
+            continue
+        weight = types.weight_of(cells["event"], quantity) if types else quantity
+        if weight is not None:
+            time = _seconds(cells.get("time", ""), line, context)
+            events.append(_Event(line, plain(cells["user"]), plain(cells["item"]), weight, time))
+    if types:
+        types.finish()
+    return events
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return np.nan
+
+
+def _seconds(cell: str, line: int, context: ReadContext) -> float:
+    """A time in ISO 8601, which is UTC unless it has a zone, or a number since 1970. An empty one is NaN."""
+    if cell in MISSING:
+        return np.nan
+    # ISO 8601 has 20101225 too. A longer number is not taken for a date.
+    if len(cell) > len("20101225") and np.isfinite(_number(cell)):
+        return float(epoch_seconds(np.array([float(cell)]))[0])
+    try:
+        moment = datetime.fromisoformat(cell)
+    except ValueError:
+        if not np.isfinite(_number(cell)):
+            context.reject(line, f"the time is {quoted(cell)}, expected a datetime, ISO 8601 or a number")
+        return _number(cell)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _numbered(names: Iterable[str]) -> tuple[list[str], Array]:
+    """The distinct `names` in order of first appearance, and the place of each among them."""
+    places: dict[str, int] = {}
+    numbers = [places.setdefault(name, len(places)) for name in names]
+    return list(places), np.array(numbers, np.int32)
+
+
+def _corpus_of(
+    raw: RawRows, names: list[str], words: list[str], kind: str, context: ReadContext, workspace: Workspace
+) -> Corpus:
+    """Add up the repeats of `raw`, which has a row for each of `names`, and sort each row."""
+    documents = np.arange(len(names))
+    word_ids = np.arange(len(words), dtype=np.int32)
+    events = None
+    if kind == "log" and not context.values.are_explicit:
+        times = np.full(len(raw.fields[0]), np.nan) if raw.times is None else raw.times
+        unmerged = RawRows(raw.indptr, [*raw.fields[:2], times])
+        events = as_events(renumbered(unmerged, documents, word_ids, workspace), len(words), workspace)
+    options = BuildOptions(kind, context.values, context.options.weights or "raw", keep_empty=True)
+    totals = merge_repeats(raw, len(words), options, workspace)
+    raw = renumbered(raw, documents, word_ids, workspace)
+    rows = raw.as_csr(len(words))
+    return Corpus(
+        counts=with_index(rows, workspace),
+        documents=Strings.of(names),
+        words=Strings.of(words),
+        n_documents=len(names),
+        n_words=len(words),
+        frequencies=totals.frequencies,
+        lengths=rows.row_sums(),
+        kind=kind,
+        values=context.values,
+        reading=context.options,
+        times=raw.times,
+        events=events,
+    )

@@ -1,0 +1,96 @@
+"""A name or a hidden flag belongs to its theme, whatever retrains the model and whoever saves it."""
+
+import shutil
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import plsa_cli
+from tests.helpers import plsa, rows, write
+from tests.invariants.worlds import catalogue, sales, tickets
+
+
+def night(table, *options):
+    table.drop("id").write_csv("tickets.csv")
+    return plsa("train", "tickets.csv", "--quiet", *options).stderr
+
+
+def topic_of(word):
+    return rows("topics", "--word", word)[0][0]
+
+
+def names():
+    return {name: topic for topic, name in rows("name")}
+
+
+@pytest.fixture(params=[[], ["--auto"]], ids=["plain", "auto"])
+def named(request):
+    night(tickets(0), 3, *request.param)
+    plsa("name", topic_of("apple"), "Fruit")
+    plsa("name", topic_of("orbit"), "--hide")
+
+
+def test_reversed_rows_keep_their_names(named):
+    assert night(tickets(0).reverse(), "--warm-start") == ""
+    assert names() == {"Fruit": topic_of("apple"), "(hidden)": topic_of("orbit")}
+
+
+def test_a_hidden_flag_leaves_with_its_theme(named):
+    without_space = tickets(0, themes=("fruit", "sport"), n_each=30)
+    assert '"(hidden)"' in night(without_space, "--warm-start")
+    assert names()["(hidden)"] == "-"
+    assert all(row[2] for row in rows("tag", "tickets.csv"))
+
+
+def test_a_theme_that_is_replaced_little_by_little_does_not_pass_its_name_on(named):
+    for n_replaced in range(2, 21, 2):
+        old = tickets(0, themes=("fruit",), n_each=20 - n_replaced) if n_replaced < 20 else tickets(0)[:0]
+        table = pl.concat([tickets(0, themes=("space", "sport")), old, tickets(1, ("sea",), n_replaced)])
+        plsa_cli.train(table.drop("id"), warm_start=True).save()
+    assert names()["Fruit"] == "-"
+
+
+def test_names_are_checked_after_a_retrain_that_did_not_see_them(named):
+    stale = Path("model/names.tsv").read_text()
+    Path("model/names.tsv").unlink()
+    night(tickets(0, themes=("sea", "space", "sport")), "--warm-start")
+    write("model/names.tsv", stale)
+    assert '"Fruit"' in plsa("tag", "tickets.csv", "--quiet").stderr
+    assert names() == {"Fruit": "-", "(hidden)": topic_of("orbit")}
+
+
+@pytest.mark.parametrize("is_retrained", [False, True])
+def test_save_keeps_what_was_named_meanwhile(named, is_retrained):
+    model = plsa_cli.load()
+    model.name(int(topic_of("apple")), "Orchard")
+    plsa("name", topic_of("goal"), "Sport")
+    plsa("name", topic_of("orbit"), "")
+    model = plsa_cli.train(warm_start=model) if is_retrained else model
+    model.save()
+    assert names() == {"Orchard": topic_of("apple"), "Sport": topic_of("goal")}
+    plsa("name", topic_of("apple"), "Cider")
+    model.save()
+    assert names() == {"Cider": topic_of("apple"), "Sport": topic_of("goal")}
+
+
+def test_of_two_names_for_one_topic_the_folders_is_set_aside(named):
+    model = plsa_cli.load()
+    model.name(int(topic_of("goal")), "Football")
+    plsa("name", topic_of("goal"), "Sport")
+    model.save()
+    assert (names()["Football"], names()["Sport"]) == (topic_of("goal"), "-")
+
+
+def test_a_model_takes_its_names_to_an_older_copy(named):
+    shutil.copytree("model", "copy")
+    plsa("name", topic_of("goal"), "Sport")
+    plsa_cli.load().save("copy")
+    assert rows("name", "-m", "copy") == rows("name")
+
+
+def test_new_titles_do_not_cost_a_group_of_items_its_name():
+    catalogue().with_columns(title="Best " + pl.col("item_id")).write_csv("catalogue.csv")
+    model = plsa_cli.train(sales(0), 3)
+    model.name(0, "First")
+    assert plsa_cli.train(sales(0), warm_start=model, item_labels="catalogue.csv").name() == [(0, "First")]
