@@ -60,7 +60,8 @@ def compiler_environment() -> dict[str, str]:
 def _key() -> str:
     """Differs whenever the machine code could."""
     key = xxhash.xxh3_128(repr((llvmlite.__version__, host(), vector_lanes())).encode())
-    sources = sorted(_HERE.rglob("*.py"))
+    sources = sorted([*_HERE.glob("*.py"), *_HERE.glob("kernels/*.py")])
+    sources.remove(_HERE / "loader.py")
     # Asking numba or importlib.metadata for the version would take longer than loading the kernels.
     if (numba := importlib.util.find_spec("numba")) and numba.origin:
         sources += Path(numba.origin).parent.glob("_version.py")

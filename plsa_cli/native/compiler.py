@@ -31,11 +31,11 @@ llvm.set_option("plsa", "-enable-misched=false")
 llvm.set_option("plsa", "-unroll-threshold-aggressive=1000")
 
 
-def translated() -> tuple[dict[str, list[str]], Any]:
+def translated() -> tuple[dict[str, dict[str, Any]], Any]:
     """Each entry point's symbol, result type and argument types, and one module of unoptimised IR."""
     for source in pkgutil.iter_modules(kernels.__path__):
         importlib.import_module(f"{kernels.__name__}.{source.name}")
-    signatures: dict[str, list[str]] = {}
+    signatures: dict[str, dict[str, Any]] = {}
     entries = ir.Module()
     for declaration in jit.KERNELS:
         signatures |= _add_entry_points(entries, declaration)
@@ -69,7 +69,7 @@ def optimised(portable: Any, machine: Any) -> Any:
     return module
 
 
-def _add_entry_points(module: Any, declaration: jit.Declaration) -> dict[str, list[str]]:
+def _add_entry_points(module: Any, declaration: jit.Declaration) -> dict[str, dict[str, Any]]:
     """Each is `f(packed arguments, thread, block, first row, end row)`. Returns their signatures."""
     cfunc, result, parameters, entries = declaration
     types = [_IR_TYPES.get(type_name, _POINTER) for type_name in parameters.values()]
@@ -89,7 +89,7 @@ def _add_entry_points(module: Any, declaration: jit.Declaration) -> dict[str, li
             else:
                 values[name] = builder.load(slot, typ=_IR_TYPES.get(type_name, _POINTER))
         builder.ret(builder.call(callee, [values[name] for name in parameters]))
-        signatures[entry_name] = [entry.name, result, *packed.values()]
+        signatures[entry_name] = {"symbol": entry.name, "result": result, "parameters": packed}
     return signatures
 
 

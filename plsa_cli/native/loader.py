@@ -1,12 +1,14 @@
-"""Link the compiled kernels into this process with llvmlite, and run them, alone or on all the threads."""
+"""Link the compiled kernels into this process with llvmlite, and run them, alone or on all the threads.
+
+`kernel(name)` gives a kernel, which takes its arguments by the names of its parameters in `native/kernels/`.
+Only the typed functions of `native/calls/` should ask for one.
+"""
 
 import ctypes
 import json
-import operator
 import struct
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,36 +18,61 @@ from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.process_state import ForkSafeLock
 
-_RESULTS = {"int64": ctypes.c_int64, "float64": ctypes.c_double, "none": None}
-_INTEGER, _FLOAT, _CALL = (struct.Struct(layout).pack for layout in ("q", "d", "2q"))
+Argument = Array | int | float | np.number
+
+# Machine code takes each argument in a slot of eight bytes: an int64, a float64 or an array's address.
+_SLOT_BYTES = 8
+_pack_integer = struct.Struct("q").pack
+_pack_float = struct.Struct("d").pack
+_RESULT_TYPES = {"int64": ctypes.c_int64, "float64": ctypes.c_double, "none": None}
 _loading = ForkSafeLock()
 
 
+class _Parameter(NamedTuple):
+    """The number of a parameter's slot, and the function that checks an argument and packs it for that."""
+
+    slot: int
+    pack: Callable[[Any], bytes]
+
+
 class Kernel(NamedTuple):
-    """A compiled function and the arguments bound to it so far, which it takes packed in eight bytes each.
+    """A compiled function and the arguments that are bound to it so far. A call frees the GIL."""
 
-    Binding checks each array's dtype and contiguity. A call frees the GIL.
-    """
-
+    name: str
     address: int
+    # Takes all the slots, joined.
     function: Callable[[bytes], Any]
-    # One for each parameter that is not bound yet.
-    packers: Sequence[Callable[[Any], bytes]]
-    packed: bytes = b""
-    # Keeps alive the arrays whose addresses are in `packed`.
-    arguments: tuple[Any, ...] = ()
+    unbound: dict[str, _Parameter]
+    # One for each parameter, in order. That of an unbound one is empty.
+    slots: list[bytes]
+    # Keeps alive the arrays whose addresses are in `slots`.
+    arguments: tuple[Argument, ...] = ()
 
-    def bind(self, *arguments: Any) -> "Kernel":
-        """The kernel with its next arguments bound, as `functools.partial` would."""
-        address, function, packers, packed, bound = self
-        assert len(arguments) <= len(packers)
-        packed += b"".join(map(operator.call, packers, arguments))
-        return Kernel(address, function, packers[len(arguments) :], packed, bound + arguments)
+    def bind(self, /, *positional: Any, **arguments: Argument) -> "Kernel":
+        """A copy with `arguments` bound too. Each array must be contiguous and have its parameter's dtype."""
+        if positional:
+            return self.bind(**dict(zip(list(self.unbound)[: len(positional)], positional, strict=True)))
+        unbound = self.unbound.copy()
+        slots = self.slots.copy()
+        for name, value in arguments.items():
+            try:
+                slot, pack = unbound.pop(name)
+            except KeyError:
+                raise TypeError(f"{self.name} has no parameter {name!r}, or it is bound already") from None
+            slots[slot] = pack(value)
+        bound = (*self.arguments, *arguments.values())
+        return Kernel(self.name, self.address, self.function, unbound, slots, bound)
 
-    def __call__(self, *arguments: Any) -> Any:
-        bound = self.bind(*arguments)
-        assert not bound.packers
-        return self.function(bound.packed)
+    def packed(self) -> bytes:
+        """The arguments as the machine code reads them. Every parameter must be bound."""
+        if self.unbound:
+            raise TypeError(f"{self.name} has no argument for {', '.join(self.unbound)}")
+        return b"".join(self.slots)
+
+    def __call__(self, /, *positional: Any, **arguments: Argument) -> Any:
+        """Run the kernel on this thread, with `arguments` for the parameters that are still unbound."""
+        complete = self.bind(*positional, **arguments)
+        return self.function(complete.packed())
 
 
 class Pass(NamedTuple):
@@ -55,55 +82,93 @@ class Pass(NamedTuple):
     kernels: Sequence[Kernel]
 
 
-def run_passes(passes: Sequence[Pass], threads: Threads) -> None:
-    """Run each pass to its end before the next, with the threads sharing its blocks.
+def kernel(name: str) -> Kernel:
+    """The kernel `name` of `native/kernels/`, with nothing bound. The first call loads them all."""
+    with _loading:
+        return _load()[name]
 
-    The threads stay in native code from the first pass to the last. `kernels/passes.py` has the layout.
-    """
-    parts = [_INTEGER(0)]
-    for bounds, bound in passes:
-        assert not any(map(operator.attrgetter("packers"), bound))
-        calls = b"".join([_CALL(k.address, len(k.arguments)) + k.packed for k in bound])
-        parts += struct.pack("4q", 0, 0, len(bounds) - 1, len(calls) // 8), _pointer(np.int64, bounds), calls
-    program = np.frombuffer(bytearray().join(parts), np.int64)
-    run = kernels().run_program.bind(program, len(passes))
-    most = max([len(bounds) - 1 for bounds, _ in passes], default=0)
-    threads.run_together(lambda: run.function(run.packed), most)
+
+def has_kernel(name: str) -> bool:
+    """Whether `name` was compiled. `jit.kernel_for_each` compiles a kernel for some values only."""
+    with _loading:
+        return name in _load()
 
 
 def kernels() -> Any:
     """Every kernel of `native/kernels/`, as an attribute with its name."""
+    library = type("Library", (), {})()
     with _loading:
-        return _load()
+        library.__dict__ = _load()
+    return library
+
+
+def run_passes(passes: Sequence[Pass], threads: Threads) -> None:
+    """Run each pass to its end before the next, with the threads sharing its blocks.
+
+    The threads stay in native code from the first pass to the last.
+    """
+    program = _program_of(passes)
+    run = kernel("run_program").bind(program=program, n_passes=len(passes))
+    packed = run.packed()
+    most_blocks = max([len(sweep.bounds) - 1 for sweep in passes], default=0)
+    threads.run_together(lambda: run.function(packed), most_blocks)
+
+
+def _program_of(passes: Sequence[Pass]) -> Array:
+    """The passes as the array of int64 that `kernels/passes.py` describes, with all its counters at 0."""
+    n_threads_joined = n_blocks_claimed = n_blocks_finished = 0
+    parts = [_pack_integer(n_threads_joined)]
+    for sweep in passes:
+        calls = b"".join([_call_of(bound) for bound in sweep.kernels])
+        n_blocks = len(sweep.bounds) - 1
+        fields = struct.pack("4q", n_blocks_claimed, n_blocks_finished, n_blocks, len(calls) // _SLOT_BYTES)
+        parts += [fields, _pack_array(np.int64, sweep.bounds), calls]
+    return np.frombuffer(bytearray().join(parts), np.int64)
+
+
+def _call_of(bound: Kernel) -> bytes:
+    """A call in a program: the kernel's address, its number of arguments, and those."""
+    return struct.pack("2q", bound.address, len(bound.slots)) + bound.packed()
 
 
 @cache
-def _load() -> SimpleNamespace:
+def _load() -> dict[str, Kernel]:
+    """Link the cached machine code, which is compiled first if there is none."""
     from llvmlite import binding as llvm
 
     from plsa_cli.native.cache import machine_code
 
-    signatures, _, code = machine_code().partition(b"\n")
+    signatures, _, object_file = machine_code().partition(b"\n")
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
     engine.finalize_object()
-    library = SimpleNamespace()
-    for name, (symbol, result, *parameters) in json.loads(signatures).items():
-        address = engine.get_function_address(symbol)
-        function = ctypes.CFUNCTYPE(_RESULTS[result], ctypes.c_char_p)(address)
-        setattr(library, name, Kernel(address, function, [*map(_packer, parameters)]))
+    library = {}
+    for name, signature in json.loads(signatures).items():
+        address = engine.get_function_address(signature["symbol"])
+        library[name] = _unbound_kernel(name, address, signature["result"], signature["parameters"])
     # The code is never freed, since a thread may still be on its way out of it when Python exits.
     engine.detach()
     return library
 
 
-def _packer(type_name: str) -> Callable[[Any], bytes]:
+def _unbound_kernel(name: str, address: int, result_type: str, parameter_types: dict[str, str]) -> Kernel:
+    function = ctypes.CFUNCTYPE(_RESULT_TYPES[result_type], ctypes.c_char_p)(address)
+    parameters = {
+        parameter: _Parameter(slot, _packer_for(type_name))
+        for slot, (parameter, type_name) in enumerate(parameter_types.items())
+    }
+    return Kernel(name, address, function, unbound=parameters, slots=[b""] * len(parameters))
+
+
+def _packer_for(type_name: str) -> Callable[[Any], bytes]:
+    """The function that packs an argument of one of numba's types, such as "int64" or "float32*"."""
     if type_name.endswith("*"):
-        return partial(_pointer, np.dtype(type_name[:-1]))
-    return _INTEGER if type_name == "int64" else _FLOAT
+        return partial(_pack_array, np.dtype(type_name.removesuffix("*")))
+    return _pack_integer if type_name == "int64" else _pack_float
 
 
-def _pointer(dtype: Any, array: Array) -> bytes:
+def _pack_array(dtype: Any, array: Array) -> bytes:
+    """The address of `array`, unless a kernel that expects `dtype` would misread it."""
     if array.dtype != dtype or not array.flags.c_contiguous:
         raise TypeError(f"expected contiguous {dtype}, got {array.dtype} with strides {array.strides}")
-    return _INTEGER(array.ctypes.data)
+    return _pack_integer(array.ctypes.data)
