@@ -51,7 +51,7 @@ class Kernel(NamedTuple):
     def bind(self, /, *positional: Any, **arguments: Argument) -> "Kernel":
         """A copy with `arguments` bound too. Each array must be contiguous and have its parameter's dtype."""
         if positional:
-            return self.bind(**dict(zip(list(self.unbound)[: len(positional)], positional, strict=True)))
+            arguments |= zip(list(self.unbound)[: len(positional)], positional, strict=True)
         unbound = self.unbound.copy()
         slots = self.slots.copy()
         for name, value in arguments.items():

@@ -68,15 +68,17 @@ def _two_means(vectors: F32, width: int, keys: I64, n: int, seed: int, centres: 
 
 
 @kernel
-def order_by_cell(vectors: F32, width: int, n: int, seed: int, order: I32, keys: I64, centres: F32) -> None:
+def order_by_cell(
+    vectors: F32, width: int, n_vectors: int, seed: int, order: I32, keys: I64, centres: F32
+) -> None:
     """Fill `order` so that each cell is of close vectors, by splitting them in two again and again.
 
-    `keys` has room for n + 256, and `centres` for two vectors.
+    `keys` has room for n_vectors + 256, and `centres` for two vectors.
     """
-    for i in range(n):
+    for i in range(n_vectors):
         keys[i] = key_of(f32(0), i)
-    ends, depth, first = at(keys, n), 0, 0
-    ends[0] = n
+    ends, depth, first = at(keys, n_vectors), 0, 0
+    ends[0] = n_vectors
     while depth >= 0:
         end = ends[depth]
         if end - first <= CELL:
@@ -94,7 +96,7 @@ def order_by_cell(vectors: F32, width: int, n: int, seed: int, order: I32, keys:
         select(keys, first, end, middle)
         depth += 1
         ends[depth] = middle
-    for i in range(n):
+    for i in range(n_vectors):
         order[i] = id_of(keys[i])
 
 
@@ -186,15 +188,25 @@ def _compare(cell: Any, vectors: F32, width: int, others: I32, n_others: int, li
 
 @kernel
 def compare_cells(
-    vectors: F32, width: int, k: int, keys: I64, bars: F32, locks: I64,
-    members: I32, n_members: int, others: I32, n_others: int, window: int, panel: F32,
-) -> None:  # fmt: skip
+    vectors: F32,
+    width: int,
+    k: int,
+    keys: I64,
+    thresholds: F32,
+    locks: I64,
+    members: I32,
+    n_members: int,
+    others: I32,
+    n_others: int,
+    window: int,
+    panel: F32,
+) -> None:
     """Each cell of `members` meets all `others`, for its own lists.
 
     With a `window`, the members are the first of the others, and a cell meets that many, from its own start.
     """
     for start in range(0, n_members, CELL):
-        cell, lists = (panel, at(members, start), min(CELL, n_members - start)), (k, keys, bars, locks)
+        cell, lists = (panel, at(members, start), min(CELL, n_members - start)), (k, keys, thresholds, locks)
         first, count = (start, min(window, n_others - start)) if window else (0, n_others)
         _pack(panel, vectors, width, cell[1], cell[2])
         _compare(cell, vectors, width, at(others, first), count, lists, window > 0)
@@ -233,23 +245,41 @@ def _find_centre(cell: Any, vectors: F32, width: int, bars: F32, centre: F32) ->
 
 @kernel
 def compare_within_reach(
-    vectors: F32, width: int, k: int, keys: I64, bars: F32, locks: I64,
-    order: I32, n: int, start: int, first: int, end: int, panels: F32,
-) -> None:  # fmt: skip
-    """The CELL cells from order[start] meet those of order[first:end] that do not come before them.
+    vectors: F32,
+    width: int,
+    k: int,
+    keys: I64,
+    thresholds: F32,
+    locks: I64,
+    order: I32,
+    n_vectors: int,
+    group_start: int,
+    first: int,
+    end: int,
+    scratch: F32,
+) -> None:
+    """The CELL cells from order[group_start] meet those of order[first:end] that do not come before them.
 
-    A cell skips a vector that is too far from its centre for either to enter the other's list. `panels` has
+    A cell skips a vector that is too far from its centre for either to enter the other's list. `scratch` has
     room for CELL + 2, and after those for CHUNK x CELL floats.
     """
-    size, n_cells = width * CELL, min(CELL, (min(n, end) - start + CELL - 1) // CELL)
-    centres, centre = at(panels, CELL * size), at(panels, (CELL + 1) * size)
-    radii, reaches = simd.stack(bars, CELL), simd.stack(bars, CELL)
-    cosines, sines, others = simd.stack(bars, CHUNK), simd.stack(bars, CHUNK), simd.stack(order, CHUNK)
-    closeness = at(panels, (CELL + 2) * size)
+    size, n_cells = width * CELL, min(CELL, (min(n_vectors, end) - group_start + CELL - 1) // CELL)
+    centres, centre = at(scratch, CELL * size), at(scratch, (CELL + 1) * size)
+    radii, reaches = simd.stack(thresholds, CELL), simd.stack(thresholds, CELL)
+    cosines, sines, others = (
+        simd.stack(thresholds, CHUNK),
+        simd.stack(thresholds, CHUNK),
+        simd.stack(order, CHUNK),
+    )
+    closeness = at(scratch, (CELL + 2) * size)
     for c in range(n_cells):
-        cell = at(panels, c * size), at(order, start + c * CELL), min(CELL, n - start - c * CELL)
+        cell = (
+            at(scratch, c * size),
+            at(order, group_start + c * CELL),
+            min(CELL, n_vectors - group_start - c * CELL),
+        )
         _pack(cell[0], vectors, width, cell[1], cell[2])
-        radii[c], reaches[c] = _find_centre(cell, vectors, width, bars, centre)
+        radii[c], reaches[c] = _find_centre(cell, vectors, width, thresholds, centre)
         for z in range(width):
             centres[z * CELL + c] = centre[z]
     for chunk in range(first, end, CHUNK):
@@ -257,12 +287,16 @@ def compare_within_reach(
         for p in range(0, count, 4):
             _four_dots(centres, vectors, width, at(ids, p), count - p, at(closeness, p * CELL))
         for p in range(count):
-            cosines[p], sines[p] = _angle(bars[ids[p]])
+            cosines[p], sines[p] = _angle(thresholds[ids[p]])
         for c in range(n_cells):
             radius, n_others = _angle(radii[c]), 0
-            for p in range(max(start + c * CELL - chunk, 0), count):
+            for p in range(max(group_start + c * CELL - chunk, 0), count):
                 others[n_others] = ids[p]
                 needed = min(reaches[c], _cosine_of_sum(radius, (cosines[p], sines[p])))
                 n_others += closeness[p * CELL + c] >= needed
-            cell = at(panels, c * size), at(order, start + c * CELL), min(CELL, n - start - c * CELL)
-            _compare(cell, vectors, width, others, n_others, (k, keys, bars, locks), True)
+            cell = (
+                at(scratch, c * size),
+                at(order, group_start + c * CELL),
+                min(CELL, n_vectors - group_start - c * CELL),
+            )
+            _compare(cell, vectors, width, others, n_others, (k, keys, thresholds, locks), True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plsa_cli.native.jit import I64, Single, inline
+from plsa_cli.native.jit import F32, I64, Single, inline, kernel
 
 f32, i32 = np.float32, np.int32
 LAST_ID, NO_KEY = 0x7FFFFFFF, -(1 << 63)
@@ -78,3 +78,18 @@ def finish(pool: I64, count: int, k: int, keys: I64) -> None:
     for p in range(_thinned(pool, count, k) if count > k else count):
         keys[p] = pool[p]
     pool[2 * k] = NO_KEY
+
+
+@kernel
+def unpack_keys(keys: I64, n_rows: int, k: int, rows: I64, ids: I64, scores: F32) -> None:
+    """Write the row, id and score of every key, each row's best first. A row of `keys` is in rising order."""
+    n_written = 0
+    for i in range(n_rows):
+        for p in range(k - 1, -1, -1):
+            key = keys[i * k + p]
+            if key == NO_KEY:
+                break
+            rows[n_written] = i
+            ids[n_written] = id_of(key)
+            scores[n_written] = score_of(key)
+            n_written += 1

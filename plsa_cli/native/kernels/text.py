@@ -35,7 +35,7 @@ def _key_of(text: U8, first: int, length: int, table: I64, slot_bits: int) -> An
 
 @kernel
 def find_tokens(
-    text: U8, n: int, translation: U8, table: I64, slot_bits: int, edges: I32, numbers: I32
+    text: U8, n_bytes: int, translation: U8, table: I64, slot_bits: int, edges: I32, numbers: I32
 ) -> int:
     """Translate `text` in place and count its tokens. One that is not in `table` gets the number -1.
 
@@ -43,7 +43,7 @@ def find_tokens(
     after which KEY_BYTES more may be read. No branch depends on the text, since none could be predicted.
     """
     n_edges = 0
-    for p in range(n):
+    for p in range(n_bytes):
         text[p] = byte = translation[text[p]]
         edges[n_edges] = p
         n_edges += (n_edges ^ (byte != SPACE)) & 1
@@ -56,28 +56,28 @@ def find_tokens(
 
 @kernel
 def remember_tokens(
-    text: U8, n: int, table: I64, slot_bits: int, firsts: I32, lengths: I32, numbers: I32
+    text: U8, n_tokens: int, table: I64, slot_bits: int, starts: I32, lengths: I32, numbers: I32
 ) -> None:
-    for i in range(n):
-        low, high, slot = _key_of(text, firsts[i], lengths[i], table, slot_bits)
+    for i in range(n_tokens):
+        low, high, slot = _key_of(text, starts[i], lengths[i], table, slot_bits)
         if lengths[i] <= KEY_BYTES:
             slot[0], slot[1], slot[2] = low, high, numbers[i]
 
 
 @kernel
-def take_weights(text: U8, n: int, longest_word: int, weights: F64) -> int:
+def take_weights(text: U8, n_bytes: int, max_word_bytes: int, weights: F64) -> int:
     """Read the weight of each `word:weight` field, and blank it and its colon. Returns how many there are.
 
     Returns -1 at the first field that is anything but a word, one colon and a plain decimal such as 2.5.
     The text must end in a line feed.
     """
     count = p = 0
-    while p < n:
+    while p < n_bytes:
         if text[p] > SPACE:
             first = p
             while text[p] > SPACE and text[p] != COLON:
                 p += 1
-            if text[p] != COLON or not 0 < p - first <= longest_word:
+            if text[p] != COLON or not 0 < p - first <= max_word_bytes:
                 return -1
             text[p] = SPACE
             p += 1
@@ -100,14 +100,16 @@ def take_weights(text: U8, n: int, longest_word: int, weights: F64) -> int:
 
 
 @kernel
-def take_numbers(text: U8, n_rows: int, separator: int, width: int, is_id: U8, ids: I64, values: F64) -> int:
-    """Read `n_rows` lines of `width` plain numbers into `ids` or `values`, which are both columns x rows.
+def take_numbers(
+    text: U8, n_rows: int, separator: int, n_columns: int, is_id: U8, ids: I64, values: F64
+) -> int:
+    """Read `n_rows` lines of `n_columns` plain numbers into `ids` or `values`, which are both columns x rows.
 
     Returns 0 at the first field that is anything else, or that is an id spelled as 007 or 1.0 is.
     """
     p = 0
     for row in range(n_rows):
-        for column in range(width):
+        for column in range(n_columns):
             first, whole, divisor = p, 0, 1
             while ZERO <= text[p] <= ZERO + 9:
                 whole = 10 * whole + text[p] - ZERO
@@ -120,7 +122,7 @@ def take_numbers(text: U8, n_rows: int, separator: int, width: int, is_id: U8, i
                 if divisor == 1:
                     return 0
             if (
-                text[p] != (separator if column + 1 < width else LINE_FEED)
+                text[p] != (separator if column + 1 < n_columns else LINE_FEED)
                 or not 0 < p - first < 20
                 or whole < 0
             ):
@@ -173,7 +175,14 @@ def spell_numbers(values: F32, n: int, heads: I32, tails: I32, exponents: I32) -
 
 @kernel
 def format_rows(
-    names: U8, name_starts: I64, heads: I32, tails: I32, exponents: I32, n_rows: int, n_columns: int, text: U8
+    names: U8,
+    name_offsets: I64,
+    heads: I32,
+    tails: I32,
+    exponents: I32,
+    n_rows: int,
+    n_columns: int,
+    text: U8,
 ) -> int:
     """Write a line for each name and its row of spelled numbers, and return their length.
 
@@ -181,7 +190,7 @@ def format_rows(
     """
     end = 0
     for i in range(n_rows):
-        for p in range(name_starts[i], name_starts[i + 1] - 1):
+        for p in range(name_offsets[i], name_offsets[i + 1] - 1):
             text[end] = names[p]
             end += 1
         for p in range(i * n_columns, (i + 1) * n_columns):
