@@ -1,5 +1,10 @@
-"""From entries in the order read to sorted rows with no repeats, a block at a time."""
+"""Turning entries in the order read into sparse rows that are sorted by word and have no repeats.
 
+An entry is one word of one document, with its weight. The steps work a block of rows at a time, on all
+threads, so that their temporary arrays stay small.
+"""
+
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -15,162 +20,257 @@ from plsa_cli.native.loader import kernels
 from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of, spans
 from plsa_cli.runtime.workspace import Workspace
 
-_BLOCK_NNZ, _MOST_EMPTY_ROWS = 1 << 17, 1 << 20
+# The entries that a thread works on at a time.
+_BLOCK_ENTRIES = 1 << 17
+# A matrix may declare this many rows for each that has entries, and this many more. A larger number is not
+# believed, since a short file could otherwise ask for any amount of memory.
+_MOST_ROWS_PER_FILLED_ROW = 10
+_MOST_EMPTY_ROWS = 1 << 20
+
+
+class Entries(NamedTuple):
+    """Parallel arrays: each entry's int32 word, its float32 weight and, in a log with times, its seconds."""
+
+    words: Array
+    weights: Array
+    times: Array | None = None
+
+    def arrays(self) -> list[Array]:
+        """The words, the weights and, if there are any, the times."""
+        return [array for array in self if array is not None]
+
+    def apply(self, function: Callable[[Array], Array]) -> "Entries":
+        """The entries that result from calling `function` on each of the arrays."""
+        return Entries(*map(function, self.arrays()))
+
+    def select(self, key: slice | Array) -> "Entries":
+        """Views of the entries in a slice, or copies of those in a mask."""
+        return self.apply(lambda array: array[key])
 
 
 @dataclass
 class RawRows:
-    """Sparse rows under construction. `fields` has a value for each entry: words, weights and maybe times."""
+    """Sparse rows under construction. Row i has the entries from indptr[i] to indptr[i + 1], in any order."""
 
     indptr: Array
-    fields: list[Array]
+    entries: Entries
 
     @property
-    def times(self) -> Array | None:
-        return self.fields[2] if len(self.fields) > 2 else None
+    def n_rows(self) -> int:
+        return len(self.indptr) - 1
+
+    def lengths(self) -> Array:
+        """The number of entries in each row."""
+        return np.diff(self.indptr)
 
     def as_csr(self, n_words: int) -> CSR:
-        return CSR(self.indptr, self.fields[0], self.fields[1], n_words)
+        return CSR(self.indptr, self.entries.words, self.entries.weights, n_words)
 
 
 class WordCounts(NamedTuple):
-    """What `merge_repeats` counted. `n_weightless` is the pairs that were seen and have no weight."""
+    """What `merge_repeats` counted."""
 
-    frequencies: Array  # the documents in which each word is observed
-    present: Array  # whether each word has any entry, observed or not
+    # For each word, the number of documents that give it a value from which a model can learn.
+    frequencies: Array
+    # A mask of the words that have any entry, even one with no weight.
+    present: Array
+    # The pairs of a user and an item that were seen and have no weight.
     n_weightless: int
 
 
 def group_by_document(
-    documents: Array, n_numbers: int, fields: list[Array], workspace: Workspace
+    documents: Array, n_names: int, entries: Entries, workspace: Workspace
 ) -> tuple[RawRows, Array]:
-    """Sort a log's entries into a row for each of `documents`, which is overwritten.
+    """Gather a log's `entries` into a row for each document. Also returns each row's name.
 
-    Rows are in order of first appearance, and their entries in the order read. Also returns each row's number
-    in the vocabulary of names.
+    `documents` has the name of each entry's document, as a number below `n_names`, and is overwritten. The
+    rows are in order of first appearance, and the entries of each are in the order read.
     """
-    ranks, n_rows = np.full(n_numbers, -1, np.int32), np.zeros(1, np.int64)
-    kernels().number_distinct(np.array([0, len(documents)]), 1, documents, ranks, documents, n_rows)
-    numbers = np.argsort(ranks)[n_numbers - n_rows[0] :]
-    indptr = offsets_of(key_counts(documents, len(numbers)))
-    if all((np.diff(documents[part.start : part.stop + 1]) >= 0).all() for part in blocks(len(documents))):
-        return RawRows(indptr, fields), numbers
-    pairs = [(field, workspace.zeros(len(field), field.dtype)) for field in fields]
-    grouped = workspace.threads.map(lambda pair: sorted_by_key(documents, indptr, *pair), pairs)
-    return RawRows(indptr, list(grouped)), numbers
+    name_of_row = _renumber_by_first_appearance(documents, n_names)
+    indptr = offsets_of(key_counts(documents, len(name_of_row)))
+    if _is_sorted(documents):
+        return RawRows(indptr, entries), name_of_row
+    grouped = entries.apply(lambda array: workspace.zeros(len(array), array.dtype))
+
+    def sort_into(source_and_target: tuple[Array, Array]) -> None:
+        source, target = source_and_target
+        sorted_by_key(documents, indptr, source, out=target)
+
+    list(workspace.threads.map(sort_into, zip(entries.arrays(), grouped.arrays(), strict=True)))
+    return RawRows(indptr, grouped), name_of_row
 
 
-def in_order_of(raw: RawRows, numbers: Array, n_rows: int, workspace: Workspace) -> tuple[RawRows, Array]:
-    """Sort rows by their `numbers`, from 1, and add the empty ones. Also returns the new rows' numbers.
+def _renumber_by_first_appearance(names: Array, n_names: int) -> Array:
+    """Overwrite each of `names` with its rank by first appearance, and return the name of each rank."""
+    ranks = np.full(n_names, -1, np.int32)
+    n_distinct = np.zeros(1, np.int64)
+    kernels().number_distinct(np.array([0, len(names)]), 1, names, ranks, names, n_distinct)
+    # A name that never appears keeps the rank -1, and so sorts first.
+    n_absent = n_names - n_distinct[0]
+    return np.argsort(ranks)[n_absent:]
 
-    Empty rows are not added if the matrix declares `n_rows` far beyond those that it has.
+
+def _is_sorted(numbers: Array) -> bool:
+    overlapping_blocks = (numbers[block.start : block.stop + 1] for block in blocks(len(numbers)))
+    return all((np.diff(block) >= 0).all() for block in overlapping_blocks)
+
+
+def in_matrix_order(
+    raw: RawRows, row_numbers: Array, n_declared: int, workspace: Workspace
+) -> tuple[RawRows, Array]:
+    """Sort the rows of a matrix by their `row_numbers`, from 1. Also returns the new rows' numbers.
+
+    Empty rows fill the gaps, up to the `n_declared` rows of the file's header, unless that is far too many.
     """
-    order = np.argsort(numbers)
+    order = np.argsort(row_numbers)
     if (np.diff(order) != 1).any():
-        raw = renumbered(raw, order, np.arange(raw.fields[0].max() + 1, dtype=np.int32), workspace)
-    if n_rows > 10 * len(numbers) + _MOST_EMPTY_ROWS:
-        return raw, numbers[order]
-    lengths = np.zeros(n_rows, np.int64)
-    lengths[numbers[order] - 1] = np.diff(raw.indptr)
-    return RawRows(offsets_of(lengths), raw.fields), np.arange(n_rows) + 1
+        same_word_ids = np.arange(raw.entries.words.max() + 1, dtype=np.int32)
+        raw = renumbered(raw, order, same_word_ids, workspace)
+    if n_declared > _MOST_ROWS_PER_FILLED_ROW * len(row_numbers) + _MOST_EMPTY_ROWS:
+        return raw, row_numbers[order]
+    lengths = np.zeros(n_declared, np.int64)
+    lengths[row_numbers[order] - 1] = raw.lengths()
+    return RawRows(offsets_of(lengths), raw.entries), np.arange(n_declared) + 1
 
 
 def merge_repeats(raw: RawRows, n_words: int, options: BuildOptions, workspace: Workspace) -> WordCounts:
-    """Combine the repeats of each document and word, and apply the weighting, in place."""
-    values = options.values
+    """Leave one entry for each document and word of `raw`, and apply the weighting, in place.
 
-    def merge(bounds: tuple[int, int]) -> tuple[RawRows, Array]:
-        indptr = raw.indptr[bounds[0] : bounds[1] + 1]
-        block = RawRows(indptr - indptr[0], [field[indptr[0] : indptr[-1]] for field in raw.fields])
-        block = merged(block, n_words, values)
-        block.fields[1] = values.weighted(block.fields[1], options.weighting)
-        observed = values.is_observed(block.fields[1])
-        frequencies = key_counts(block.fields[0][observed], n_words)
-        # A log keeps a pair with no weight, since its user has seen the item.
-        if options.kind != "log" and not observed.all():
-            block = RawRows(offsets_of(observed)[block.indptr], [field[observed] for field in block.fields])
-        return block, frequencies
+    A merged block is never longer than it was, so writing it back overwrites no block that is still to come.
+    """
+    # Each block makes arrays with a value for every word, so it should have at least as many entries.
+    bounds = even_bounds(raw.indptr, max(_BLOCK_ENTRIES, n_words))
+    row_ranges = [slice(first, end) for first, end in pairwise(bounds)]
+    merged_blocks = workspace.threads.map(lambda rows: _merged_block(raw, rows, n_words, options), row_ranges)
 
-    frequencies, present = np.zeros(n_words, np.int64), np.zeros(n_words, bool)
-    lengths, done = np.zeros(len(raw.indptr) - 1, np.int64), 0
-    ranges = list(pairwise(even_bounds(raw.indptr, max(_BLOCK_NNZ, n_words))))
-    for (first, end), (block, observed) in zip(ranges, workspace.threads.map(merge, ranges), strict=True):
-        words = block.fields[0]
-        frequencies += observed
-        if observed.sum() < len(words):
-            present[words] = True
-        lengths[first:end] = np.diff(block.indptr)
-        for target, field in zip(raw.fields, block.fields, strict=True):
-            target[done : done + len(words)] = field
-        done += len(words)
-    raw.indptr, raw.fields = offsets_of(lengths), [field[:done] for field in raw.fields]
-    return WordCounts(frequencies, present | (frequencies > 0), done - int(frequencies.sum()))
+    frequencies = np.zeros(n_words, np.int64)
+    is_present = np.zeros(n_words, bool)
+    lengths = np.zeros(raw.n_rows, np.int64)
+    n_written = 0
+    for rows, (block, block_frequencies) in zip(row_ranges, merged_blocks, strict=True):
+        n_entries = len(block.entries.words)
+        frequencies += block_frequencies
+        has_weightless = block_frequencies.sum() < n_entries
+        if has_weightless:
+            is_present[block.entries.words] = True
+        lengths[rows] = block.lengths()
+        for target, source in zip(raw.entries.arrays(), block.entries.arrays(), strict=True):
+            target[n_written : n_written + n_entries] = source
+        n_written += n_entries
+
+    raw.indptr = offsets_of(lengths)
+    raw.entries = raw.entries.select(slice(n_written))
+    return WordCounts(
+        frequencies=frequencies,
+        present=is_present | (frequencies > 0),
+        n_weightless=n_written - int(frequencies.sum()),
+    )
 
 
-def merged(block: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
-    """Leave one entry for each row and word, with the values combined and the latest of the times."""
-    words, weights, *times = block.fields
-    numbers, indptr = np.empty(len(words), np.int32), np.zeros_like(block.indptr)
+def _merged_block(raw: RawRows, rows: slice, n_words: int, options: BuildOptions) -> tuple[RawRows, Array]:
+    """A range of `rows`, merged and weighted, and the document frequency of each word within it."""
+    indptr = raw.indptr[rows.start : rows.stop + 1]
+    block = RawRows(indptr - indptr[0], raw.entries.select(slice(indptr[0], indptr[-1])))
+    block = merged(block, n_words, options.values)
+    block = with_weighting(block, options.values, options.weighting)
+    is_observed = options.values.is_observed(block.entries.weights)
+    frequencies = key_counts(block.entries.words[is_observed], n_words)
+    # A log keeps a pair with no weight, since its user has seen the item.
+    if options.kind != "log" and not is_observed.all():
+        block = RawRows(offsets_of(is_observed)[block.indptr], block.entries.select(is_observed))
+    return block, frequencies
+
+
+def merged(raw: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
+    """`raw` with one entry for each row and word, which has the repeats' combined weight and latest time."""
+    entries = raw.entries
+    pair_numbers = np.empty(len(entries.words), np.int32)
+    indptr = np.zeros_like(raw.indptr)
     latest = np.full(n_words, -1, np.int32)
-    kernels().number_distinct(block.indptr, len(indptr) - 1, words, latest, numbers, indptr[1:])
-    if (nnz := indptr[-1]) == len(words):
-        return block
-    places = numbers.astype(np.intp)
-    distinct = np.empty(nnz, np.int32)
-    distinct[places] = words
-    for i, written in enumerate(times):
-        times[i] = np.full(nnz, np.nan)
-        np.fmax.at(times[i], places, written)
-    return RawRows(indptr, [distinct, values.combined(places, weights), *times])
+    kernels().number_distinct(raw.indptr, raw.n_rows, entries.words, latest, pair_numbers, indptr[1:])
+    n_pairs = indptr[-1]
+    if n_pairs == len(entries.words):
+        return raw
+
+    pair_of_entry = pair_numbers.astype(np.intp)
+    words = np.empty(n_pairs, np.int32)
+    words[pair_of_entry] = entries.words
+    latest_times = None
+    if entries.times is not None:
+        latest_times = np.full(n_pairs, np.nan)
+        np.fmax.at(latest_times, pair_of_entry, entries.times)
+    weights = values.combined(pair_of_entry, entries.weights)
+    return RawRows(indptr, Entries(words, weights, latest_times))
+
+
+def with_weighting(raw: RawRows, values: Weights, weighting: str) -> RawRows:
+    """Merged rows with a weighting, such as "log" or "binary", applied to their weights."""
+    weights = values.weighted(raw.entries.weights, weighting)
+    return RawRows(raw.indptr, Entries(raw.entries.words, weights, raw.entries.times))
 
 
 def renumbered(raw: RawRows, documents: Array, word_ids: Array, workspace: Workspace) -> RawRows:
-    """Take the rows `documents`, give each word its new id from `word_ids`, and sort each row by that."""
-    lengths = np.diff(raw.indptr)[documents]
-    result = RawRows(offsets_of(lengths), [workspace.zeros(int(lengths.sum()), f.dtype) for f in raw.fields])
+    """A copy of the rows `documents`, in which word w has become word_ids[w] and each row is sorted by it."""
+    lengths = raw.lengths()[documents]
+    indptr = offsets_of(lengths)
+    result = raw.entries.apply(lambda array: workspace.zeros(int(indptr[-1]), array.dtype))
 
-    def fill(bounds: tuple[int, int]) -> None:
+    def fill_block(bounds: tuple[int, int]) -> None:
         first, end = bounds
-        rows, target = documents[first:end], slice(result.indptr[first], result.indptr[end])
-        if (np.diff(rows) == 1).all():
-            entries = slice(raw.indptr[rows[0]], raw.indptr[rows[-1] + 1])
-            fields = [field[entries] for field in raw.fields]
-        else:
-            places = spans(raw.indptr[rows], lengths[first:end])
-            fields = [field.take(places) for field in raw.fields]
-        fields[0] = word_ids.take(fields[0])
-        order = _order_within_rows(lengths[first:end], fields[0], len(word_ids))
-        for into, field in zip(result.fields, fields, strict=True):
-            field.take(order, out=into[target], mode="clip")
+        block = _entries_of_rows(raw, documents[first:end], lengths[first:end])
+        block = Entries(word_ids.take(block.words), block.weights, block.times)
+        order = _order_within_rows(lengths[first:end], block.words, len(word_ids))
+        for target, source in zip(result.arrays(), block.arrays(), strict=True):
+            # With the default mode, numpy would write to a buffer first.
+            source.take(order, out=target[indptr[first] : indptr[end]], mode="clip")
 
-    list(workspace.threads.map(fill, pairwise(even_bounds(result.indptr, _BLOCK_NNZ))))
-    return result
+    list(workspace.threads.map(fill_block, pairwise(even_bounds(indptr, _BLOCK_ENTRIES))))
+    return RawRows(indptr, result)
 
 
-def as_events(raw: RawRows, n_items: int, workspace: Workspace) -> Events:
-    """Put the repeats in rows that are sorted by item in order of time, in place."""
-    events = Events(raw.as_csr(n_items), raw.fields[2])
-
-    def sort(part: Events) -> None:
-        users, items, weights, times = part.coo()
-        is_first = first_of_pair(users, items)
-        some = np.flatnonzero(~is_first | np.append(~is_first[1:], False)[: len(users)])
-        found = Events.from_coo((own[some] for own in (users, items, weights, times)), (0, n_items))
-        weights[some], times[some] = found.rows.data[:], found.times[:]
-
-    list(workspace.threads.map(sort, events.parts()))
-    return events
+def _entries_of_rows(raw: RawRows, rows: Array, lengths: Array) -> Entries:
+    """The entries of `rows`, which have these `lengths`. They are views if the rows are consecutive."""
+    if (np.diff(rows) == 1).all():
+        return raw.entries.select(slice(raw.indptr[rows[0]], raw.indptr[rows[-1] + 1]))
+    positions = spans(raw.indptr[rows], lengths)
+    return raw.entries.apply(lambda array: array.take(positions))
 
 
 def _order_within_rows(lengths: Array, words: Array, n_words: int) -> Array:
+    """The permutation that sorts `words` within each of the consecutive rows that have these `lengths`."""
     keys = np.repeat(np.arange(len(lengths)) * n_words, lengths)
     keys += words
-    shift = len(words).bit_length()
-    if (len(lengths) * n_words) << shift >= 1 << 63:
+    position_bits = len(words).bit_length()
+    key_limit = len(lengths) * n_words
+    if key_limit << position_bits > np.iinfo(np.int64).max:
         return np.argsort(keys)
-    # Sorting keys that carry their position is twice as fast as argsort.
-    keys <<= shift
+    # Sorting keys that carry their position in their low bits is twice as fast as argsort.
+    keys <<= position_bits
     keys |= np.arange(len(words))
     keys.sort()
-    keys &= (1 << shift) - 1
+    keys &= (1 << position_bits) - 1
     return keys
+
+
+def as_events(raw: RawRows, n_items: int, workspace: Workspace) -> Events:
+    """The events of a log's unmerged rows, which must have times and be sorted by item.
+
+    The repeats of each user and item are put in order of time, in place.
+    """
+    assert raw.entries.times is not None
+    events = Events(raw.as_csr(n_items), raw.entries.times)
+    list(workspace.threads.map(_sort_repeats_by_time, events.parts()))
+    return events
+
+
+def _sort_repeats_by_time(events: Events) -> None:
+    """Sort in place. Only the events whose user and item occur more than once need to be moved."""
+    users, items, weights, times = events.coo()
+    repeats_previous = ~first_of_pair(users, items)
+    is_repeated = repeats_previous.copy()
+    is_repeated[:-1] |= repeats_previous[1:]
+    repeated = np.flatnonzero(is_repeated)
+    columns = (users[repeated], items[repeated], weights[repeated], times[repeated])
+    in_order = Events.from_coo(columns, (0, events.rows.n_columns))
+    weights[repeated] = in_order.rows.data[:]
+    times[repeated] = in_order.times[:]

@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.arrange import (
+    Entries,
     RawRows,
     WordCounts,
     as_events,
     group_by_document,
-    in_order_of,
+    in_matrix_order,
     merge_repeats,
     renumbered,
 )
@@ -71,8 +72,8 @@ def build(
     raw, names, keys = _rows(builder, options.n_rows, workspace)
     raw.as_csr(len(keys)).validate()
     misdating = None
-    if options.redate and raw.times is not None:
-        misdating = options.redate(raw.fields[0], raw.times, len(keys))
+    if options.redate and raw.entries.times is not None:
+        misdating = options.redate(raw.entries.words, raw.entries.times, len(keys))
     unmerged = _unmerged(raw, options, workspace)
     totals = merge_repeats(raw, len(keys), options, workspace)
 
@@ -108,7 +109,7 @@ def build(
         excerpts=by_document("excerpts"),
         stems=None if spellings is None else to_strings(keys.gather(word_order), workspace),
         labels=_labels(builder, word_order, workspace),
-        times=raw.times,
+        times=raw.entries.times,
         events=events,
         skipped=reordered(names, empty, workspace) if len(empty) else None,
     )
@@ -248,21 +249,23 @@ def _rows(
     if not all(np.isnan(times[part]).all() for part in blocks(len(times))):
         fields.append(times)
     if len(builder.strings["names"]):
-        return RawRows(offsets_of(documents), fields), builder.strings["names"].finish(), words
+        return RawRows(offsets_of(documents), Entries(*fields)), builder.strings["names"].finish(), words
     names = _plain_and_distinct(builder.names, documents)
-    raw, numbers = group_by_document(documents, len(names), fields, workspace)
+    raw, numbers = group_by_document(documents, len(names), Entries(*fields), workspace)
     if n_rows is None:
         return raw, to_strings(names.gather(numbers), workspace), words
-    raw, numbers = in_order_of(raw, names.gather(numbers).cast(pl.Int64).to_numpy(), n_rows, workspace)
+    raw, numbers = in_matrix_order(raw, names.gather(numbers).cast(pl.Int64).to_numpy(), n_rows, workspace)
     return raw, to_strings(pl.Series(numbers).cast(pl.String), workspace), words
 
 
 def _unmerged(raw: RawRows, options: BuildOptions, workspace: Workspace) -> RawRows | None:
     """A copy of a log's events, if it has times, or is newer than a model whose purchases it may return."""
-    if options.kind != "log" or options.values.are_explicit or not (raw.fields[2:] or options.keep_empty):
+    items, weights, times = raw.entries
+    if options.kind != "log" or options.values.are_explicit or (times is None and not options.keep_empty):
         return None
-    times = raw.fields[2:] or [np.broadcast_to(np.nan, len(raw.fields[0]))]
-    return RawRows(raw.indptr, [workspace.copy(field) for field in (*raw.fields[:2], *times)])
+    if times is None:
+        times = np.broadcast_to(np.nan, len(items))
+    return RawRows(raw.indptr, Entries(items, weights, times).apply(workspace.copy))
 
 
 def _plain_and_distinct(vocabulary: Vocabulary, numbers: Array) -> pl.Series:
@@ -305,7 +308,7 @@ def _outsized_frequencies(raw: RawRows, n_words: int) -> Array:
         else 0
     )
     for d in np.flatnonzero(lengths > limit):
-        found[raw.fields[0][raw.indptr[d] : raw.indptr[d + 1]]] += 1
+        found[raw.entries.words[raw.indptr[d] : raw.indptr[d + 1]]] += 1
     return found
 
 

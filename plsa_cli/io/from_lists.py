@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.arrange import RawRows, as_events, group_by_document, merge_repeats, renumbered
+from plsa_cli.corpus.arrange import Entries, RawRows, as_events, group_by_document, merge_repeats, renumbered
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, BuildOptions
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.inverted import with_index
@@ -62,7 +62,7 @@ def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, work
     places, terms = table.terms(tokens)
     part_weights = np.tile(np.array([reading.title_weight, 1], np.float32), len(texts))
     weights = np.repeat(part_weights, np.diff(places.searchsorted(tokens.offsets)))
-    raw = RawRows(places.searchsorted(tokens.offsets[::2]), [terms.astype(np.int32), weights])
+    raw = RawRows(places.searchsorted(tokens.offsets[::2]), Entries(terms.astype(np.int32), weights))
 
     keys = table.keys
     spelling_of = dict(zip(table.stem_ids.tolist(), table.spellings, strict=True)) | table.phrases
@@ -85,15 +85,16 @@ def events_like(
     events = _events_of(rows, layout, context)
     users, user_numbers = _numbered(event.user for event in events)
     items, item_numbers = _numbered(event.item for event in events)
-    fields = [item_numbers, np.array([event.weight for event in events], np.float32)]
+    weights = np.array([event.weight for event in events], np.float32)
+    entries = Entries(item_numbers, weights)
     times = np.array([event.time for event in events], float)
     if np.isfinite(times).any():
-        fields.append(times)
+        entries = Entries(item_numbers, weights, times)
         if redate:
             outermost = OutermostRows()
             outermost.add(0, times, np.array([event.line for event in events]), context.place)
             outermost.announce(redate(item_numbers, times, len(items)))
-    raw, _ = group_by_document(user_numbers, len(users), fields, workspace)
+    raw, _ = group_by_document(user_numbers, len(users), entries, workspace)
     corpus = _corpus_of(raw, users, items, "log", context, workspace)
     return corpus, [plain(cells["user"]) for _, cells in rows]
 
@@ -188,8 +189,9 @@ def _corpus_of(
     word_ids = np.arange(len(words), dtype=np.int32)
     events = None
     if kind == "log" and not context.values.are_explicit:
-        times = np.full(len(raw.fields[0]), np.nan) if raw.times is None else raw.times
-        unmerged = RawRows(raw.indptr, [*raw.fields[:2], times])
+        items, weights, times = raw.entries
+        times = np.full(len(items), np.nan) if times is None else times
+        unmerged = RawRows(raw.indptr, Entries(items, weights, times))
         events = as_events(renumbered(unmerged, documents, word_ids, workspace), len(words), workspace)
     options = BuildOptions(kind, context.values, context.options.weights or "raw", keep_empty=True)
     totals = merge_repeats(raw, len(words), options, workspace)
@@ -206,6 +208,6 @@ def _corpus_of(
         kind=kind,
         values=context.values,
         reading=context.options,
-        times=raw.times,
+        times=raw.entries.times,
         events=events,
     )

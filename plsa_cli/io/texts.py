@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.arrange import RawRows, merged
+from plsa_cli.corpus.arrange import Entries, RawRows, merged, with_weighting
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, Job
 from plsa_cli.corpus.corpus import Corpus, Passages
 from plsa_cli.corpus.csr import CSR
@@ -225,9 +225,11 @@ class TextCorpus(Vocabulary):
 
     def _batch(self, place: int) -> Batch:
         tokens, shown = self._tokens_at(place), self._shown.take(place)
-        places, *fields = self._entries(tokens)
-        rows = merged(RawRows(places.searchsorted(tokens.offsets[::2]), fields), len(self))
-        words, weights = map(pl.Series, rows.fields)
+        places, terms, term_weights = self._entries(tokens)
+        rows = merged(
+            RawRows(places.searchsorted(tokens.offsets[::2]), Entries(terms, term_weights)), len(self)
+        )
+        words, weights = pl.Series(rows.entries.words), pl.Series(rows.entries.weights)
         titles, excerpts = (shown.get_column(name, default=None) for name in ("title", "excerpt"))
         lines, lengths = np.arange(len(shown)), np.diff(rows.indptr)
         return Batch(shown["name"], words, weights, str, lines, lengths, titles=titles, excerpts=excerpts)
@@ -248,9 +250,9 @@ class TextCorpus(Vocabulary):
             n_passages = np.maximum(np.round(lengths / n_words), 1).astype(np.int64)
             within = (places[kept] - bounds[documents]) * n_passages[documents] // lengths[documents]
             firsts = np.flatnonzero(np.diff(offsets_of(n_passages)[documents] + within, prepend=-1))
-            fields = [word_ids.take(terms[kept]), weights[kept]]
-            rows = merged(RawRows(np.append(firsts, len(kept)), fields), corpus.n_words)
-            rows.fields[1] = corpus.values.weighted(rows.fields[1], self.reading.weights or "raw")
+            entries = Entries(word_ids.take(terms[kept]), weights[kept])
+            rows = merged(RawRows(np.append(firsts, len(kept)), entries), corpus.n_words)
+            rows = with_weighting(rows, corpus.values, self.reading.weights or "raw")
             in_word_order = transposed(transposed(rows.as_csr(corpus.n_words)))
             return in_word_order, np.unique(documents[firsts], return_counts=True)[1]
 

@@ -25,7 +25,7 @@ def built(users, items, weights, workspace, batch_size):
     ("threads", "memory", "batch_size"), [(1, None, 9000), (3, None, 70), (2, OVERHEAD + 1, 500)]
 )
 def test_counts_agree_with_a_dense_sum(threads, memory, batch_size, tmp_path, monkeypatch):
-    monkeypatch.setattr(arrange, "_BLOCK_NNZ", 64)
+    monkeypatch.setattr(arrange, "_BLOCK_ENTRIES", 64)
     monkeypatch.setattr(workspaces, "_SMALL", 0)
     rng = np.random.default_rng(0)
     users, items, weights = rng.integers(0, 90, 3000), rng.integers(0, 40, 3000), rng.integers(-2, 5, 3000)
