@@ -14,9 +14,13 @@ import numpy as np
 from plsa_cli.corpus.batch import BuildOptions
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.events import Events, first_of_pair
-from plsa_cli.corpus.inverted import key_counts, sorted_by_key
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.native.loader import kernels
+from plsa_cli.native.calls.grouping import (
+    count_keys,
+    number_distinct,
+    place_by_key,
+    renumber_by_first_appearance,
+)
 from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of, spans
 from plsa_cli.runtime.workspace import Workspace
 
@@ -86,28 +90,20 @@ def group_by_document(
     `documents` has the name of each entry's document, as a number below `n_names`, and is overwritten. The
     rows are in order of first appearance, and the entries of each are in the order read.
     """
-    name_of_row = _renumber_by_first_appearance(documents, n_names)
-    indptr = offsets_of(key_counts(documents, len(name_of_row)))
+    row_of_name, n_rows = renumber_by_first_appearance(numbers=documents, n_numbers=n_names)
+    # A name that never appears has the row -1, and so sorts first.
+    name_of_row = np.argsort(row_of_name)[n_names - n_rows :]
+    indptr = offsets_of(count_keys(keys=documents, n_keys=n_rows))
     if _is_sorted(documents):
         return RawRows(indptr, entries), name_of_row
     grouped = entries.apply(lambda array: workspace.zeros(len(array), array.dtype))
 
     def sort_into(source_and_target: tuple[Array, Array]) -> None:
         source, target = source_and_target
-        sorted_by_key(documents, indptr, source, out=target)
+        place_by_key(keys=documents, indptr=indptr, values=source, out=target)
 
     list(workspace.threads.map(sort_into, zip(entries.arrays(), grouped.arrays(), strict=True)))
     return RawRows(indptr, grouped), name_of_row
-
-
-def _renumber_by_first_appearance(names: Array, n_names: int) -> Array:
-    """Overwrite each of `names` with its rank by first appearance, and return the name of each rank."""
-    ranks = np.full(n_names, -1, np.int32)
-    n_distinct = np.zeros(1, np.int64)
-    kernels().number_distinct(np.array([0, len(names)]), 1, names, ranks, names, n_distinct)
-    # A name that never appears keeps the rank -1, and so sorts first.
-    n_absent = n_names - n_distinct[0]
-    return np.argsort(ranks)[n_absent:]
 
 
 def _is_sorted(numbers: Array) -> bool:
@@ -174,7 +170,7 @@ def _merged_block(raw: RawRows, rows: slice, n_words: int, options: BuildOptions
     block = merged(block, n_words, options.values)
     block = with_weighting(block, options.values, options.weighting)
     is_observed = options.values.is_observed(block.entries.weights)
-    frequencies = key_counts(block.entries.words[is_observed], n_words)
+    frequencies = count_keys(keys=block.entries.words[is_observed], n_keys=n_words)
     # A log keeps a pair with no weight, since its user has seen the item.
     if options.kind != "log" and not is_observed.all():
         block = RawRows(offsets_of(is_observed)[block.indptr], block.entries.select(is_observed))
@@ -184,15 +180,12 @@ def _merged_block(raw: RawRows, rows: slice, n_words: int, options: BuildOptions
 def merged(raw: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
     """`raw` with one entry for each row and word, which has the repeats' combined weight and latest time."""
     entries = raw.entries
-    pair_numbers = np.empty(len(entries.words), np.int32)
-    indptr = np.zeros_like(raw.indptr)
-    latest = np.full(n_words, -1, np.int32)
-    kernels().number_distinct(raw.indptr, raw.n_rows, entries.words, latest, pair_numbers, indptr[1:])
-    n_pairs = indptr[-1]
+    pairs = number_distinct(indptr=raw.indptr, columns=entries.words, n_columns=n_words)
+    n_pairs = pairs.indptr[-1]
     if n_pairs == len(entries.words):
         return raw
 
-    pair_of_entry = pair_numbers.astype(np.intp)
+    pair_of_entry = pairs.numbers.astype(np.intp)
     words = np.empty(n_pairs, np.int32)
     words[pair_of_entry] = entries.words
     latest_times = None
@@ -200,7 +193,7 @@ def merged(raw: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
         latest_times = np.full(n_pairs, np.nan)
         np.fmax.at(latest_times, pair_of_entry, entries.times)
     weights = values.combined(pair_of_entry, entries.weights)
-    return RawRows(indptr, Entries(words, weights, latest_times))
+    return RawRows(pairs.indptr, Entries(words, weights, latest_times))
 
 
 def with_weighting(raw: RawRows, values: Weights, weighting: str) -> RawRows:
@@ -271,6 +264,7 @@ def _sort_repeats_by_time(events: Events) -> None:
     is_repeated[:-1] |= repeats_previous[1:]
     repeated = np.flatnonzero(is_repeated)
     columns = (users[repeated], items[repeated], weights[repeated], times[repeated])
-    in_order = Events.from_coo(columns, (0, events.rows.n_columns))
+    # Only the order is wanted, so the number of users does not matter.
+    in_order = Events.from_coo(columns, shape=(0, events.rows.n_columns))
     weights[repeated] = in_order.rows.data[:]
     times[repeated] = in_order.times[:]

@@ -1,4 +1,4 @@
-"""What a reader hands to the builder, and how the builder is to treat it."""
+"""What a reader hands to the builder: batches of entries, and how the builder is to treat them."""
 
 from __future__ import annotations
 
@@ -8,44 +8,45 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-
 from plsa_cli.corpus.redating import Redate
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 
+# An entry whose word or item is longer than this is invalid. No real word comes near it.
 MAX_WORD_BYTES = 1 << 16
-_MAX_WORDS = 200_000
-_FEW_DOCUMENTS, _MANY_DOCUMENTS, _MANY_NNZ = 100, 500, 1_000_000
 
 
 @dataclass(frozen=True)
 class Batch:
     """Some entries of a corpus, each a word and its weight, as they are written in the file.
 
-    With `lengths`, document i is the next lengths[i] entries, and `names` and `lines` have a value
-    for each document; a null name stands for the document's position. Without, as in a log, they have one for
-    each entry, and entries with the same name belong to one document wherever they stand.
+    A batch has one of two forms.
+
+    - Whole documents: document i is the next lengths[i] entries. `names` and `lines` have a value for each
+      document, and a document whose name is null is named by its position in the corpus.
+    - Rows of a log: `lengths` is None, and `names` and `lines` have a value for each entry. Entries with the
+      same name belong to one document, wherever they stand.
     """
 
     names: pl.Series
     words: pl.Series
     # Text or numbers, null where an entry has none. None gives every entry a weight of 1.
     weights: pl.Series | None
-    # For messages. `place` gives a line's file and number. A document's entries are on its line, unless
-    # `entry_lines` says otherwise.
+    # Turns one of `lines` into the file and line number that a message shows.
     place: Callable[[int], str]
     lines: Array
     lengths: Array | None = None
+    # Each entry's line, if the entries of a document are not all on that document's line.
     entry_lines: Array | None = None
-    # For each entry: its time in seconds, and its word's title.
+    # Each entry's time, in seconds since 1970.
     times: Array | None = None
+    # For each entry, the title of its item.
     labels: pl.Series | None = None
-    # Where events have types: each entry's, and any weight that it had before that of its type.
+    # In a log whose events have types: each entry's type, and any weight that it had before that of its type.
     typed: pl.DataFrame | None = None
-    # For each document.
+    # Each document's title, and the start of its text.
     titles: pl.Series | None = None
     excerpts: pl.Series | None = None
 
@@ -55,11 +56,15 @@ Job = Callable[[], Batch]
 
 
 class ErrorPolicy:
-    """Raises an error for invalid input or, with `skip_invalid`, counts it. Any thread may use it."""
+    """Raises an error for invalid input or, with `skip_invalid`, counts it. Any thread may use it.
+
+    `can_skip` says whether the command has --skip-invalid, so that an error may suggest it.
+    """
 
     def __init__(self, skip_invalid: bool = False, *, can_skip: bool = True) -> None:
         self.skip_invalid = skip_invalid
         self._remedy = "fix the line or pass --skip-invalid" if can_skip else "fix the line"
+        # How much was skipped, by its kind, such as "line" or "entry".
         self.counts: Counter[str] = Counter()
         # The names of PDFs that have no text.
         self.scans: list[str] = []
@@ -72,19 +77,27 @@ class ErrorPolicy:
         self.count(kind, count)
 
     def count(self, kind: str, count: int) -> None:
+        """Record that `count` things of one `kind` were skipped."""
         with self._lock:
             self.counts[kind] += count
 
 
 class BuildOptions(NamedTuple):
+    """How the builder turns batches into a corpus."""
+
+    # "text", "log" or "counts".
     kind: str = "counts"
+    # Whether the numbers are weights or ratings.
     values: Weights = WEIGHTS
+    # The key in WEIGHTINGS of the function that is applied to each weight, once repeats are added up.
     weighting: str = "raw"
     # Keep every document in its place, even one with no words, and prune nothing, as folding in needs.
     keep_empty: bool = False
-    # Limits on the documents that use a word, each a share or a count. None is the default.
+    # The topics use a word that is in this many documents at least, and at most. Each is a share or a count,
+    # and None stands for the default.
     min_df: float | None = None
     max_df: float | None = None
+    # The topics use only this many words, those that are in the most documents.
     max_words: int | None = None
     # For a matrix: its rows are named by their numbers, from 1 to this.
     n_rows: int | None = None
@@ -92,33 +105,3 @@ class BuildOptions(NamedTuple):
     distrusts_outsized: bool = False
     # For a log with times: mends those of misdated rows, as `redate_log` does.
     redate: Redate | None = None
-
-    def kept_words(self, frequencies: Array, n_documents: int, topical: Array | None) -> Array:
-        """A mask of the words that the topics use, given document frequencies in falling order.
-
-        Only text, which has the mask `topical`, is pruned by default.
-        """
-        kept = frequencies > 0
-        least, most, max_words = 1.0, float(n_documents), len(kept)
-        if topical is not None:
-            kept &= topical
-            least, most = _default_limits(frequencies[kept], n_documents)
-            max_words = _MAX_WORDS
-        # Rounded, since 0.07 x 100 is a little over 7.
-        if self.min_df is not None:
-            least = round(self.min_df * n_documents, 6) if self.min_df < 1 else self.min_df
-            most = most if least <= most else n_documents
-        if self.max_df is not None:
-            most = round(self.max_df * n_documents, 6) if self.max_df <= 1 else self.max_df
-        kept &= (frequencies >= least) & (frequencies <= most)
-        return kept & (np.cumsum(kept) <= (self.max_words or max_words))
-
-
-def _default_limits(frequencies: Array, n_documents: int) -> tuple[float, float]:
-    """The default `min_df` and `max_df` for text. One that would remove much of the corpus is not applied."""
-    nnz = frequencies.sum()
-    floors = [] if n_documents < _FEW_DOCUMENTS else [2] if nnz < _MANY_NNZ else [5, 2]
-    least = next((floor for floor in floors if frequencies[frequencies < floor].sum() <= nnz / 4), 1)
-    half = n_documents / 2
-    trims_common = n_documents >= _MANY_DOCUMENTS and frequencies[frequencies > half].sum() <= nnz / 5
-    return least, half if trims_common else n_documents

@@ -4,11 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array, LazyArray, are_below, even_bounds, offsets_of, spans
+
+# The usual number of non-zeros in a part of a large matrix. Arrays of that length take a few megabytes.
+_PART_NNZ = 1 << 20
+
+
+class NonZeros(NamedTuple):
+    """Parallel arrays: the row, the column and the value of each non-zero of a matrix."""
+
+    rows: Array
+    columns: Array
+    data: Array
 
 
 @dataclass(frozen=True)
@@ -27,8 +39,9 @@ class CSR:
     @classmethod
     def from_coo(cls, rows: Array, columns: Array, data: Array, shape: tuple[int, int]) -> "CSR":
         """From the row, column and value of each non-zero, which must be in order of row."""
-        indptr = offsets_of(np.bincount(rows, minlength=shape[0]))
-        return cls(indptr, columns.astype(np.int32), data.astype(np.float32), shape[1])
+        n_rows, n_columns = shape
+        indptr = offsets_of(np.bincount(rows, minlength=n_rows))
+        return cls(indptr, columns.astype(np.int32), data.astype(np.float32), n_columns)
 
     def __len__(self) -> int:
         return len(self.indptr) - 1
@@ -49,6 +62,7 @@ class CSR:
 
     @cached_property
     def _fault(self) -> str | None:
+        """What is wrong with the matrix, or None. It takes a pass over the non-zeros, so it is cached."""
         indptr = self.indptr[:]
         if not len(indptr) or indptr[0] < 0 or (indptr[1:] < indptr[:-1]).any():
             return "its rows do not start in order"
@@ -78,7 +92,11 @@ class CSR:
         span = slice(indptr[0], indptr[-1])
         return CSR(indptr - indptr[0], self.indices[span], self.data[span], self.n_columns)
 
-    def parts(self, nnz: int = 1 << 20) -> Iterator[tuple[slice, "CSR"]]:
+    def trimmed(self) -> "CSR":
+        """The same rows as a `part`: with numpy arrays that hold nothing else, and `indptr` from 0."""
+        return self.part(0, len(self))
+
+    def parts(self, nnz: int = _PART_NNZ) -> Iterator[tuple[slice, "CSR"]]:
         """Consecutive ranges of rows with about `nnz` non-zeros each, and the `part` for each range."""
         for first, end in pairwise(even_bounds(self.indptr[:], nnz).tolist()):
             yield slice(first, end), self.part(first, end)
@@ -90,48 +108,61 @@ class CSR:
         positions = spans(firsts, lengths)
         return CSR(offsets_of(lengths), self.indices[positions], self.data[positions], self.n_columns)
 
-    def coo(self) -> tuple[Array, Array, Array]:
-        """The row, column and value of every non-zero."""
-        part = self.part(0, len(self))
-        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths()), part.indices[:], part.data[:]
+    def coo(self) -> NonZeros:
+        """The row, column and value of every non-zero. The columns and the values are views."""
+        part = self.trimmed()
+        rows = np.repeat(np.arange(len(self), dtype=np.int32), self.lengths())
+        return NonZeros(rows, part.indices[:], part.data[:])
 
     def where(self, kept: Array) -> "CSR":
         """The same rows with only the non-zeros for which the mask `kept` is true."""
-        part = self.part(0, len(self))
-        return CSR(offsets_of(kept)[part.indptr[:]], part.indices[kept], part.data[kept], self.n_columns)
+        part = self.trimmed()
+        # A row now starts at the number of kept non-zeros that lie before its old start.
+        indptr = offsets_of(kept)[part.indptr[:]]
+        return CSR(indptr, part.indices[kept], part.data[kept], self.n_columns)
 
     def first_columns(self, n: int) -> "CSR":
-        is_kept = (part := self.part(0, len(self))).indices[:] < n
-        part = part if is_kept.all() else part.where(is_kept)
+        """The same rows over only the first `n` columns."""
+        part = self.trimmed()
+        is_kept = part.indices[:] < n
+        if not is_kept.all():
+            part = part.where(is_kept)
         return CSR(part.indptr, part.indices, part.data, n)
 
     def with_data(self, data: Array) -> "CSR":
+        """The same non-zeros with other values. `data` replaces the whole array, even for a `view`."""
         return CSR(self.indptr, self.indices, data.astype(np.float32, copy=False), self.n_columns)
 
     def binary(self) -> "CSR":
+        """The same non-zeros, each with the value 1."""
         return self.with_data(np.ones(len(self.data), np.float32))
 
     def compacted(self) -> tuple[Array, "CSR"]:
         """The columns that have a non-zero, in order, and the same rows over only those columns."""
-        part = self.part(0, len(self))
-        used, indices = np.unique(part.indices[:], return_inverse=True)
-        return used, CSR(part.indptr, indices.astype(np.int32), part.data, len(used))
+        part = self.trimmed()
+        used_columns, indices = np.unique(part.indices[:], return_inverse=True)
+        return used_columns, CSR(part.indptr, indices.astype(np.int32), part.data, len(used_columns))
 
     def toarray(self) -> Array:
+        """The matrix as dense float32. Where a row has a column more than once, the values add up."""
         rows, columns, data = self.coo()
         matrix = np.zeros((len(self), self.n_columns), np.float32)
         np.add.at(matrix, (rows, columns), data)
         return matrix
 
     def row_sums(self) -> Array:
+        """The sum of each row, in float64."""
         sums = np.zeros(len(self))
         for rows, part in self.parts():
+            # `reduceat` would give an empty row the first value of the next.
             filled = np.flatnonzero(part.lengths())
             sums[filled + rows.start] = np.add.reduceat(part.data[:], part.indptr[filled], dtype=float)
         return sums
 
     def column_sums(self) -> Array:
+        """The sum of each column, in float64."""
         sums = np.zeros(self.n_columns)
-        for _, part in self.parts(max(1 << 20, self.n_columns)):
+        # Each part costs a pass over the sums, so it should have at least as many non-zeros.
+        for _, part in self.parts(max(_PART_NNZ, self.n_columns)):
             sums += np.bincount(part.indices[:], part.data[:], self.n_columns)
         return sums

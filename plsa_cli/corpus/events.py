@@ -1,4 +1,7 @@
-"""A log's events before repeats are added up, and the timeline of those that no return has cancelled."""
+"""A log's events before repeats are added up, and the timeline of those that no return has cancelled.
+
+A pair is a user and an item. A return is an event with a negative weight.
+"""
 
 from collections.abc import Iterable
 from itertools import pairwise
@@ -13,14 +16,30 @@ from plsa_cli.runtime.arrays import Array, LazyArray, even_bounds, offsets_of, s
 
 # Events with less than this many seconds between them belong to one visit.
 VISIT = HOUR
-# An event with no time counts as this many half-lives old.
-_UNKNOWN_AGE = 10
+# An event with no time counts as this many half-lives old, so that it keeps about a thousandth of its weight.
+_HALF_LIVES_IF_UNDATED = 10
+# Decay stops after this many half-lives, so that a float32 weight never underflows to zero.
+_MOST_HALF_LIVES = 60
+# The events in a part of a log. Work on a part makes several arrays of this length.
+_PART_EVENTS = 1 << 18
+# Running totals from -1 to 1 cannot overlap those of the next pair once that is raised by this much.
+_PAIR_SEPARATION = 3
+
+
+class EventColumns(NamedTuple):
+    """Parallel arrays with a value for each event."""
+
+    users: Array
+    items: Array
+    weights: Array
+    times: Array
 
 
 class Events(NamedTuple):
-    """`rows` is users x items with an entry for each event, in order of item and then of time.
+    """A log as a users x items matrix that has an entry for each event, in order of item and then of time.
 
-    The weights are as they were written, so a return is negative. `times` has each entry's, or NaN.
+    The weights are as they were written, so that of a return is negative. `times` is parallel to `rows.data`,
+    and holds seconds since 1970, or NaN.
     """
 
     rows: CSR
@@ -28,124 +47,173 @@ class Events(NamedTuple):
 
     @classmethod
     def from_coo(cls, fields: Iterable[Array], shape: tuple[int, int]) -> "Events":
-        """From the users, items, weights and times of events in any order. A purchase leads its return."""
+        """From four arrays: the users, items, weights and times of events in any order.
+
+        Within a pair, undated events come first, and a purchase comes before a return of the same moment.
+        """
         users, items, weights, times = fields
         order = np.lexsort((-weights, np.nan_to_num(times, nan=-np.inf), items, users))
         return cls(CSR.from_coo(users[order], items[order], weights[order], shape), times[order])
 
-    def coo(self) -> tuple[Array, Array, Array, Array]:
-        return *self.rows.coo(), self.own_times()
+    def coo(self) -> EventColumns:
+        users, items, weights = self.rows.coo()
+        return EventColumns(users=users, items=items, weights=weights, times=self.own_times())
 
     def own_times(self) -> Array:
-        """The times of these events alone. A range of users shares `times` with the whole log."""
+        """The times of these events alone. One of `parts` shares `times` with the whole log."""
         indptr = self.rows.indptr
         return self.times[indptr[0] : indptr[len(self.rows)]]
 
     def take(self, users: Array) -> "Events":
+        """A copy of the events of `users`, who get rows in that order."""
         firsts = self.rows.indptr[users]
-        return Events(self.rows.take(users), self.times[spans(firsts, self.rows.indptr[users + 1] - firsts)])
+        lengths = self.rows.indptr[users + 1] - firsts
+        return Events(self.rows.take(users), self.times[spans(firsts, lengths)])
 
     def where(self, kept: Array) -> "Events":
+        """The same users with only the events for which the mask `kept` is true."""
         return Events(self.rows.where(kept), self.times[kept])
 
     def pair_numbers(self) -> Array:
-        """For each event, its user's and item's place among the distinct pairs."""
-        return np.cumsum(first_of_pair(*self.rows.coo()[:2])) - 1
+        """For each event, the place of its pair among the distinct pairs."""
+        users, items, _ = self.rows.coo()
+        return np.cumsum(first_of_pair(users, items)) - 1
 
     def parts(self) -> list["Events"]:
-        """Consecutive ranges of users, each small enough to work on in memory."""
-        bounds = even_bounds(self.rows.indptr[:], 1 << 18).tolist()
+        """Views of consecutive ranges of users, each small enough to work on in memory."""
+        bounds = even_bounds(self.rows.indptr[:], _PART_EVENTS).tolist()
         return [Events(self.rows.view(first, end), self.times) for first, end in pairwise(bounds)]
 
 
 class Timeline(NamedTuple):
-    """When each user took each item. Pair p of `pairs` has visits offsets[p] to offsets[p + 1], oldest first.
+    """When each user took each item. A visit is a run of a pair's events that lie close together in time."""
 
-    `pairs` holds the net weights. One that was all returned has a weight of 0, and no visit.
-    """
-
+    # Users x items, with each pair's weight after returns. One that was all returned has 0, and no visit.
     pairs: CSR
+    # The p-th non-zero of `pairs` has the visits offsets[p] to offsets[p + 1], oldest first.
     offsets: Array
-    # For each visit: the seconds from it until now, or NaN, and the weight that is left of it.
+    # For each visit: the seconds from its start until now, or NaN, and the weight that returns left of it.
     ages: Array
     weights: Array
 
     @classmethod
     def of(cls, events: Events, now: float) -> "Timeline":
+        """The timeline of `events`, as it is seen at the moment `now`."""
         users, items, weights, times = events.coo()
-        is_first = first_of_pair(users, items)
-        numbers, n_pairs = np.cumsum(is_first) - 1, int(is_first.sum())
-        weights = _after_returns(weights.astype(float), numbers)
-        numbers, times, weights = numbers[stands := weights > 0], times[stands], weights[stands]
-        totals = np.bincount(numbers, weights, n_pairs)
-        pairs = CSR.from_coo(
-            users[is_first], items[is_first], totals, (len(events.rows), events.rows.n_columns)
+        starts_pair = first_of_pair(users, items)
+        n_pairs = int(starts_pair.sum())
+        pair_of_event = np.cumsum(starts_pair) - 1
+        weights = _after_returns(weights.astype(float), pair_of_event)
+
+        is_left = weights > 0
+        pair_of_event = pair_of_event[is_left]
+        times = times[is_left]
+        weights = weights[is_left]
+        pair_weights = np.bincount(pair_of_event, weights, n_pairs)
+        shape = (len(events.rows), events.rows.n_columns)
+        pairs = CSR.from_coo(users[starts_pair], items[starts_pair], pair_weights, shape)
+
+        # A comparison with NaN is false, so each undated event is a visit of its own.
+        follows_closely = np.diff(times, prepend=np.nan) < VISIT
+        starts_visit = (np.diff(pair_of_event, prepend=-1) > 0) | ~follows_closely
+        first_events = np.flatnonzero(starts_visit)
+        return cls(
+            pairs=pairs,
+            offsets=offsets_of(np.bincount(pair_of_event[first_events], minlength=n_pairs)),
+            ages=np.maximum(now - times[first_events], 0).astype(np.float32),
+            weights=np.bincount(np.cumsum(starts_visit) - 1, weights).astype(np.float32),
         )
-        starts_visit = (np.diff(numbers, prepend=-1) > 0) | ~(np.diff(times, prepend=np.nan) < VISIT)
-        firsts = np.flatnonzero(starts_visit)
-        ages = np.maximum(now - times[firsts], 0).astype(np.float32)
-        weights = np.bincount(np.cumsum(starts_visit) - 1, weights).astype(np.float32)
-        return cls(pairs, offsets_of(np.bincount(numbers[firsts], minlength=n_pairs)), ages, weights)
 
     def where(self, kept: Array) -> "Timeline":
-        """With only the pairs of the mask `kept`."""
-        visits = np.repeat(kept, n_visits := self.n_visits())
+        """The same users with only the pairs for which the mask `kept` is true."""
+        n_visits = self.n_visits()
+        is_kept_visit = np.repeat(kept, n_visits)
         return Timeline(
-            self.pairs.where(kept), offsets_of(n_visits[kept]), self.ages[visits], self.weights[visits]
+            pairs=self.pairs.where(kept),
+            offsets=offsets_of(n_visits[kept]),
+            ages=self.ages[is_kept_visit],
+            weights=self.weights[is_kept_visit],
         )
 
     def n_visits(self) -> Array:
+        """The number of visits of each pair."""
         return np.diff(self.offsets)
 
     def age_of_first(self) -> Array:
-        """For each pair, or NaN."""
-        return np.where(self.n_visits() > 0, np.append(self.ages, np.nan)[self.offsets[:-1]], np.nan)
+        """The age of each pair's first visit, or NaN if it has none."""
+        return self._age_by_pair(self.offsets[:-1])
 
     def age_of_last(self) -> Array:
-        return np.where(self.n_visits() > 0, np.append(self.ages, np.nan)[self.offsets[1:] - 1], np.nan)
+        """The age of each pair's latest visit, or NaN if it has none."""
+        return self._age_by_pair(self.offsets[1:] - 1)
+
+    def _age_by_pair(self, visits: Array) -> Array:
+        # A pair with no visit may point just outside `ages`, so that gets one more value.
+        padded_ages = np.append(self.ages, np.nan)
+        return np.where(self.n_visits() > 0, padded_ages[visits], np.nan)
 
     def faded(self, weighting: str, half_life: float, tail: float = 0.0) -> Array:
-        """Each pair's weight by one of WEIGHTINGS, or its "visits", where what a visit added has decayed.
+        """Each pair's weight under time decay: the sum over its visits of gain * decay(age, half_life, tail).
 
-        The latest visit counts first. So a binary weight decays with that alone, and a raw one with each.
+        With the `weighting` "visits", every gain is 1. Otherwise f is WEIGHTINGS[weighting], and a visit's
+        gain is f(later + weight) - f(later), where `later` is the weight of the pair's later visits. So a
+        binary weight decays with the latest visit alone, and a raw one with each visit.
         """
-        numbers = np.repeat(np.arange(len(n_visits := self.n_visits())), n_visits)
-        added = np.ones(len(numbers))
-        if weighting != "visits":
-            totals = np.cumsum(self.weights, dtype=float)
-            later = totals[self.offsets[numbers + 1] - 1] - totals
-            added = WEIGHTINGS[weighting](later + self.weights) - WEIGHTINGS[weighting](later)
-        return np.bincount(numbers, added * decay(self.ages, half_life, tail), len(n_visits))
+        n_visits = self.n_visits()
+        pair_of_visit = np.repeat(np.arange(len(n_visits)), n_visits)
+        if weighting == "visits":
+            gains = np.ones(len(pair_of_visit))
+        else:
+            running_weights = np.cumsum(self.weights, dtype=float)
+            later = running_weights[self.offsets[pair_of_visit + 1] - 1] - running_weights
+            weighted = WEIGHTINGS[weighting]
+            gains = weighted(later + self.weights) - weighted(later)
+        return np.bincount(pair_of_visit, gains * decay(self.ages, half_life, tail), len(n_visits))
 
 
 def decay(ages: Array, half_life: float, tail: float = 0.0) -> Array:
-    """What is left of 1 at each age. The share `tail` of it fades slowly. A `half_life` of 0 is endless."""
+    """The time decay of each age: (1 - tail) * 2**-h + tail / (1 + h), where h is age / half_life.
+
+    So the share `tail` of a weight decays slowly. A `half_life` of 0 stands for no decay at all.
+    """
     if not half_life:
         return np.ones(len(ages), np.float32)
-    halvings = np.nan_to_num(ages / np.float32(half_life), nan=_UNKNOWN_AGE)
-    return (1 - tail) * np.exp2(-np.minimum(halvings, 60)) + tail / (1 + halvings)
+    half_lives = np.nan_to_num(ages / np.float32(half_life), nan=_HALF_LIVES_IF_UNDATED)
+    return (1 - tail) * np.exp2(-np.minimum(half_lives, _MOST_HALF_LIVES)) + tail / (1 + half_lives)
 
 
 def first_of_pair(users: Array, items: Array) -> Array:
-    """A mask of the entries, which are sorted, that do not repeat the one before."""
+    """A mask of the events that are the first of their pair. They must be sorted by user and item."""
     return (np.diff(users, prepend=-1) != 0) | (np.diff(items, prepend=-1) != 0)
 
 
-def _after_returns(weights: Array, pairs: Array) -> Array:
-    """What is left of each event's weight, when a return cancels the latest purchases before it.
+def _after_returns(weights: Array, pair_of_event: Array) -> Array:
+    """Overwrite `weights` with what is left of each when a return cancels the latest purchases before it.
 
-    That is the growth of the least that the pair's running total will ever be again.
+    The events are in order of pair and then of time. Take a pair's running total, and the lowest that it is
+    at an event or at any later one. That much is never returned, so its growth is what is left of the event.
+    The weights 2, 3, -4 have the totals 2, 5, 1 and the lowest totals 1, 1, 1, and so become 1, 0, 0.
     """
-    if not (is_return := weights < 0).any():
+    is_return = weights < 0
+    if not is_return.any():
         return weights
-    affected = np.flatnonzero(np.bincount(pairs, is_return)[pairs] > 0)
-    is_first = np.diff(pairs[affected], prepend=-1) > 0
-    numbers, own = np.cumsum(is_first) - 1, weights[affected]
-    sizes = np.bincount(numbers, np.abs(own))[numbers]
-    totals = np.cumsum(shares := own / sizes)
-    totals -= (totals - shares)[is_first][numbers]
-    # Totals lie between -1 and 1, so a step of 3 keeps each pair from the minimum of those before it.
-    least = np.maximum(np.minimum.accumulate((totals + 3 * numbers)[::-1])[::-1] - 3 * numbers, 0)
-    left = np.where(is_first, least, np.diff(least, prepend=0))
-    weights[affected] = np.where(left > CANCELLED, left * sizes, 0)
+    # Only the pairs that have a return are worked on, and they are numbered anew.
+    affected = np.flatnonzero(np.bincount(pair_of_event, is_return)[pair_of_event] > 0)
+    starts_pair = np.diff(pair_of_event[affected], prepend=-1) > 0
+    pairs = np.cumsum(starts_pair) - 1
+    affected_weights = weights[affected]
+
+    # As shares of all that its pair bought and returned, each running total lies from -1 to 1.
+    turnovers = np.bincount(pairs, np.abs(affected_weights))[pairs]
+    shares = affected_weights / turnovers
+    totals = np.cumsum(shares)
+    totals_before_pair = (totals - shares)[starts_pair]
+    totals -= totals_before_pair[pairs]
+
+    # One backward pass serves all the pairs, if each is raised above those before it.
+    raises = _PAIR_SEPARATION * pairs
+    lowest_totals = np.minimum.accumulate((totals + raises)[::-1])[::-1] - raises
+    lowest_totals = np.maximum(lowest_totals, 0)
+    shares_left = np.where(starts_pair, lowest_totals, np.diff(lowest_totals, prepend=0))
+    weights[affected] = np.where(shares_left > CANCELLED, shares_left * turnovers, 0)
     return weights

@@ -1,6 +1,9 @@
-"""Transposing, stacking and reweighting large sparse matrices, and building the inverted index."""
+"""Building the inverted index of a sparse matrix, and making changed copies of large matrices and indexes.
 
-from collections.abc import Callable, Iterable
+A function that takes a `Workspace` keeps within its memory budget, however large the matrix is.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,126 +12,154 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTINGS
-from plsa_cli.native.loader import kernels
-from plsa_cli.runtime.arrays import Array, are_below, blocks, even_bounds, offsets_of
+from plsa_cli.native.calls.grouping import count_keys, place_by_key
+from plsa_cli.runtime.arrays import Array, blocks, even_bounds, offsets_of
+from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
-SHARD_NNZ = 1 << 21
+# A shard is inverted in memory, so it usually has at most this many non-zeros.
+_SHARD_NNZ = 1 << 21
 # The pass over a shard's words reads its p(z|d) at random, so that should fit in the processor's cache.
-SHARD_DOCUMENTS = 1 << 16
+_SHARD_DOCUMENTS = 1 << 16
+# Every shard has an offset for every word. Those stay a small part of it at this many non-zeros a word.
+_LEAST_SHARD_NNZ_PER_WORD = 4
+# A sample of rows is copied in this many pieces, so that the temporary arrays are much smaller than it.
+_SAMPLE_PIECES = 8
 
 
 def key_counts(keys: Array, n_keys: int) -> Array:
     """`np.bincount` of int32 `keys`, without its copy and with the GIL free."""
-    if not are_below(keys, n_keys):
-        raise IndexError(f"a key is not from 0 to {n_keys - 1}")
-    counts = np.zeros(n_keys, np.int64)
-    kernels().count_keys(keys, len(keys), counts)
-    return counts
-
-
-def sorted_by_key(keys: Array, indptr: Array, values: Array, out: Array | None = None) -> Array:
-    """A stable counting sort of `values`, of 4 or 8 bytes each. Those with key k go from indptr[k] on."""
-    out = np.empty_like(values) if out is None else out
-    size = values.itemsize // 4
-    kernels().place_by_key(keys, len(keys), indptr.copy(), values.view(np.int32), size, out.view(np.int32))
-    return out
+    return count_keys(keys=keys, n_keys=n_keys)
 
 
 def sort_by_key(keys: Array, n_keys: int) -> tuple[Array, Array]:
     """The stable argsort of int32 `keys`, and the offset at which each key starts in it."""
-    indptr = offsets_of(key_counts(keys, n_keys))
-    return sorted_by_key(keys, indptr, np.arange(len(keys), dtype=np.int32)), indptr
+    indptr = offsets_of(count_keys(keys=keys, n_keys=n_keys))
+    order = place_by_key(keys=keys, indptr=indptr, values=np.arange(len(keys), dtype=np.int32))
+    return order, indptr
 
 
 def transposed(rows: CSR) -> CSR:
-    indptr, n = np.empty(rows.n_columns + 1, np.int64), rows.nnz
-    documents, weights = np.empty(n, np.int32), np.empty(n, np.float32)
-    _invert(rows, 0, indptr, documents, weights, map)
-    return CSR(indptr, documents, weights, len(rows))
+    """The transpose, in memory. Each of its rows is in order of column, even if those of `rows` are not."""
+    indices = np.empty(rows.nnz, np.int32)
+    data = np.empty(rows.nnz, np.float32)
+    indptr = _transpose_into(rows, indices, data, start=0, threads=None)
+    return CSR(indptr, indices, data, n_columns=len(rows))
 
 
-def _invert(rows: CSR, first: int, indptr: Array, documents: Array, weights: Array, each: Callable) -> int:
-    """Write the transpose of `rows` into the three arrays, from position `first`, and return its end."""
-    owners, words, values = rows.coo()
-    indptr[:] = first + offsets_of(key_counts(words, rows.n_columns))
-    list(each(lambda pair: sorted_by_key(words, indptr, *pair), [(owners, documents), (values, weights)]))
-    return int(indptr[-1])
+def _transpose_into(matrix: CSR, indices: Array, data: Array, start: int, threads: Threads | None) -> Array:
+    """Write the transpose of `matrix` into `indices` and `data` from position `start`, and return its indptr.
+
+    With `threads`, the two arrays are written at the same time.
+    """
+    rows, columns, values = matrix.coo()
+    indptr = start + offsets_of(count_keys(keys=columns, n_keys=matrix.n_columns))
+
+    def sort_by_column(source_and_target: tuple[Array, Array]) -> None:
+        source, target = source_and_target
+        place_by_key(keys=columns, indptr=indptr, values=source, out=target)
+
+    tasks = [(rows, indices), (values, data)]
+    if threads is None:
+        for task in tasks:
+            sort_by_column(task)
+    else:
+        list(threads.map(sort_by_column, tasks))
+    return indptr
 
 
 def with_index(rows: CSR, workspace: Workspace, shard_nnz: int | None = None) -> Counts:
-    """Split `rows` into shards and invert each. The split does not depend on threads or memory."""
+    """Split `rows` into shards of about `shard_nnz` non-zeros, and give each shard an inverted index.
+
+    The default size depends on the matrix alone, never on the threads or the memory, so that fits repeat.
+    """
     n_words = rows.n_columns
-    usual = min(SHARD_NNZ, SHARD_DOCUMENTS * rows.nnz // max(len(rows), 1))
-    # Every shard has an offset for every word, which must stay small beside its non-zeros.
-    bounds = even_bounds(rows.indptr[:], shard_nnz or max(usual, 4 * n_words, SHARD_DOCUMENTS))
-    indptr = workspace.zeros((len(bounds) - 1) * n_words + 1, np.int64)
-    documents, weights = workspace.zeros(rows.nnz, np.int32), workspace.zeros(rows.nnz, np.float32)
-    done = 0
-    for s, (first, end) in enumerate(workspace.releasing(pairwise(bounds))):
-        own = indptr[s * n_words : (s + 1) * n_words + 1]
-        done = _invert(rows.view(first, end), done, own, documents, weights, workspace.threads.map)
-    return Counts(rows, bounds, CSR(indptr, documents, weights, int(np.diff(bounds).max(initial=0))))
+    bounds = even_bounds(rows.indptr[:], shard_nnz or _default_shard_nnz(rows))
+    n_shards = len(bounds) - 1
+    indptr = workspace.zeros(n_shards * n_words + 1, np.int64)
+    documents = workspace.zeros(rows.nnz, np.int32)
+    weights = workspace.zeros(rows.nnz, np.float32)
+    for shard, (first, end) in enumerate(workspace.releasing(pairwise(bounds))):
+        # A shard's first offset is the last of the shard before it.
+        shard_indptr = indptr[shard * n_words : (shard + 1) * n_words + 1]
+        start = int(shard_indptr[0])
+        shard_indptr[:] = _transpose_into(rows.view(first, end), documents, weights, start, workspace.threads)
+    most_documents = int(np.diff(bounds).max(initial=0))
+    return Counts(rows=rows, bounds=bounds, inverted=CSR(indptr, documents, weights, most_documents))
+
+
+def _default_shard_nnz(rows: CSR) -> int:
+    nnz_that_fits_cache = _SHARD_DOCUMENTS * rows.nnz // max(len(rows), 1)
+    wanted_nnz = min(_SHARD_NNZ, nnz_that_fits_cache)
+    # The last term matters only where most documents are empty.
+    return max(wanted_nnz, _LEAST_SHARD_NNZ_PER_WORD * rows.n_columns, _SHARD_DOCUMENTS)
 
 
 def stacked(parts: Iterable[CSR], n_columns: int, workspace: Workspace) -> CSR:
-    """The rows of `parts`, one after another, within the memory budget."""
+    """The rows of `parts`, one after another."""
     lengths = [np.zeros(0, np.int64)]
-    columns, weights = ArrayBuilder(workspace, np.int32), ArrayBuilder(workspace, np.float32)
+    indices = ArrayBuilder(workspace, np.int32)
+    data = ArrayBuilder(workspace, np.float32)
     for part in parts:
-        part = part.part(0, len(part))
+        part = part.trimmed()
         lengths.append(part.lengths())
-        columns.append(part.indices[:])
-        weights.append(part.data[:])
-    return CSR(offsets_of(np.concatenate(lengths)), columns.finish(), weights.finish(), n_columns)
+        indices.append(part.indices[:])
+        data.append(part.data[:])
+    return CSR(offsets_of(np.concatenate(lengths)), indices.finish(), data.finish(), n_columns)
 
 
 def sampled(rows: CSR, chosen: Array, workspace: Workspace) -> CSR:
-    """`rows.take(chosen)`, within the memory budget."""
-    return stacked(map(rows.take, np.array_split(chosen, 8)), rows.n_columns, workspace)
+    """A copy of the rows whose numbers are `chosen`, in that order."""
+    pieces = (rows.take(numbers) for numbers in np.array_split(chosen, _SAMPLE_PIECES))
+    return stacked(pieces, rows.n_columns, workspace)
 
 
 def narrowed(rows: CSR, n_columns: int, workspace: Workspace) -> CSR:
-    """`rows.first_columns(n_columns)`, within the memory budget."""
-    return stacked((part.first_columns(n_columns) for _, part in rows.parts()), n_columns, workspace)
+    """A copy of the first `n_columns` columns."""
+    pieces = (part.first_columns(n_columns) for _, part in rows.parts())
+    return stacked(pieces, n_columns, workspace)
 
 
 def reweighted(counts: Counts, weighting: str, workspace: Workspace) -> Counts:
-    """The same counts with one of WEIGHTINGS applied to each weight."""
-
-    def changed(matrix: CSR) -> CSR:
-        weights = workspace.zeros(len(matrix.data), np.float32)
-        for part in blocks(len(weights), size=SHARD_NNZ):
-            weights[part] = WEIGHTINGS[weighting](matrix.data[part])
-        return matrix.with_data(weights)
-
+    """The same counts with the function WEIGHTINGS[weighting] applied to each weight."""
     if weighting == "raw":
         return counts
-    return Counts(changed(counts.rows), counts.bounds, changed(counts.inverted))
+
+    def reweighted_matrix(matrix: CSR) -> CSR:
+        weights = workspace.zeros(len(matrix.data), np.float32)
+        for block in blocks(len(weights), size=_SHARD_NNZ):
+            weights[block] = WEIGHTINGS[weighting](matrix.data[block])
+        return matrix.with_data(weights)
+
+    return Counts(
+        rows=reweighted_matrix(counts.rows), bounds=counts.bounds, inverted=reweighted_matrix(counts.inverted)
+    )
 
 
 def scaled(counts: Counts, factors: Array, workspace: Workspace) -> Counts:
-    """The same counts with each non-zero of the rows multiplied by its own factor."""
+    """The same counts with the i-th non-zero of the rows multiplied by factors[i]."""
     weights = workspace.zeros(counts.rows.nnz, np.float32)
-    for part in blocks(len(weights)):
-        weights[part] = counts.rows.data[part] * factors[part]
+    for block in blocks(len(weights)):
+        weights[block] = counts.rows.data[block] * factors[block]
     return with_index(counts.rows.with_data(weights), workspace)
 
 
 def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
     """The counts that the topics are fitted to, without the words and documents that are only indexed."""
-    shape = corpus.n_documents, corpus.n_words
-    if shape == (corpus.counts.n_documents, corpus.counts.n_words):
-        return corpus.counts
-    rows = corpus.counts.rows.view(0, corpus.n_documents)
+    counts = corpus.counts
+    if corpus.n_documents == counts.n_documents and corpus.n_words == counts.n_words:
+        return counts
+    rows = counts.rows.view(0, corpus.n_documents)
     return with_index(narrowed(rows, corpus.n_words, workspace), workspace)
 
 
 def with_sorted_rows(counts: Counts, workspace: Workspace) -> Counts:
-    """The same counts with each row in order of column, which transposing the index back gives."""
-    indices, data = (workspace.zeros(counts.rows.nnz, dtype) for dtype in (np.int32, np.float32))
+    """The same counts with each row in order of column, which transposing each shard's index back gives."""
+    indices = workspace.zeros(counts.rows.nnz, np.int32)
+    data = workspace.zeros(counts.rows.nnz, np.float32)
     for shard in counts.shards():
-        indptr = np.empty(len(shard.rows) + 1, np.int64)
-        postings = replace(shard.inverted, n_columns=len(shard.rows))
-        _invert(postings, shard.rows.indptr[0], indptr, indices, data, workspace.threads.map)
-    return counts._replace(rows=replace(counts.rows, indices=indices, data=data))
+        # The index has as many columns as the largest shard has documents.
+        inverted = replace(shard.inverted, n_columns=len(shard.rows))
+        _transpose_into(inverted, indices, data, shard.rows.indptr[0], workspace.threads)
+    rows = replace(counts.rows, indices=indices, data=data)
+    return Counts(rows=rows, bounds=counts.bounds, inverted=counts.inverted)

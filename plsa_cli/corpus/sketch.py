@@ -4,36 +4,65 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Counts
 from plsa_cli.corpus.strings import Strings
+from plsa_cli.runtime.arrays import Array
 
-_DOCUMENTS = 32
-# A later version is within this factor of the size, and has half of the documents with half of their words.
-_MOST_GROWTH, _LEAST_JACCARD = 2, 0.5
+# A sketch holds this many documents, drawn at random. Each costs a search of the corpus that it is held to.
+_SKETCHED_DOCUMENTS = 32
+# The next three are rules of thumb. A later version has at most this many times the non-zeros, or as few.
+_MOST_GROWTH = 2
+# It still has this share of the sketched documents.
+_LEAST_SHARE_KEPT = 0.5
+# It has a sketched document if the words of one of its own have this Jaccard similarity with that one's.
+_LEAST_JACCARD = 0.5
+# A document's words are looked up in this many pieces, since all their postings may be most of the corpus.
+_LOOKUP_PIECES = 16
 
 
 class Sketch(NamedTuple):
-    """A corpus's size, and the words (or stems) of a few of its documents, joined by tabs."""
+    """A corpus's size, and a few of its documents, each as its words (or stems) joined by tabs."""
 
     nnz: int
     documents: Strings
 
 
 def sketch_of(corpus: Corpus) -> Sketch:
-    rows, words = corpus.counts.rows, corpus.stems or corpus.words
-    chosen = np.random.default_rng(0).choice(len(rows), min(_DOCUMENTS, len(rows)), replace=False)
-    return Sketch(rows.nnz, Strings.of("\t".join(words.take(rows.row(d)[0])) for d in chosen))
+    rows = corpus.counts.rows
+    vocabulary = corpus.stems or corpus.words
+    n_drawn = min(_SKETCHED_DOCUMENTS, len(rows))
+    lines = []
+    for document in np.random.default_rng(0).choice(len(rows), n_drawn, replace=False):
+        word_ids, _ = rows.row(document)
+        lines.append("\t".join(vocabulary.take(word_ids)))
+    return Sketch(nnz=rows.nnz, documents=Strings.of(lines))
 
 
 def is_later_version(corpus: Corpus, sketch: Sketch) -> bool:
-    if not 1 / _MOST_GROWTH <= corpus.counts.rows.nnz / sketch.nnz <= _MOST_GROWTH:
+    """Whether `corpus` has about the size of the sketched one, and near-copies of enough of its documents."""
+    growth = corpus.counts.rows.nnz / sketch.nnz
+    if not 1 / _MOST_GROWTH <= growth <= _MOST_GROWTH:
         return False
     documents = [line.split("\t") for line in sketch.documents.tolist()]
-    ids = (corpus.stems or corpus.words).find([word for words in documents for word in words])
-    lengths, n_found = corpus.counts.rows.lengths(), 0
-    for own in np.split(ids, np.cumsum(list(map(len, documents)))[:-1]):
-        shared = np.zeros(len(lengths), np.int64)
-        for some in np.array_split(own[own >= 0], 16):
-            shared += np.bincount(corpus.counts.postings(some).indices[:], minlength=len(lengths))
-        n_found += (shared / (len(own) + lengths - shared)).max() >= _LEAST_JACCARD
-    return 2 * n_found >= len(documents)
+    # A lookup passes over the whole vocabulary, so one serves all the documents.
+    vocabulary = corpus.stems or corpus.words
+    all_word_ids = vocabulary.find([word for words in documents for word in words])
+    document_ends = np.cumsum([len(words) for words in documents])
+    lengths = corpus.counts.rows.lengths()
+    n_kept = 0
+    for word_ids in np.split(all_word_ids, document_ends[:-1]):
+        if _best_jaccard(word_ids, corpus.counts, lengths) >= _LEAST_JACCARD:
+            n_kept += 1
+    return n_kept >= _LEAST_SHARE_KEPT * len(documents)
+
+
+def _best_jaccard(word_ids: Array, counts: Counts, lengths: Array) -> float:
+    """The largest Jaccard similarity of a set of words with any document. A word that `counts` lacks is -1.
+
+    `lengths` has the number of words in each document.
+    """
+    n_shared = np.zeros(len(lengths), np.int64)
+    for piece in np.array_split(word_ids[word_ids >= 0], _LOOKUP_PIECES):
+        n_shared += np.bincount(counts.postings(piece).indices[:], minlength=len(lengths))
+    n_in_either = len(word_ids) + lengths - n_shared
+    return (n_shared / n_in_either).max()

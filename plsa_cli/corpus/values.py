@@ -1,6 +1,6 @@
 """What the numbers in a corpus mean: weights that add up, or ratings. The two classes share an interface."""
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,17 +8,34 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
 
-WEIGHTINGS: dict[str, Any] = {"raw": np.asarray, "log": np.log1p, "root": np.sqrt, "binary": np.sign}
-# Values are held as float32, with room left for their sums.
-SMALLEST_WEIGHT, LARGEST_WEIGHT = 1e-35, 1e35
+# The functions that may be applied to each weight before it is fitted, by the names that --weights takes.
+WEIGHTINGS: dict[str, Callable[[Array], Array]] = {
+    "raw": np.asarray,
+    "log": np.log1p,
+    "root": np.sqrt,
+    "binary": np.sign,
+}
+
+# Values are held as float32, which reaches from about 1e-38 to 3e38. These limits leave room for arithmetic.
+SMALLEST_WEIGHT = 1e-35
+LARGEST_WEIGHT = 1e35
+_LARGEST_SUM = 100 * LARGEST_WEIGHT
 # A sum this small beside its terms is what rounding left of purchases that were all returned.
 CANCELLED = 1e-6
+
+# The weight of one token is this quantile of the weights, since most words occur once in a document.
+_TOKEN_QUANTILE = 0.25
+# It is found on an even sample of about this many.
+_SAMPLED_WEIGHTS = 100_000
 
 
 def token_size(rows: CSR) -> float:
     """The weight of one occurrence: the lower quartile of the weights, which for counts is usually 1."""
-    weights = rows.data[:: max(1, len(rows.data) // 100_000)]
-    return float(np.quantile(weights[weights > 0], 0.25, method="lower")) if weights.any() else 1.0
+    stride = max(1, len(rows.data) // _SAMPLED_WEIGHTS)
+    weights = rows.data[::stride]
+    if not weights.any():
+        return 1.0
+    return float(np.quantile(weights[weights > 0], _TOKEN_QUANTILE, method="lower"))
 
 
 class Weights:
@@ -30,17 +47,19 @@ class Weights:
     name = ""
 
     def combined(self, groups: Array, values: Array) -> Array:
-        """One value for each group of repeats, given each value's group from 0: their sum."""
+        """One value for each group of repeats: their sum. `groups` has each value's group, from 0."""
         sums = np.bincount(groups, values)
-        if (largest := sums.max(initial=0)) > 100 * LARGEST_WEIGHT:
+        largest = sums.max(initial=0)
+        if largest > _LARGEST_SUM:
             cause = f"the repeats of one word add up to {largest:g}, which is too large"
             raise PlsaError(f"{cause}; scale the weights")
-        if values.min(initial=0) < 0:
+        has_returns = values.min(initial=0) < 0
+        if has_returns:
             sums[sums < CANCELLED * np.bincount(groups, np.abs(values))] = 0
         return sums.astype(np.float32)
 
     def weighted(self, values: Array, weighting: str) -> Array:
-        """What combined values become before they are fitted."""
+        """What combined values become before they are fitted. A negative one counts as 0."""
         return WEIGHTINGS[weighting](np.maximum(values, 0))
 
     def is_observed(self, values: Array) -> Array:
@@ -49,18 +68,20 @@ class Weights:
 
     def is_positive(self, rows: CSR) -> Array:
         """A mask of the non-zeros of `rows` that show that the user likes the item."""
-        return rows.part(0, len(rows)).data[:] > 0
+        return rows.trimmed().data[:] > 0
 
 
 class Ratings(Weights):
-    """Explicit ratings. Any sign is allowed, zero is a rating, and of repeats the later one stands."""
+    """Explicit ratings. Any sign is allowed, zero is a rating, and no weighting applies."""
 
-    are_explicit, name = True, "ratings"
+    are_explicit = True
+    name = "ratings"
 
     def combined(self, groups: Array, values: Array) -> Array:
-        last = np.zeros(groups.max(initial=-1) + 1, np.intp)
-        np.maximum.at(last, groups, np.arange(len(values)))
-        return values[last]
+        """Of each group of repeats, the rating that was read last."""
+        last_of_group = np.zeros(groups.max(initial=-1) + 1, np.intp)
+        np.maximum.at(last_of_group, groups, np.arange(len(values)))
+        return values[last_of_group]
 
     def weighted(self, values: Array, weighting: str) -> Array:
         return values
@@ -69,8 +90,11 @@ class Ratings(Weights):
         return np.ones(len(values), bool)
 
     def is_positive(self, rows: CSR) -> Array:
-        users, _, values = rows.coo()
-        return values >= (rows.row_sums() / np.maximum(rows.lengths(), 1)).astype(np.float32)[users]
+        """A mask of the ratings that are at least their user's mean."""
+        users, _, ratings = rows.coo()
+        user_means = rows.row_sums() / np.maximum(rows.lengths(), 1)
+        return ratings >= user_means.astype(np.float32)[users]
 
 
-WEIGHTS, RATINGS = Weights(), Ratings()
+WEIGHTS = Weights()
+RATINGS = Ratings()
