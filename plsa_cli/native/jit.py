@@ -12,51 +12,88 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numba
 from numba import types
+from numba.core.ccallback import CFunc
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# A kernel's parameters are annotated with these pointers, or with `int`, `float` or `Single`.
 U8 = Annotated[Any, types.CPointer(types.uint8)]
 I32 = Annotated[Any, types.CPointer(types.int32)]
 I64 = Annotated[Any, types.CPointer(types.int64)]
 F32 = Annotated[Any, types.CPointer(types.float32)]
 F64 = Annotated[Any, types.CPointer(types.float64)]
+# One float32.
 Single = Annotated[Any, types.float32]
+# One int32, for helpers only.
+Int32 = Annotated[Any, types.int32]
+
+_PYTHON_TYPES = {int: types.int64, float: types.float64, None: types.none}
+_NUMBA_OPTIONS = {
+    # A division by zero gives inf or NaN, and does not raise.
+    "error_model": "numpy",
+    # A product and a sum may be fused. Nothing is reordered, and NaN keeps its meaning.
+    "fastmath": {"contract"},
+    # Without numba's runtime, which the process that loads the kernels does not have.
+    "_nrt": False,
+}
 
 
 class Declaration(NamedTuple):
-    cfunc: Any
-    result: str
-    # The type of each parameter by its name, such as {"indptr": "int64*"}.
-    parameters: dict[str, str]
-    # Each entry point's name, and the parameters that it fixes.
-    entries: dict[str, dict[str, int]]
+    """A kernel as numba has translated it. Types have numba's names, such as "int64" or "float32*"."""
+
+    cfunc: CFunc
+    result_type: str
+    # By the parameters' names, in their order.
+    parameter_types: dict[str, str]
+    # The name of each function that is compiled from it, and the parameters that are constants there.
+    entry_points: dict[str, dict[str, int]]
 
 
+# Every kernel in the modules that have been imported.
 KERNELS: list[Declaration] = []
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
-_PLAIN = {int: types.int64, float: types.float64, None: types.none}
 
 
 def kernel(function: Function) -> Function:
-    """An entry point that `loader.kernels()` offers. Its annotations are its C signature."""
-    return _declare(function, {function.__name__: {}})
+    """Declare a kernel, which `loader.kernel` finds by its name. Its annotations are its C signature."""
+    _declare(function, entry_points={function.__name__: {}})
+    return function
 
 
 def kernel_for_each(parameter: str, values: Sequence[int]) -> Callable[[Function], Function]:
-    """A kernel that is compiled once for each value of `parameter`, as `NAME_VALUE`. Callers leave it out."""
-    return lambda function: _declare(function, {f"{function.__name__}_{n}": {parameter: n} for n in values})
+    """Declare a kernel that is compiled once for each value of `parameter`, under the name `NAME_VALUE`.
+
+    Callers leave that parameter out.
+    """
+
+    def declare(function: Function) -> Function:
+        entry_points = {f"{function.__name__}_{value}": {parameter: value} for value in values}
+        _declare(function, entry_points)
+        return function
+
+    return declare
 
 
 def inline(function: Function) -> Function:
-    """A helper for kernels, compiled into each of its callers."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    """Declare a helper for kernels, which is compiled into each of its callers. Numba infers its types."""
+    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_NUMBA_OPTIONS)(function)
 
 
-def _declare(function: Function, entries: dict[str, dict[str, int]]) -> Function:
-    hints = function.__annotations__
-    types_by_name = {name: _PLAIN.get(hint) or hint.__metadata__[0] for name, hint in hints.items()}
-    result = types_by_name.pop("return")
-    cfunc = numba.cfunc(result(*types_by_name.values()), **_OPTIONS)(function)
-    parameters = {name: str(numba_type) for name, numba_type in types_by_name.items()}
-    KERNELS.append(Declaration(cfunc, str(result), parameters, entries))
-    return function
+def _declare(function: Callable[..., Any], entry_points: dict[str, dict[str, int]]) -> None:
+    """Have numba translate `function`, and add it to KERNELS."""
+    parameter_types = {name: _numba_type(hint) for name, hint in function.__annotations__.items()}
+    result_type = parameter_types.pop("return")
+    signature = result_type(*parameter_types.values())
+    declaration = Declaration(
+        cfunc=numba.cfunc(signature, **_NUMBA_OPTIONS)(function),
+        result_type=str(result_type),
+        parameter_types={name: str(numba_type) for name, numba_type in parameter_types.items()},
+        entry_points=entry_points,
+    )
+    KERNELS.append(declaration)
+
+
+def _numba_type(annotation: Any) -> types.Type:
+    if annotation in _PYTHON_TYPES:
+        return _PYTHON_TYPES[annotation]
+    (numba_type,) = annotation.__metadata__
+    return numba_type

@@ -145,7 +145,7 @@ def _load() -> dict[str, Kernel]:
     library = {}
     for name, signature in json.loads(signatures).items():
         address = engine.get_function_address(signature["symbol"])
-        library[name] = _unbound_kernel(name, address, signature["result"], signature["parameters"])
+        library[name] = _unbound_kernel(name, address, signature["result_type"], signature["parameter_types"])
     # The code is never freed, since a thread may still be on its way out of it when Python exits.
     engine.detach()
     return library

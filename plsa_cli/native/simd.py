@@ -1,27 +1,45 @@
-"""Vectors of floats and a few other instructions that numba does not offer, as portable LLVM IR.
+"""Instructions for kernels: on SIMD vectors of float32, and on the memory that those come from.
 
-LLVM maps a vector onto whatever registers the CPU has, so nothing here assumes an instruction set.
-Where a function takes `like`, it works on vectors with as many lanes as that one.
+LLVM maps a vector onto whatever registers the CPU has, so nothing here assumes an instruction set. Where a
+function takes `like`, it works on vectors with as many lanes as that one, whose values it ignores.
+
+Each `@intrinsic` runs while a kernel is compiled, and gets its arguments' types. Its docstring says what the
+kernel gets, and its `emit` writes the LLVM IR for that.
 """
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context
 from numba.extending import intrinsic, models, register_model
 
+from plsa_cli.native.intrinsics import (
+    FLOAT32,
+    FLOAT64,
+    INT32,
+    INT64,
+    Instruction,
+    address_of,
+    call_llvm,
+    instruction,
+)
 from plsa_cli.native.target import vector_lanes
 
 LANES = vector_lanes()
-_FLOAT, _INT, _LONG = ir.FloatType(), ir.IntType(32), ir.IntType(64)
-sched_yield = types.ExternalFunction("sched_yield", types.int32())
-usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
+FLOATS_PER_CACHE_LINE = 16
+
+# The arguments of `llvm.prefetch` after the address: for a read, into every level of the cache, of data.
+_PREFETCH_OPTIONS = (INT32(0), INT32(3), INT32(1))
 
 
 class Vector(types.Type):
+    """Numba's type for a SIMD vector of `lanes` float32."""
+
     def __init__(self, lanes: int) -> None:
         self.lanes = lanes
         super().__init__(f"Vector{lanes}")
@@ -29,251 +47,294 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT, vector.lanes))
+    """Tells numba that a `Vector` is one of LLVM's."""
+
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(FLOAT32, vector.lanes))
 
 
-def _emit(signature: Any, build: Callable[..., Any]) -> tuple[Any, Any]:
-    return signature, lambda _context, builder, _signature, arguments: build(builder, *arguments)
+def _emit_store(
+    builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, value: ir.Value, align: int
+) -> None:
+    builder.store(value, address_of(builder, pointer, offset, value.type), align=align)
 
 
-def _address(builder: Any, pointer: Any, offset: Any, pointee: Any) -> Any:
-    """The address of `pointer[offset]`, as a pointer to the IR type `pointee`."""
-    return builder.bitcast(builder.gep(pointer, [offset]), pointee.as_pointer())
+def _emit_shuffle(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, picks: Sequence[int]) -> ir.Value:
+    """A vector of the lanes `picks`, which count through `a` and then through `b`."""
+    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(INT32, len(picks)), list(picks)))
 
 
-def _store(builder: Any, pointer: Any, offset: Any, value: Any, align: int) -> None:
-    builder.store(value, _address(builder, pointer, offset, value.type), align=align)
+def _emit_repeat(builder: ir.IRBuilder, value: ir.Value, lanes: int) -> ir.Value:
+    """A vector with `value` in each of its `lanes`."""
+    single = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, INT32(0))
+    return _emit_shuffle(builder, single, single, [0] * lanes)
 
 
-def _shuffle(builder: Any, a: Any, b: Any, picks: Sequence[int]) -> Any:
-    return builder.shuffle_vector(a, b, ir.Constant(ir.VectorType(_INT, len(picks)), list(picks)))
-
-
-def _repeat(builder: Any, value: Any, lanes: int) -> Any:
-    one = builder.insert_element(ir.Constant(ir.VectorType(value.type, 1), None), value, _INT(0))
-    return _shuffle(builder, one, one, [0] * lanes)
-
-
-def _halved(builder: Any, vector: Any, lanes: int) -> Any:
+def _emit_fold(builder: ir.IRBuilder, vector: ir.Value, lanes: int) -> ir.Value:
     """Add a vector's halves to each other until `lanes` are left."""
-    while (n := vector.type.count) > lanes:
-        halves = (_shuffle(builder, vector, vector, picks) for picks in (range(n // 2), range(n // 2, n)))
-        vector = builder.fadd(*halves)
+    while vector.type.count > lanes:
+        n = vector.type.count
+        lower = _emit_shuffle(builder, vector, vector, range(n // 2))
+        upper = _emit_shuffle(builder, vector, vector, range(n // 2, n))
+        vector = builder.fadd(lower, upper)
     return vector
 
 
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
-@intrinsic
-def at(_: Any, pointer: Any, offset: Any) -> Any:
-    """The address of `pointer[offset]`."""
-    return _emit(pointer(pointer, types.int64), lambda b, p, i: b.gep(p, [i]))
+# Making vectors, and moving them to and from memory.
 
 
 @intrinsic(prefer_literal=True)
-def zeros(_: Any, lanes: Any) -> Any:
+def zeros(_: Context, lanes: types.IntegerLiteral) -> Instruction:
     """A vector of zeros. `lanes` must be a constant."""
-    vector = ir.Constant(ir.VectorType(_FLOAT, lanes.literal_value), None)
-    return _emit(Vector(lanes.literal_value)(lanes), lambda _b, _lanes: vector)
+    vector = ir.Constant(ir.VectorType(FLOAT32, lanes.literal_value), None)
+    return instruction(Vector(lanes.literal_value)(lanes), lambda _builder, _lanes: vector)
 
 
 @intrinsic
-def lanes_of(_: Any, vector: Any) -> Any:
-    return _emit(types.int64(vector), lambda _b, _vector: _LONG(vector.lanes))
-
-
-@intrinsic
-def load(_: Any, pointer: Any, offset: Any, like: Any) -> Any:
-    signature = like(pointer, types.int64, like)
-    return _emit(signature, lambda b, p, i, v: b.load(_address(b, p, i, v.type), align=4))
-
-
-@intrinsic
-def store(_: Any, pointer: Any, offset: Any, vector: Any) -> Any:
-    return _emit(types.none(pointer, types.int64, vector), partial(_store, align=4))
-
-
-@intrinsic
-def load_bytes(_: Any, pointer: Any, offset: Any) -> Any:
-    """The eight bytes that `store_bytes` would have written."""
-    signature = types.int64(pointer, types.int64)
-    return _emit(signature, lambda builder, p, i: builder.load(_address(builder, p, i, _LONG), align=1))
-
-
-@intrinsic
-def store_bytes(_: Any, pointer: Any, offset: Any, value: Any) -> Any:
-    """Write the eight bytes of an integer, the lowest first, as on every CPU that numba supports."""
-    return _emit(types.none(pointer, types.int64, types.int64), partial(_store, align=1))
-
-
-@intrinsic
-def splat(_: Any, value: Any, like: Any) -> Any:
+def splat(_: Context, value: types.Type, like: Vector) -> Instruction:
     """`value` in every lane."""
-    return _emit(like(types.float32, like), lambda b, x, _like: _repeat(b, x, like.lanes))
 
+    def emit(builder: ir.IRBuilder, value: ir.Value, _like: ir.Value) -> ir.Value:
+        return _emit_repeat(builder, value, like.lanes)
 
-def _by_lane(instruction: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, a, b: _emit(a(a, b), instruction))
-
-
-add, multiply, divide = map(_by_lane, [ir.IRBuilder.fadd, ir.IRBuilder.fmul, ir.IRBuilder.fdiv])
+    return instruction(like(types.float32, like), emit)
 
 
 @intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+def load(_: Context, pointer: types.Type, offset: types.Type, like: Vector) -> Instruction:
+    """The floats from pointer[offset] on. They need be aligned only as a float is."""
+
+    def emit(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value, like: ir.Value) -> ir.Value:
+        return builder.load(address_of(builder, pointer, offset, like.type), align=4)
+
+    return instruction(like(pointer, types.int64, like), emit)
+
+
+@intrinsic
+def store(_: Context, pointer: types.Type, offset: types.Type, vector: Vector) -> Instruction:
+    """Write `vector` from pointer[offset] on."""
+    return instruction(types.none(pointer, types.int64, vector), partial(_emit_store, align=4))
+
+
+@intrinsic
+def lanes_of(_: Context, vector: Vector) -> Instruction:
+    """The number of lanes, as a constant."""
+    return instruction(types.int64(vector), lambda _builder, _vector: INT64(vector.lanes))
+
+
+@intrinsic
+def lane(_: Context, vector: Vector, index: types.Type) -> Instruction:
+    """vector[index]."""
+    return instruction(types.float32(vector, types.int64), ir.IRBuilder.extract_element)
+
+
+@intrinsic
+def first_lanes(_: Context, vector: Vector, count: types.Type) -> Instruction:
+    """`vector` with zeros after its first `count` lanes."""
+    lanes = vector.lanes
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value, count: ir.Value) -> ir.Value:
+        indices = ir.Constant(ir.VectorType(INT32, lanes), list(range(lanes)))
+        counts = _emit_repeat(builder, builder.trunc(count, INT32), lanes)
+        is_kept = builder.icmp_signed("<", indices, counts)
+        return builder.select(is_kept, vector, ir.Constant(vector.type, None))
+
+    return instruction(vector(vector, types.int64), emit)
+
+
+# Arithmetic.
+
+
+def _lane_by_lane(emit: Callable[..., ir.Value]) -> Callable[..., Vector]:
+    """An intrinsic that applies one of LLVM's binary operations to two vectors."""
+    return intrinsic(lambda _, a, b: instruction(a(a, b), emit))
+
+
+add = _lane_by_lane(ir.IRBuilder.fadd)
+multiply = _lane_by_lane(ir.IRBuilder.fmul)
+divide = _lane_by_lane(ir.IRBuilder.fdiv)
+
+
+@intrinsic
+def multiply_add(_: Context, a: Vector, b: Vector, c: Vector) -> Instruction:
+    """a * b + c, as one instruction with one rounding where the CPU has that."""
     name = f"llvm.fmuladd.v{a.lanes}f32"
-    return _emit(a(a, b, c), lambda builder, x, y, z: _call(builder, name, x.type, x, y, z))
+
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
+        return call_llvm(builder, name, a.type, a, b, c)
+
+    return instruction(a(a, b, c), emit)
 
 
 @intrinsic
-def maximum(_: Any, a: Any, b: Any) -> Any:
-    """The larger of each pair; `b` where `a` is NaN."""
-    return _emit(a(a, b), lambda builder, x, y: builder.select(builder.fcmp_ordered(">", x, y), x, y))
+def maximum(_: Context, a: Vector, b: Vector) -> Instruction:
+    """The larger of each pair of lanes, and `b` where `a` is NaN."""
+
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+    return instruction(a(a, b), emit)
 
 
 @intrinsic
-def reached(_: Any, a: Any, b: Any) -> Any:
-    """An integer with a bit for each lane in which a >= b."""
+def reached(_: Context, a: Vector, b: Vector) -> Instruction:
+    """An integer with a bit for each lane in which a >= b. Lane 0 has the lowest."""
+    bits_type = ir.IntType(a.lanes)
 
-    def build(builder: Any, x: Any, y: Any) -> Any:
-        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", x, y), ir.IntType(a.lanes)), _LONG)
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
+        bits = builder.bitcast(builder.fcmp_ordered(">=", a, b), bits_type)
+        return builder.zext(bits, INT64)
 
-    return _emit(types.int64(a, b), build)
-
-
-@intrinsic
-def sqrt(_: Any, x: Any) -> Any:
-    """As an instruction. Numba's own calls the C library."""
-    return _emit(types.float32(types.float32), lambda b, value: _call(b, "llvm.sqrt.f32", _FLOAT, value))
+    return instruction(types.int64(a, b), emit)
 
 
 @intrinsic
-def lane(_: Any, vector: Any, index: Any) -> Any:
-    return _emit(types.float32(vector, types.int64), lambda b, v, i: b.extract_element(v, i))
+def sqrt(_: Context, x: types.Type) -> Instruction:
+    """The square root of one float32, as an instruction. Numba's own calls the C library."""
+
+    def emit(builder: ir.IRBuilder, x: ir.Value) -> ir.Value:
+        return call_llvm(builder, "llvm.sqrt.f32", FLOAT32, x)
+
+    return instruction(types.float32(types.float32), emit)
 
 
 @intrinsic
-def add_in_float64(_: Any, totals: Any, offset: Any, vector: Any, restart: Any) -> Any:
-    """Add `vector` to the doubles at totals[offset], or to zeros if `restart`. Gives the sums as floats."""
+def add_in_float64(
+    _: Context, totals: types.Type, offset: types.Type, vector: Vector, restart: types.Type
+) -> Instruction:
+    """Add `vector` to the float64 from totals[offset] on, or replace them with it if `restart` is true.
 
-    def build(b: Any, p: Any, i: Any, v: Any, is_first: Any) -> Any:
-        doubles = ir.VectorType(ir.DoubleType(), vector.lanes)
-        address = _address(b, p, i, doubles)
-        before = b.select(is_first, ir.Constant(doubles, None), b.load(address, align=8))
-        after = b.fadd(before, b.fpext(v, doubles))
-        b.store(after, address, align=8)
-        return b.fptrunc(after, v.type)
+    Returns the new totals as a vector of float32.
+    """
+    doubles_type = ir.VectorType(FLOAT64, vector.lanes)
 
-    return _emit(vector(totals, types.int64, vector, types.boolean), build)
+    def emit(
+        builder: ir.IRBuilder, totals: ir.Value, offset: ir.Value, vector: ir.Value, restart: ir.Value
+    ) -> ir.Value:
+        address = address_of(builder, totals, offset, doubles_type)
+        before = builder.select(restart, ir.Constant(doubles_type, None), builder.load(address, align=8))
+        after = builder.fadd(before, builder.fpext(vector, doubles_type))
+        builder.store(after, address, align=8)
+        return builder.fptrunc(after, vector.type)
+
+    return instruction(vector(totals, types.int64, vector, types.boolean), emit)
 
 
 @intrinsic
-def sum_of(_: Any, vector: Any) -> Any:
+def sum_of(_: Context, vector: Vector) -> Instruction:
     """The sum of a vector's lanes."""
-    return _emit(types.float32(vector), lambda b, v: b.extract_element(_halved(b, v, 1), _INT(0)))
+
+    def emit(builder: ir.IRBuilder, vector: ir.Value) -> ir.Value:
+        return builder.extract_element(_emit_fold(builder, vector, 1), INT32(0))
+
+    return instruction(types.float32(vector), emit)
+
+
+def _emit_pair_sums(builder: ir.IRBuilder, x: ir.Value, y: ir.Value, pattern: Sequence[int]) -> ir.Value:
+    """In each four lanes, four sums of a lane and the lane two further on.
+
+    `pattern` names the first lane of each sum: 0 or 1 of `x`, or 4 or 5 for lane 0 or 1 of `y`. Its shuffles
+    stay within each four lanes, which is the cheap kind on every CPU.
+    """
+    lanes = x.type.count
+    pattern_in_both = [pick if pick < 4 else pick - 4 + lanes for pick in pattern]
+    firsts = [start + pick for start in range(0, lanes, 4) for pick in pattern_in_both]
+    seconds = [pick + 2 for pick in firsts]
+    return builder.fadd(_emit_shuffle(builder, x, y, firsts), _emit_shuffle(builder, x, y, seconds))
 
 
 @intrinsic
-def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def four_sums(_: Context, a: Vector, b: Vector, c: Vector, d: Vector) -> Instruction:
     """The sum of each of four vectors, as one vector of four."""
 
-    def merge(builder: Any, x: Any, y: Any, picks: list[int]) -> Any:
-        # The shuffles stay within each four lanes, which is the cheap kind on every CPU.
-        n = x.type.count
-        firsts = [first + pick % 4 + pick // 4 * n for first in range(0, n, 4) for pick in picks]
-        seconds = [pick + 2 for pick in firsts]
-        return builder.fadd(_shuffle(builder, x, y, firsts), _shuffle(builder, x, y, seconds))
+    def emit(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> ir.Value:
+        # Each four lanes of a result hold partial sums of the vectors that its name lists.
+        abab = _emit_pair_sums(builder, a, b, [0, 4, 1, 5])
+        cdcd = _emit_pair_sums(builder, c, d, [0, 4, 1, 5])
+        abcd = _emit_pair_sums(builder, abab, cdcd, [0, 1, 4, 5])
+        return _emit_fold(builder, abcd, 4)
 
-    def build(builder: Any, w: Any, x: Any, y: Any, z: Any) -> Any:
-        pairs = merge(builder, w, x, [0, 4, 1, 5]), merge(builder, y, z, [0, 4, 1, 5])
-        return _halved(builder, merge(builder, *pairs, [0, 1, 4, 5]), 4)
-
-    return _emit(Vector(4)(a, b, c, d), build)
+    return instruction(Vector(4)(a, b, c, d), emit)
 
 
-@intrinsic
-def first_lanes(_: Any, vector: Any, count: Any) -> Any:
-    """`vector` with zeros after its first `count` lanes."""
-
-    def build(b: Any, v: Any, n: Any) -> Any:
-        places = ir.Constant(ir.VectorType(_INT, vector.lanes), list(range(vector.lanes)))
-        wanted = b.icmp_signed("<", places, _repeat(b, b.trunc(n, _INT), vector.lanes))
-        return b.select(wanted, v, ir.Constant(v.type, None))
-
-    return _emit(vector(vector, types.int64), build)
+# Pointers and memory.
 
 
 @intrinsic
-def forget_loads(_: Any) -> Any:
+def at(_: Context, pointer: types.Type, offset: types.Type) -> Instruction:
+    """The address of pointer[offset]."""
+
+    def emit(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value) -> ir.Value:
+        return builder.gep(pointer, [offset])
+
+    return instruction(pointer(pointer, types.int64), emit)
+
+
+@intrinsic
+def load_bytes(_: Context, pointer: types.Type, offset: types.Type) -> Instruction:
+    """The eight bytes from pointer[offset] on as an integer, with the first of them lowest."""
+
+    def emit(builder: ir.IRBuilder, pointer: ir.Value, offset: ir.Value) -> ir.Value:
+        return builder.load(address_of(builder, pointer, offset, INT64), align=1)
+
+    return instruction(types.int64(pointer, types.int64), emit)
+
+
+@intrinsic
+def store_bytes(_: Context, pointer: types.Type, offset: types.Type, value: types.Type) -> Instruction:
+    """Write the eight bytes of an integer, the lowest first, as on every CPU that numba supports."""
+    return instruction(types.none(pointer, types.int64, types.int64), partial(_emit_store, align=1))
+
+
+@intrinsic
+def prefetch(_: Context, pointers: types.Type, offset: types.Type) -> Instruction:
+    """Start to fetch the cache line at pointer[offset], for each of a tuple of pointers."""
+
+    def emit(builder: ir.IRBuilder, pointers: ir.Value, offset: ir.Value) -> None:
+        for pointer in cgutils.unpack_tuple(builder, pointers):
+            address = address_of(builder, pointer, offset, ir.IntType(8))
+            call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *_PREFETCH_OPTIONS)
+
+    return instruction(types.none(pointers, types.int64), emit)
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Context, like: types.CPointer, size: types.IntegerLiteral) -> Instruction:
+    """Room on the stack for a constant number of values, of the type that the pointer `like` points to.
+
+    It becomes registers if every offset into it is a constant.
+    """
+
+    def emit(context: BaseContext, builder: ir.IRBuilder, *_unused: object) -> ir.Value:
+        value_type = context.get_data_type(like.dtype)
+        with builder.goto_entry_block():
+            room = builder.alloca(ir.ArrayType(value_type, size.literal_value))
+            return builder.bitcast(room, value_type.as_pointer())
+
+    return like(like, size), emit
+
+
+@intrinsic
+def forget_loads(_: Context) -> Instruction:
     """Make the compiler read memory again, rather than spill what it has read.
 
     It also keeps the loop around it from being unrolled. No instruction is emitted.
     """
 
-    def build(b: Any) -> None:
-        b.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
+    def emit(builder: ir.IRBuilder) -> None:
+        # Empty assembly that claims to change all memory.
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "~{memory}", [], side_effect=True)
 
-    return _emit(types.none(), build)
-
-
-@intrinsic
-def prefetch(_: Any, pointers: Any, offset: Any) -> Any:
-    """Start to fetch the cache line at pointer[offset], for each of a tuple of pointers."""
-
-    def build(b: Any, each: Any, i: Any) -> None:
-        for p in cgutils.unpack_tuple(b, each):
-            address = _address(b, p, i, ir.IntType(8))
-            _call(b, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
-
-    return _emit(types.none(pointers, types.int64), build)
-
-
-@intrinsic(prefer_literal=True)
-def stack(_: Any, like: Any, size: Any) -> Any:
-    """Room for a constant number of the values that the pointer `like` points to.
-
-    It becomes registers if every offset into it is a constant.
-    """
-
-    def build(context: Any, b: Any, *_unused: Any) -> Any:
-        value = context.get_data_type(like.dtype)
-        with b.goto_entry_block():
-            return b.bitcast(b.alloca(ir.ArrayType(value, size.literal_value)), value.as_pointer())
-
-    return like(like, size), build
+    return instruction(types.none(), emit)
 
 
 @intrinsic
-def in_register(_: Any, pointer: Any) -> Any:
+def in_register(_: Context, pointer: types.Type) -> Instruction:
     """The same pointer, in one register. The compiler would otherwise keep a base and an offset in two."""
-    same = pointer(pointer)
-    return _emit(same, lambda b, p: b.asm(ir.FunctionType(p.type, [p.type]), "", "=r,0", [p], False))
 
+    def emit(builder: ir.IRBuilder, pointer: ir.Value) -> ir.Value:
+        # Empty assembly that claims to change the register, so the compiler forgets how it was worked out.
+        function_type = ir.FunctionType(pointer.type, [pointer.type])
+        return builder.asm(function_type, "", "=r,0", [pointer], side_effect=False)
 
-@intrinsic
-def atomic_add(_: Any, counter: Any, amount: Any) -> Any:
-    """Add to counter[0], and give what it was. A thread that sees the sum sees this one's writes too."""
-    return _emit(types.int64(counter, types.int64), lambda b, p, n: b.atomic_rmw("add", p, n, "acq_rel"))
-
-
-@intrinsic
-def atomic_load(_: Any, counter: Any) -> Any:
-    return _emit(types.int64(counter), lambda b, p: b.load_atomic(p, "acquire", 8))
-
-
-@intrinsic
-def as_pointer(_: Any, address: Any) -> Any:
-    return _emit(types.CPointer(types.int64)(types.int64), lambda b, i: b.inttoptr(i, _LONG.as_pointer()))
-
-
-@intrinsic
-def call_kernel(_: Any, address: Any, packed: Any, thread: Any, block: Any, first: Any, end: Any) -> Any:
-    def build(b: Any, target: Any, *arguments: Any) -> None:
-        entry_type = ir.FunctionType(cgutils.voidptr_t, [argument.type for argument in arguments])
-        b.call(b.inttoptr(target, entry_type.as_pointer()), arguments)
-
-    return _emit(types.none(types.int64, packed, *[types.int64] * 4), build)
+    return instruction(pointer(pointer), emit)

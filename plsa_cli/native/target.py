@@ -2,13 +2,20 @@
 
 import os
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-# In the search for neighbours: the SIMD vectors across a cell, so that four rows' sums fit AVX2's registers;
-# the rows that stay in the cache while each cell of a group meets them; and the locks that guard the lists.
-CELL_VECTORS, CHUNK, LOCKS = 3, 1024, 4096
+from plsa_cli.native.layouts import CELL_VECTORS, CHUNK, LOCKS  # noqa: F401
+
+if TYPE_CHECKING:
+    from llvmlite.binding import TargetMachine
+
 # The ratings whose posteriors are worked out together.
 RATINGS_RUN = 32
+
+# The float32 in a SIMD register.
+_NEON_LANES = 4
+_AVX_LANES = 8
+_AVX512_LANES = 16
 
 
 class Target(NamedTuple):
@@ -18,7 +25,8 @@ class Target(NamedTuple):
     cpu: str
     features: str
 
-    def machine(self) -> Any:
+    def machine(self) -> "TargetMachine":
+        """LLVM's code generator for this CPU."""
         from llvmlite import binding as llvm
 
         llvm.initialize_all_targets()
@@ -34,19 +42,40 @@ def host() -> Target:
     """This machine's CPU, unless NUMBA_CPU_NAME and NUMBA_CPU_FEATURES name another."""
     from llvmlite import binding as llvm
 
-    cpu = os.environ.get("NUMBA_CPU_NAME")
-    features = os.environ.get("NUMBA_CPU_FEATURES", "" if cpu else llvm.get_host_cpu_features().flatten())
-    return Target(llvm.get_process_triple(), cpu or llvm.get_host_cpu_name(), features)
+    named_cpu = os.environ.get("NUMBA_CPU_NAME")
+    # A CPU's name implies its features.
+    default_features = "" if named_cpu else llvm.get_host_cpu_features().flatten()
+    return Target(
+        triple=llvm.get_process_triple(),
+        cpu=named_cpu or llvm.get_host_cpu_name(),
+        features=os.environ.get("NUMBA_CPU_FEATURES", default_features),
+    )
 
 
 @cache
 def vector_lanes() -> int:
-    """The floats in the kernels' widest vector. Any of the numbers runs on any CPU, and one is fastest."""
-    natural = 16 if "+avx512f" in host().features.split(",") else 8 if "x86" in host().triple else 4
-    return {"4": 4, "8": 8, "16": 16}.get(os.environ.get("PLSA_VECTOR_LANES", ""), natural)
+    """The floats in the kernels' widest vector: as many as fit this CPU's registers.
+
+    PLSA_VECTOR_LANES may choose 4, 8 or 16 instead. Each of those runs on any CPU, only more slowly.
+    """
+    chosen = os.environ.get("PLSA_VECTOR_LANES", "")
+    if chosen in map(str, (_NEON_LANES, _AVX_LANES, _AVX512_LANES)):
+        return int(chosen)
+    if "+avx512f" in host().features.split(","):
+        return _AVX512_LANES
+    return _AVX_LANES if "x86" in host().triple else _NEON_LANES
 
 
 def width_for(n_topics: int) -> int:
-    """The floats in a row of `n_topics`, once it is padded to whole vectors."""
-    multiple = 4 if n_topics <= 4 else 8 if n_topics <= 8 else max(8, vector_lanes())
-    return -(-n_topics // multiple) * multiple
+    """The floats in a row of `n_topics`, once it is padded to whole vectors.
+
+    A few topics fit one short vector. More are padded to a multiple of 8, or of 16 with AVX-512.
+    """
+    if n_topics <= _NEON_LANES:
+        multiple = _NEON_LANES
+    elif n_topics <= _AVX_LANES:
+        multiple = _AVX_LANES
+    else:
+        multiple = max(_AVX_LANES, vector_lanes())
+    n_vectors = (n_topics + multiple - 1) // multiple
+    return n_vectors * multiple

@@ -1,4 +1,7 @@
-"""`python -m tests.native.assembly TARGET...` prints the kernels' assembly for each, as a JSON list."""
+"""`python -m tests.native.assembly TARGET...` prints the kernels' assembly for each, as a JSON list.
+
+A TARGET is the three fields of a `Target`, as JSON too.
+"""
 
 import json
 import sys
@@ -14,5 +17,6 @@ def assembly_for(target, portable):
 
 
 if __name__ == "__main__":
-    _, portable = compiler.translated()
-    print(json.dumps([assembly_for(Target(*json.loads(target)), portable) for target in sys.argv[1:]]))
+    targets = [Target(*json.loads(argument)) for argument in sys.argv[1:]]
+    portable = compiler.translated().module
+    print(json.dumps([assembly_for(target, portable) for target in targets]))

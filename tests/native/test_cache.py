@@ -13,17 +13,18 @@ from plsa_cli.native import cache
 from tests.helpers import PLSA, SAMPLES, error, plsa, snapshots_in, write
 
 
+def started(arguments, env):
+    return subprocess.Popen([*PLSA, *arguments], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+
+
 def test_first_runs_at_once_compile_once_and_a_damaged_cache_is_rebuilt(tmp_path):
     env = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "LC_ALL": "C"}
     train = ["train", str(SAMPLES / "corpus.txt"), "4", "5"]
-    runs = [
-        subprocess.Popen(
-            [*PLSA, *train, "-m", f"m{i}"], env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
-        )
-        for i in range(3)
-    ]
-    assert sum(b"compiling" in run.communicate()[1] for run in runs) == 1
+    runs = [started([*train, "-m", f"m{i}"], env) for i in range(3)]
+    stderrs = [run.communicate()[1] for run in runs]
+    assert sum(b"compiling" in stderr for stderr in stderrs) == 1
     assert [run.returncode for run in runs] == [0, 0, 0]
+
     (cached,) = (tmp_path / "cache" / "plsa").glob("kernels-*")
     cached.write_bytes(cached.read_bytes()[:-100] + bytes(100))
     assert "compiling" in plsa(*train, env=env).stderr
@@ -60,13 +61,14 @@ def test_no_noise_and_no_numba_setting_reaches_the_cache(tmp_path):
     assert snapshots_in("model") == snapshots_in("later") == snapshots_in("usual")
 
 
-@pytest.mark.parametrize(
-    "ending", ["os._exit(0)", "os.write(int(sys.orig_argv[-1]), b'x' * 99); os._exit(0)"]
-)
+WRITES_NOTHING = "os._exit(0)"
+WRITES_RUBBISH = "os.write(int(sys.orig_argv[-1]), b'x' * 99); os._exit(0)"
+
+
+@pytest.mark.parametrize("ending", [WRITES_NOTHING, WRITES_RUBBISH])
 def test_a_compiler_that_ends_early_leaves_nothing_in_the_cache(ending, tmp_path):
-    write(
-        "site/sitecustomize.py", f"import os, sys\nif 'plsa_cli.native.compiler' in sys.orig_argv: {ending}\n"
-    )
+    only_in_compiler = f"import os, sys\nif 'plsa_cli.native.compiler' in sys.orig_argv: {ending}\n"
+    write("site/sitecustomize.py", only_in_compiler)
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": "site"}
     assert "could not be compiled" in error("train", SAMPLES / "corpus.txt", env=env)
     assert not list((tmp_path / "cache").rglob("kernels-*"))

@@ -12,7 +12,8 @@ from plsa_cli.native.cache import compiler_environment
 from plsa_cli.native.target import Target
 from tests.helpers import ROOT
 
-X86, ARM = "x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"
+X86 = "x86_64-unknown-linux-gnu"
+ARM = "aarch64-unknown-linux-gnu"
 # By the lanes of a vector: the CPUs, and each width up to 64.
 TARGETS = {
     16: [Target(X86, "znver5", ""), Target(X86, "skylake-avx512", "")],
@@ -20,23 +21,38 @@ TARGETS = {
     4: [Target(ARM, "neoverse-n1", ""), Target(ARM, "neoverse-v2", "")],
 }
 WIDTHS = {16: [4, 8, 16, 32, 48, 64], 8: [4, *range(8, 65, 8)], 4: [4, *range(8, 65, 8)]}
-PREFETCH, DIVISION = r"\b(prefetcht0|prfm)\b", r"\b(vdiv[ps]s|fdiv)\b"
+# Instructions, as either kind of CPU spells them.
+PREFETCH = r"\b(prefetcht0|prfm)\b"
+DIVISION = r"\b(vdiv[ps]s|fdiv)\b"
 STACK = r"Spill|Reload|%rsp|\[sp\b|\b(push|pop|call)q?\b|\bblr?\b"
+
+
+def label_of(block):
+    """The label that a basic block starts with, such as BB3_7, or None."""
+    label = re.match(r"\.L(\w+):", block)
+    return label[1] if label else None
+
+
+def loop_header_of(block):
+    """The label of the first block of the loop that `block` is in. That block has no comment to name it."""
+    comment = re.search(r"in Loop: Header=(\w+)", block)
+    return comment[1] if comment else label_of(block)
 
 
 def loops_of(assembly, function):
     """The text of each innermost loop of `function`, and under None all the rest, by LLVM's own comments."""
     body = re.search(rf"^{function}:.*?^\.Lfunc_end", assembly, re.MULTILINE | re.DOTALL)[0]
     blocks = re.split(r"^(?=\.LBB\w+:|(?:#|//) %bb\.)", body, flags=re.MULTILINE)
-    innermost = {block[2 : block.index(":")] for block in blocks if "This Inner Loop Header" in block}
+    innermost = {label_of(block) for block in blocks if "This Inner Loop Header" in block}
     loops = defaultdict(str)
     for block in blocks:
-        header = re.search(r"in Loop: Header=(\w+)", block) or re.match(r"\.L(\w+):", block)
-        loops[header[1] if header and header[1] in innermost else None] += block
+        header = loop_header_of(block)
+        loops[header if header in innermost else None] += block
     return loops
 
 
 def faults_of(assembly, width):
+    """What would slow the loop over non-zeros in the kernel for `width`, where 0 stands for any width."""
     loops = loops_of(assembly, f"plsa_half_step_{width}")
     # Only the loop over non-zeros prefetches, and it divides. An inner loop would part the two.
     over_non_zeros = {name: text for name, text in loops.items() if re.search(PREFETCH, text)}
@@ -57,8 +73,8 @@ def test_the_loop_over_non_zeros_has_no_inner_loop_and_no_stack_traffic(lanes):
         check=True,
     )
     for target, assembly in zip(TARGETS[lanes], json.loads(child.stdout), strict=True):
-        faults = {width: found for width in WIDTHS[lanes] if (found := faults_of(assembly, width))}
-        assert not faults, target.cpu
+        for width in WIDTHS[lanes]:
+            assert not faults_of(assembly, width), (target.cpu, width)
         # The kernel for any width does loop over the topics, and the check must see that.
         assert faults_of(assembly, 0)
         if lanes == 16:

@@ -15,20 +15,21 @@ from tests.helpers import PLSA, ROOT, SAMPLES
 on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 CPU")
 
 
-def step_tests(tmp_path, **variables):
+def assert_step_tests_pass(tmp_path, **variables):
+    """Run the tests of the EM step on kernels that are compiled afresh with these environment variables."""
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/em/test_step.py"]
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), **variables}
-    done = subprocess.run([*command, "-k", "not million"], env=env, cwd=ROOT, capture_output=True)
-    assert done.returncode == 0, done.stdout.decode()
+    child = subprocess.run([*command, "-k", "not million"], env=env, cwd=ROOT, capture_output=True)
+    assert child.returncode == 0, child.stdout.decode()
 
 
 @on_x86
 def test_the_kernels_are_right_with_no_avx_and_four_lanes(tmp_path):
-    step_tests(tmp_path, NUMBA_CPU_NAME="x86-64", PLSA_VECTOR_LANES="4")
+    assert_step_tests_pass(tmp_path, NUMBA_CPU_NAME="x86-64", PLSA_VECTOR_LANES="4")
 
 
 def test_the_kernels_are_right_with_the_other_wide_vector(tmp_path):
-    step_tests(tmp_path, PLSA_VECTOR_LANES="8" if vector_lanes() == 16 else "16")
+    assert_step_tests_pass(tmp_path, PLSA_VECTOR_LANES="8" if vector_lanes() == 16 else "16")
 
 
 @on_x86
@@ -40,6 +41,6 @@ def test_a_cpu_without_avx2_is_told_what_to_install():
     command = ["qemu-x86_64", "-cpu", "Nehalem", *PLSA, "train", SAMPLES / "corpus.txt"]
     # This variable would make BLAS use the real CPU's instructions on the emulated one.
     env = {name: value for name, value in os.environ.items() if name != "OPENBLAS_CORETYPE"}
-    done = subprocess.run(command, capture_output=True, text=True, env=env)
-    assert done.returncode == 1
-    assert 'pip install "polars[rtcompat]"' in done.stderr.splitlines()[-1]
+    child = subprocess.run(command, capture_output=True, text=True, env=env)
+    assert child.returncode == 1
+    assert 'pip install "polars[rtcompat]"' in child.stderr.splitlines()[-1]

@@ -1,1 +1,1 @@
-"""Kernel sources. Only the compiler imports these; everything else calls `loader.kernels()`."""
+"""The kernels' sources. Only the compiler imports these; everything else goes through `native/calls/`."""

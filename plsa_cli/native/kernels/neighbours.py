@@ -1,128 +1,114 @@
-"""The nearest neighbours of unit vectors. `query.neighbours` explains the method.
+"""Comparing cells of unit vectors with other vectors, to fill each vector's list of nearest neighbours.
 
-A cell is CELL consecutive vectors of `order`. Packed as a panel, width x CELL, it meets four other vectors at
-a time. A dot product adds its terms in one order, so a score never depends on the threads or the cells.
+A cell is up to CELL vectors. They are transposed into a panel, width x CELL, so that each has a SIMD lane,
+and the panel meets four other vectors at a time. A dot product adds its terms in one order, so a cosine never
+depends on the threads or the cells.
 
-The lists are shared by all threads. Row i of `keys` has vector i's best `k` so far, best first, and bars[i]
-is the score that a newcomer needs.
+`simd.forget_loads` stands in the loops that the compiler must not unroll.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from plsa_cli.native import simd
+from plsa_cli.native.atomics import acquire, release
 from plsa_cli.native.jit import F32, I32, I64, Single, inline, kernel
-from plsa_cli.native.kernels.ranking import id_of, key_of, score_of, select
+from plsa_cli.native.kernels.cells import CELL, dot, prefetch_row
+from plsa_cli.native.kernels.ranking import key_of, score_of
+from plsa_cli.native.layouts import CHUNK, LOCK_SIZE, LOCKS
 from plsa_cli.native.simd import LANES, at, load, multiply_add, splat, store, zeros
-from plsa_cli.native.target import CELL_VECTORS, CHUNK, LOCKS
 
-f32 = np.float32
-CELL = CELL_VECTORS * LANES
+ONE = np.float32(1)
 FOUR_CELLS = 4 * CELL
-MEANS_STEPS = 96  # vectors that move the two centres of a split
-SLACK = 3e-5  # more than the rounding of a cosine
+# A threshold that no cosine reaches.
+UNREACHABLE = np.float32(2)
+# More than the rounding of a cosine. The bounds are this much too wide, so that they lose no neighbour.
+SLACK = np.float32(3e-5)
+# Keeps the centre of a cell of zero vectors from being divided by 0.
+LEAST_SQUARED_NORM = np.float32(1e-30)
+# While four vectors are compared, the four that come two turns later are asked for.
+PREFETCH_DISTANCE = 8
+
+
+class Lists(NamedTuple):
+    """The lists of neighbours, which all threads share."""
+
+    k: int
+    # Vectors x k: the ranking keys of each vector's best so far, best first.
+    keys: I64
+    # The cosine that a newcomer to each list needs.
+    thresholds: F32
+    locks: I64
+
+
+class Cell(NamedTuple):
+    """The ids of up to CELL vectors, and room for their panel."""
+
+    members: I32
+    n_members: int
+    panel: F32
+
+
+class Angle(NamedTuple):
+    cosine: Single
+    sine: Single
+
+
+class Extent(NamedTuple):
+    """How far a cell extends from its centre, as the cosines of two angles."""
+
+    # To its furthest member.
+    radius: Single
+    # To the furthest vector that could still enter the list of a member.
+    reach: Single
 
 
 @inline
-def _dot(a: F32, b: F32, width: int) -> Single:
-    total, whole = zeros(LANES), width - width % LANES
-    for z in range(0, whole, LANES):
-        total = multiply_add(load(a, z, total), load(b, z, total), total)
-    dot = simd.sum_of(total)
-    for z in range(whole, width):
-        simd.forget_loads()
-        dot += a[z] * b[z]
-    return dot
+def _cell_at(ids: I32, n_ids: int, start: int, panel: F32) -> Cell:
+    """The cell that begins at ids[start]."""
+    return Cell(members=at(ids, start), n_members=min(CELL, n_ids - start), panel=panel)
 
 
 @inline
-def _fetch(row: F32, width: int) -> None:
-    for z in range(0, min(width + 15, 128), 16):
-        simd.forget_loads()
-        simd.prefetch((row,), z)
+def _member_in_lane(cell: Cell, lane: int) -> int:
+    """The id in `lane`. The last member also fills the lanes that are left over."""
+    return cell.members[min(lane, cell.n_members - 1)]
 
 
 @inline
-def _two_means(vectors: F32, width: int, keys: I64, n: int, seed: int, centres: F32) -> Single:
-    """Leave in `centres` the normal of a plane between two means of the vectors `keys`. Gives its offset."""
-    one, other, sizes = centres, at(centres, width), (0, 0)
-    for z in range(2 * width):
-        centres[z] = 0
-    squares = f32(0), f32(0)
-    for step in range(min(MEANS_STEPS, n // 2)):
-        seed = seed * 6364136223846793005 + 1442695040888963407
-        row = at(vectors, id_of(keys[(seed >> 33 & 0x7FFFFFFF) % n]) * width)
-        gap = 2 * (_dot(row, one, width) - _dot(row, other, width)) - squares[0] + squares[1]
-        is_one = step == 0 or (step > 1 and gap > 0)
-        sizes = sizes[0] + is_one, sizes[1] + (not is_one)
-        centre, rate = one if is_one else other, f32(1) / f32(sizes[0] if is_one else sizes[1])
-        for z in range(width):
-            centre[z] += rate * (row[z] - centre[z])
-        square = _dot(centre, centre, width)
-        squares = (square, squares[1]) if is_one else (squares[0], square)
-    for z in range(width):
-        one[z] -= other[z]
-    return (squares[0] - squares[1]) / 2
-
-
-@kernel
-def order_by_cell(
-    vectors: F32, width: int, n_vectors: int, seed: int, order: I32, keys: I64, centres: F32
-) -> None:
-    """Fill `order` so that each cell is of close vectors, by splitting them in two again and again.
-
-    `keys` has room for n_vectors + 256, and `centres` for two vectors.
-    """
-    for i in range(n_vectors):
-        keys[i] = key_of(f32(0), i)
-    ends, depth, first = at(keys, n_vectors), 0, 0
-    ends[0] = n_vectors
-    while depth >= 0:
-        end = ends[depth]
-        if end - first <= CELL:
-            first, depth = end, depth - 1
-            continue
-        offset = _two_means(vectors, width, at(keys, first), end - first, seed + first * 8191 + end, centres)
-        n_cells, ahead = (end - first + CELL - 1) // CELL, 0
-        for p in range(first, end):
-            _fetch(at(vectors, id_of(keys[min(p + 8, end - 1)]) * width), width)
-            side = _dot(at(vectors, id_of(keys[p]) * width), centres, width)
-            keys[p] = key_of(side, id_of(keys[p]))
-            ahead += side > offset
-        fewest = max(n_cells // 8, 1)
-        middle = first + CELL * min(max((ahead + CELL // 2) // CELL, fewest), n_cells - fewest)
-        select(keys, first, end, middle)
-        depth += 1
-        ends[depth] = middle
-    for i in range(n_vectors):
-        order[i] = id_of(keys[i])
-
-
-@inline
-def _pack(panel: F32, vectors: F32, width: int, members: I32, n: int) -> None:
+def _fill_panel(cell: Cell, vectors: F32, width: int) -> None:
     for lane in range(CELL):
         simd.forget_loads()
-        row = at(vectors, members[min(lane, n - 1)] * width)
+        row = at(vectors, _member_in_lane(cell, lane) * width)
         for z in range(width):
             simd.forget_loads()
-            panel[z * CELL + lane] = row[z]
+            cell.panel[z * CELL + lane] = row[z]
 
 
 @inline
-def _four_dots(panel: F32, vectors: F32, width: int, ids: I32, left: int, dots: F32) -> None:
-    """dots[j * CELL + lane], for the next four of the `left` ids. The last stands for missing ones."""
-    zero, sums = zeros(LANES), simd.stack(panel, FOUR_CELLS)
-    a, b = at(vectors, ids[0] * width), at(vectors, ids[min(1, left - 1)] * width)
-    c, d = at(vectors, ids[min(2, left - 1)] * width), at(vectors, ids[min(3, left - 1)] * width)
-    for j in range(8, min(12, left)):
-        _fetch(at(vectors, ids[j] * width), width)
+def _four_dots(panel: F32, vectors: F32, width: int, ids: I32, n_ids: int, dots: F32) -> None:
+    """Set dots[j * CELL + lane] to the dot product of a lane of `panel` with vector ids[j], for j below 4.
+
+    If there are fewer than four ids, the last stands for the missing ones.
+    """
+    rows = (
+        at(vectors, ids[0] * width),
+        at(vectors, ids[min(1, n_ids - 1)] * width),
+        at(vectors, ids[min(2, n_ids - 1)] * width),
+        at(vectors, ids[min(3, n_ids - 1)] * width),
+    )
+    for j in range(PREFETCH_DISTANCE, min(PREFETCH_DISTANCE + 4, n_ids)):
+        prefetch_row(at(vectors, ids[j] * width), width)
+    zero = zeros(LANES)
+    # The compiler keeps these in registers.
+    sums = simd.stack(panel, FOUR_CELLS)
     for v in range(0, FOUR_CELLS, LANES):
         store(sums, v, zero)
     for z in range(width):
         for j in range(4):
-            factor = splat((a, b, c, d)[j][z], zero)
+            factor = splat(rows[j][z], zero)
             for v in range(0, CELL, LANES):
                 total = multiply_add(load(panel, z * CELL + v, zero), factor, load(sums, j * CELL + v, zero))
                 store(sums, j * CELL + v, total)
@@ -131,19 +117,20 @@ def _four_dots(panel: F32, vectors: F32, width: int, ids: I32, left: int, dots: 
 
 
 @inline
-def _insert(lists: Any, owner: int, score: Single, other: int) -> None:
-    k, keys, bars, locks = lists
-    row, key = at(keys, owner * k), key_of(score, other)
-    if score < bars[owner] or key <= row[k - 1]:
+def _insert(lists: Lists, owner: int, cosine: Single, neighbour: int) -> None:
+    """Put `neighbour` into the list of `owner`, unless it is too far or is there already."""
+    k = lists.k
+    row = at(lists.keys, owner * k)
+    key = key_of(cosine, neighbour)
+    # Most candidates fail these tests, which need no lock, since a list only ever gets better.
+    if cosine < lists.thresholds[owner] or key <= row[k - 1]:
         return
-    place = 0
     for p in range(k):
         if row[p] == key:
             return
-    lock = at(locks, owner % LOCKS * 2)
-    ticket = simd.atomic_add(lock, 1)
-    while simd.atomic_load(at(lock, 1)) != ticket:
-        simd.sched_yield()
+    lock = at(lists.locks, owner % LOCKS * LOCK_SIZE)
+    acquire(lock)
+    place = 0
     while place < k and row[place] > key:
         place += 1
     if place < k and row[place] != key:
@@ -151,39 +138,54 @@ def _insert(lists: Any, owner: int, score: Single, other: int) -> None:
             simd.forget_loads()
             row[p] = row[p - 1]
         row[place] = key
-        # An empty place reads as NaN.
-        if score_of(row[k - 1]) > bars[owner]:
-            bars[owner] = score_of(row[k - 1])
-    simd.atomic_add(at(lock, 1), 1)
+        # While the list has an empty place, this is NaN and the threshold stays.
+        worst_cosine = score_of(row[k - 1])
+        if worst_cosine > lists.thresholds[owner]:
+            lists.thresholds[owner] = worst_cosine
+    release(lock)
 
 
 @inline
-def _compare(cell: Any, vectors: F32, width: int, others: I32, n_others: int, lists: Any, both: int) -> None:
-    """Offer each of `others` to the lists of the cell's members and, with `both`, the members to theirs."""
-    panel, members, n_members = cell
-    zero, bars, dots, own = zeros(LANES), lists[2], simd.stack(panel, FOUR_CELLS), simd.stack(panel, CELL)
+def _lanes_that_reach(cosines: F32, lane_thresholds: F32, other_threshold: Single) -> int:
+    """A bit for each of CELL `cosines` that reaches either its lane's threshold or `other_threshold`."""
+    zero = zeros(LANES)
+    in_every_lane = splat(other_threshold, zero)
+    bits = 0
+    for v in range(0, CELL, LANES):
+        part = load(cosines, v, zero)
+        bits |= (simd.reached(part, load(lane_thresholds, v, zero)) | simd.reached(part, in_every_lane)) << v
+    return bits
+
+
+@inline
+def _compare(
+    cell: Cell, vectors: F32, width: int, others: I32, n_others: int, lists: Lists, is_mutual: bool
+) -> None:
+    """Offer `others` to the lists of the cell's members and, if `is_mutual`, the members to their lists."""
+    cosines = simd.stack(vectors, FOUR_CELLS)
+    lane_thresholds = simd.stack(vectors, CELL)
     for lane in range(CELL):
         simd.forget_loads()
-        own[lane] = bars[members[min(lane, n_members - 1)]]
+        lane_thresholds[lane] = lists.thresholds[_member_in_lane(cell, lane)]
+    filled_lanes = (1 << cell.n_members) - 1
     for first in range(0, n_others, 4):
-        _four_dots(panel, vectors, width, at(others, first), n_others - first, dots)
+        _four_dots(cell.panel, vectors, width, at(others, first), n_others - first, cosines)
         for j in range(min(4, n_others - first)):
             simd.forget_loads()
-            other, hits = others[first + j], 0
-            bar = splat(bars[other] if both else f32(2), zero)
-            for v in range(0, CELL, LANES):
-                dot = load(dots, j * CELL + v, zero)
-                hits |= (simd.reached(dot, load(own, v, zero)) | simd.reached(dot, bar)) << v
-            hits &= (1 << n_members) - 1
+            other = others[first + j]
+            other_threshold = lists.thresholds[other] if is_mutual else UNREACHABLE
+            hits = _lanes_that_reach(at(cosines, j * CELL), lane_thresholds, other_threshold) & filled_lanes
             while hits:
+                # Take the lowest bit, and clear it.
                 lane = trailing_zeros(hits)
                 hits &= hits - 1
-                score, member = min(dots[j * CELL + lane], f32(1)), members[lane]
+                cosine = min(cosines[j * CELL + lane], ONE)
+                member = cell.members[lane]
                 if member != other:
-                    _insert(lists, member, score, other)
-                    own[lane] = bars[member]
-                    if both:
-                        _insert(lists, other, score, member)
+                    _insert(lists, member, cosine, other)
+                    lane_thresholds[lane] = lists.thresholds[member]
+                    if is_mutual:
+                        _insert(lists, other, cosine, member)
 
 
 @kernel
@@ -201,46 +203,56 @@ def compare_cells(
     window: int,
     panel: F32,
 ) -> None:
-    """Each cell of `members` meets all `others`, for its own lists.
+    """Compare each cell of the ids `members` with all `others`. Only the members' lists change.
 
-    With a `window`, the members are the first of the others, and a cell meets that many, from its own start.
+    With a `window` above 0, the members must be the first of the others. A cell then meets only that many
+    others, from its own start on, and the lists of both sides change. `panel` is scratch, width x CELL.
     """
+    lists = Lists(k=k, keys=keys, thresholds=thresholds, locks=locks)
     for start in range(0, n_members, CELL):
-        cell, lists = (panel, at(members, start), min(CELL, n_members - start)), (k, keys, thresholds, locks)
-        first, count = (start, min(window, n_others - start)) if window else (0, n_others)
-        _pack(panel, vectors, width, cell[1], cell[2])
-        _compare(cell, vectors, width, at(others, first), count, lists, window > 0)
+        cell = _cell_at(members, n_members, start, panel)
+        first_met = start if window else 0
+        n_met = min(window, n_others - start) if window else n_others
+        _fill_panel(cell, vectors, width)
+        _compare(cell, vectors, width, at(others, first_met), n_met, lists, is_mutual=window > 0)
 
 
 @inline
-def _angle(cosine: Single) -> Any:
-    """The cosine and the sine of an angle that is a little wider, and a right one at most."""
-    cosine = max(min(cosine, f32(1)) - f32(SLACK), f32(0))
-    return cosine, simd.sqrt(f32(1) - cosine * cosine)
+def _widened_angle(cosine: Single) -> Angle:
+    """The angle that has `cosine`, made a little wider, but no wider than a right angle."""
+    cosine = max(min(cosine, ONE) - SLACK, np.float32(0))
+    return Angle(cosine=cosine, sine=simd.sqrt(ONE - cosine * cosine))
 
 
 @inline
-def _cosine_of_sum(a: Any, b: Any) -> Single:
-    return a[0] * b[0] - a[1] * b[1] - f32(SLACK)
+def _cosine_of_sum(a: Angle, b: Angle) -> Single:
+    """A little less than cos(a + b)."""
+    return a.cosine * b.cosine - a.sine * b.sine - SLACK
 
 
 @inline
-def _find_centre(cell: Any, vectors: F32, width: int, bars: F32, centre: F32) -> Any:
-    """Gives the cell's radius, and the least cosine with `centre` that any member's neighbour can have."""
-    panel, members, n_members = cell
+def _find_centre(cell: Cell, width: int, centre: F32) -> None:
+    """Set `centre` to the unit vector in the direction of the mean of the cell's panel."""
     for z in range(width):
         centre[z] = 0
-        for lane in range(n_members):
-            centre[z] += panel[z * CELL + lane]
-    scale = f32(1) / simd.sqrt(max(_dot(centre, centre, width), f32(1e-30)))
+        for lane in range(cell.n_members):
+            centre[z] += cell.panel[z * CELL + lane]
+    scale = ONE / simd.sqrt(max(dot(centre, centre, width), LEAST_SQUARED_NORM))
     for z in range(width):
         centre[z] *= scale
-    radius = reach = f32(1)
-    for lane in range(n_members):
-        cosine = _dot(at(vectors, members[lane] * width), centre, width)
+
+
+@inline
+def _extent_of(cell: Cell, vectors: F32, width: int, thresholds: F32, centre: F32) -> Extent:
+    radius = ONE
+    reach = ONE
+    for lane in range(cell.n_members):
+        cosine = dot(at(vectors, cell.members[lane] * width), centre, width)
         radius = min(radius, cosine)
-        reach = min(reach, _cosine_of_sum(_angle(cosine), _angle(bars[members[lane]])))
-    return radius, reach
+        to_member = _widened_angle(cosine)
+        member_to_newcomer = _widened_angle(thresholds[cell.members[lane]])
+        reach = min(reach, _cosine_of_sum(to_member, member_to_newcomer))
+    return Extent(radius=radius, reach=reach)
 
 
 @kernel
@@ -258,45 +270,54 @@ def compare_within_reach(
     end: int,
     scratch: F32,
 ) -> None:
-    """The CELL cells from order[group_start] meet those of order[first:end] that do not come before them.
+    """Compare the group of CELL cells from order[group_start] with order[first:end], for both sides' lists.
 
-    A cell skips a vector that is too far from its centre for either to enter the other's list. `scratch` has
-    room for CELL + 2, and after those for CHUNK x CELL floats.
+    A cell skips the vectors that come before it in `order`. By the triangle inequality for angles, it also
+    skips a vector that is too far from its centre for either to enter the other's list.
+
+    `scratch` has room for CELL + 2 panels, and after those for CHUNK x CELL floats.
     """
-    size, n_cells = width * CELL, min(CELL, (min(n_vectors, end) - group_start + CELL - 1) // CELL)
-    centres, centre = at(scratch, CELL * size), at(scratch, (CELL + 1) * size)
-    radii, reaches = simd.stack(thresholds, CELL), simd.stack(thresholds, CELL)
-    cosines, sines, others = (
-        simd.stack(thresholds, CHUNK),
-        simd.stack(thresholds, CHUNK),
-        simd.stack(order, CHUNK),
-    )
-    closeness = at(scratch, (CELL + 2) * size)
+    lists = Lists(k=k, keys=keys, thresholds=thresholds, locks=locks)
+    panel_size = width * CELL
+    panels = scratch
+    panel_of_centres = at(scratch, CELL * panel_size)
+    centre = at(scratch, (CELL + 1) * panel_size)
+    # CHUNK x CELL: the cosine of each vector of a chunk with each cell's centre.
+    to_centres = at(scratch, (CELL + 2) * panel_size)
+
+    # Prepare each cell's panel, centre and extent.
+    n_cells = min(CELL, (min(n_vectors, end) - group_start + CELL - 1) // CELL)
+    radii = simd.stack(vectors, CELL)
+    reaches = simd.stack(vectors, CELL)
     for c in range(n_cells):
-        cell = (
-            at(scratch, c * size),
-            at(order, group_start + c * CELL),
-            min(CELL, n_vectors - group_start - c * CELL),
-        )
-        _pack(cell[0], vectors, width, cell[1], cell[2])
-        radii[c], reaches[c] = _find_centre(cell, vectors, width, thresholds, centre)
+        cell = _cell_at(order, n_vectors, group_start + c * CELL, at(panels, c * panel_size))
+        _fill_panel(cell, vectors, width)
+        _find_centre(cell, width, centre)
+        radii[c], reaches[c] = _extent_of(cell, vectors, width, thresholds, centre)
         for z in range(width):
-            centres[z * CELL + c] = centre[z]
-    for chunk in range(first, end, CHUNK):
-        ids, count = at(order, chunk), min(CHUNK, end - chunk)
-        for p in range(0, count, 4):
-            _four_dots(centres, vectors, width, at(ids, p), count - p, at(closeness, p * CELL))
-        for p in range(count):
-            cosines[p], sines[p] = _angle(thresholds[ids[p]])
+            panel_of_centres[z * CELL + c] = centre[z]
+
+    threshold_cosines = simd.stack(vectors, CHUNK)
+    threshold_sines = simd.stack(vectors, CHUNK)
+    within_reach = simd.stack(order, CHUNK)
+    for chunk_start in range(first, end, CHUNK):
+        # For a chunk of the others, find each one's cosine with every centre, and the angle of its threshold.
+        ids = at(order, chunk_start)
+        n_ids = min(CHUNK, end - chunk_start)
+        for p in range(0, n_ids, 4):
+            _four_dots(panel_of_centres, vectors, width, at(ids, p), n_ids - p, at(to_centres, p * CELL))
+        for p in range(n_ids):
+            threshold_cosines[p], threshold_sines[p] = _widened_angle(thresholds[ids[p]])
+
+        # Each cell meets those of the chunk that could enter a member's list, or take a member into theirs.
         for c in range(n_cells):
-            radius, n_others = _angle(radii[c]), 0
-            for p in range(max(group_start + c * CELL - chunk, 0), count):
-                others[n_others] = ids[p]
-                needed = min(reaches[c], _cosine_of_sum(radius, (cosines[p], sines[p])))
-                n_others += closeness[p * CELL + c] >= needed
-            cell = (
-                at(scratch, c * size),
-                at(order, group_start + c * CELL),
-                min(CELL, n_vectors - group_start - c * CELL),
-            )
-            _compare(cell, vectors, width, others, n_others, (k, keys, thresholds, locks), True)
+            cell_start = group_start + c * CELL
+            radius = _widened_angle(radii[c])
+            n_within_reach = 0
+            for p in range(max(cell_start - chunk_start, 0), n_ids):
+                within_reach[n_within_reach] = ids[p]
+                threshold = Angle(cosine=threshold_cosines[p], sine=threshold_sines[p])
+                least_cosine = min(reaches[c], _cosine_of_sum(radius, threshold))
+                n_within_reach += to_centres[p * CELL + c] >= least_cosine
+            cell = _cell_at(order, n_vectors, cell_start, at(panels, c * panel_size))
+            _compare(cell, vectors, width, within_reach, n_within_reach, lists, is_mutual=True)
