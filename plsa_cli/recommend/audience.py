@@ -1,65 +1,116 @@
-"""The users who are likeliest to take an item."""
+"""An item's audience: the users who are likeliest to take it.
+
+A scorer's numbers order one user's items, and do not compare across users. So a user's score here is the
+target item's share of their scores, times their activity, which is in proportion to how many items they take.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from plsa_cli.corpus.events import decay
 from plsa_cli.query.products import as_dense
-from plsa_cli.recommend.interest import paces
-from plsa_cli.recommend.scorers import Scorer, TopicScorer
-from plsa_cli.recommend.users import UserBatch
+from plsa_cli.recommend.batch import PART, UserBatch
+from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.scorers import TINY, Scorer, TopicScorer
 from plsa_cli.runtime.arrays import Array, blocks, top_of
 from plsa_cli.runtime.workspace import Workspace
 
-# The scorer sees the users whom the topics put first: this many, or so many times those that are asked for.
-_SHORTLIST, _SPARE = 3000, 5
+# These values are heuristic. A share needs all of a user's scores, so only the users whom the topics put
+# first get one: this many, or so many times the number that is asked for if that is more.
+_SHORTLIST = 3000
+_SHORTLIST_RATIO = 5
+# The half-life of a user's activity, in horizons.
+_ACTIVITY_HALF_LIFE = 16
 
 
 class Wish(NamedTuple):
-    """The `item` that users are wanted for. It scores as `items` do: itself, unless it is new."""
+    """The target item, and how its audience is to be chosen."""
 
     item: int
+    # The target's score is the sum of the scores of these known items, times these weights. A known target
+    # stands for itself, and a new one has the items that are most similar to it.
     items: Array
     weights: Array
+    # The length in seconds of the period that the model predicts, or 0 if it does not use times.
     horizon: float
+    # Whether users who already have the target may be in the audience.
     include_seen: bool
+    # The size of the audience.
     top: int
 
 
 def audience_scores(
     batch: UserBatch, users: Array, wish: Wish, scorer: Scorer, topics: TopicScorer, workspace: Workspace
 ) -> Array:
-    """For each of `users`: the item's share of their scores, times how many items they take; or -inf.
-
-    A scorer's own numbers only order one user's items. This product compares across users.
-    """
+    """A score for each of `users` by `scorer`, or -inf for one who is left out or misses the shortlist."""
     assert batch.log is not None
-    rates = paces(batch.log(), wish.horizon, wish.include_seen)[users]
-    found, has_it = np.full(len(users), -np.inf), np.zeros(len(users), bool)
-    for part in blocks(len(users), size=1 << 12):
-        some = users[part]
-        warm = np.flatnonzero(~batch.is_cold(some))
-        found[part][warm] = topics.scores(batch, some[warm], wish.items) @ wish.weights * rates[part][warm]
-        rows, items, _ = batch.seen(some).coo()
-        has_it[part][rows[items == wish.item]] = True
-        rows, items = batch.left_out(some, wish.include_seen)
-        found[part][rows[items == wish.item]] = -np.inf
+    activity = _activity(batch.log(), wish.horizon, with_repeats=wish.include_seen)[users]
+    by_topics = np.empty(len(users))
+    has_target = np.empty(len(users), bool)
+    for block in blocks(len(users), size=PART):
+        by_topics[block] = _scores_by_topics(topics, batch, users[block], activity[block], wish)
+        has_target[block] = _has_item(batch, users[block], wish.item)
     if scorer is topics:
-        return found
+        return by_topics
 
-    def shares(places: Array) -> Array:
-        scores = np.maximum(as_dense(scorer.scores(batch, users[places])), 0)
-        wanted = scores[:, wish.items] @ wish.weights
-        if not wish.include_seen:
-            scores[batch.seen(users[places]).coo()[:2]] = 0
-        return wanted / np.maximum(scores.sum(axis=1), 1e-30)
+    # Topics know nothing of what is taken again, so those who have the target are shortlisted too.
+    leading = top_of(by_topics, max(_SHORTLIST, _SHORTLIST_RATIO * wish.top))
+    shortlist = np.union1d(leading, np.flatnonzero(has_target & (by_topics > -np.inf)))
+    scores = np.full(len(users), -np.inf)
+    scores[shortlist] = _target_shares(scorer, batch, users[shortlist], wish, workspace) * activity[shortlist]
+    return scores
 
-    listed = np.union1d(
-        top_of(found, max(_SHORTLIST, _SPARE * wish.top)), np.flatnonzero(has_it & (found > -np.inf))
-    )
-    batch = batch.for_scoring(len(listed), can_be_sparse=False)
-    parts = [listed[part] for part in blocks(len(listed), batch.n_items)]
-    found[:] = -np.inf
-    for places, own in zip(parts, workspace.threads.map(shares, parts), strict=True):
-        found[places] = own * rates[places]
-    return found
+
+def _activity(log: Log, horizon: float, with_repeats: bool) -> Array:
+    """For each user, how many items they took, after time decay. With no `horizon` nothing decays.
+
+    Without repeats an item counts once, as of the user's first visit to it.
+    """
+    half_life = _ACTIVITY_HALF_LIFE * horizon
+    by_block = [np.zeros(0)]
+    for timeline in log.timelines():
+        if with_repeats:
+            by_pair = log.amounts(timeline, half_life)
+        else:
+            by_pair = log.strengths(timeline) * decay(timeline.age_of_first(), half_life)
+        by_block.append(timeline.pairs.with_data(by_pair).row_sums())
+    return np.concatenate(by_block)
+
+
+def _scores_by_topics(
+    topics: TopicScorer, batch: UserBatch, users: Array, activity: Array, target: Wish
+) -> Array:
+    """p(target|user) times the `activity`, or -inf for a user who is cold or must not get the target."""
+    scores = np.full(len(users), -np.inf)
+    warm = np.flatnonzero(~batch.is_cold(users))
+    p_target = topics.scores(batch, users[warm], target.items) @ target.weights
+    scores[warm] = p_target * activity[warm]
+    rows, items = batch.left_out(users, target.include_seen)
+    scores[rows[items == target.item]] = -np.inf
+    return scores
+
+
+def _has_item(batch: UserBatch, users: Array, item: int) -> Array:
+    """A mask of the `users` who have seen `item`."""
+    rows, items = batch.seen_pairs(users)
+    has_item = np.zeros(len(users), bool)
+    has_item[rows[items == item]] = True
+    return has_item
+
+
+def _target_shares(
+    scorer: Scorer, batch: UserBatch, users: Array, target: Wish, workspace: Workspace
+) -> Array:
+    """For each of `users`, the target's score divided by the sum of their scores. Negative ones count 0."""
+    batch = batch.for_scoring(len(users), can_be_sparse=False)
+
+    def shares_of(block: slice) -> Array:
+        scores = np.maximum(as_dense(scorer.scores(batch, users[block])), 0)
+        target_scores = scores[:, target.items] @ target.weights
+        if not target.include_seen:
+            scores[batch.seen_pairs(users[block])] = 0
+        return target_scores / np.maximum(scores.sum(axis=1), TINY)
+
+    by_block = workspace.threads.map(shares_of, blocks(len(users), batch.n_items))
+    return np.concatenate([np.zeros(0), *by_block])

@@ -1,12 +1,13 @@
-"""The item-to-item ridge regression EASE (Steck 2019): each item predicted from all the others.
+"""The item-to-item ridge regression EASE (Steck 2019): each item is predicted from all the others.
 
-With P the inverse of X'X plus the penalties, table[i, j] = -P[i, j] / P[j, j]. That inverse is cubic in
-the items. So a large catalogue is split into groups by topic, and each group's rows come from the regression
-among the group and the items most co-visited with it.
+With X the matrix of users x items, and P the inverse of X'X plus the penalties, table[i, j] is
+-P[i, j] / P[j, j]. That inverse is cubic in the items. So a large catalogue is split into groups by topic,
+and each group's rows come from the regression among the group and the items most co-visited with it.
 """
 
 import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,22 +16,38 @@ from plsa_cli.corpus.inverted import transposed
 from plsa_cli.errors import PlsaError
 from plsa_cli.model import EaseParams, Member
 from plsa_cli.query.products import dense_product
-from plsa_cli.recommend.item_tables import Interactions, Pause, table_width
+from plsa_cli.recommend.interactions import Interactions
+from plsa_cli.recommend.item_tables import Pause, table_width
 from plsa_cli.runtime.arrays import Array, blocks, offsets_of, top_of
 from plsa_cli.runtime.libraries import NotPositiveDefiniteError, invert_positive_definite
 from plsa_cli.runtime.workspace import Workspace
 
+# In X'X a user counts their number of items to minus this power, which is heuristic.
 USER_POWER = 0.3
-_WIDTHS, _TABLE_NNZ = (200, 1000), 6_000_000
-# The most items in one inverse, and the fewest around a group.
-LARGEST_INVERSE, _SMALLEST_INVERSE = 4500, 500
-# The sum of the cubes of the groups' inverses, at full effort.
-_OPERATIONS = 1.2e11
-_GROUP_SHARE = 1 / 3
-# One inverse serves if its items have this share of the interactions.
-_COVERED = 0.85
-# As a share of an item's diagonal entry. With less, float32's rounding can make the matrix singular.
+# A penalty is at least this share of its diagonal entry. With less, float32 can make the matrix singular.
 _LEAST_PENALTY = 1e-4
+
+# The other values trade accuracy for time and memory, and are heuristic too.
+# A table has about so many non-zeros, as long as its rows stay between these two widths.
+_TABLE_NNZ = 6_000_000
+_LEAST_WIDTH = 200
+_MOST_WIDTH = 1000
+# The most items in one inverse, and the fewest that a group's inverse is given room for.
+LARGEST_INVERSE = 4500
+_SMALLEST_INVERSE = 500
+# One inverse of the commonest items serves if they have this share of the interactions.
+_COVERED_SHARE = 0.85
+# Otherwise this is the sum of the cubes of the sizes of the groups' inverses, at full effort.
+_OPERATIONS = 1.2e11
+# A group fills this share of its inverse. The rest is for the items that are co-visited with it.
+_GROUP_SHARE = 1 / 3
+
+
+class _Regression(NamedTuple):
+    """The items of one inverse. The first `n_rows` take their rows of the table from it."""
+
+    items: Array
+    n_rows: int
 
 
 def ease_table(
@@ -42,90 +59,137 @@ def ease_table(
     pause: Pause = lambda: None,
     effort: float = 1.0,
 ) -> CSR:
-    """Items x items. `member` and `covisitation` group a large catalogue. Less `effort` is rougher."""
+    """Items x items, where row i has the strongest coefficients by which item i predicts the others.
+
+    The topics of `member`, and the table that `covisitation` returns, are used only to group a large
+    catalogue. An `effort` below 1 makes the inverses smaller, so that they take about that share of the time.
+    """
     log = log.shortened()
-    n_items, rows = log.rows.n_columns, log.by_user_degree(USER_POWER)
-    weights = rows.data[:] / np.float32(np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1)
-    by_item = transposed(rows.with_data(weights))
+    n_items = log.rows.n_columns
+    item_users = transposed(_weighted_rows(log))
     penalties = params.penalty + params.degree_penalty * log.item_degrees
-    width = max(table_width(int(np.clip(_TABLE_NNZ // n_items, *_WIDTHS)), n_items), 1)
+    n_users = np.maximum(np.bincount(log.rows.indices[:], minlength=n_items), 1)
+    regressions = _regressions(n_users, member, covisitation, effort)
 
-    n_users = np.maximum(np.bincount(rows.indices[:], minlength=n_items), 1)
-    groups, lengths = list(_groups(n_users, member, covisitation, effort)), np.zeros(n_items, np.int64)
-    for items, n_own in groups:
-        lengths[items[:n_own]] = min(width, len(items))
+    width = _row_width(n_items)
+    lengths = np.zeros(n_items, np.int64)
+    for items, n_rows in regressions:
+        lengths[items[:n_rows]] = min(width, len(items))
     indptr = offsets_of(lengths)
-    indices, data = (workspace.zeros(indptr[-1], dtype) for dtype in (np.int32, np.float32))
+    indices = workspace.zeros(indptr[-1], np.int32)
+    data = workspace.zeros(indptr[-1], np.float32)
 
-    def solve(group: tuple[Array, int]) -> None:
-        items, n_own = group
-        gram, own_rows = workspace.zeros((len(items), len(items)), np.float32, hot=True), by_item.take(items)
-        dense_product(own_rows, transposed(own_rows), is_one_of_many=True, out=gram)
-        gram[np.diag_indices(len(items))] += np.maximum(penalties[items], _LEAST_PENALTY * gram.diagonal())
-        for own, coefficients in _coefficients(gram, n_own):
-            places, values = _strongest(coefficients, width)
-            entries = indptr[items[own], None] + np.arange(places.shape[1])
-            indices[entries], data[entries] = items[places], values
+    def fill_rows(regression: _Regression) -> None:
+        items = regression.items
+        gram = _penalised_gram(item_users.take(items), penalties[items], workspace)
+        for block, coefficients in _coefficients(gram, regression.n_rows):
+            columns = _strongest_columns(coefficients, width)
+            entries = indptr[items[block], None] + np.arange(columns.shape[1])
+            indices[entries] = items[columns]
+            data[entries] = np.take_along_axis(coefficients, columns, axis=1)
 
-    for _ in workspace.threads.map(solve, groups, max(4 * len(items) ** 2 for items, _ in groups)):
+    largest = max(len(regression.items) for regression in regressions)
+    gram_bytes = np.dtype(np.float32).itemsize * largest**2
+    for _ in workspace.threads.map(fill_rows, regressions, gram_bytes):
         pause()
     return CSR(indptr, indices, data, n_items)
 
 
-def _groups(
-    degrees: Array, member: Member, covisitation: Callable[[], CSR], effort: float
-) -> Iterator[tuple[Array, int]]:
-    """Yield the items of each regression, and how many of them, from the first, take their rows from it."""
+def _weighted_rows(log: Interactions) -> CSR:
+    """X, with active users weighted down. Its non-zeros have a mean square of 1, to suit the penalties."""
+    rows = log.by_user_degree(USER_POWER)
+    root_mean_square = np.sqrt(np.mean(rows.data[:] ** 2)) if rows.nnz else 1
+    return rows.with_data(rows.data[:] / np.float32(root_mean_square))
+
+
+def _row_width(n_items: int) -> int:
+    """How many coefficients each row of the table keeps."""
+    wanted = int(np.clip(_TABLE_NNZ // n_items, _LEAST_WIDTH, _MOST_WIDTH))
+    return max(table_width(wanted, n_items), 1)
+
+
+def _regressions(
+    n_users: Array, member: Member, covisitation: Callable[[], CSR], effort: float
+) -> list[_Regression]:
+    """Divide the catalogue among regressions, given each item's number of users. A rare item may get none."""
     largest = max(round(LARGEST_INVERSE * effort ** (1 / 3)), 2)
     # An item that one user has tells nothing about the others, so only a small catalogue keeps those.
-    n_useful = max(int((degrees > 1).sum()), min(len(degrees), _SMALLEST_INVERSE))
-    useful = np.argsort(-degrees, kind="stable")[:n_useful].astype(np.int32)
-    if degrees[useful[:LARGEST_INVERSE]].sum() >= _COVERED * degrees[useful].sum():
-        yield useful[:largest], min(largest, n_useful)
-        return
-    size = max(math.sqrt(_OPERATIONS * effort * _GROUP_SHARE / n_useful), _SMALLEST_INVERSE)
-    size = int(min(size, largest))
+    n_useful = max(int((n_users > 1).sum()), min(len(n_users), _SMALLEST_INVERSE))
+    useful = np.argsort(-n_users, kind="stable")[:n_useful].astype(np.int32)
+    if n_users[useful[:LARGEST_INVERSE]].sum() >= _COVERED_SHARE * n_users[useful].sum():
+        commonest = useful[:largest]
+        return [_Regression(items=commonest, n_rows=len(commonest))]
+
+    # There are n_useful / (size x _GROUP_SHARE) groups, and each costs size^3.
+    affordable = math.sqrt(_OPERATIONS * effort * _GROUP_SHARE / n_useful)
+    size = int(min(max(affordable, _SMALLEST_INVERSE), largest))
+    group_size = max(1, int(size * _GROUP_SHARE))
     table = covisitation()
-    for own in _by_topic(useful, member, max(1, int(size * _GROUP_SHARE))):
-        reached = table.take(own)
-        links = np.bincount(reached.indices[:], reached.data[:], len(degrees)).astype(np.float32)
-        links[own] = 0
-        around = top_of(np.where(links > 0, links, -np.inf), size - len(own))
-        yield np.concatenate([own, around], dtype=np.int32), len(own)
+    return [_around(group, table, size) for group in _groups_by_topic(useful, member, group_size)]
 
 
-def _by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
-    """Groups of at most `size` items. A topic is split only if it is larger than that."""
-    p_z = member.p_z[:].astype(np.float32)
-    parts = blocks(len(items), member.n_topics)
-    topics = np.concatenate([(member.p_w_given_z[items[part]] * p_z).argmax(axis=1) for part in parts])
+def _groups_by_topic(items: Array, member: Member, size: int) -> Iterator[Array]:
+    """Groups of at most `size` items, each item by its likeliest topic. Only a larger topic is split."""
+    topics = _likeliest_topics(items, member)
     order = np.argsort(topics, kind="stable")
+    topic_starts = np.flatnonzero(np.diff(topics[order])) + 1
     group = items[:0]
-    for topic in np.split(items[order], np.flatnonzero(np.diff(topics[order])) + 1):
-        for some in np.array_split(topic, math.ceil(len(topic) / size)):
-            if len(group) + len(some) > size:
+    for topic_items in np.split(items[order], topic_starts):
+        for piece in np.array_split(topic_items, math.ceil(len(topic_items) / size)):
+            if len(group) + len(piece) > size:
                 yield group
                 group = items[:0]
-            group = np.concatenate([group, some])
+            group = np.concatenate([group, piece])
     yield group
 
 
+def _likeliest_topics(items: Array, member: Member) -> Array:
+    """For each of `items`, the z with the largest p(z|item)."""
+    p_z = member.p_z[:].astype(np.float32)
+    joints = (member.p_w_given_z[items[block]] * p_z for block in blocks(len(items), member.n_topics))
+    return np.concatenate([joint.argmax(axis=1) for joint in joints])
+
+
+def _around(group: Array, covisitation: CSR, size: int) -> _Regression:
+    """The regression for `group`, filled up to `size` items with those that are most co-visited with it."""
+    group_rows = covisitation.take(group)
+    ties = np.bincount(group_rows.indices[:], group_rows.data[:], covisitation.n_columns).astype(np.float32)
+    ties[group] = 0
+    context = top_of(np.where(ties > 0, ties, -np.inf), size - len(group))
+    return _Regression(items=np.concatenate([group, context], dtype=np.int32), n_rows=len(group))
+
+
+def _penalised_gram(item_users: CSR, penalties: Array, workspace: Workspace) -> Array:
+    """X'X plus the `penalties` on its diagonal, for some items. `item_users` has their rows of X'."""
+    n_items = len(item_users)
+    gram = workspace.zeros((n_items, n_items), np.float32, hot=True)
+    dense_product(item_users, transposed(item_users), is_one_of_many=True, out=gram)
+    gram[np.diag_indices(n_items)] += np.maximum(penalties, _LEAST_PENALTY * gram.diagonal())
+    return gram
+
+
 def _coefficients(gram: Array, n_rows: int) -> Iterator[tuple[slice, Array]]:
-    """The table's first `n_rows` rows, by blocks, from the penalised X'X in `gram`, which is overwritten."""
+    """The first `n_rows` rows of -P[i, j] / P[j, j], by blocks, with a diagonal of 0.
+
+    P is the inverse of `gram`, and overwrites it.
+    """
     try:
         invert_positive_definite(gram)
     except NotPositiveDefiniteError as error:
         cause = f"the item-to-item regression has no solution ({error})"
         raise PlsaError(f"{cause}; the weights may be too uneven, so pass --weights log") from error
-    divisors, columns = -gram.diagonal(), np.arange(len(gram))
-    for own in blocks(n_rows, len(gram)):
-        rows = np.where(columns >= columns[own, None], gram[own], gram[:, own].T)
-        np.fill_diagonal(rows[:, own], 0)
-        yield own, rows / divisors
+    inverse = gram
+    divisors = -inverse.diagonal()
+    columns = np.arange(len(inverse))
+    for block in blocks(n_rows, len(inverse)):
+        # Only the upper triangle of the inverse is filled in, so the lower one is read from its mirror image.
+        is_upper = columns >= columns[block, None]
+        rows = np.where(is_upper, inverse[block], inverse[:, block].T)
+        np.fill_diagonal(rows[:, block], 0)
+        yield block, rows / divisors
 
 
-def _strongest(rows: Array, width: int) -> tuple[Array, Array]:
-    """The columns and the values of the `width` entries of each row that are furthest from 0, in no order."""
+def _strongest_columns(rows: Array, width: int) -> Array:
+    """The columns of the `width` entries of each row that are furthest from 0, in no order."""
     width = min(width, rows.shape[1])
-    places = np.argpartition(np.abs(rows), -width)[:, -width:]
-    return places, np.take_along_axis(rows, places, axis=1)
+    return np.argpartition(np.abs(rows), -width)[:, -width:]

@@ -1,7 +1,10 @@
-"""User-based scorers: the nearest users, by topics, by min-hash or by overlap, vote for their items."""
+"""User-based scorers: the nearest users, by topics, by overlap or by min-hash, vote for their items.
+
+A user's positives are the items that they have seen and like. Neighbours are always users of the model.
+"""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,40 +13,35 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Model
 from plsa_cli.query.products import Scores, best_in, dense_product, sparse_product
 from plsa_cli.query.vectors import TopicVectors
-from plsa_cli.recommend.scorers import dense_columns, product
-from plsa_cli.recommend.users import PART, UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, spans, top_k
+from plsa_cli.recommend.batch import PART, UserBatch
+from plsa_cli.recommend.scorers import TINY, dense_columns, product
+from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, blocks, concatenated, spans, top_k
 from plsa_cli.runtime.workspace import Workspace
 
-NEIGHBOURS = 60
-# A cluster is the users who agree on HASHES min-hashes; each user is in CLUSTERINGS of them.
-HASHES, CLUSTERINGS = 2, 64
-_MOST_VOTERS = 100
-# An item that more users than this have finds no neighbours, so a user's cost does not grow with the log.
-_COMMONEST = 2000
-# For some users of a batch, returns those users x the trained users: the weight of each neighbour's vote.
+# Takes some users of a batch, and returns those users x the trained users: the weight of each vote.
 Neighbours = Callable[[UserBatch, Array], CSR]
 
+# So many neighbours vote, by topics or by overlap. This and the two powers below are heuristic.
+NEIGHBOURS = 60
+# A shared item adds its number of users to this power to an overlap, so that a rare one says more.
+_RARITY_POWER = -0.4
+# A vote is the overlap to this power, which rewards sharing several items.
+_OVERLAP_POWER = 3
+# An item that more users than this have finds no neighbours, so a user's cost does not grow with the log.
+_MOST_ITEM_USERS = 2000
 
-class _Rows:
-    """A matrix whose rows `take` computes: those that a few users need, or all of them once for many."""
+# A cluster is the users who agree on so many min-hashes. Two of 32 bits make one key of 64.
+_HASHES_PER_KEY = 2
+# The users are clustered so many times, each time by other hashes.
+_N_CLUSTERINGS = 64
+# Only so many users of a cluster vote, so that a user's cost does not grow with the log.
+_MOST_VOTERS = 100
+# Sets the random hashes apart from the other draws that are made from a model's seed.
+_HASH_STREAM = 5
 
-    def __init__(self, take: Callable[[Array], CSR], n_rows: int, workspace: Workspace) -> None:
-        self._take, self._n_rows, self._workspace = take, n_rows, workspace
-
-    def factors(self, batch: UserBatch, links: CSR) -> tuple[CSR, CSR]:
-        """Two matrices whose product is that of `links` and this one."""
-        if batch.is_bulk:
-            return links, self._whole
-        used, links = links.compacted()
-        return links, self._take(used)
-
-    @cached_property
-    def _whole(self) -> CSR:
-        from plsa_cli.corpus.inverted import stacked
-
-        parts = (self._take(np.arange(part.start, part.stop)) for part in blocks(self._n_rows, size=PART))
-        return stacked(parts, self._take(np.zeros(0, int)).n_columns, self._workspace)
+# So many cosines are computed at a time, and so many users hashed.
+_BLOCK_COSINES = 1 << 22
+_BLOCK_HASHED_USERS = 1024
 
 
 class NeighbourScorer:
@@ -52,111 +50,173 @@ class NeighbourScorer:
     can_be_sparse = True
 
     def __init__(self, trained: UserBatch, neighbours: Neighbours, workspace: Workspace) -> None:
-        self._trained, self._neighbours = trained, neighbours
-        self._positives = _Rows(trained.positives, len(trained.rows), workspace)
+        self._trained = trained
+        self._neighbours = neighbours
+        self._trained_positives = _LazyRows(trained.positives, len(trained.rows), workspace)
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
-        voters = self._neighbours(batch, users)
-        totals = np.repeat(np.maximum(voters.row_sums(), 1e-30), voters.lengths())
-        return product(batch, *self._positives.factors(batch, voters.with_data(voters.data[:] / totals)))
+        votes = self._neighbours(batch, users)
+        totals = np.repeat(np.maximum(votes.row_sums(), TINY), votes.lengths())
+        shares = votes.with_data(votes.data[:] / totals)
+        left, right = self._trained_positives.factors(shares, batch.is_bulk)
+        return product(batch, left, right)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """A positive adds the votes of the neighbours who share it. One that they all have says less."""
-        neighbours, weights = self._neighbours(batch, user).row(0)
-        positives = self._trained.positives(neighbours)
-        shared = dense_columns(positives, batch.positives(user).indices[:]).T * weights
-        return shared @ dense_columns(positives, items) / np.sqrt(shared.sum(axis=1, keepdims=True) + 1e-30)
+        """A positive contributes the votes for the item of the neighbours who share that positive.
+
+        That is divided by the root of all their votes, since a positive that every neighbour has says less.
+        """
+        neighbours, votes = self._neighbours(batch, user).row(0)
+        their_positives = self._trained.positives(neighbours)
+        # The user's positives x the neighbours.
+        shared_votes = dense_columns(their_positives, batch.positives(user).indices[:]).T * votes
+        totals = shared_votes.sum(axis=1, keepdims=True)
+        return shared_votes @ dense_columns(their_positives, items) / np.sqrt(totals + TINY)
+
+
+class _LazyRows:
+    """A matrix whose rows `compute` returns: just those that a few users need, or all once for many users."""
+
+    def __init__(self, compute: Callable[[Array], CSR], n_rows: int, workspace: Workspace) -> None:
+        self._compute = compute
+        self._n_rows = n_rows
+        self._workspace = workspace
+
+    def factors(self, left: CSR, is_bulk: bool) -> tuple[CSR, CSR]:
+        """Two matrices whose product equals `left` @ this one."""
+        if is_bulk:
+            return left, self._whole
+        needed_rows, compact_left = left.compacted()
+        return compact_left, self._compute(needed_rows)
+
+    @cached_property
+    def _whole(self) -> CSR:
+        from plsa_cli.corpus.inverted import stacked
+
+        n_columns = self._compute(np.zeros(0, int)).n_columns
+        row_blocks = (np.arange(block.start, block.stop) for block in blocks(self._n_rows, size=PART))
+        return stacked(map(self._compute, row_blocks), n_columns, self._workspace)
 
 
 def nearest_users(model: Model, workspace: Workspace) -> Neighbours:
-    """Neighbours by the cosine of `plsa similar`, which is also the weight of the vote."""
-    vectors = TopicVectors.of_documents(model)
-    trained = vectors.keep(workspace)
+    """Neighbours by the cosine of their topic vectors, as in `plsa similar`. The cosine is also the vote."""
+    trained_vectors = TopicVectors.of_documents(model).keep(workspace)
+    n_trained = len(trained_vectors)
 
     def neighbours(batch: UserBatch, users: Array) -> CSR:
-        mixes = [member.p_z_given_d.__getitem__ for member in batch.members]
-        own = TopicVectors(len(batch.rows), mixes, rooted=model.settings.auto).take(users)
-        selves = batch.model_ids(users)
-        found = []
-        for rows in blocks(len(users), len(trained), 1 << 22):
-            cosines = own[rows] @ trained.T
-            known = np.flatnonzero((selves[rows] >= 0) & (selves[rows] < len(trained)))
-            cosines[known, selves[rows][known]] = -np.inf
+        row_readers = [member.p_z_given_d.__getitem__ for member in batch.members]
+        vectors = TopicVectors(len(batch.rows), row_readers, rooted=model.settings.auto).take(users)
+        trained_ids = batch.model_ids(users)
+        nearest = []
+        for block in blocks(len(users), n_trained, _BLOCK_COSINES):
+            cosines = vectors[block] @ trained_vectors.T
+            # No user is their own neighbour.
+            selves = trained_ids[block]
+            has_vector = np.flatnonzero((selves >= 0) & (selves < n_trained))
+            cosines[has_vector, selves[has_vector]] = -np.inf
             best = top_k(cosines, NEIGHBOURS)
-            found.append((best.rows + rows.start, best.ids, best.scores))
-        owners, ids, weights = map(np.concatenate, zip(*found, strict=True))
-        return CSR.from_coo(owners, ids, weights, (len(users), len(trained)))
+            nearest.append(Ranking(rows=best.rows + block.start, ids=best.ids, scores=best.scores))
+        rows, voters, votes = concatenated(nearest)
+        return CSR.from_coo(rows, voters, votes, (len(users), n_trained))
 
     return neighbours
 
 
 def overlapping_users(counts: Counts, frequencies: LazyArray, workspace: Workspace) -> Neighbours:
-    """Neighbours who share most of the user's rarer items. Cubing the overlap rewards sharing several."""
-
-    def postings(items: Array) -> CSR:
-        is_rare = frequencies[items] <= _COMMONEST
-        found = counts.postings(items[is_rare].astype(np.int64))
-        places, others, weights = found.coo()
-        lengths = counts.rows.indptr[others + 1] - counts.rows.indptr[others]
-        rarities = np.maximum(frequencies[items[is_rare]], 1) ** -0.4
-        overlaps = rarities[places] * (weights > 0) / np.sqrt(lengths)
-        return CSR.from_coo(np.flatnonzero(is_rare)[places], others, overlaps, (len(items), found.n_columns))
-
-    table = _Rows(postings, counts.n_words, workspace)
+    """Neighbours who share most of the user's rarer items. `frequencies` has each item's number of users."""
+    overlap_terms = _LazyRows(partial(_overlap_terms, counts, frequencies), counts.n_words, workspace)
 
     def neighbours(batch: UserBatch, users: Array) -> CSR:
-        links, takers = table.factors(batch, batch.positives(users).binary())
-        selves = batch.model_ids(users)
-        found = []
-        for part in blocks(len(users), 1 if batch.is_bulk else counts.n_documents):
-            overlaps = (sparse_product if batch.is_bulk else dense_product)(
-                links.view(part.start, part.stop), takers
-            )
-            known = np.flatnonzero(selves[part] >= 0)
-            best = best_in(overlaps, NEIGHBOURS, (known, selves[part][known]))
-            found.append((best.rows + part.start, best.ids, best.scores**3))
-        rows, ids, weights = map(np.concatenate, zip(*found, strict=True))
-        return CSR.from_coo(rows, ids, weights, (len(users), counts.n_documents)).where(weights > 0)
+        user_items, item_users = overlap_terms.factors(batch.positives(users).binary(), batch.is_bulk)
+        multiply = sparse_product if batch.is_bulk else dense_product
+        # A dense row has an entry for every trained user, so fewer rows fit in a block.
+        row_size = 1 if batch.is_bulk else counts.n_documents
+        trained_ids = batch.model_ids(users)
+        nearest = []
+        for block in blocks(len(users), row_size):
+            overlaps = multiply(user_items.view(block.start, block.stop), item_users)
+            # No user is their own neighbour.
+            selves = trained_ids[block]
+            is_trained = np.flatnonzero(selves >= 0)
+            best = best_in(overlaps, NEIGHBOURS, (is_trained, selves[is_trained]))
+            nearest.append(Ranking(rows=best.rows + block.start, ids=best.ids, scores=best.scores))
+        rows, voters, largest_overlaps = concatenated(nearest)
+        votes = largest_overlaps**_OVERLAP_POWER
+        return CSR.from_coo(rows, voters, votes, (len(users), counts.n_documents)).where(votes > 0)
 
     return neighbours
 
 
-def cluster_mates(model: Model, workspace: Workspace) -> Neighbours:
-    """Neighbours who fall in a min-hash cluster with the user (Das et al. 2007).
+def _overlap_terms(counts: Counts, frequencies: LazyArray, items: Array) -> CSR:
+    """`items` x trained users: what sharing the item adds to an overlap with that user.
 
-    Two users agree on one min-hash with a probability that is the Jaccard index of their items.
+    It is the item's rarity over the root of the user's number of items. A very common item has an empty row.
     """
-    n_users, n_items = model.corpus.n_documents, model.corpus.n_words
-    generator = np.random.default_rng([model.settings.seed, 5])
-    hashes = workspace.zeros((n_items, CLUSTERINGS * HASHES), np.uint32, hot=True)
-    for rows in blocks(*hashes.shape):
-        hashes[rows] = generator.integers(1 << 32, size=hashes[rows].shape, dtype=np.uint32)
-    keys = workspace.zeros((CLUSTERINGS, n_users), np.uint64)
-    for rows in blocks(n_users, size=1024):
-        keys[:, rows] = cluster_keys(UserBatch.of(model).positives(np.arange(rows.start, rows.stop)), hashes)
-    mates = workspace.zeros(keys.shape, np.int32)
-    for row, order in zip(keys, mates, strict=True):
-        order[:] = np.argsort(row, kind="stable")
-        row[:] = row[order]
+    is_rare = frequencies[items] <= _MOST_ITEM_USERS
+    rare_items = items[is_rare]
+    postings = counts.postings(rare_items.astype(np.int64))
+    rare_rows, users, weights = postings.coo()
+    rarities = np.maximum(frequencies[rare_items], 1) ** _RARITY_POWER
+    n_user_items = counts.rows.indptr[users + 1] - counts.rows.indptr[users]
+    # An item that the user has returned has no weight, and is not shared.
+    terms = np.where(weights > 0, rarities[rare_rows], 0) / np.sqrt(n_user_items)
+    rows = np.flatnonzero(is_rare)[rare_rows]
+    return CSR.from_coo(rows, users, terms, (len(items), postings.n_columns))
+
+
+def cluster_mates(model: Model, workspace: Workspace) -> Neighbours:
+    """Neighbours who fall in a min-hash cluster with the user (Das et al. 2007), once for each such cluster.
+
+    Two users agree on one min-hash with a probability that is the Jaccard index of their positives.
+    """
+    n_trained = model.corpus.n_documents
+    hashes = _item_hashes(model, workspace)
+    sorted_keys, sorted_users = _users_by_key(model, hashes, workspace)
 
     def neighbours(batch: UserBatch, users: Array) -> CSR:
-        pairs = list(zip(keys, cluster_keys(batch.positives(users), hashes), strict=True))
-        firsts = np.column_stack([row.searchsorted(own) for row, own in pairs])
-        ends = np.column_stack([row.searchsorted(own, "right") for row, own in pairs])
-        sizes = np.minimum(ends - firsts, _MOST_VOTERS)
-        ids = mates.ravel()[spans((firsts + np.arange(CLUSTERINGS) * n_users).ravel(), sizes.ravel())]
-        owners = np.repeat(np.arange(len(users)), sizes.sum(axis=1))
+        clusterings = list(zip(sorted_keys, cluster_keys(batch.positives(users), hashes), strict=True))
+        # Users x clusterings: where the user's cluster starts and ends among the sorted users.
+        starts = np.column_stack([trained.searchsorted(keys) for trained, keys in clusterings])
+        ends = np.column_stack([trained.searchsorted(keys, "right") for trained, keys in clusterings])
+        sizes = np.minimum(ends - starts, _MOST_VOTERS)
+        flat_starts = starts + np.arange(_N_CLUSTERINGS) * n_trained
+        voters = sorted_users.ravel()[spans(flat_starts.ravel(), sizes.ravel())]
+        rows = np.repeat(np.arange(len(users)), sizes.sum(axis=1))
         # A large cluster has formed around popular items, and says less about each of its users.
-        weights = np.repeat(np.maximum(sizes, 1).ravel() ** -0.5, sizes.ravel())
-        neighbours = CSR.from_coo(owners, ids, weights, (len(users), n_users))
-        return neighbours.where(ids != batch.model_ids(users)[owners])
+        votes = np.repeat(np.maximum(sizes, 1).ravel() ** -0.5, sizes.ravel())
+        is_other_user = voters != batch.model_ids(users)[rows]
+        return CSR.from_coo(rows, voters, votes, (len(users), n_trained)).where(is_other_user)
 
     return neighbours
 
 
 def cluster_keys(positives: CSR, hashes: Array) -> Array:
-    """Clusterings x users: two 32-bit min-hashes side by side."""
-    least = np.zeros((len(positives), hashes.shape[1]), np.uint32)
+    """Clusterings x users: each user's key, which is two 32-bit min-hashes of their items side by side."""
+    min_hashes = np.zeros((len(positives), hashes.shape[1]), np.uint32)
     for user in np.flatnonzero(positives.lengths()).tolist():
-        least[user] = hashes[positives.row(user)[0]].min(axis=0)
-    return least.view(np.uint64).T
+        items, _ = positives.row(user)
+        min_hashes[user] = hashes[items].min(axis=0)
+    return min_hashes.view(np.uint64).T
+
+
+def _item_hashes(model: Model, workspace: Workspace) -> Array:
+    """Items x hashes of random 32-bit numbers, which the model's seed decides."""
+    generator = np.random.default_rng([model.settings.seed, _HASH_STREAM])
+    hashes = workspace.zeros((model.corpus.n_words, _N_CLUSTERINGS * _HASHES_PER_KEY), np.uint32, hot=True)
+    for block in blocks(*hashes.shape):
+        hashes[block] = generator.integers(1 << 32, size=hashes[block].shape, dtype=np.uint32)
+    return hashes
+
+
+def _users_by_key(model: Model, hashes: Array, workspace: Workspace) -> tuple[Array, Array]:
+    """Two arrays of clusterings x trained users: each clustering's keys, sorted, and the user of each key."""
+    n_users = model.corpus.n_documents
+    trained = UserBatch.of(model)
+    keys = workspace.zeros((_N_CLUSTERINGS, n_users), np.uint64)
+    for block in blocks(n_users, size=_BLOCK_HASHED_USERS):
+        keys[:, block] = cluster_keys(trained.positives(np.arange(block.start, block.stop)), hashes)
+    users = workspace.zeros(keys.shape, np.int32)
+    for clustering in range(_N_CLUSTERINGS):
+        users[clustering] = np.argsort(keys[clustering], kind="stable")
+        keys[clustering] = keys[clustering][users[clustering]]
+    return keys, users

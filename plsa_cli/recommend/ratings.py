@@ -1,205 +1,196 @@
-"""Predicted ratings, and what sets the topics of a model of ratings apart."""
+"""Predicted ratings: a baseline, plus what the topics say, plus corrections from related items."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.scales import gaussians_of
-from plsa_cli.model import Member, Model, RatingScales, Scoring
+from plsa_cli.model import Model, RatingScales, Scoring
 from plsa_cli.query.products import dense_product, dots_at
-from plsa_cli.query.topics import count_affinities
+from plsa_cli.recommend.batch import UserBatch
+from plsa_cli.recommend.rating_baseline import Overall, residuals
+from plsa_cli.recommend.rating_baseline import baseline as baseline
+from plsa_cli.recommend.rating_profiles import RatingProfiles as RatingProfiles
+from plsa_cli.recommend.rating_profiles import rating_affinities as rating_affinities
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_rows
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.machine import Threads
 
-# For each table of related items, the weight that a mean over them is shrunk by.
-_PRIORS = {"corated": 0.2, "agreeing": 0.5}
-# An item with this many ratings keeps half of its distance from the user's mean, when items are ranked.
-TRUST = 10
-_ITEMS, _LEAST_DIFFERENCE = 6, 0.005
-# The number of ratings at which an item's difference is trusted by half.
-_HALF_TRUST = 30
-# A difference between mean ratings, in deviations, beyond which two topics are no longer duplicates.
-_DISTINCT = 0.1
+# For each table of related items, what is added to the divisor of a weighted mean over them. It shrinks a
+# mean with little behind it toward 0. The values are heuristic, and stored weights depend on them.
+_SHRINKAGE = {"corated": 0.2, "agreeing": 0.5}
+# In a ranking, an item with this many ratings keeps half of its prediction's distance from the user's mean.
+# So one perfect rating does not put an item first.
+_HALF_TRUST_RATINGS = 10
+# So many pairs are predicted by one thread at a time.
+_BLOCK_PAIRS = 1 << 13
 
 
 class RatingPredictor:
-    """A rating is the user's mean plus the item's offset plus the weighted `terms`. It is also a Scorer."""
+    """Predicts a rating as the user's mean, plus the item's offset, plus a weighted sum of `terms`.
+
+    A model that learned no weights uses the term of the topics alone. This is also a `Scorer`.
+    """
 
     can_be_sparse = False
 
     def __init__(self, frequencies: LazyArray, scoring: Scoring) -> None:
-        self._frequencies, self._weights = frequencies, scoring.rating_terms or {"topics": 1.0}
+        """`frequencies` has each item's number of ratings."""
+        self._frequencies = frequencies
+        self._weights = scoring.rating_terms or {"topics": 1.0}
+        # Items x items. Row j has how strongly a rating of item j bears on each other item.
         tables = {"corated": scoring.corated, "agreeing": scoring.agreeing}
-        # Items x all members' topics, once all items have been scored.
-        self._means: Array | None = None
         self._tables = {name: table for name, table in tables.items() if table is not None}
-
-    def predict(self, batch: UserBatch, users: Array, items: Array | None = None) -> Array:
-        """A rating for each pair of a user and an item or, without `items`, users x all items."""
-        scales, weights = _scales_of(batch), self._weights
-        terms = self._item_terms(batch, items)
-        correction = sum(weights.get(name, 0) * term for name, term in terms.items())
-        ratings = self._topic_term(batch, users, items, weights.get("topics", 0))
-        # The term of the topics is less the item's offset, and the baseline has it.
-        ratings += (correction + (1 - weights.get("topics", 0)) * terms["item_offset"]).astype(np.float32)
-        ratings += _by_user(scales.user_means[users].astype(np.float32), items)
-        for name in self._tables:
-            ratings += self._related(batch, users, items, name, weights.get(name, 0))
-        return np.clip(ratings, *scales.overall[2:].astype(np.float32), out=ratings)
+        # Items x all members' topics, which is kept once all items have been scored.
+        self._all_topic_means: Array | None = None
 
     def terms(self, batch: UserBatch, users: Array, items: Array) -> dict[str, Array]:
-        """What the pairs' predictions are made of, by the names under which a model stores the weights."""
-        own = self._item_terms(batch, items)
-        terms = {"topics": self._topic_term(batch, users, items, 1) - own["item_offset"]}
-        return terms | {name: self._related(batch, users, items, name, 1) for name in self._tables} | own
+        """The terms for each pair of users[i] and items[i], by the names of their weights in a model."""
+        item_terms = self._item_terms(batch, items)
+        # The topics' prediction includes the item's offset, which the baseline already has.
+        topics = self._topic_term(batch, users, items, weight=1) - item_terms["item_offset"]
+        related = {name: self._related_term(batch, users, items, name, weight=1) for name in self._tables}
+        return {"topics": topics, **related, **item_terms}
 
-    def _related(
+    def predict(self, batch: UserBatch, users: Array, items: Array | None = None) -> Array:
+        """A rating for each pair of users[i] and items[i] or, without `items`, `users` x all items.
+
+        Each weight is applied before its term grows to users x items, and the terms are added in place.
+        """
+        scales = _scales_of(batch)
+        topic_weight = self._weights.get("topics", 0)
+        ratings = self._topic_term(batch, users, items, topic_weight)
+
+        item_terms = self._item_terms(batch, items)
+        item_correction = sum(self._weights.get(name, 0) * term for name, term in item_terms.items())
+        # The topics have brought in their weight's share of the item's offset.
+        rest_of_offset = (1 - topic_weight) * item_terms["item_offset"]
+        ratings += (item_correction + rest_of_offset).astype(np.float32)
+
+        user_means = scales.user_means[users].astype(np.float32)
+        ratings += user_means[:, None] if items is None else user_means
+        for name in self._tables:
+            ratings += self._related_term(batch, users, items, name, self._weights.get(name, 0))
+        overall = Overall.of(scales)
+        return np.clip(ratings, np.float32(overall.lowest), np.float32(overall.highest), out=ratings)
+
+    def scores(self, batch: UserBatch, users: Array) -> Array:
+        """The predictions for all items, shrunk toward the user's mean for items that few have rated."""
+        user_means = _scales_of(batch).user_means[users][:, None].astype(np.float32)
+        n_ratings = self._frequencies[: batch.n_items]
+        trust = (n_ratings / (n_ratings + _HALF_TRUST_RATINGS)).astype(np.float32)
+        scores = self.predict(batch, users)
+        scores -= user_means
+        scores *= trust
+        scores += user_means
+        return scores
+
+    def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
+        """What the user's liked items add through the tables or, if there are none, through the topics."""
+        scorers: list[Scorer] = [ItemScorer(table) for table in self._tables.values()]
+        if not scorers:
+            scorers = [TopicScorer([1] * len(batch.members))]
+        return np.sum([scorer.contributions(batch, user, items) for scorer in scorers], axis=0)
+
+    def _item_terms(self, batch: UserBatch, items: Array | None) -> dict[str, Array]:
+        """The terms that depend on the item alone, for `items` or else for all."""
+        wanted = slice(0, batch.n_items) if items is None else items
+        n_ratings = self._frequencies[wanted]
+        return {
+            "item_offset": _scales_of(batch).item_offsets[wanted],
+            "rarity": 1 / (1 + n_ratings),
+            "popularity": np.log1p(n_ratings),
+            "constant": np.ones(len(n_ratings)),
+        }
+
+    def _topic_term(self, batch: UserBatch, users: Array, items: Array | None, weight: float) -> Array:
+        """`weight` times the members' mean prediction of how far the rating is above the user's mean.
+
+        A member predicts the user's deviation times the sum over z of p(z|user) mean[item, z].
+        """
+        members = batch.members
+        factors = _scales_of(batch).user_deviations[users][:, None] * weight / len(members)
+        user_topics = np.hstack([member.p_z_given_d[users] for member in members])
+        user_topics = user_topics * factors.astype(np.float32)
+        if items is not None:
+            topic_means = np.hstack([gaussians_of(member).means[items] for member in members])
+            return np.einsum("ij,ij->i", user_topics, topic_means)
+        if self._all_topic_means is None:
+            self._all_topic_means = np.hstack([gaussians_of(member).means[:] for member in members])
+        return user_topics @ self._all_topic_means.T
+
+    def _related_term(
         self, batch: UserBatch, users: Array, items: Array | None, name: str, weight: float
     ) -> Array:
-        """`weight` times the mean of the user's residuals, each by its item's relation to the target."""
-        scales = _scales_of(batch)
-        some, owners = (users, users) if items is None else np.unique(users, return_inverse=True)
-        rows = batch.seen(some)
-        both = rows.with_data(residuals(rows, scales, some) * weight * scales.overall[1]), rows.binary()
+        """`weight` times a mean of the user's residuals, weighted by their items' bearing on the target.
+
+        By the table `name`, it is sum(residual[j] table[j, target]) / (sum(table[j, target]) + shrinkage),
+        over the items j that the user has rated.
+        """
         if items is None:
-            total, relations = (dense_product(own, self._tables[name], batch.is_bulk) for own in both)
+            weighted = _weighted_residuals(batch, users, weight)
+            sums = dense_product(weighted, self._tables[name], batch.is_bulk)
+            divisors = dense_product(weighted.binary(), self._tables[name], batch.is_bulk)
         else:
-            total, relations, order = (
-                *np.zeros((2, len(users)), np.float32),
-                np.argsort(owners, kind="stable"),
-            )
-            places = owners[order], items[order]
-            total[order], relations[order] = (dots_at(own, self._informers[name], places) for own in both)
-        relations += np.float32(_PRIORS[name])
-        return np.divide(total, relations, out=total)
+            distinct_users, rows = np.unique(users, return_inverse=True)
+            weighted = _weighted_residuals(batch, distinct_users, weight)
+            # `dots_at` takes its pairs in order of row.
+            order = np.argsort(rows, kind="stable")
+            pairs = (rows[order], items[order])
+            sums = np.zeros(len(users), np.float32)
+            divisors = np.zeros(len(users), np.float32)
+            sums[order] = dots_at(weighted, self._tables_by_target[name], pairs)
+            divisors[order] = dots_at(weighted.binary(), self._tables_by_target[name], pairs)
+        divisors += np.float32(_SHRINKAGE[name])
+        return np.divide(sums, divisors, out=sums)
 
     @cached_property
-    def _informers(self) -> dict[str, CSR]:
-        """The tables with a row for each item that is predicted. Those rows are all short."""
+    def _tables_by_target(self) -> dict[str, CSR]:
+        """The tables transposed, with a row for each item that is predicted. Those rows are all short."""
         from plsa_cli.corpus.inverted import transposed
 
         return {name: transposed(table) for name, table in self._tables.items()}
 
-    def _item_terms(self, batch: UserBatch, items: Array | None) -> dict[str, Array]:
-        columns = slice(0, batch.n_items) if items is None else items
-        offsets, counts = _scales_of(batch).item_offsets[columns], self._frequencies[columns]
-        rest = {"rarity": 1 / (1 + counts), "popularity": np.log1p(counts), "constant": np.ones(len(counts))}
-        return {"item_offset": offsets, **rest}
-
-    def _topic_term(self, batch: UserBatch, users: Array, items: Array | None, weight: float) -> Array:
-        """`weight` times the ensemble's mean prediction, less the user's mean."""
-        factors = _scales_of(batch).user_deviations[users][:, None] * weight / len(batch.members)
-        mixes = np.hstack([member.p_z_given_d[users] for member in batch.members]) * factors.astype(
-            np.float32
-        )
-        if items is not None:
-            return np.einsum(
-                "ij,ij->i", mixes, np.hstack([gaussians_of(m).means[items] for m in batch.members])
-            )
-        if self._means is None:
-            self._means = np.hstack([gaussians_of(member).means[:] for member in batch.members])
-        return mixes @ self._means.T
-
-    def scores(self, batch: UserBatch, users: Array) -> Array:
-        """The predictions, shrunk toward the user's mean for items that few have rated."""
-        means, counts = (
-            _scales_of(batch).user_means[users][:, None].astype(np.float32),
-            self._frequencies[: batch.n_items],
-        )
-        scores = self.predict(batch, users)
-        scores -= means
-        scores *= (counts / (counts + TRUST)).astype(np.float32)
-        scores += means
-        return scores
-
-    def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        scorers: list[Scorer] = [*map(ItemScorer, self._tables.values())]
-        scorers = scorers or [TopicScorer([1] * len(batch.members))]
-        return np.sum([scorer.contributions(batch, user, items) for scorer in scorers], axis=0)
-
 
 def predicted(model: Model, users: Array, items: Array, threads: Threads) -> tuple[Array, Array]:
-    """A rating for each pair of ids, and 2 x pairs: whether the user, and whether the item, is unknown.
+    """A rating for each pair of users[i] and items[i], and 2 x pairs: is the user, and the item, unknown?
 
-    An id of -1 is unknown. Such a pair gets the mean of the known one of the two, or of all ratings.
+    An id is unknown if it is -1 or has no topics. Such a pair gets as much of the baseline as is known.
     """
-    batch, predictor = UserBatch.of(model), RatingPredictor(model.corpus.frequencies, model.scoring)
-    scales = _scales_of(batch)
+    batch = UserBatch.of(model)
+    predictor = RatingPredictor(model.corpus.frequencies, model.scoring)
     users = np.where(users < model.corpus.n_documents, users, -1)
     items = np.where(items < model.corpus.n_words, items, -1)
-    means = np.where(users >= 0, scales.user_means[np.maximum(users, 0)], scales.overall[0])
-    offsets = np.where(items >= 0, scales.item_offsets[np.maximum(items, 0)], 0)
-    ratings = np.clip(means + offsets, *scales.overall[2:])
-    known = np.flatnonzero((users >= 0) & (items >= 0))
-    known = known[np.argsort(users[known], kind="stable")]
+    ratings = _known_baseline(_scales_of(batch), users, items)
 
-    def fill(block: slice) -> None:
-        pairs = known[block]
+    known_pairs = np.flatnonzero((users >= 0) & (items >= 0))
+    # With a user's pairs in one block, that user's residuals are computed once.
+    known_pairs = known_pairs[np.argsort(users[known_pairs], kind="stable")]
+
+    def predict_block(block: slice) -> None:
+        pairs = known_pairs[block]
         ratings[pairs] = predictor.predict(batch, users[pairs], items[pairs])
 
-    list(threads.map(fill, blocks(len(known), size=1 << 13)))
+    list(threads.map(predict_block, blocks(len(known_pairs), size=_BLOCK_PAIRS)))
     return ratings, np.array([users < 0, items < 0])
 
 
-def baseline(scales: RatingScales, users: Array, items: Array) -> Array:
-    """For each pair, the user's mean plus the item's offset."""
-    return scales.user_means[users] + scales.item_offsets[items]
+def _known_baseline(scales: RatingScales, users: Array, items: Array) -> Array:
+    """The baseline of each pair, where a user of -1 has the overall mean and an item of -1 has no offset."""
+    overall = Overall.of(scales)
+    means = np.where(users >= 0, scales.user_means[np.maximum(users, 0)], overall.mean)
+    offsets = np.where(items >= 0, scales.item_offsets[np.maximum(items, 0)], 0)
+    return np.clip(means + offsets, overall.lowest, overall.highest)
 
 
-def residuals(ratings: CSR, scales: RatingScales, users: Array) -> Array:
-    """How far each of `ratings`, whose rows are `users`, is from the baseline, in overall deviations."""
-    owners, items, values = ratings.coo()
-    return ((values - baseline(scales, users[owners], items)) / scales.overall[1]).astype(np.float32)
-
-
-def rating_affinities(member: Member) -> tuple[Array, Array]:
-    """As `count_affinities`, but two topics are alike only if they also give the same mean ratings."""
-    (between, to_corpus), p_z, means = count_affinities(member), member.p_z[:], gaussians_of(member).means[:]
-    offsets = (means - (means @ p_z)[:, None]) * np.sqrt(member.p_w_given_z[:] @ p_z)[:, None] / _DISTINCT
-    products = offsets.T @ offsets
-    squares = np.diag(products)
-    return between * np.exp(2 * products - squares - squares[:, None]), to_corpus * np.exp(-squares)
-
-
-class RatingProfiles(NamedTuple):
-    """How each topic rates the items. That sets topics of ratings apart more than which items they rate."""
-
-    # For each topic, the items that it rates furthest above, and below, the mean over the topics.
-    above: list[Array]
-    below: list[Array]
-    # Items x topics, in the points that the ratings were given in.
-    differences: Array
-    # Topics x topics: 1 where two differ from the mean in the same way, and 0 where in opposite ways.
-    agreements: Array
-
-    @classmethod
-    def of(cls, model: Model) -> "RatingProfiles":
-        main, corpus = model.main, model.corpus
-        means, deviation = gaussians_of(main).means[:], gaussians_of(main).scales.overall[1]
-        differences = (means - (means @ main.p_z[:])[:, None]) * deviation
-        raters = corpus.frequencies[: corpus.n_words]
-        trust = raters / (raters + _HALF_TRUST)
-        trusted = differences * trust[:, None]
-        directions = trusted / np.maximum(np.linalg.norm(trusted, axis=0), _LEAST_DIFFERENCE)
-        above, below = _furthest(differences, trust), _furthest(-differences, trust)
-        return cls(above, below, differences, (1 + directions.T @ directions) / 2)
-
-
-def _furthest(differences: Array, trust: Array) -> list[Array]:
-    found = []
-    for ids, column in zip(top_rows(differences, _ITEMS, trust), differences.T, strict=True):
-        ids = ids[column[ids] >= _LEAST_DIFFERENCE]
-        found.append(ids[np.argsort(-column[ids], kind="stable")])
-    return found
+def _weighted_residuals(batch: UserBatch, users: Array, weight: float) -> CSR:
+    """`users` x the items that they rated: `weight` times the rating's distance from its baseline."""
+    scales = _scales_of(batch)
+    ratings = batch.seen(users)
+    return ratings.with_data(residuals(ratings, scales, users) * weight * Overall.of(scales).deviation)
 
 
 def _scales_of(batch: UserBatch) -> RatingScales:
+    """The scales of the batch's users and of the items, which all members share."""
     return gaussians_of(batch.members[0]).scales
-
-
-def _by_user(values: Array, items: Array | None) -> Array:
-    return values[:, None] if items is None else values

@@ -1,176 +1,37 @@
-"""The blend: several scorers put candidates forward, and a softmax regression on their scores ranks them."""
+"""The blend: a softmax regression that ranks the candidates which several scorers have put forward."""
 
-from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Interest, RerankerParams
-from plsa_cli.query.products import Scores, best_in, overlaid, scaled_columns, values_at, weighted_sum
-from plsa_cli.recommend.interest import HABITS, TRENDS, habits
-from plsa_cli.recommend.scorers import ItemScorer, LeadingTopicScorer, Scorer, TopicScorer, product
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, ranks
+from plsa_cli.model import RerankerParams
+from plsa_cli.query.products import Scores, overlaid
+from plsa_cli.recommend.batch import UserBatch
+from plsa_cli.recommend.candidates import CANDIDATES as CANDIDATES
+from plsa_cli.recommend.candidates import INPUTS as INPUTS
+from plsa_cli.recommend.candidates import Candidates as Candidates
+from plsa_cli.recommend.candidates import Demand as Demand
+from plsa_cli.recommend.candidates import Sources as Sources
+from plsa_cli.recommend.features import Pairs as Pairs
+from plsa_cli.recommend.features import even_weights as even_weights
+from plsa_cli.recommend.features import feature_names as feature_names
+from plsa_cli.recommend.scorers import TINY
+from plsa_cli.runtime.arrays import Array, Ranking, concatenated
 
-# The scorers that may be blended, and the inputs that each gives the regression. Co-visitation gives the sum
-# over the user's positives, the largest term of that sum, and a second step from the best candidates.
-_COVISITATION = ["covisitation", "covisitation_max", "covisitation_onward"]
-INPUTS = {"topics": ["topics"], "overlap": ["overlap"], "items": ["items"], "covisitation": _COVISITATION}
-CANDIDATES, _ONWARD_FROM = 200, 30
-# An input is measured in units of its mean over this many of the user's best items, and clipped to a range.
-_UNIT_ITEMS, _RANGE = 20, (-2, 6)
-_USUAL_WEIGHTS = {"rise": 1.0, "own seasons": 1.0, "constant": -4.0}
-
-
-class Pairs(NamedTuple):
-    """What the regression knows of some pairs of a user and an item."""
-
-    # Pairs x inputs.
-    inputs: Array
-    # The log of the item's degree.
-    popularity: Array
-    # Pairs x 2. Activity is the log of the user's degree, and mainstream the mean popularity of their items.
-    users: Array
-    # Pairs x TRENDS, where the log's times are used. With them, pairs x HABITS for items that the user has.
-    trends: Array | None = None
-    habits: Array | None = None
-
-    def take(self, pairs: Array | slice) -> "Pairs":
-        return Pairs(*(None if field is None else field[pairs] for field in self))  # type: ignore[arg-type]
-
-    def features(self, user_means: Array) -> Array:
-        """Pairs x features, in the order of `feature_names`. `user_means` centres activity and mainstream."""
-        # A feature is a row here, since numpy is quick along long rows.
-        inputs, popularity, users = self.inputs.T, self.popularity, (self.users - user_means).T
-        # This is asinh, which numpy does not vectorise.
-        softened = np.log(2 * inputs + np.sqrt(4 * inputs**2 + 1))
-        basics = [*softened, popularity]
-        found = curved = [*basics, *np.log(np.maximum(inputs, 0) + 0.03), popularity**2]
-        if self.trends is not None:
-            # A few weeks cannot teach the products below: on later days they did worse than none.
-            found += [*self.trends.T, self.trends[:, 0] * users[0], self.trends[:, 0] * softened.mean(axis=0)]
-            found += [] if self.habits is None else [*self.habits.T, *users, np.ones_like(popularity)]
-        else:
-            rarity = 1 / (1 + np.exp(popularity))
-            factors = [(own, trait) for trait in np.ascontiguousarray(users) for own in curved]
-            factors += [*combinations_with_replacement(basics, 2)][:-1]
-            found += [*(a * b for a, b in factors), rarity, *(rarity * own for own in basics)]
-        return np.array(found, np.float32).T
-
-
-def feature_names(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> list[str]:
-    """The names under which a model stores its weights. A feature's name must never get another meaning."""
-    basics = [*inputs, "popularity"]
-    curved = [*basics, *(f"log {name}" for name in inputs), "popularity^2"]
-    if trends:
-        own = [*HABITS, "activity", "mainstream", "constant"] if habits else []
-        return [*curved, *TRENDS, "rise * activity", "rise * inputs", *own]
-    by_user = [f"{name} * {trait}" for trait in ("activity", "mainstream") for name in curved]
-    products = [f"{first} * {second}" for first, second in combinations_with_replacement(basics, 2)]
-    return [*curved, *by_user, *products[:-1], "rarity", *(f"rarity * {name}" for name in basics)]
-
-
-def even_weights(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> Array:
-    """A weight for each feature where nothing was learned: each input counts the same, and little else."""
-    usual = dict.fromkeys(inputs, (1 if habits else 3) / len(inputs)) | _USUAL_WEIGHTS
-    return np.array([usual.get(name, 0.0) for name in feature_names(inputs, trends, habits)])
-
-
-class Sources(NamedTuple):
-    """The scorers that give candidates, by the name of their input, and a table for the second step."""
-
-    scorers: dict[str, Scorer]
-    onward: CSR | None = None
-
-    @classmethod
-    def of(
-        cls,
-        names: Sequence[str],
-        scorer: Callable[[str], Scorer],
-        table: Callable[[], CSR],
-        topic_items: CSR | None,
-    ) -> "Sources":
-        """For `names` among INPUTS, in its order. `table` gives the co-visitations."""
-        scorers = {name: scorer(name) for name in INPUTS if name in names}
-        if topic_items and isinstance(topics := scorers.get("topics"), TopicScorer):
-            scorers["topics"] = LeadingTopicScorer(topics, topic_items)
-        if "covisitation" not in names:
-            return cls(scorers)
-        return cls(scorers | {"covisitation_max": ItemScorer(table(), np.maximum)}, table())
-
-    @property
-    def can_be_sparse(self) -> bool:
-        return all(scorer.can_be_sparse for scorer in self.scorers.values())
-
-    def inputs(self) -> list[str]:
-        return [*self.scorers, *(["covisitation_onward"] if self.onward is not None else [])]
-
-
-class Demand(NamedTuple):
-    """Each item's degree and, if times are used, its TRENDS and the horizon that they are measured by."""
-
-    degrees: LazyArray
-    trends: LazyArray | None = None
-    horizon: float = 0.0
-
-    @classmethod
-    def of(cls, interest: Interest | None, frequencies: LazyArray) -> "Demand":
-        return (
-            cls(interest.degrees, interest.trends, interest.fading.horizon) if interest else cls(frequencies)
-        )
-
-    def raised(self, scores: Scores) -> Scores:
-        """`scores`, users x items, with each item's multiplied by how much it is rising."""
-        return scores if self.trends is None else scaled_columns(scores, np.exp(self.trends[:, 0]))
-
-
-class Candidates:
-    """Each input's scores for some users, on one scale. `best` has the unseen items of the largest sum."""
-
-    def __init__(self, sources: Sources, demand: Demand, batch: UserBatch, users: Array) -> None:
-        self._demand, self._batch, self._ids, self.seen = demand, batch, users, batch.seen(users).coo()[:2]
-        self._scores = [scorer.scores(batch, users) for scorer in sources.scorers.values()]
-        self._scales = list(map(self._scale, self._scores))
-        self.sums = demand.raised(weighted_sum(self._scores, self._scales))
-        self.best = best = best_in(self.sums, CANDIDATES, self.seen)
-        if sources.onward is not None:
-            links = CSR.from_coo(*best, (len(users), batch.n_items)).where(ranks(best.rows) < _ONWARD_FROM)
-            self._scores.append(product(batch, links, sources.onward))
-            self._scales.append(self._scale(self._scores[-1]))
-        owners, items, _ = batch.positives(users).coo()
-        degrees = np.maximum(np.bincount(owners, minlength=len(users)), 1)
-        mainstream = np.bincount(owners, self._popularity(items), len(users)) / degrees
-        self._users = np.column_stack([np.log(degrees), mainstream]).astype(np.float32)
-
-    def pairs(self, rows: Array, items: Array) -> Pairs:
-        """For each of `rows`, which are sorted positions among the users, and the item beside it."""
-        scaled = zip(self._scores, self._scales, strict=True)
-        inputs = np.array([values_at(scores, (rows, items)) * scales[rows] for scores, scales in scaled]).T
-        trends = None if self._demand.trends is None else self._demand.trends[items]
-        return Pairs(np.clip(inputs, *_RANGE), self._popularity(items), self._users[rows], trends)
-
-    def repeats(self) -> Pairs:
-        """The pairs of `seen`, with their habits."""
-        assert self._batch.log is not None
-        own = habits(self._batch.log(), self._ids, self._demand.horizon)
-        return self.pairs(*self.seen)._replace(habits=own)
-
-    def _scale(self, scores: Scores) -> Array:
-        best = best_in(scores, _UNIT_ITEMS, self.seen)
-        units = np.bincount(best.rows, best.scores, len(scores)) / min(_UNIT_ITEMS, self._batch.n_items)
-        return (1 / np.where(units > 1e-20, units, 1)).astype(np.float32)
-
-    def _popularity(self, items: Array) -> Array:
-        return np.log(np.maximum(self._demand.degrees[items], 1), dtype=np.float32)
+# Logits are kept within this of 0 where they could leave it, so that their exponentials suit float32.
+_LARGEST_LOGIT = 40
+# An item that is not a candidate scores at most this share of what the user's least likely candidate does.
+_SHARE_OF_LEAST_CANDIDATE = 1 / 2
+# The scale of those items divides by a sum of inputs, which can be 0 or negative. It counts as at least this.
+_LEAST_SUM = 1e-3
 
 
 class Reranker:
-    """A candidate's score is its probability among the candidates. Other items follow, by the inputs' sum.
+    """A scorer by which a candidate's score is its probability among the user's candidates.
 
-    The items `also` are scored as candidates are. With `repeats`, so are those that the user has, or as
-    repeats where the log's times are used.
+    The other items follow the candidates, in order of the sum of their inputs. There are two exceptions,
+    which score their odds against all the candidates together: the items `also`, and with `repeats` those
+    that the user has seen. Where the log's times are used, the seen items have a regression of their own.
     """
 
     def __init__(
@@ -181,56 +42,91 @@ class Reranker:
         repeats: bool = False,
         also: Array | None = None,
     ) -> None:
-        inputs, is_timed = sources.inputs(), demand.trends is not None
-        self._sources, self._demand, self._also = sources, demand, also
+        self.can_be_sparse = sources.can_be_sparse
+        self._sources = sources
+        self._popularity = demand
         self._ranks_seen = repeats
-        self._repeats, self.can_be_sparse = repeats and is_timed, sources.can_be_sparse
-
-        def weights(learned: dict[str, float] | None, habits: bool) -> Array:
-            named = learned and [learned.get(name, 0) for name in feature_names(inputs, is_timed, habits)]
-            return np.array(named or even_weights(inputs, is_timed, habits), np.float32)
-
-        self._weights = weights(params.weights, False), weights(params.repeat_weights, True)
+        self._extra_items = np.zeros(0, int) if also is None else also
+        self._is_timed = demand.trends is not None
         self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
+        inputs = sources.inputs()
+        self._weights = _weight_vector(params.weights, inputs, self._is_timed, for_repeats=False)
+        self._repeat_weights = _weight_vector(params.repeat_weights, inputs, self._is_timed, for_repeats=True)
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
-        candidates = Candidates(self._sources, self._demand, batch, users)
-        best, seen, n = candidates.best, candidates.seen, len(users)
-        logits = self._logits(candidates.pairs(best.rows, best.ids))
-        totals = log_sum_exp(logits, best.rows, n)
-        chances = np.exp(np.maximum(logits - totals[best.rows], -40))
-        least_chance, least_sum = np.ones(n), np.full(n, np.inf, np.float32)
-        np.minimum.at(least_chance, best.rows, chances)
-        np.minimum.at(least_sum, best.rows, best.scores)
-        found = [(best.rows, best.ids, chances)]
-        for item in () if self._also is None else self._also:
-            pairs = np.arange(n), np.full(n, item)
-            found.append((*pairs, _odds(self._logits(candidates.pairs(*pairs)) - totals)))
-        if self._repeats:
-            found.append((*seen, _odds(self._logits(candidates.repeats()))))
-        elif self._ranks_seen:
-            found.append((*seen, _odds(self._logits(candidates.pairs(*seen)) - totals[seen[0]])))
-        rows, items, values = map(np.concatenate, zip(*found, strict=True))
-        factors = (least_chance / 2 / np.maximum(least_sum, 1e-3)).astype(np.float32)
-        return overlaid(candidates.sums, factors, (rows, items), values)
+        n_users = len(users)
+        candidates = Candidates(self._sources, self._popularity, batch, users)
+        best = candidates.best
+        logits = self._logits(candidates.pairs(best.rows, best.ids), self._weights)
+        log_totals = log_sum_exp(logits, best.rows, n_users)
+        probabilities = np.exp(np.maximum(logits - log_totals[best.rows], -_LARGEST_LOGIT))
+
+        scored = [Ranking(rows=best.rows, ids=best.ids, scores=probabilities)]
+        for item in self._extra_items:
+            scored.append(self._odds(candidates, np.arange(n_users), np.full(n_users, item), log_totals))
+        if self._ranks_seen:
+            scored.append(self._odds_of_seen(candidates, log_totals))
+        rows, items, values = concatenated(scored)
+        scales = _scales_below_candidates(best, probabilities, n_users)
+        return overlaid(candidates.sums, scales, (rows, items), values)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        scorers = self._sources.scorers.values()
-        parts = [np.maximum(scorer.contributions(batch, user, items), 0) for scorer in scorers]
-        return np.sum([part / np.maximum(part.sum(axis=0), 1e-30) for part in parts], axis=0)
+        """Each scorer divides one vote for each item among the user's positives, and the votes add up."""
+        votes = []
+        for scorer in self._sources.scorers.values():
+            contributions = np.maximum(scorer.contributions(batch, user, items), 0)
+            votes.append(contributions / np.maximum(contributions.sum(axis=0), TINY))
+        return np.sum(votes, axis=0)
 
-    def _logits(self, pairs: Pairs) -> Array:
-        weights = self._weights[pairs.habits is not None]
+    def _odds(self, candidates: Candidates, rows: Array, items: Array, log_totals: Array) -> Ranking:
+        """Score some pairs by their odds. `log_totals` has the log-sum-exp of each user's candidates."""
+        logits = self._logits(candidates.pairs(rows, items), self._weights)
+        return Ranking(rows=rows, ids=items, scores=_capped_exp(logits - log_totals[rows]))
+
+    def _odds_of_seen(self, candidates: Candidates, log_totals: Array) -> Ranking:
+        rows, items = candidates.seen
+        if not self._is_timed:
+            return self._odds(candidates, rows, items, log_totals)
+        # The regression for repeats was fitted against all candidates together, so it gives log odds itself.
+        log_odds = self._logits(candidates.repeats(), self._repeat_weights)
+        return Ranking(rows=rows, ids=items, scores=_capped_exp(log_odds))
+
+    def _logits(self, pairs: Pairs, weights: Array) -> Array:
         return np.einsum("ij,j->i", pairs.features(self._user_means), weights).astype(float)
-
-
-def _odds(logits: Array) -> Array:
-    return np.exp(np.minimum(logits, 40))
 
 
 def log_sum_exp(values: Array, rows: Array, n_rows: int) -> Array:
     """log(sum(exp(values))) over the values of each row, given each value's row. An empty row gets 0."""
     peaks = np.zeros(n_rows)
+    # Start from any one of a row's values, since all of them may be below 0.
     peaks[rows] = values
     np.maximum.at(peaks, rows, values)
-    return peaks + np.log(np.maximum(np.bincount(rows, np.exp(values - peaks[rows]), n_rows), 1))
+    sums = np.bincount(rows, np.exp(values - peaks[rows]), n_rows)
+    return peaks + np.log(np.maximum(sums, 1))
+
+
+def _weight_vector(
+    learned: dict[str, float] | None, inputs: Sequence[str], is_timed: bool, for_repeats: bool
+) -> Array:
+    """The `learned` weights in the order of the features, or even weights if none were learned."""
+    if not learned:
+        return even_weights(inputs, is_timed, for_repeats).astype(np.float32)
+    names = feature_names(inputs, is_timed, for_repeats)
+    return np.array([learned.get(name, 0) for name in names], np.float32)
+
+
+def _scales_below_candidates(best: Ranking, probabilities: Array, n_users: int) -> Array:
+    """For each user, a factor that puts every other item's sum of inputs below the candidates' probabilities.
+
+    `best` has the candidates with their sums. No other unseen item has a larger sum than the least of those.
+    """
+    least_probability = np.ones(n_users)
+    np.minimum.at(least_probability, best.rows, probabilities)
+    least_sum = np.full(n_users, np.inf, np.float32)
+    np.minimum.at(least_sum, best.rows, best.scores)
+    ceiling = least_probability * _SHARE_OF_LEAST_CANDIDATE
+    return (ceiling / np.maximum(least_sum, _LEAST_SUM)).astype(np.float32)
+
+
+def _capped_exp(logits: Array) -> Array:
+    return np.exp(np.minimum(logits, _LARGEST_LOGIT))

@@ -1,8 +1,10 @@
-"""The `Scorer` interface, and the simplest scorers: by topics, by an item table, and by popularity."""
+"""The `Scorer` interface, and the simplest scorers: by topics, by an item table, and by popularity.
+
+A user's positives are the items that they have seen and like.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, reduce
-from operator import iadd
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -10,32 +12,34 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.model import Member
-from plsa_cli.query.products import Places, Scores, best_in, dense_product, sparse_product
-from plsa_cli.recommend.users import LARGE_CATALOGUE, UserBatch
-from plsa_cli.runtime import arrays
-from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, best_of, blocks, concatenated, ranks
+from plsa_cli.query.products import Scores, dense_product, sparse_product
+from plsa_cli.recommend.batch import LARGE_CATALOGUE, UserBatch
+from plsa_cli.runtime.arrays import Array, LazyArray, top_k, top_rows
 
-_ALL = slice(None)
-# A shortlist pays from this many users. It keeps spare items for those that a user has seen.
-_FEWEST_USERS, _SPARE = 500, 25
-_ROUNDING = 1e-4
-_LEADING_TOPICS, _LEADING_ITEMS = 8, 600
-# Fewer users x items than this are all scored by topics in a second or two.
+# Divisors are kept at least this far from 0. float32 can hold both it and its inverse.
+TINY = 1e-30
+
+_ALL_ITEMS = slice(None)
+# Pruned topics keep so many topics of a user for each member, and so many items of a topic. In a large
+# catalogue those tell the blend as much as all the terms do.
+_LEADING_TOPICS = 8
+_LEADING_ITEMS = 600
+# Fewer users x items than this are all scored by topics in a second or two, so nothing is pruned.
 _MANY_SCORES = 200_000_000
 
 
 class Scorer(Protocol):
-    """Its methods may run on any thread."""
+    """Scores items for users, who are rows of a batch. Its methods may run on any thread."""
 
     @property
     def can_be_sparse(self) -> bool:
-        """Whether it follows `batch.is_sparse`."""
+        """Whether `scores` returns a CSR if `batch.is_sparse`. Otherwise it always returns a dense array."""
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
-        """New float32 scores, `users` x all items. Higher is better."""
+        """Float32 scores, `users` x all items, which the caller may overwrite. Higher is better."""
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """For one user, their positives x `items`: how much each positive adds to each item's score."""
+        """Positives x `items`: how much each positive of the one user in `user` adds to each item's score."""
 
 
 class TopicScorer:
@@ -47,88 +51,70 @@ class TopicScorer:
         """The members count in proportion to `weights`."""
         self._weights = [weight / sum(weights) for weight in weights]
 
-    def scores(self, batch: UserBatch, users: Array, items: Array | slice = _ALL) -> Array:
-        return reduce(iadd, (p_z @ p_w[items].T for p_z, p_w in self.matrices(batch, users)))
-
-    def shortlisted(
-        self,
-        batch: UserBatch,
-        users: Array,
-        leaders: Array,
-        top: int,
-        left_out: Places,
-        is_barred: Array | None,
-    ) -> Ranking:
-        """The exact `top` items of `users` by topics, without scoring most of a large catalogue.
-
-        The `leaders` give each user a threshold that their best items all reach. Divide each user's p(z|d)
-        by that, and take each topic's largest value among the users: an item that scores under 1 by this
-        mix is among nobody's best. Only the other items are scored.
-        """
-
-        def best_among(items: Array) -> Ranking:
-            rankings = [Ranking(items[:0], items[:0], np.zeros(0, np.float32))]
-            for part in blocks(len(items), len(users), 1 << 21):
-                scores = self.scores(batch, users, items[part])
-                rankings.append(_best_among(items[part], scores, top, left_out, is_barred))
-            return rankings[-1] if len(rankings) <= 2 else best_of(concatenated(rankings), top)
-
-        first = best_among(leaders)
-        thresholds, is_last = np.full(len(users), 1e-30, np.float32), ranks(first.rows) == top - 1
-        thresholds[first.rows[is_last]] = np.maximum(first.scores[is_last], 1e-30)
-        pairs = self.matrices(batch, users)
-        bounds = reduce(iadd, (p_w[:] @ (p_z * (1 / thresholds)[:, None]).max(axis=0) for p_z, p_w in pairs))
-        could_enter = bounds >= 1 - _ROUNDING
-        could_enter[leaders] = False
-        second = best_among(np.flatnonzero(could_enter))
-        entered = second.scores >= thresholds[second.rows]
-        second = Ranking(second.rows[entered], second.ids[entered], second.scores[entered])
-        return best_of(concatenated([first, second]), top)
+    def scores(self, batch: UserBatch, users: Array, items: Array | slice = _ALL_ITEMS) -> Array:
+        factors = self.factors(batch, users)
+        return sum_in_place(p_z_given_d @ p_w_given_z[items].T for p_z_given_d, p_w_given_z in factors)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """p(z|user) is the mean posterior of the user's items, so each item owns a part of the sum."""
+        """A positive contributes the sum over z of p(z|user, positive) p(item|z).
+
+        p(z|user) is the mean of those posteriors, so each positive accounts for its part of the score.
+        """
         positives = batch.positives(user).indices
         contributions = np.zeros((len(positives), len(items)))
         for weight, member in zip(self._weights, batch.members, strict=True):
             joint = member.p_w_given_z[positives] * member.p_z_given_d[user].astype(float)
-            contributions += weight * (joint / joint.sum(axis=1, keepdims=True)) @ member.p_w_given_z[items].T
+            posteriors = joint / joint.sum(axis=1, keepdims=True)
+            contributions += weight * posteriors @ member.p_w_given_z[items].T
         return contributions
 
-    def matrices(self, batch: UserBatch, users: Array) -> Iterator[tuple[Array, LazyArray]]:
-        """Each member's weighted p(z|user), `users` x topics, and its p(item|z), items x topics."""
+    def factors(self, batch: UserBatch, users: Array) -> Iterator[tuple[Array, LazyArray]]:
+        """For each member: p(z|user) times the member's weight, `users` x topics, and its items x topics."""
         for weight, member in zip(self._weights, batch.members, strict=True):
             yield weight * member.p_z_given_d[users], member.p_w_given_z
 
 
-class LeadingTopicScorer:
-    """A `TopicScorer` with only each user's strongest topics, and each topic's likeliest items.
+class PrunedTopicScorer:
+    """Approximates a `TopicScorer` by only each user's strongest topics and each topic's likeliest items.
 
-    `table` is from `topic_table`. In a large catalogue they tell the blend as much as all the terms do.
+    Its time for a user does not grow with the catalogue. `topic_items` comes from `topic_table`.
     """
 
     can_be_sparse = True
 
-    def __init__(self, whole: TopicScorer, table: CSR) -> None:
-        self._whole, self._table, self.contributions = whole, table, whole.contributions
+    def __init__(self, exact: TopicScorer, topic_items: CSR) -> None:
+        self._exact = exact
+        self._topic_items = topic_items
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
-        mixes = np.hstack([p_z for p_z, _ in self._whole.matrices(batch, users)])
-        links = CSR.from_coo(*arrays.top_k(mixes, _LEADING_TOPICS * len(batch.members)), mixes.shape)
-        return product(batch, links, self._table)
+        all_topics = np.hstack([p_z_given_d for p_z_given_d, _ in self._exact.factors(batch, users)])
+        strongest = top_k(all_topics, _LEADING_TOPICS * len(batch.members))
+        user_topics = CSR.from_coo(strongest.rows, strongest.ids, strongest.scores, all_topics.shape)
+        return product(batch, user_topics, self._topic_items)
+
+    def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
+        return self._exact.contributions(batch, user, items)
 
 
 def topic_table(members: Sequence[Member], corpus: Corpus) -> CSR | None:
-    """All members' topics x the items, with each topic's largest p(item|z), or None for a small `corpus`."""
-    n_items = len(members[0].p_w_given_z)
+    """All members' topics x items, with each topic's largest p(item|z). None if `corpus` needs no pruning."""
     if corpus.n_words < LARGE_CATALOGUE or corpus.n_documents * corpus.n_words < _MANY_SCORES:
         return None
-    items = [np.sort(arrays.top_rows(member.p_w_given_z, _LEADING_ITEMS)) for member in members]
-    values = [
-        m.p_w_given_z[:][own, np.arange(m.n_topics)[:, None]] for m, own in zip(members, items, strict=True)
-    ]
-    indices = np.concatenate(items, dtype=np.int32).ravel()
+    # Both lists have an array of topics x leading items for each member.
+    items = []
+    probabilities = []
+    for member in members:
+        leading_items = np.sort(top_rows(member.p_w_given_z, _LEADING_ITEMS))
+        topics = np.arange(member.n_topics)[:, None]
+        items.append(leading_items)
+        probabilities.append(member.p_w_given_z[:][leading_items, topics])
+    indices = np.concatenate(items, dtype=np.int32)
+    row_length = indices.shape[1]
     return CSR(
-        np.arange(0, len(indices) + 1, items[0].shape[1]), indices, np.concatenate(values).ravel(), n_items
+        indptr=np.arange(0, indices.size + 1, row_length),
+        indices=indices.ravel(),
+        data=np.concatenate(probabilities).ravel(),
+        n_columns=len(members[0].p_w_given_z),
     )
 
 
@@ -138,7 +124,8 @@ class ItemScorer:
     can_be_sparse = True
 
     def __init__(self, table: CSR, combine: np.ufunc = np.add) -> None:
-        self._table, self._combine = table, combine
+        self._table = table
+        self._combine = combine
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
         return product(batch, batch.positives(users), self._table, self._combine)
@@ -149,62 +136,47 @@ class ItemScorer:
 
 
 class Popularity:
-    """The same scores for every user. `shares` gives them when they are first needed."""
+    """The same scores for every user. `shares` returns them, and is called when they are first needed."""
 
     can_be_sparse = False
 
     def __init__(self, shares: Callable[[], LazyArray]) -> None:
         self._shares = cache(shares)
 
-    def scores(self, batch: UserBatch, users: Array) -> Array:
-        return np.tile(self._shares()[: batch.n_items].astype(np.float32), (len(users), 1))
+    def item_scores(self, batch: UserBatch) -> Array:
+        """The score of each item that can be recommended."""
+        return self._shares()[: batch.n_items].astype(np.float32)
 
-    def best(
-        self, batch: UserBatch, users: Array, top: int, left_out: Places, is_barred: Array | None
-    ) -> Ranking:
-        """The `top` items of `users`, which are among as many more as any of them leaves out."""
-        shares = self._shares()[: batch.n_items].astype(np.float32)
-        allowed = shares if is_barred is None else np.where(is_barred, -np.inf, shares)
-        items = np.sort(arrays.top_of(allowed, top + np.bincount(left_out[0], minlength=1).max()))
-        return _best_among(items, np.tile(shares[items], (len(users), 1)), top, left_out, None)
+    def scores(self, batch: UserBatch, users: Array) -> Array:
+        return np.tile(self.item_scores(batch), (len(users), 1))
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         return np.zeros((batch.positives(user).nnz, len(items)))
 
 
-def _best_among(items: Array, scores: Array, top: int, left_out: Places, is_barred: Array | None) -> Ranking:
-    """`best_in`, where the columns of `scores` are only the sorted `items`."""
-    is_there = np.append(items, -1)[columns := np.searchsorted(items, left_out[1])] == left_out[1]
-    best = best_in(
-        scores,
-        top,
-        (left_out[0][is_there], columns[is_there]),
-        None if is_barred is None else is_barred[items],
-    )
-    return best._replace(ids=items[best.ids])
-
-
-def leading_items(batch: UserBatch, n_users: int, top: int) -> Array | None:
-    """The sorted ids of the items that lead some topic, or None where a shortlist would save no time."""
-    if n_users < _FEWEST_USERS or batch.n_items < 8 * (top + _SPARE):
-        return None
-    found = [arrays.top_rows(member.p_w_given_z, top + _SPARE).ravel() for member in batch.members]
-    leaders = np.unique(np.concatenate(found))
-    return leaders if len(leaders) < 0.6 * batch.n_items else None
-
-
-def product(batch: UserBatch, links: CSR, table: CSR, combine: np.ufunc = np.add) -> Scores:
-    """`links` @ `table`, in the way that suits `batch`."""
+def product(batch: UserBatch, left: CSR, right: CSR, combine: np.ufunc = np.add) -> Scores:
+    """`left` @ `right`, sparse or dense as `batch` asks. With `np.maximum`, each sum's largest term."""
     if batch.is_sparse:
-        return sparse_product(links, table, combine)
-    return dense_product(links, table, batch.is_bulk, combine)
+        return sparse_product(left, right, combine)
+    return dense_product(left, right, batch.is_bulk, combine)
 
 
 def dense_columns(matrix: CSR, wanted: Array) -> Array:
     """matrix[:, wanted] as a dense array. No column may be wanted twice."""
-    rows, columns, weights = matrix.coo()
-    places = np.full(matrix.n_columns, -1)
-    places[wanted] = np.arange(len(wanted))
+    rows, columns, values = matrix.coo()
+    # The entries that are not wanted all go to a spare last column, which is then dropped.
+    new_column_of = np.full(matrix.n_columns, -1)
+    new_column_of[wanted] = np.arange(len(wanted))
     dense = np.zeros((len(matrix), len(wanted) + 1))
-    dense[rows, places[columns]] = weights
+    dense[rows, new_column_of[columns]] = values
     return dense[:, :-1]
+
+
+def sum_in_place(terms: Iterator[Array]) -> Array:
+    """The sum of one or more arrays, which is accumulated in the first."""
+    total = next(terms)
+    for term in terms:
+        total += term
+        # Free it before the next is computed.
+        del term
+    return total

@@ -1,3 +1,5 @@
+"""Models of the sample logs, each trained once."""
+
 import pytest
 
 from tests.helpers import SAMPLES, plsa

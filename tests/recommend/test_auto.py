@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import plsa_cli
-from plsa_cli.recommend import ease, item_tables
-from plsa_cli.recommend.reranker import Pairs
+from plsa_cli.recommend import ease, interactions
+from plsa_cli.recommend.features import Pairs
 from plsa_cli.tuning.blend import Examples, learned_reranker
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.recommend.logs import grouped_log, sparse_of, write_log
@@ -24,9 +24,8 @@ def test_info_says_what_was_chosen():
     facts = info()
     assert int(facts["members"]) > 1
     assert int(facts["topics"]) < 50
-    assert all(
-        "held-out NDCG" in facts[f"auto_{name}"] for name in ("main", "covisitation", "items", "blend")
-    )
+    for name in ("main", "covisitation", "items", "blend"):
+        assert "held-out NDCG" in facts[f"auto_{name}"]
 
 
 def test_an_interrupted_run_on_other_threads_ends_the_same(auto_shop):
@@ -48,24 +47,28 @@ def test_a_warm_start_reuses_the_choices_and_learns_the_new_items(auto_shop):
 
 def test_what_the_user_gave_stands():
     write_log("log.csv", grouped_log(120))
-    given = "-k", 3, "--beta", 0.93, "--word-smoothing", 0.5, "--weights", "log"
-    assert "weights binary" not in plsa("train", "log.csv", "--auto", "-n", 5, *given).stderr
+    options = "-k", 3, "--beta", 0.93, "--word-smoothing", 0.5, "--weights", "log"
+    assert "weights binary" not in plsa("train", "log.csv", "--auto", "-n", 5, *options).stderr
     facts = info()
     assert (facts["topics"], facts["beta"], facts["word_smoothing"]) == ("3", "0.93", "0.5")
 
 
 def test_a_scorer_of_noise_is_left_out(workspace):
-    generator, shape = np.random.default_rng(0), (1500, 30)
-    useful, noise = generator.random(shape), generator.random(shape)
-    held_out = sparse_of(np.eye(30)[(8 * useful + generator.gumbel(size=shape)).argmax(axis=1)])
-    owners, items = (ids.ravel() for ids in np.indices(shape))
-    pairs = Pairs(np.column_stack([noise.ravel(), useful.ravel()]), 0.0 * items, np.zeros((len(items), 2)))
-    reranker, _ = learned_reranker(
-        {"noise": ["noise"], "useful": ["useful"]},
-        [Examples(pairs, owners, items, held_out)],
-        workspace,
-        lambda: None,
+    generator = np.random.default_rng(0)
+    n_users, n_items = 1500, 30
+    useful = generator.random((n_users, n_items))
+    noise = generator.random((n_users, n_items))
+    # The largest of the logits plus Gumbel noise is a draw from their softmax.
+    chosen = (8 * useful + generator.gumbel(size=useful.shape)).argmax(axis=1)
+    held_out = sparse_of(np.eye(n_items)[chosen])
+    users, items = np.indices(useful.shape).reshape(2, -1)
+    pairs = Pairs(
+        inputs=np.column_stack([noise.ravel(), useful.ravel()]),
+        popularity=np.zeros(len(items)),
+        users=np.zeros((len(items), 2)),
     )
+    inputs = {"noise": ["noise"], "useful": ["useful"]}
+    reranker, _ = learned_reranker(inputs, [Examples(pairs, users, items, held_out)], workspace, lambda: None)
     assert reranker.scorers == ["useful"]
 
 
@@ -75,19 +78,19 @@ def test_a_scorer_of_noise_is_left_out(workspace):
 )
 def test_tiny_logs(log, expected, options):
     plsa("train", write("log.csv", "user,item,weight\n" + log), "--auto", "-n", 10, *options)
-    found = rows("recommend", "--all")
-    assert [row[:2] for row in found] == expected
-    assert all(np.isfinite(float(row[2])) for row in found)
+    recommended = rows("recommend", "--all")
+    assert [row[:2] for row in recommended] == expected
+    assert all(np.isfinite(float(row[2])) for row in recommended)
 
 
 def test_auto_ratings_does_better_than_one_model(films):
+    def rmse(model):
+        return float(dict(rows("evaluate", "--test", films / "test.csv", "-m", model))["rmse"])
+
     done = plsa("train", SAMPLES / "ratings.csv", "--ratings", "-n", 1, "--memory", "1G", "-m", "other")
     assert "in memory" in done.stderr
     plsa("train", films / "train.csv", "--ratings", "--auto", "-n", 40)
-    auto, plain = (
-        dict(rows("evaluate", "--test", films / "test.csv", "-m", m)) for m in ("model", films / "model")
-    )
-    assert float(auto["rmse"]) < float(plain["rmse"])
+    assert rmse("model") < rmse(films / "model")
     assert "held-out RMSE" in info()["auto_blend"]
 
 
@@ -97,15 +100,19 @@ def test_neither_memory_nor_threads_change_the_model_unless_it_says_so(caplog, m
     write_log("log.csv", grouped_log(330))
 
     def trained(**options):
-        model = plsa_cli.train("log.csv", auto=True, iterations=3, **options)
-        return model, [model.recommend(all=True, by=by, top=3) for by in ("blend", "items", "covisitation")]
+        return plsa_cli.train("log.csv", auto=True, iterations=3, **options)
 
-    full = trained(threads=1)[1]
-    assert trained(threads=5, memory="201M")[1] == full
+    def lists_of(model):
+        return [model.recommend(all=True, by=by, top=3) for by in ("blend", "items", "covisitation")]
+
+    full_lists = lists_of(trained(threads=1))
+    assert lists_of(trained(threads=5, memory="201M")) == full_lists
     assert "smaller" not in caplog.text
-    monkeypatch.setattr(item_tables, "_FEW_NNZ", 100)
-    small, rows = trained(memory="200.25M")
+
+    monkeypatch.setattr(interactions, "_FEW_EVENTS", 100)
+    small = trained(memory="200.25M")
+    assert lists_of(small) != full_lists
     [enough] = re.findall(r"the full one needs --memory (\w+)", caplog.text)
-    assert rows != full == trained(memory=enough)[1]
+    assert lists_of(trained(memory=enough)) == full_lists
     assert "auto_memory" in dict(small.info())
     assert "auto_memory" not in dict(plsa_cli.train(warm_start=small).info())

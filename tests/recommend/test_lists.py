@@ -11,16 +11,18 @@ from tests.recommend.logs import records
 
 @pytest.fixture
 def shop(auto_shop):
+    """The options that name the shop's model."""
     return "-m", auto_shop / "model"
 
 
 def test_all_items_gives_what_is_bought_together(shop):
-    found = rows("recommend", "--all-items", "--top", 3, *shop)
-    assert {item for item, *_ in found} == {row[1] for row in records(SAMPLES / "shop.csv")}
-    assert all(item != related for item, related, _ in found)
-    assert sum(item[:2] == related[:2] for item, related, _ in found) > 0.8 * len(found)
+    pairs = [(item, related) for item, related, _ in rows("recommend", "--all-items", "--top", 3, *shop)]
+    assert {item for item, _ in pairs} == {row[1] for row in records(SAMPLES / "shop.csv")}
+    assert all(item != related for item, related in pairs)
+    # The first two letters of an id are its department.
+    assert sum(item[:2] == related[:2] for item, related in pairs) > 0.8 * len(pairs)
     basket = rows("recommend", "--basket", "CF-01", "--top", 3, *shop)
-    assert [row[0] for row in basket] == [row[1] for row in found if row[0] == "CF-01"]
+    assert [item for item, _ in basket] == [related for item, related in pairs if item == "CF-01"]
 
 
 @pytest.mark.parametrize("options", [{"auto": True, "iterations": 10}, {"topics": 2}])
@@ -41,19 +43,22 @@ def test_an_unknown_item_has_no_audience(shop):
 
 @pytest.mark.parametrize("name", ["mailed.csv", "bare.tsv", "mailed.jsonl"])
 def test_pairs_are_kept_apart_and_nothing_else_is(shop, name):
-    first = rows("recommend", "C1001", "C1002", "--top", 3, *shop)
-    user, item, _ = first[0]
-    as_json = json.dumps({"user": user, "item": item})
-    write(
-        name,
-        {"v": f"{user}\t{item}\n" if "bare" in name else f"item,user\n{item},{user}\n", "l": as_json}[
-            name[-1]
-        ],
-    )
-    found = rows("recommend", "C1001", "C1002", "--top", 3, "--exclude-pairs", name, *shop)
-    assert (found[:2], found[3:]) == (first[1:3], first[3:])
+    two_lists = "recommend", "C1001", "C1002", "--top", 3, *shop
+    before = rows(*two_lists)
+    user, item, _ = before[0]
+    contents = {
+        "mailed.csv": f"item,user\n{item},{user}\n",
+        "bare.tsv": f"{user}\t{item}\n",
+        "mailed.jsonl": json.dumps({"user": user, "item": item}),
+    }
+    write(name, contents[name])
+    after = rows(*two_lists, "--exclude-pairs", name)
+    assert after[:2] == before[1:3]
+    assert after[3:] == before[3:]
+
     audience = "recommend", "--audience", item, "--top", 500, *shop
-    assert len(rows(*audience)) - 1 == len(kept := rows(*audience, "--exclude-pairs", name))
+    kept = rows(*audience, "--exclude-pairs", name)
+    assert len(kept) == len(rows(*audience)) - 1
     assert user not in [row[0] for row in kept]
 
 
@@ -78,9 +83,8 @@ def test_a_list_that_is_not_understood_is_an_error(shop, option, content):
 def test_a_new_item_goes_to_those_who_like_its_title(shop):
     titles = {row[1]: row[2] for row in records(SAMPLES / "shop.csv")}
     catalogue = "".join(f"{item},{title},5\n" for item, title in titles.items())
-    write(
-        "today.csv", f"item,title,stock\n{catalogue}NEW,Large {titles['CP-04']},5\nGONE,{titles['CP-09']},0\n"
-    )
+    new_items = f"NEW,Large {titles['CP-04']},5\nGONE,{titles['CP-09']},0\n"
+    write("today.csv", "item,title,stock\n" + catalogue + new_items)
     asked = "--item-labels", "today.csv", "--where", "stock>0", "--top", 4, "--labels", *shop
 
     def items(basket, *options):

@@ -16,8 +16,8 @@ def recommend(shop, *arguments):
     return rows("recommend", "-m", shop / "model", *arguments)
 
 
-def items(found):
-    return [row[1] for row in found]
+def items(recommended):
+    return [row[1] for row in recommended]
 
 
 def bought(shop):
@@ -27,20 +27,18 @@ def bought(shop):
 @pytest.mark.parametrize("by", SCORERS)
 def test_every_signal_serves_a_plain_model(plain_shop, by):
     write("new.csv", "customer_id,item_id\nnew,BK-01\nnew,BK-02\nnew,BK-03\nnew,BK-04\n")
-    found = recommend(
-        plain_shop, "--all", "--history", "new.csv", "--by", by, "--top", 3, "--labels", "--explain"
-    )
-    assert set(Counter(row[0] for row in found).values()) == {3}
-    assert len(found) == 3 * 201
-    assert not bought(plain_shop) & {(row[0], row[1]) for row in found}
-    user, item, _, title, reason = found[-3]
-    assert (user, item[:2], bool(title)) == ("new", "BK", True)
-    assert set(reason.removeprefix("because of ").split("; ")) <= {
-        "Bread flour",
-        "Dried yeast",
-        "Loaf tin",
-        "Rolling pin",
-    }
+    titles_of_history = {"Bread flour", "Dried yeast", "Loaf tin", "Rolling pin"}
+    options = "--all", "--history", "new.csv", "--by", by, "--top", 3, "--labels", "--explain"
+    recommended = recommend(plain_shop, *options)
+    assert set(Counter(row[0] for row in recommended).values()) == {3}
+    assert len(recommended) == 3 * 201
+    assert not bought(plain_shop) & {(row[0], row[1]) for row in recommended}
+    # The users of a history come last.
+    user, item, _, title, reason = recommended[-3]
+    assert user == "new"
+    assert item.startswith("BK")
+    assert title
+    assert set(reason.removeprefix("because of ").split("; ")) <= titles_of_history
 
 
 def test_the_default_is_topics_or_after_auto_the_blend(plain_shop, auto_shop):
@@ -74,27 +72,25 @@ def test_filters_keep_the_order(auto_shop):
 
 
 def test_a_known_users_history_adds_to_what_they_had(auto_shop):
-    first = items(recommend(auto_shop, "C1001"))[0]
-    write(
-        "new.csv", f"customer_id,item_id\nC1001,{first}\n" + "".join(f"C1001,CY-0{i}\n" for i in range(1, 8))
-    )
-    found = recommend(auto_shop, "C1002", "C1001", "--history", "new.csv", "--top", 100)
-    assert found[0][:2] == recommend(auto_shop, "C1002")[0][:2]
-    own = [item for user, item, _ in found if user == "C1001"]
-    assert not {first, *(item for user, item in bought(auto_shop) if user == "C1001")} & set(own)
-    assert any(item.startswith("CY") for item in own[:5])
+    best_before = items(recommend(auto_shop, "C1001"))[0]
+    cycling = "".join(f"C1001,CY-0{i}\n" for i in range(1, 8))
+    write("new.csv", f"customer_id,item_id\nC1001,{best_before}\n{cycling}")
+    recommended = recommend(auto_shop, "C1002", "C1001", "--history", "new.csv", "--top", 100)
+    assert recommended[0][:2] == recommend(auto_shop, "C1002")[0][:2]
+    new_list = [item for user, item, _ in recommended if user == "C1001"]
+    trained_items = {item for user, item in bought(auto_shop) if user == "C1001"}
+    assert not {best_before, *trained_items} & set(new_list)
+    assert any(item.startswith("CY") for item in new_list[:5])
 
 
 def test_users_with_nothing_to_go_by_get_the_popular_items():
     log = "user,item,quantity\n17850.0,x,1\nb,x,1\nb,y,9\nc,x,1\nc,y,1\nc,z,1\nreturner,y,2\nreturner,y,-2\n"
     plsa("train", write("log.csv", log), "-k", 2)
     assert 'did you mean "17850.0"' in error("recommend", "17850")
-    found = rows("recommend", "nobody", "returner", "--fallback", "--explain")
-    assert [(user, item) for user, item, *_ in found] == [
-        *(("nobody", item) for item in "xyz"),
-        *(("returner", item) for item in "xz"),
-    ]
-    assert {row[3] for row in found} == {"popular"}
+    recommended = rows("recommend", "nobody", "returner", "--fallback", "--explain")
+    assert [row[0] for row in recommended] == ["nobody"] * 3 + ["returner"] * 2
+    assert items(recommended) == ["x", "y", "z", "x", "z"]
+    assert {row[3] for row in recommended} == {"popular"}
 
 
 def test_a_java_corpus():

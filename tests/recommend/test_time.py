@@ -9,14 +9,16 @@ from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.io.load import load_corpus
 from plsa_cli.options import ReadOptions
-from plsa_cli.recommend.interest import Log, habits
+from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.repeats import repeat_features
 from plsa_cli.tuning.folds import future_fold
 from tests.helpers import SAMPLES, error, plsa, rows, write
 from tests.recommend.logs import changing_shop, dense_of, records
 
 SHOP = changing_shop()
 IS_PAST = pl.col("timestamp") < SHOP["timestamp"].max() - 25 * DAY
-PAST, FUTURE = SHOP.filter(IS_PAST), SHOP.filter(~IS_PAST)
+PAST = SHOP.filter(IS_PAST)
+FUTURE = SHOP.filter(~IS_PAST)
 
 
 def trained(log, **options):
@@ -37,35 +39,55 @@ def untimed():
     return trained(PAST.drop("timestamp"))
 
 
+def left_after_returns(weights):
+    """What is left of each purchase among one pair's `weights`, by its position.
+
+    A return takes from the latest purchases, and what it cannot find there from the next ones.
+    """
+    left = {}
+    owed = 0
+    for position, weight in enumerate(weights):
+        if weight > 0:
+            left[position] = weight
+        else:
+            owed -= weight
+        for purchase in reversed(left):
+            taken = min(owed, left[purchase])
+            left[purchase] -= taken
+            owed -= taken
+    return left
+
+
 def test_decay_and_returns_against_a_loop():
-    generator, n = np.random.default_rng(0), 600
-    users, items, times = generator.integers(8, size=n), generator.integers(6, size=n), np.arange(n) * DAY
-    weights = generator.choice([-3.0, -1, 1, 2, 2], n)
+    generator = np.random.default_rng(0)
+    n_days = 600
+    users = generator.integers(8, size=n_days)
+    items = generator.integers(6, size=n_days)
+    weights = generator.choice([-3.0, -1, 1, 2, 2], n_days)
     expected = np.zeros((8, 6))
-    for pair in np.ndindex(8, 6):
-        kept, owed = [], 0
-        for i in np.flatnonzero((users == pair[0]) & (items == pair[1])):
-            # A return takes from the latest purchases, and what it cannot find there from the next ones.
-            kept, owed = ([*kept, [i, weights[i]]], owed) if weights[i] > 0 else (kept, owed - weights[i])
-            for purchase in kept[::-1]:
-                taken = min(owed, purchase[1])
-                purchase[1], owed = purchase[1] - taken, owed - taken
-        expected[pair] = sum(left * 0.5 ** ((n - i) / 100) for i, left in kept)
-    timeline = Timeline.of(Events.from_coo((users, items, weights, times), (8, 6)), n * DAY)
-    faded = timeline.pairs.with_data(timeline.faded("raw", 100 * DAY))
-    assert dense_of(faded) == pytest.approx(expected, abs=1e-4)
+    for user, item in np.ndindex(8, 6):
+        days = np.flatnonzero((users == user) & (items == item))
+        for position, left in left_after_returns(weights[days]).items():
+            expected[user, item] += left * 0.5 ** ((n_days - days[position]) / 100)
+
+    events = Events.from_coo((users, items, weights, np.arange(n_days) * DAY), (8, 6))
+    timeline = Timeline.of(events, n_days * DAY)
+    decayed = timeline.pairs.with_data(timeline.faded("raw", 100 * DAY))
+    assert dense_of(decayed) == pytest.approx(expected, abs=1e-4)
 
 
 def test_times_help_with_new_items_and_with_repeats(timed, untimed):
     assert "repeats" in dict(timed.info())["auto_time"]
-    found, again = measures(timed), measures(timed, include_seen=True)
-    assert found["ndcg@10"] > 1.15 * max(measures(untimed)["ndcg@10"], found["recent_popularity_ndcg@10"])
-    assert again["ndcg@10"] > 1.03 * again["buy_again_ndcg@10"]
+    unseen = measures(timed)
+    assert unseen["ndcg@10"] > 1.15 * max(measures(untimed)["ndcg@10"], unseen["recent_popularity_ndcg@10"])
+    with_repeats = measures(timed, include_seen=True)
+    assert with_repeats["ndcg@10"] > 1.03 * with_repeats["buy_again_ndcg@10"]
 
 
 def test_the_fallback_is_what_is_popular_lately(timed):
     items = [int(row.item[1:]) for row in timed.recommend("stranger", fallback=True, top=50)]
-    assert np.mean([item // 6 % 2 == 0 for item in items if item < 120]) > 0.9
+    is_in_season_late = [item // 6 % 2 == 0 for item in items if item < 120]
+    assert np.mean(is_in_season_late) > 0.9
 
 
 def test_now_is_the_last_moment_of_the_log(timed):
@@ -79,29 +101,32 @@ def test_times_that_say_nothing_do_no_harm(days):
     generator = np.random.default_rng(0)
     is_held = generator.random(len(log)) < 0.2
     log = log.with_columns(timestamp=1_700_000_000 + generator.integers(days * DAY + 60, size=len(log)))
-    noisy, plain = (
-        dict(trained(own.filter(~is_held)).evaluate(test=own.filter(is_held)))["ndcg@20"]
-        for own in (log, log.drop("timestamp"))
-    )
-    assert noisy > 0.96 * plain
+
+    def held_out_ndcg(events):
+        model = trained(events.filter(~is_held))
+        return dict(model.evaluate(test=events.filter(is_held)))["ndcg@20"]
+
+    assert held_out_ndcg(log) > 0.96 * held_out_ndcg(log.drop("timestamp"))
 
 
 def test_no_feature_sees_the_days_that_it_is_judged_on(workspace):
-    def features(log):
+    def cut_and_features(log):
         corpus = load_corpus(log, ReadOptions(), workspace)
         fold = future_fold(corpus, Log.of(corpus), 30 * DAY, 0, workspace).faded(60 * DAY)
         users = np.arange(len(fold.log.rows))
-        found = fold.log.strengths, *fold.demand[:2], habits(fold.past, users, fold.demand.horizon)
+        repeats = repeat_features(fold.past, users, fold.demand.horizon)
+        features = [fold.log.strengths, fold.demand.degrees, fold.demand.trends, repeats]
         # Items are numbered by their frequency, which the later days change.
-        return fold.past.now, [np.sort(values, axis=0) for values in found]
+        return fold.past.now, [np.sort(values, axis=0) for values in features]
 
-    cut, before = features(SHOP)
+    cut, features = cut_and_features(SHOP)
     is_later = pl.col("timestamp") > cut
-    others = pl.Series(np.random.default_rng(0).choice(["i0", "i7", "novelty"], len(SHOP)))
-    same_cut, after = features(SHOP.with_columns(item=pl.when(is_later).then(others).otherwise("item")))
-    assert same_cut == cut < SHOP["timestamp"].max() - 20 * DAY
-    for one, other in zip(before, after, strict=True):
-        np.testing.assert_allclose(one, other, rtol=1e-4, atol=1e-5)
+    other_items = pl.Series(np.random.default_rng(0).choice(["i0", "i7", "novelty"], len(SHOP)))
+    other_future = SHOP.with_columns(item=pl.when(is_later).then(other_items).otherwise("item"))
+    other_cut, other_features = cut_and_features(other_future)
+    assert other_cut == cut < SHOP["timestamp"].max() - 20 * DAY
+    for values, other_values in zip(features, other_features, strict=True):
+        np.testing.assert_allclose(values, other_values, rtol=1e-4, atol=1e-5)
 
 
 def test_a_warm_start_keeps_what_was_learned_and_moves_now(timed):
@@ -150,8 +175,8 @@ def test_a_segment_has_titles_a_size_and_its_recency():
         for i in range(3)
     ]
     plsa("train", write("log.csv", "user,item,title,date\n" + "\n".join(log)), 2)
-    found = sorted(rows("cluster", "--summary"), key=lambda row: float(row[-1]))
-    assert [(row[1], row[2][:7], float(row[-1])) for row in found] == [
+    segments = sorted(rows("cluster", "--summary"), key=lambda row: float(row[-1]))
+    assert [(row[1], row[2][:7], float(row[-1])) for row in segments] == [
         ("3", "The new", 0),
         ("3", "The old", 30),
     ]

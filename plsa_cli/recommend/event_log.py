@@ -1,0 +1,91 @@
+"""A log's events, and how much each pair of a user and an item counts once its weights have decayed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.events import Events, Timeline
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
+
+# This share of a pair's weight decays slowly, so that a user who has been away still has a taste.
+SLOW_DECAY_SHARE = 0.05
+
+
+class Log(NamedTuple):
+    """Who took which item and when, with the rules by which those events count.
+
+    The methods work on a `Timeline`, which groups some users' events by pair of a user and an item, and then
+    by visit. Times and half-lives are in seconds, and a half-life of 0 means no decay.
+    """
+
+    events: Events
+    # Only the items that are numbered below this can be recommended.
+    n_items: int
+    # The moment from which ages are measured: the log's last, or NaN if it has no times.
+    now: float
+    # The transform of the weights, a key of WEIGHTINGS, that has yet to be applied to the events.
+    pending: str = "raw"
+    # The mean weight of a pair. None if no option said what weights are worth, and all pairs count alike.
+    unit: float | None = None
+
+    @classmethod
+    def of(cls, corpus: Corpus, now: float | None = None) -> "Log":
+        """The log of `corpus`. Passing its last moment as `now` saves a pass over its times."""
+        # A corpus that keeps no events apart from its counts has only weights that are already transformed.
+        pending = None if corpus.events is None else corpus.reading.weights
+        return cls(
+            events=corpus.all_events(),
+            n_items=corpus.n_words,
+            now=corpus.period().end if now is None else now,
+            pending=pending or "raw",
+            unit=corpus.given_unit(),
+        )
+
+    def timeline(self, users: Array) -> Timeline:
+        """The timeline of `users`, with only the items that can be recommended."""
+        events = self.events.take(users)
+        events = events.where(events.rows.indices[:] < self.n_items)
+        rows = replace(events.rows, n_columns=self.n_items)
+        return Timeline.of(Events(rows, events.times), self.now)
+
+    def timelines(self) -> Iterator[Timeline]:
+        """The timelines of all users, a block of users at a time, with all items."""
+        return (Timeline.of(part, self.now) for part in self.events.parts())
+
+    def strengths(self, timeline: Timeline, half_life: float = 0) -> Array:
+        """How much each pair counts after time decay. A pair of usual weight that is new now counts 1."""
+        return timeline.faded(self._weighting, half_life) / (self.unit or 1)
+
+    def amounts(self, timeline: Timeline, half_life: float) -> Array:
+        """How much of its item each pair's user took, after time decay. Without weights, a visit counts 1."""
+        if self.unit:
+            return self.strengths(timeline, half_life)
+        return timeline.faded("visits", half_life)
+
+    def fades(self, timeline: Timeline, half_life: float) -> Array:
+        """Each pair's decay factor: the share of its weight that is left now. It is 1 for a weight of 0."""
+        whole = timeline.faded(self._weighting, 0)
+        left = timeline.faded(self._weighting, half_life, SLOW_DECAY_SHARE)
+        return np.divide(left, whole, out=np.ones(len(whole)), where=whole > 0).astype(np.float32)
+
+    def all_decay_factors(self, half_life: float, workspace: Workspace) -> Array | None:
+        """The decay factor of every pair of the log, in order of user. None if nothing decays."""
+        if not half_life:
+            return None
+        factors = ArrayBuilder(workspace, np.float32)
+        for timeline in self.timelines():
+            factors.append(self.fades(timeline, half_life))
+        return factors.finish()
+
+    def sum_by_item(self, timeline: Timeline, values: Array) -> Array:
+        """Add up `values`, one for each pair of `timeline`, for each item that can be recommended."""
+        return np.bincount(timeline.pairs.indices[:], values, self.n_items)[: self.n_items]
+
+    @property
+    def _weighting(self) -> str:
+        """The transform that turns a pair's events into its weight."""
+        return self.pending if self.unit else "binary"
