@@ -1,179 +1,164 @@
-"""Group documents by their topics, and describe the groups."""
+"""Describe clusters of documents, and make the rows of `cluster`.
+
+Throughout, `clusters` has the number of each document's cluster.
+"""
 
 from collections.abc import Iterator
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.values import token_size
-from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
-from plsa_cli.query.lookup import Explainer
+from plsa_cli.query.k_means import k_means as k_means
+from plsa_cli.query.reasons import Explainer
 from plsa_cli.query.topics import DISTINCTIVE
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, top_of
-from plsa_cli.runtime.libraries import imported, one_blas_thread, one_openmp_thread
-from plsa_cli.runtime.machine import Threads
-from plsa_cli.runtime.process_state import warning_filter
 
-# Centres are found on this many documents at most, in this many dimensions at least.
-_SAMPLE, _DIMENSIONS = 100_000, 64
-_RESTARTS, _POWER_STEPS = 10, 3
+# Added to a word's total, which is 0 for an item that nobody likes, so that it can be divided by.
+_TINY_TOTAL = 1e-9
+_ROWS_PER_BLOCK = 1 << 16
 
 
 class Summary(NamedTuple):
-    """A cluster's mean topic mix, and the ids of its most distinctive words and most central documents."""
+    """A cluster's mean p(z|d), and the ids of its most distinctive words and most central documents."""
 
     cluster: int
     size: int
-    mix: Array
+    p_z: Array
     words: Array
     documents: Array
 
 
 def strongest_topics(model: Model) -> Array:
-    mixes = model.main.p_z_given_d
-    return np.concatenate([mixes[rows].argmax(axis=1) for rows in blocks(*mixes.shape)])
-
-
-def k_means(model: Model, n_clusters: int, seed: int, threads: Threads) -> Array:
-    """Each document's cluster, by k-means on the ensemble's topic vectors. Cluster 0 is the largest."""
-    vectors = TopicVectors.of_documents(model, rooted=True)
-    if n_clusters > vectors.n_rows:
-        most, noun = f"{vectors.n_rows:,}", model.corpus.document_noun
-        raise UsageError(f"there are {most} {noun}s, so --clusters can be {most} at most")
-    generator = np.random.default_rng(seed)
-    n_sampled = min(vectors.n_rows, max(_SAMPLE, 10 * n_clusters))
-    sample = np.sort(generator.choice(vectors.n_rows, n_sampled, replace=False))
-    # The members of an ensemble say much the same, so a few principal axes hold what k-means can use.
-    points, axes, mean = _principal(vectors, sample, max(_DIMENSIONS, 2 * n_clusters), generator, threads)
-    seeds = generator.integers(2**31, size=_RESTARTS)
-    centres = _centres(points, n_clusters, seeds, threads) @ axes.T + mean
-
-    def nearest(rows: slice) -> Array:
-        return (2 * vectors.take(rows) @ centres.T - (centres**2).sum(axis=1)).argmax(axis=1)
-
-    found = np.concatenate(list(threads.map(nearest, blocks(vectors.n_rows, max(vectors.width, n_clusters)))))
-    return np.argsort(np.argsort(-np.bincount(found, minlength=n_clusters), kind="stable"))[found]
-
-
-def _principal(
-    vectors: TopicVectors, sample: Array, n_axes: int, generator: np.random.Generator, threads: Threads
-) -> tuple[Array, Array, Array]:
-    """The coordinates of `sample` on about its principal axes, those axes as columns, and its mean.
-
-    Subspace iteration finds them a block of vectors at a time, so time and memory are linear in the width.
-    """
-    parts = [sample[part] for part in blocks(len(sample), vectors.width, 1 << 19)]
-    mean = np.asarray(sum(threads.map(lambda part: vectors.take(part).sum(axis=0), parts))) / len(sample)
-
-    def spread(part: Array) -> Array:
-        return (centred := vectors.take(part) - mean).T @ (centred @ axes)
-
-    if vectors.width <= n_axes:
-        axes = np.eye(vectors.width, dtype=np.float32)
-    else:
-        axes = generator.standard_normal((vectors.width, n_axes), np.float32)
-        for _ in range(_POWER_STEPS):
-            axes = np.linalg.qr(np.asarray(sum(threads.map(spread, parts))))[0]
-    return (
-        np.concatenate(list(threads.map(lambda part: (vectors.take(part) - mean) @ axes, parts))),
-        axes,
-        mean,
-    )
-
-
-def _centres(points: Array, n_clusters: int, seeds: Array, threads: Threads) -> Array:
-    """The centres of the best k-means fit, of one from each of `seeds`."""
-    k_means_type = imported("sklearn.cluster").KMeans
-    too_few_points = imported("sklearn.exceptions").ConvergenceWarning
-
-    def fit(seed: int) -> Any:
-        with one_openmp_thread():
-            return k_means_type(n_clusters, n_init=1, random_state=seed).fit(points)
-
-    # Fewer distinct points than clusters just leaves some clusters unused.
-    with warning_filter("ignore", category=too_few_points), one_blas_thread():
-        return min(threads.map(fit, seeds), key=attrgetter("inertia_")).cluster_centers_
+    """Each document's likeliest topic in the main model. These are the clusters if no number is asked for."""
+    p_z_given_d = model.main.p_z_given_d
+    all_rows = blocks(len(p_z_given_d), model.main.n_topics)
+    return np.concatenate([p_z_given_d[rows].argmax(axis=1) for rows in all_rows])
 
 
 def summaries(model: Model, clusters: Array, n_words: int, n_documents: int) -> list[Summary]:
-    """A summary of each cluster that has members, given each document's cluster."""
-    vectors, main = TopicVectors.of_documents(model, rooted=True), model.main
+    """A summary of each cluster that has members, with `n_words` of its words and `n_documents` members."""
     sizes = np.bincount(clusters)
-    centres, mixes = np.zeros((len(sizes), vectors.width)), np.zeros((len(sizes), main.n_topics))
-    parts = list(blocks(vectors.n_rows, vectors.width))
-    for rows in parts:
+    topic_totals = _topic_totals(model, clusters, len(sizes))
+    central = _central_documents(model, clusters, len(sizes), n_documents)
+    words_of_cluster = _distinctive_words(model.corpus, clusters, sizes, n_words)
+    return [
+        Summary(
+            cluster=cluster,
+            size=int(sizes[cluster]),
+            p_z=topic_totals[cluster] / sizes[cluster],
+            words=words,
+            documents=central.ids[central.rows == cluster],
+        )
+        for cluster, words in words_of_cluster.items()
+    ]
+
+
+def _topic_totals(model: Model, clusters: Array, n_clusters: int) -> Array:
+    """Clusters x topics: the sum of the members' p(z|d) in the main model."""
+    main = model.main
+    totals = np.zeros((n_clusters, main.n_topics))
+    for rows in blocks(len(clusters), main.n_topics):
+        np.add.at(totals, clusters[rows], main.p_z_given_d[rows])
+    return totals
+
+
+def _central_documents(model: Model, clusters: Array, n_clusters: int, n: int) -> Ranking:
+    """For each cluster, the `n` members whose topic vectors have the highest cosine with its centre."""
+    vectors = TopicVectors.of_documents(model, rooted=True)
+    all_rows = list(blocks(vectors.n_rows, vectors.width))
+    centres = np.zeros((n_clusters, vectors.width))
+    for rows in all_rows:
         np.add.at(centres, clusters[rows], vectors.take(rows))
-        np.add.at(mixes, clusters[rows], main.p_z_given_d[rows])
-    closeness = np.concatenate([(vectors.take(rows) * centres[clusters[rows]]).sum(axis=1) for rows in parts])
-    central = best_of(Ranking(clusters, np.arange(len(clusters)), closeness), n_documents)
+    closeness = np.concatenate(
+        [(vectors.take(rows) * centres[clusters[rows]]).sum(axis=1) for rows in all_rows]
+    )
+    return best_of(Ranking(rows=clusters, ids=np.arange(len(clusters)), scores=closeness), n)
+
+
+def _distinctive_words(corpus: Corpus, clusters: Array, sizes: Array, n: int) -> dict[int, Array]:
+    """For each cluster that has members, the `n` words that set those apart from the whole corpus.
+
+    The measure is that of a topic's distinctive words: the word's total in the cluster, times its total in
+    the corpus to the power DISTINCTIVE - 1.
+    """
     members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(sizes)[:-1])
-    token = token_size(model.corpus.counts.rows)
-    # The small addition keeps a word that nobody likes from being divided by zero.
-    rarity = (_word_totals(model.corpus, np.arange(len(clusters)), token) + 1e-9) ** (DISTINCTIVE - 1)
-    groups = []
+    token = token_size(corpus.counts.rows)
+    corpus_totals = _word_totals(corpus, np.arange(len(clusters)), token)
+    rarity = (corpus_totals + _TINY_TOTAL) ** (DISTINCTIVE - 1)
+    words_of_cluster = {}
     for cluster in np.flatnonzero(sizes).tolist():
-        totals = _word_totals(model.corpus, members[cluster], token)
-        words = top_of(np.where(totals > 0, totals * rarity, -np.inf), n_words)
-        size, documents = int(sizes[cluster]), central.ids[central.rows == cluster]
-        groups.append(Summary(cluster, size, mixes[cluster] / size, words, documents))
-    return groups
+        totals = _word_totals(corpus, members[cluster], token)
+        words_of_cluster[cluster] = top_of(np.where(totals > 0, totals * rarity, -np.inf), n)
+    return words_of_cluster
 
 
 def _word_totals(corpus: Corpus, documents: Array, token: float) -> Array:
-    """How much `documents` use each word of the topics. One occurrence of a word has the weight `token`.
+    """How much `documents` use each word that has topics. One occurrence of a word has the weight `token`.
 
-    Repeats within a document count by their logarithm, so that no single one decides. Of ratings, only
+    Repeats within a document count by their logarithm, so that no single document decides. Of ratings, only
     those above the user's mean count.
     """
     totals = np.zeros(corpus.counts.n_words)
-    usual_length = corpus.counts.rows.nnz // len(corpus.documents)
-    for part in blocks(len(documents), usual_length):
-        rows = corpus.counts.rows.take(documents[part])
+    mean_length = corpus.counts.rows.nnz // len(corpus.documents)
+    for block in blocks(len(documents), mean_length):
+        counts = corpus.counts.rows.take(documents[block])
         if corpus.values.are_explicit:
-            uses = corpus.values.is_positive(rows)
+            uses = corpus.values.is_positive(counts)
         else:
-            uses = np.log1p(rows.data[:].astype(float) / token)
-        totals += np.bincount(rows.indices[:], uses, len(totals))
+            uses = np.log1p(counts.data[:].astype(float) / token)
+        totals += np.bincount(counts.indices[:], uses, len(totals))
     return totals[: corpus.n_words]
 
 
 def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer: Explainer | None) -> Columns:
-    columns: Columns = {"cluster": [g.cluster for g in groups], "size": [g.size for g in groups]}
-    columns["words"] = [corpus.shown_words(group.words) for group in groups]
-    columns["documents"] = [corpus.documents.take(group.documents) for group in groups]
+    """A row for each cluster. Its reason is what the cluster shares with its most central member."""
+    columns: Columns = {
+        "cluster": [group.cluster for group in groups],
+        "size": [group.size for group in groups],
+        "words": [corpus.shown_words(group.words) for group in groups],
+        "documents": [corpus.documents.take(group.documents) for group in groups],
+    }
     if labels:
         columns["titles"] = [corpus.document_titles(group.documents) for group in groups]
     if explainer:
-        columns["reason"] = [explainer.with_document(one.mix, one.words, one.documents[0]) for one in groups]
+        columns["reason"] = [_reason(explainer, group, group.documents[0]) for group in groups]
     return columns
 
 
 def recency_columns(corpus: Corpus, clusters: Array, groups: list[Summary]) -> Columns:
-    """For a log with times: each cluster's median of the days from a user's last event to the log's."""
+    """For a log with times: each cluster's median of the days from a user's last event to the log's end."""
     if corpus.times is None:
         return {}
-    latest = np.fmax.reduceat(corpus.times[:], corpus.counts.rows.indptr[:-1])[: len(clusters)]
-    days = np.maximum(corpus.period().end - latest, 0) / DAY
-    known = (days[(clusters == group.cluster) & np.isfinite(days)] for group in groups)
-    return {"recency": [round(float(np.median(own)), 1) if len(own) else None for own in known]}
+    last_events = np.fmax.reduceat(corpus.times[:], corpus.counts.rows.indptr[:-1])[: len(clusters)]
+    idle_days = np.maximum(corpus.period().end - last_events, 0) / DAY
+    has_time = np.isfinite(idle_days)
+    medians = []
+    for group in groups:
+        days = idle_days[(clusters == group.cluster) & has_time]
+        medians.append(round(float(np.median(days)), 1) if len(days) else None)
+    return {"recency": medians}
 
 
 def member_rows(
     corpus: Corpus, clusters: Array, groups: list[Summary], labels: bool, explainer: Explainer | None
 ) -> Iterator[Columns]:
-    by_number = {group.cluster: group for group in groups}
-    for part in blocks(len(clusters), size=1 << 16):
-        ids = np.arange(part.start, part.stop)
-        columns: Columns = {"name": corpus.documents.take(ids), "cluster": clusters[part].tolist()}
+    """A row for each document, in blocks. The summaries `groups` are needed only with an `explainer`."""
+    summary_of = {group.cluster: group for group in groups}
+    for block in blocks(len(clusters), size=_ROWS_PER_BLOCK):
+        documents = np.arange(block.start, block.stop)
+        columns: Columns = {"name": corpus.documents.take(documents), "cluster": clusters[block].tolist()}
         if labels:
-            columns["title"] = corpus.document_titles(ids)
+            columns["title"] = corpus.document_titles(documents)
         if explainer:
-            own = zip(map(by_number.__getitem__, clusters[part]), ids, strict=True)
-            columns["reason"] = [explainer.with_document(group.mix, group.words, d) for group, d in own]
+            columns["reason"] = [_reason(explainer, summary_of[clusters[d]], d) for d in documents]
         yield columns
+
+
+def _reason(explainer: Explainer, group: Summary, document: int) -> str:
+    return explainer.with_document(group.p_z, group.words, document)

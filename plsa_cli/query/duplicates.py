@@ -1,61 +1,113 @@
 """Near-duplicates: all pairs of documents whose cosine by words is high, without comparing all pairs.
 
-Order each vector's words from the rarest. Two vectors can reach a cosine of t only if they share a word while
-both still have a length of t left, and those first words are rare (Bayardo, Ma and Srikant 2007).
+Order each unit vector's words from the rarest. Its prefix for a cosine of t is the words from which on it
+still has a length of t. Two vectors can reach a cosine of t only if their prefixes share a word, and since
+those words are rare, few pairs do (Bayardo, Ma and Srikant 2007).
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import stacked
-from plsa_cli.native.loader import kernels
+from plsa_cli.native.calls.duplicates import PrefixIndex, close_rows
 from plsa_cli.query.vectors import TermVectors
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, empty_keys, offsets_of, ranking_of
+from plsa_cli.runtime.arrays import Array, Ranking, blocks, offsets_of
 from plsa_cli.runtime.workspace import Workspace
+
+# Lengths that agree to so many decimals, or differ by this much, differ only by rounding.
+_DECIMALS = 5
+_ROUNDING = 1e-5
+# The vectors are prepared in blocks of about so many non-zeros.
+_NON_ZEROS_PER_BLOCK = 1 << 18
+# The search is cut into about so many tasks, or more to limit the results that one holds. But each task
+# clears scratch as large as the corpus, so it takes a good number of rows.
+_N_TASKS = 64
+_MOST_RESULTS_PER_TASK = 1 << 22
+_FEWEST_ROWS_PER_TASK = 256
+
+
+class _Prefixes(NamedTuple):
+    """The non-zeros of some prefixes: each one's word, its row, and the vector's length from it on."""
+
+    words: Array
+    rows: Array
+    remaining_norms: Array
 
 
 def close_pairs(
     vectors: TermVectors, ids: Array, least: float, k: int, workspace: Workspace
 ) -> Iterator[Ranking]:
     """For each of the documents `ids`, up to `k` others of them with a cosine of `least` or more."""
+    k = min(k, len(ids))
+    matrix, prefixes = _vectors_and_prefixes(vectors, ids, least, workspace)
+
+    def rank(rows: slice) -> Ranking:
+        best = close_rows(rows=rows, vectors=matrix, prefixes=prefixes, least_cosine=least, k=k)
+        return Ranking(rows=ids[best.rows + rows.start], ids=ids[best.ids], scores=best.scores)
+
+    rows_per_task = min(len(ids) // _N_TASKS, _MOST_RESULTS_PER_TASK // k)
+    rows_per_task = max(rows_per_task, _FEWEST_ROWS_PER_TASK)
+    return workspace.threads.map(rank, blocks(len(ids), size=rows_per_task))
+
+
+def _vectors_and_prefixes(
+    vectors: TermVectors, ids: Array, least: float, workspace: Workspace
+) -> tuple[CSR, PrefixIndex]:
+    """The vectors of the documents `ids`, with words numbered from the rarest, and their prefixes' index."""
     corpus = vectors.corpus
-    ranks = np.argsort(np.argsort(corpus.frequencies[:], kind="stable")).astype(np.int32)
-    heads: list[tuple[Array, Array, Array]] = []
+    rarest_first = np.argsort(corpus.frequencies[:], kind="stable")
+    rank_of_word = np.argsort(rarest_first).astype(np.int32)
+    n_words = len(rank_of_word)
+    prefixes_by_block = []
 
-    def ordered(some: slice) -> tuple[CSR, tuple[Array, Array, Array]]:
-        part = vectors.vectors(ids[some])
-        rows, words, values = part.coo()
-        order = np.argsort(rows.astype(np.int64) << 32 | ranks[words])
-        words, values = ranks[words[order]], values[order]
-        used = np.append(0, np.cumsum(values.astype(float) ** 2))
-        rests = np.sqrt(np.maximum(used[part.indptr[1:]][rows] - used[:-1], 0)).astype(np.float32)
-        is_head = rests >= least - 1e-5
-        return CSR(part.indptr, words, values, len(ranks)), (
-            words[is_head],
-            rows[is_head] + some.start,
-            rests[is_head],
-        )
+    def prepared(rows: slice) -> tuple[CSR, _Prefixes]:
+        block = _renumbered(vectors.vectors(ids[rows]), rank_of_word)
+        return block, _prefixes_of(block, least, first_row=rows.start)
 
-    def parts() -> Iterator[CSR]:
-        n_rows = max(len(corpus.documents) * (1 << 18) // corpus.counts.rows.nnz, 1)
-        for part, head in workspace.threads.map(ordered, blocks(len(ids), size=n_rows)):
-            heads.append(head)
-            yield part
+    def vector_blocks() -> Iterator[CSR]:
+        """The blocks are passed on as they come, so that only their prefixes stay in memory here."""
+        rows_per_block = max(len(corpus.documents) * _NON_ZEROS_PER_BLOCK // corpus.counts.rows.nnz, 1)
+        for block, prefixes in workspace.threads.map(prepared, blocks(len(ids), size=rows_per_block)):
+            prefixes_by_block.append(prefixes)
+            yield block
 
-    rows = stacked(parts(), len(ranks), workspace)
-    words, owners, rests = map(np.concatenate, zip(*heads, strict=True))
-    order = np.lexsort((-rests.round(5), words))
-    index = offsets_of(np.bincount(words, minlength=len(ranks))), owners[order].astype(np.int32), rests[order]
-    find = kernels().close_rows.bind(*rows.kernel_arrays(), *index, least, k := min(k, len(ids)))
+    matrix = stacked(vector_blocks(), n_words, workspace)
+    return matrix, _indexed_by_word(prefixes_by_block, n_words)
 
-    def rank(some: slice) -> Ranking:
-        keys, pool = empty_keys(some.stop - some.start, k)
-        find(
-            some.start, some.stop, np.zeros(len(ranks), np.float32), np.zeros(len(ids), np.int32), keys, pool
-        )
-        own, found, scores = ranking_of(keys)
-        return Ranking(ids[own + some.start], ids[found], scores)
 
-    return workspace.threads.map(rank, blocks(len(ids), size=max(min(len(ids) // 64, (1 << 22) // k), 256)))
+def _renumbered(vectors: CSR, rank_of_word: Array) -> CSR:
+    """`vectors` with each word's rank for its id, and each row's words in order of that."""
+    rows, words, values = vectors.coo()
+    ranks = rank_of_word[words]
+    # One key of the row and then the rank sorts faster than two.
+    order = np.argsort((rows.astype(np.int64) << 32) | ranks)
+    return CSR(vectors.indptr, ranks[order], values[order], len(rank_of_word))
+
+
+def _prefixes_of(vectors: CSR, least: float, first_row: int) -> _Prefixes:
+    """The prefixes of a block of `vectors` for a cosine of `least`. Its rows count from `first_row`."""
+    rows, words, values = vectors.coo()
+    squares_before = np.append(0, np.cumsum(values.astype(float) ** 2))
+    squares_at_row_end = squares_before[vectors.indptr[1:]]
+    remaining_squares = np.maximum(squares_at_row_end[rows] - squares_before[:-1], 0)
+    remaining_norms = np.sqrt(remaining_squares).astype(np.float32)
+    in_prefix = remaining_norms >= least - _ROUNDING
+    return _Prefixes(
+        words=words[in_prefix], rows=rows[in_prefix] + first_row, remaining_norms=remaining_norms[in_prefix]
+    )
+
+
+def _indexed_by_word(prefixes_by_block: list[_Prefixes], n_words: int) -> PrefixIndex:
+    """Each word's entries, from the longest remaining length. Those that tie stay in order of row."""
+    words = np.concatenate([prefixes.words for prefixes in prefixes_by_block])
+    rows = np.concatenate([prefixes.rows for prefixes in prefixes_by_block])
+    remaining_norms = np.concatenate([prefixes.remaining_norms for prefixes in prefixes_by_block])
+    order = np.lexsort((-remaining_norms.round(_DECIMALS), words))
+    return PrefixIndex(
+        indptr=offsets_of(np.bincount(words, minlength=n_words)),
+        rows=rows[order].astype(np.int32),
+        remaining_norms=remaining_norms[order],
+    )

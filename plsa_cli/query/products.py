@@ -2,74 +2,69 @@
 
 Scores are rows x columns. A few rows are a dense array, which needs only numpy. Many rows of a wide matrix
 are a CSR from the kernels, so that their cost does not grow with the columns. The results are the same.
+The kernels are imported only where they are called, since a single answer never needs them.
 """
 
 from collections.abc import Sequence
-from functools import reduce
-from itertools import pairwise, starmap
-from operator import iadd
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.runtime.arrays import (
-    Array,
-    Ranking,
-    empty_keys,
-    even_bounds,
-    offsets_of,
-    ranking_of,
-    spans,
-    top_k,
-)
+from plsa_cli.runtime.arrays import Array, Ranking, even_bounds, offsets_of, spans, top_k
 
 Scores = Array | CSR
-# Some rows, and a column for each.
+# Some places in a matrix: the row of each, and the column of each.
 Places = tuple[Array, Array]
-# Beyond this many terms, loading the kernels costs less than numpy: for one product, and for one of many.
-_KERNEL_TERMS, _FEW_TERMS = 5_000_000, 50_000
-_BLOCK_TERMS = 1 << 18
-# As the kernels number them. None keeps the last term.
-_COMBINE = np.add, np.maximum, None
+
+# A term is one left[i, m] * right[m, j]. Beyond this many, loading the kernels costs less than using numpy.
+_KERNEL_TERMS = 5_000_000
+# The same, for a product that shares the cost of loading them with many others.
+_KERNEL_TERMS_AMONG_MANY = 50_000
+# numpy computes about so many terms at a time.
+_TERMS_PER_BLOCK = 1 << 18
 
 
 def dense_product(
     left: CSR, right: CSR, is_one_of_many: bool = False, combine: np.ufunc = np.add, out: Array | None = None
 ) -> Array:
-    """left @ right. With `np.maximum`, the largest term of each sum, or 0. `out` must be zeros."""
-    rows, picks, factors = left.coo()
-    out = np.zeros((len(left), right.n_columns), np.float32) if out is None else out
-    targets, firsts = rows.astype(np.int64) * right.n_columns, right.indptr[picks]
-    lengths = right.indptr[picks + 1] - firsts
-    if lengths.sum() > (_FEW_TERMS if is_one_of_many else _KERNEL_TERMS):
-        _kernels().dense_product(
-            len(left),
-            *left.kernel_arrays(),
-            *right.kernel_arrays(),
-            _COMBINE.index(combine),
-            right.n_columns,
-            out,
-        )
-        return out
-    for part in starmap(slice, pairwise(even_bounds(offsets_of(lengths), _BLOCK_TERMS))):
-        entries, own = spans(firsts[part], lengths[part]), lengths[part]
-        terms = np.repeat(factors[part], own) * right.data[entries]
-        combine.at(out.reshape(-1), np.repeat(targets[part], own) + right.indices[entries], terms)
+    """left @ right as a float32 array. If `out` is passed, it must be zeros, and is filled and returned.
+
+    With `np.maximum` for `combine`, an entry is the largest of its terms, or 0, and not their sum.
+    `is_one_of_many` says that many such products will follow, so that the kernels are worth loading.
+    """
+    if out is None:
+        out = np.zeros((len(left), right.n_columns), np.float32)
+    # Each non-zero left[i, m] makes a term with each non-zero of row m of `right`.
+    left_rows, right_rows, left_values = left.coo()
+    right_starts = right.indptr[right_rows]
+    n_terms = right.indptr[right_rows + 1] - right_starts
+    most_terms = _KERNEL_TERMS_AMONG_MANY if is_one_of_many else _KERNEL_TERMS
+    if n_terms.sum() > most_terms:
+        from plsa_cli.native.calls import products as compiled
+
+        return compiled.dense_product(left=left, right=right, combine=combine, out=out)
+
+    row_starts = left_rows.astype(np.int64) * right.n_columns
+    for first, end in pairwise(even_bounds(offsets_of(n_terms), _TERMS_PER_BLOCK)):
+        block = slice(first, end)
+        right_entries = spans(right_starts[block], n_terms[block])
+        terms = np.repeat(left_values[block], n_terms[block]) * right.data[right_entries]
+        flat_places = np.repeat(row_starts[block], n_terms[block]) + right.indices[right_entries]
+        combine.at(out.reshape(-1), flat_places, terms)
     return out
 
 
 def sparse_product(left: CSR, right: CSR, combine: np.ufunc | None = np.add) -> CSR:
-    """As `dense_product`. A row's columns are in no order."""
-    left, n = left.part(0, len(left)), right.n_columns
-    terms = offsets_of(right.indptr[left.indices[:] + 1] - right.indptr[left.indices[:]])[left.indptr[:]]
-    most = int(np.minimum(np.diff(terms), n).sum()) + 1
-    out = np.zeros(len(left) + 1, np.int64), np.empty(most, np.int32), np.empty(most, np.float32)
-    scratch = np.zeros(n, np.float32), np.zeros(n, np.uint8)
-    _kernels().sparse_product(
-        len(left), *left.kernel_arrays(), *right.kernel_arrays(), _COMBINE.index(combine), *out, *scratch
-    )
-    return CSR(out[0], out[1][: out[0][-1]], out[2][: out[0][-1]], n)
+    """left @ right as a CSR, in which a row's columns are in no order.
+
+    `combine` makes an entry from its terms: `np.add` sums them, `np.maximum` keeps the largest or 0, and
+    None keeps the last.
+    """
+    from plsa_cli.native.calls import products as compiled
+
+    product = compiled.sparse_product(left=left.part(0, len(left)), right=right, combine=combine)
+    return CSR(product.indptr, product.indices, product.data, right.n_columns)
 
 
 def as_dense(scores: Scores) -> Array:
@@ -77,77 +72,100 @@ def as_dense(scores: Scores) -> Array:
 
 
 def best_in(scores: Scores, k: int, left_out: Places, is_barred: Array | None = None) -> Ranking:
-    """As `top_k`, without the places `left_out`, or the columns of the mask `is_barred`."""
+    """The `k` best columns of each row, without the places `left_out` or the columns of the mask `is_barred`.
+
+    Dense `scores` are changed during the call, and restored before it returns.
+    """
     if isinstance(scores, CSR):
-        (keys, pool), n = empty_keys(len(scores), k := min(k, scores.n_columns)), scores.n_columns
-        marks = np.zeros(n, np.uint8) if is_barred is None else is_barred.astype(np.uint8)
-        gaps = _as_rows(left_out, left_out[0], scores)
-        _kernels().best_in_rows(
-            len(scores), *scores.kernel_arrays(), *gaps.kernel_arrays()[:2], n, marks, k, keys, pool
-        )
-        return ranking_of(keys)
-    own, scores[left_out] = scores[left_out], -np.inf
+        from plsa_cli.native.calls import products as compiled
+
+        left_out_matrix = _marks_at(left_out, shaped_like=scores)
+        return compiled.best_in_rows(scores=scores, k=k, left_out=left_out_matrix, is_barred=is_barred)
+    hidden_scores = scores[left_out]
+    scores[left_out] = -np.inf
     best = top_k(scores if is_barred is None else np.where(is_barred, -np.inf, scores), k)
-    scores[left_out] = own
+    scores[left_out] = hidden_scores
     return best
 
 
 def values_at(scores: Scores, places: Places) -> Array:
-    """The rows of `places` must be in order."""
+    """The scores in `places`, whose rows must be in order."""
     return dots_at(scores, None, places) if isinstance(scores, CSR) else scores[places]
 
 
 def dots_at(left: CSR, right: CSR | None, places: Places) -> Array:
-    """left @ right.T in `places`, whose rows must be in order. None stands for the identity."""
-    wanted, scratch = _as_rows(places, places[0], left), np.zeros(left.n_columns, np.float32)
-    _kernels().dots_at(
-        len(left),
-        *left.kernel_arrays(),
-        *wanted.kernel_arrays(),
-        scratch,
-        right is not None,
-        *(right or left).kernel_arrays(),
-    )
-    return wanted.data[:]
+    """The values of left @ right.T in `places`, whose rows must be in order. None stands for the identity."""
+    from plsa_cli.native.calls import products as compiled
+
+    rows, columns = places
+    n_columns = left.n_columns if right is None else len(right)
+    wanted = CSR.from_coo(rows, columns, np.zeros(len(rows), np.float32), (len(left), n_columns))
+    return compiled.dots_at(left=left, right=right, places=wanted)
 
 
-def weighted_sum(terms: Sequence[Any], factors: Sequence[Array], combine: np.ufunc | None = np.add) -> Scores:
-    """The sum of `terms`, which are Scores of one kind, each with its `factors` for the rows."""
-    if not isinstance(terms[0], CSR):
-        return reduce(iadd, (scores * own[:, None] for scores, own in zip(terms, factors, strict=True)))
-    n_rows, n_all = len(terms[0]), len(terms[0]) * len(terms)
-    indptr = offsets_of(np.concatenate([scores.lengths() for scores in terms]))
-    indices, data = (
-        np.concatenate(own) for own in zip(*(scores.kernel_arrays()[1:] for scores in terms), strict=True)
-    )
-    picks = np.arange(n_all, dtype=np.int32).reshape(len(terms), n_rows).T.ravel()
-    links = CSR(np.arange(0, n_all + 1, len(terms)), picks, np.column_stack(factors).ravel(), n_all)
-    return sparse_product(links, CSR(indptr, indices, data, terms[0].n_columns), combine)
+def weighted_sum(terms: Sequence[Scores], factors: Sequence[Array]) -> Scores:
+    """The sum of `terms`, which are all dense or all sparse. Row i of terms[t] counts factors[t][i] times."""
+    sparse_terms = [scores for scores in terms if isinstance(scores, CSR)]
+    if sparse_terms:
+        return _combined_rows(sparse_terms, factors, np.add)
+    total = as_dense(terms[0]) * factors[0][:, None]
+    for scores, row_factors in zip(terms[1:], factors[1:], strict=True):
+        total += as_dense(scores) * row_factors[:, None]
+    return total
 
 
 def overlaid(scores: Scores, factors: Array, places: Places, values: Array) -> Scores:
-    """`scores` times the rows' `factors`, with `values` in `places`. Of two in a place, the last stands."""
+    """New scores: each row of `scores` times its one of `factors`, and then `values` put in `places`.
+
+    If a place is listed twice, its last value stands.
+    """
     if isinstance(scores, CSR):
-        return weighted_sum(
-            [scores, _as_rows(places, values, scores)], [factors, np.ones_like(factors)], None
-        )
+        overlay = _matrix_at(places, values, shaped_like=scores)
+        return _combined_rows([scores, overlay], [factors, np.ones_like(factors)], combine=None)
     scores = scores * factors[:, None]
     scores[places] = values
     return scores
 
 
 def scaled_columns(scores: Scores, factors: Array) -> Scores:
+    """New scores: each column of `scores` times its one of `factors`."""
     if isinstance(scores, CSR):
         return scores.with_data(scores.data[:] * factors[scores.indices[:]])
     return scores * factors
 
 
-def _as_rows(places: Places, values: Array, like: CSR) -> CSR:
-    order = np.argsort(places[0], kind="stable")
-    return CSR.from_coo(places[0], places[1][order], values[order], (len(like), like.n_columns))
+def _combined_rows(matrices: Sequence[CSR], factors: Sequence[Array], combine: np.ufunc | None) -> CSR:
+    """Row i of the result combines factors[t][i] * matrices[t][i] over t, as `sparse_product` would.
+
+    It is one such product: the matrices are stacked, and a selector picks row i of each with its factor.
+    """
+    n_matrices = len(matrices)
+    n_rows = len(matrices[0])
+    stacked = CSR(
+        indptr=offsets_of(np.concatenate([matrix.lengths() for matrix in matrices])),
+        indices=np.concatenate([matrix.indices[:] for matrix in matrices]),
+        data=np.concatenate([matrix.data[:] for matrix in matrices]),
+        n_columns=matrices[0].n_columns,
+    )
+    stacked_rows = np.arange(len(stacked), dtype=np.int32).reshape(n_matrices, n_rows)
+    selector = CSR(
+        indptr=np.arange(0, len(stacked) + 1, n_matrices),
+        indices=stacked_rows.T.ravel(),
+        data=np.column_stack(factors).ravel(),
+        n_columns=len(stacked),
+    )
+    return sparse_product(selector, stacked, combine)
 
 
-def _kernels() -> Any:
-    from plsa_cli.native.loader import kernels
+def _marks_at(places: Places, shaped_like: CSR) -> CSR:
+    """A matrix that has an entry, of no particular value, in each of `places`."""
+    rows, _ = places
+    return _matrix_at(places, np.zeros(len(rows), np.float32), shaped_like)
 
-    return kernels()
+
+def _matrix_at(places: Places, values: Array, shaped_like: CSR) -> CSR:
+    """A matrix with `values` in `places`, which may be in any order. Those of one row keep their order."""
+    rows, columns = places
+    order = np.argsort(rows, kind="stable")
+    shape = (len(shaped_like), shaped_like.n_columns)
+    return CSR.from_coo(rows[order], columns[order], values[order], shape)

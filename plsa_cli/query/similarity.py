@@ -1,7 +1,8 @@
-"""Which documents, users or words are most alike, and ranking many rows without holding all their scores."""
+"""Which documents, users or words are most alike."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
@@ -15,77 +16,92 @@ from plsa_cli.errors import logger
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
 from plsa_cli.options import at_most_one
+from plsa_cli.query.batching import block_rows as block_rows
+from plsa_cli.query.batching import ranked_in_blocks
 from plsa_cli.query.lookup import id_of
 from plsa_cli.query.vectors import TermVectors, TopicVectors
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, top_k
+from plsa_cli.runtime.arrays import Array, Ranking, top_k
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace
 
-# The topics' share of a score by topics and words. Words tell the closest apart; topics find the rest.
+# The topics' share of a score by topics and words. Words tell the closest apart, and topics find the rest.
 TOPIC_SHARE = 0.4
-# From this cosine by words, most pairs need not be compared. A score may miss its limit by rounding.
-_CLOSE, _ROUNDING = 0.49, 1e-6
-_FEWEST_USERS = 2, 5
-# The kernels find neighbours among more rows than this, unless a large share of all pairs is wanted.
-_FEW, _SCORES_PER_RESULT = 3000, 100
-_FEWEST_ROWS, _MOST_ROWS = 8, 512
-# A block may always take this much, or this share of the memory.
-_BLOCK_BYTES, _BLOCK_SHARE = 64 << 20, 1 / 8
-# Gives the workspace, which a query for one answer never needs.
+# How many neighbours are listed by default: of a single row, as the Java program does, and of every row.
+_TOP_OF_ONE = 100
+_TOP_OF_EACH = 10
+# A score that misses the least one asked for by this much has missed it only by rounding.
+_ROUNDING = 1e-6
+# When only cosines by words from this one up are wanted, most pairs need not be compared.
+_NEAR_DUPLICATE = 0.49
+# The kernels search for neighbours among more rows than this, and more than so many for each neighbour that
+# is wanted. Otherwise numpy ranks all the scores.
+_FEW_ROWS = 3000
+_ROWS_PER_NEIGHBOUR = 100
+# Narrow vectors gain from blocks of scores that stay in the cache, and wide ones from fewer passes over them.
+_WIDEST_NARROW = 128
+_NARROW_BLOCK_SCORES = 1 << 21
+_WIDE_BLOCK_SCORES = 1 << 23
+# The memory that one score takes while it is computed and ranked.
+_TOPIC_SCORE_BYTES = 8
+_TERM_SCORE_BYTES = 16
+# An item is well known if it has a quarter of the median item's users. That bar stays within these limits.
+_MEDIAN_TO_BAR = 4
+_LOWEST_BAR = 2
+_HIGHEST_BAR = 5
+
+# Opens the workspace. A query for a single answer never calls it, and so avoids its imports.
 Opener = Callable[[], "Workspace"]
-# `map`, or that of a pool of threads.
-Map = Callable[..., Iterator[Ranking]]
-Score = Callable[[Array], Array]
 
 
 class SimilarityIndex:
-    """Cosines between `n` documents or words: by `topics`, by `terms`, or by a mix if it has both."""
+    """Cosines between `n_rows` documents or words: by `topics`, by `terms`, or by a blend if it has both."""
 
-    def __init__(self, n: int, topics: TopicVectors | None, terms: TermVectors | None = None) -> None:
-        self._n, self._topics, self._terms = n, topics, terms
+    def __init__(self, n_rows: int, topics: TopicVectors | None, terms: TermVectors | None = None) -> None:
+        self._n_rows = n_rows
+        self._topics = topics
+        self._terms = terms
 
     @classmethod
     def of_documents(cls, model: Model, by: str) -> SimilarityIndex:
+        """`by` is "topics", "words" or "both"."""
         topics = None if by == "words" else TopicVectors.of_documents(model)
         terms = None if by == "topics" else TermVectors.tf_idf(model.corpus)
         return cls(model.corpus.n_documents, topics, terms)
 
     def keep(self, workspace: Workspace) -> SimilarityIndex:
         """Compute all the vectors now, for many queries."""
-        for vectors in filter(None, [self._topics, self._terms]):
-            vectors.keep(workspace)
+        if self._topics is not None:
+            self._topics.keep(workspace)
+        if self._terms is not None:
+            self._terms.keep(workspace)
         return self
 
     def rankings(
         self,
-        one: int | None,
+        row: int | None,
         top: int | None,
-        space: Opener,
+        open_workspace: Opener,
         least: float | None = None,
         chosen: Array | None = None,
         recall: float | None = None,
     ) -> Iterable[Ranking]:
-        """The `top` neighbours of `one` (by default 100) or, if it is None, of all (by default 10 each).
+        """The `top` neighbours of `row` or, if that is None, of every row.
 
-        Only scores from `least` count, and only the rows of the mask `chosen`. With a `recall`, topics
-        need find only that share of all rows' neighbours.
+        A neighbour must score `least` or more, and be in the mask `chosen`. With a `recall`, a search of
+        every row by topics need find only that share of the neighbours.
         """
-        floor, chosen = (
-            -np.inf if least is None else least - _ROUNDING,
-            None if chosen is None else chosen[: self._n],
-        )
-        if one is not None:
-            best = top_k(self._scores(np.array([one]), chosen), top or 100)
-            found: Iterable[Ranking] = [best._replace(rows=best.rows + one)]
-        elif self._topics is None and self._terms and floor >= _CLOSE and (chosen is None or chosen.any()):
-            from plsa_cli.query.duplicates import close_pairs
-
-            ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
-            found = close_pairs(self._terms, ids, floor, top or 10, space())
+        floor = -np.inf if least is None else least - _ROUNDING
+        if chosen is not None:
+            chosen = chosen[: self._n_rows]
+        rankings: Iterable[Ranking]
+        if row is not None:
+            rankings = [self._neighbours_of(row, top or _TOP_OF_ONE, chosen)]
+        elif self._seeks_near_duplicates(floor, chosen):
+            rankings = self._near_duplicates(top or _TOP_OF_EACH, open_workspace(), chosen, floor)
         else:
-            found = self.all_neighbours(top or 10, space(), chosen, floor, recall)
-        return (Ranking(*(part[ranking.scores >= floor] for part in ranking)) for ranking in found)
+            rankings = self.all_neighbours(top or _TOP_OF_EACH, open_workspace(), chosen, floor, recall)
+        return (_at_least(ranking, floor) for ranking in rankings)
 
     def all_neighbours(
         self,
@@ -95,89 +111,130 @@ class SimilarityIndex:
         floor: float = -1,
         recall: float | None = None,
     ) -> Iterator[Ranking]:
+        """The `k` neighbours of each row of the mask `chosen`, among those rows, in blocks of rows.
+
+        The search may leave out neighbours that score under `floor`, but need not.
+        """
         self.keep(workspace)
-        ids = np.arange(self._n) if chosen is None else np.flatnonzero(chosen)
-        if self._topics and not self._terms and len(ids) > max(_FEW, _SCORES_PER_RESULT * k):
+        ids = self._ids_in(chosen)
+        is_large = len(ids) > max(_FEW_ROWS, _ROWS_PER_NEIGHBOUR * k)
+        if self._topics and not self._terms and is_large:
             from plsa_cli.query.neighbours import NeighbourSearch
 
             vectors = self._topics.keep(workspace) if chosen is None else self._topics.of_rows(ids, workspace)
             rankings = NeighbourSearch(vectors, k, floor, workspace).rankings(recall)
-            return (Ranking(ids[rows], ids[found], scores) for rows, found, scores in rankings)
+            return (Ranking(rows=ids[best.rows], ids=ids[best.ids], scores=best.scores) for best in rankings)
         if recall is not None:
-            why = "a search by words is always exact" if self._terms else "an exact search is as quick here"
-            logger.info(f"recall 1: {why}")
-        # Narrow vectors gain from blocks that stay in the cache, and wide ones from fewer passes over them.
-        is_wide = self._topics is not None and self._topics.width > 128
-        n_scores, score_bytes = 1 << (23 if is_wide else 21), 16 if self._terms else 8
-        rows = block_rows(self._n, n_scores, score_bytes, workspace.memory)
-        each = partial(workspace.threads.map, task_bytes=rows * self._n * score_bytes)
-        rankings = ranked(ids, rows, partial(self._scores, chosen=chosen), k, each)
-        advice = "--by topics with --recall 0.95 takes far less" * bool(self._terms)
-        rankings = workspace.watched(rankings, -(-len(ids) // rows), "the exact search", advice)
-        return (ranking._replace(rows=ids[ranking.rows]) for ranking in rankings)
+            reason = (
+                "a search by words is always exact" if self._terms else "an exact search is as quick here"
+            )
+            logger.info(f"recall 1: {reason}")
+        return self._ranked_from_all_scores(ids, k, workspace, chosen)
+
+    def _neighbours_of(self, row: int, k: int, chosen: Array | None) -> Ranking:
+        best = top_k(self._scores(np.array([row]), chosen), k)
+        return Ranking(rows=best.rows + row, ids=best.ids, scores=best.scores)
+
+    def _seeks_near_duplicates(self, floor: float, chosen: Array | None) -> bool:
+        is_by_words_alone = self._topics is None
+        has_rows = chosen is None or bool(chosen.any())
+        return is_by_words_alone and floor >= _NEAR_DUPLICATE and has_rows
+
+    def _near_duplicates(
+        self, k: int, workspace: Workspace, chosen: Array | None, floor: float
+    ) -> Iterator[Ranking]:
+        from plsa_cli.query.duplicates import close_pairs
+
+        assert self._terms is not None
+        return close_pairs(self._terms, self._ids_in(chosen), floor, k, workspace)
+
+    def _ranked_from_all_scores(
+        self, ids: Array, k: int, workspace: Workspace, chosen: Array | None
+    ) -> Iterator[Ranking]:
+        """The `k` neighbours of each of `ids`, found by scoring a block of them against every row."""
+        is_wide = self._topics is not None and self._topics.width > _WIDEST_NARROW
+        n_scores = _WIDE_BLOCK_SCORES if is_wide else _NARROW_BLOCK_SCORES
+        score_bytes = _TERM_SCORE_BYTES if self._terms else _TOPIC_SCORE_BYTES
+        rows_per_block = block_rows(self._n_rows, n_scores, score_bytes, workspace.memory)
+        block_bytes = rows_per_block * self._n_rows * score_bytes
+        rankings = ranked_in_blocks(
+            ids,
+            partial(self._scores, chosen=chosen),
+            k=k,
+            rows_per_block=rows_per_block,
+            map_blocks=partial(workspace.threads.map, task_bytes=block_bytes),
+        )
+        n_blocks = math.ceil(len(ids) / rows_per_block)
+        advice = "--by topics with --recall 0.95 takes far less" if self._terms else ""
+        rankings = workspace.watched(rankings, n_blocks, "the exact search", advice)
+        return (Ranking(rows=ids[best.rows], ids=best.ids, scores=best.scores) for best in rankings)
+
+    def _ids_in(self, chosen: Array | None) -> Array:
+        return np.arange(self._n_rows) if chosen is None else np.flatnonzero(chosen)
 
     def _scores(self, ids: Array, chosen: Array | None) -> Array:
-        topics, terms = self._topics, self._terms
-        if terms is None:
-            assert topics is not None
-            scores = topics.dots(topics.take(ids))
-        else:
-            scores = terms.scores(terms.vectors(ids))[:, : self._n]
-            if topics is None:
-                scores[scores == 0] = -np.inf
-            else:
-                scores *= 1 - TOPIC_SHARE
-                scores += topics.dots(topics.take(ids) * TOPIC_SHARE)
+        """`ids` x all rows: their cosines, with -inf for a row itself and outside the mask `chosen`."""
+        scores = self._cosines(ids)
         scores[np.arange(len(ids)), ids] = -np.inf
         return scores if chosen is None else np.where(chosen, scores, -np.inf)
 
+    def _cosines(self, ids: Array) -> Array:
+        """`ids` x all rows. By words alone, two documents with no word in common have -inf."""
+        topics = self._topics
+        terms = self._terms
+        if terms is None:
+            assert topics is not None
+            return topics.dots(topics.take(ids))
+        cosines = terms.scores(terms.vectors(ids))[:, : self._n_rows]
+        if topics is None:
+            cosines[cosines == 0] = -np.inf
+        else:
+            cosines *= 1 - TOPIC_SHARE
+            cosines += topics.dots(topics.take(ids) * TOPIC_SHARE)
+        return cosines
+
+
+def _at_least(ranking: Ranking, floor: float) -> Ranking:
+    is_kept = ranking.scores >= floor
+    return Ranking(rows=ranking.rows[is_kept], ids=ranking.ids[is_kept], scores=ranking.scores[is_kept])
+
 
 def well_known_items(corpus: Corpus) -> Array | None:
-    """In a log, a mask of the items that enough users have for their topics to be more than those users'."""
+    """A mask of the items of a log that have enough users to be listed as similar. None for other corpora.
+
+    The topics of an item that has very few users are only the topics of those users.
+    """
     if corpus.kind != "log":
         return None
-    frequencies = corpus.frequencies[: corpus.n_words]
-    return frequencies >= np.clip(np.median(frequencies) // 4, *_FEWEST_USERS)
+    n_users = corpus.frequencies[: corpus.n_words]
+    fewest_users = np.clip(np.median(n_users) // _MEDIAN_TO_BAR, _LOWEST_BAR, _HIGHEST_BAR)
+    return n_users >= fewest_users
 
 
 def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:
-    """The rows of `similar`: a name and a score or, `with_owners`, a name, its neighbour and a score."""
-    found, scores = names.take(ranking.ids), np.minimum(ranking.scores, 1).tolist()
-    owners = {"name": names.take(ranking.rows), "neighbour": found} if with_owners else {"name": found}
-    return {**owners, "score": scores}
+    """The rows of `similar`: a neighbour and its score, after whose neighbour it is if `with_owners`."""
+    neighbours = names.take(ranking.ids)
+    scores = np.minimum(ranking.scores, 1).tolist()
+    if with_owners:
+        return {"name": names.take(ranking.rows), "neighbour": neighbours, "score": scores}
+    return {"name": neighbours, "score": scores}
 
 
-def snapshot_rows(names: Strings, mixes: Array, opener: Opener, options: dict[str, Any]) -> Iterator[Columns]:
-    """The rows of `similar` for a `doc_topic` file. It has no model, so few of the options apply."""
-    to, all, top = options.get("to"), options.get("all", False), options.get("top")
-    at_most_one(to=to, all=all or None)
-    index = SimilarityIndex(len(names), TopicVectors.of_matrix(mixes))
-    one = None if all else 0 if to is None else id_of(names, to, "document")
-    return (
-        neighbour_rows(ranking, names, all)
-        for ranking in index.rankings(one, top, opener, options.get("min_score"), None, options.get("recall"))
+def snapshot_rows(
+    names: Strings, p_z_given_d: Array, opener: Opener, options: dict[str, Any]
+) -> Iterator[Columns]:
+    """The rows of `similar` for a `doc_topic` file. It has no model, so few of the `options` apply."""
+    name = options.get("to")
+    wants_all = options.get("all", False)
+    at_most_one(to=name, all=wants_all or None)
+    if wants_all:
+        row = None
+    elif name is None:
+        row = 0
+    else:
+        row = id_of(names, name, "document")
+    index = SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d))
+    rankings = index.rankings(
+        row, options.get("top"), opener, least=options.get("min_score"), recall=options.get("recall")
     )
-
-
-def block_rows(width: int, n_scores: int = 1 << 22, score_bytes: int = 8, memory: int = 0) -> int:
-    """How many rows of `width` scores to rank at a time: about `n_scores`, each taking `score_bytes`.
-
-    Rounding depends on a block's shape. So the threads never decide it, and `memory` only for large blocks.
-    """
-    width = max(width, 1)
-    affordable = int(max(_BLOCK_BYTES, memory * _BLOCK_SHARE)) // (width * score_bytes)
-    return max(min(max(n_scores // width, _FEWEST_ROWS), _MOST_ROWS, affordable), 1)
-
-
-def ranked(ids: Array, n_rows: int, score: Score, k: int, each: Map) -> Iterator[Ranking]:
-    """The top `k` columns for each of `ids`, `n_rows` at a time. A ranking's rows are positions in `ids`.
-
-    `score(some_ids)` returns a row for each, with -inf for what must not be ranked. `each` maps a function
-    over the blocks, in order.
-    """
-
-    def rank(block: slice) -> Ranking:
-        best = top_k(score(ids[block]), k)
-        return best._replace(rows=best.rows + block.start)
-
-    return each(rank, blocks(len(ids), size=n_rows))
+    return (neighbour_rows(ranking, names, with_owners=wants_all) for ranking in rankings)

@@ -5,40 +5,76 @@ import numpy as np
 from plsa_cli.model import Member, Model
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_k, top_rows
 
-# Sievert and Shirley's relevance is w log p(w|z) + (1 - w) log(p(w|z) / p(w)); they found 0.6 to read best.
+# The relevance at which words are distinctive of a topic. Sievert and Shirley found 0.6 to read best.
 DISTINCTIVE = 0.6
-# Above this affinity, two topics are one for any reader.
+# Two topics whose affinity is above this count as the same topic.
 DUPLICATE = 0.97
+# A document that has this share of the median number of words counts half, as an example of a topic.
+_SHORT_DOCUMENT = 1 / 4
+# Affinities are summed over so many words at a time in float32, and then added up in float64.
+_WORDS_PER_BLOCK = 4096
 
 
 def top_words(member: Member, n: int, relevance: float = 1.0) -> Array:
-    """Topics x `n`: the ids of each topic's best words. At a `relevance` of 1 they are ranked by p(w|z)."""
+    """The ids of each topic's `n` best words, as topics x `n`.
+
+    Words are ranked by Sievert and Shirley's measure, which at a `relevance` of 1 is the order of p(w|z):
+
+        relevance * log p(w|z) + (1 - relevance) * log(p(w|z) / p(w))
+    """
     if relevance == 1:
         return top_rows(member.p_w_given_z, n)
     p_w = member.p_w_given_z[:] @ member.p_z[:].astype(np.float32)
-    return top_rows(member.p_w_given_z, n, p_w ** np.float32(relevance - 1))
+    rarity = p_w ** np.float32(relevance - 1)
+    return top_rows(member.p_w_given_z, n, rarity)
 
 
 def strongest_documents(model: Model, n: int) -> Array:
-    """Topics x `n`: the ids of each topic's strongest documents. A very short one counts a little less."""
-    sizes = model.corpus.counts.rows.view(0, model.corpus.n_documents).lengths()
-    return top_rows(model.main.p_z_given_d, n, (sizes / (sizes + np.median(sizes) / 4)).astype(np.float32))
+    """The ids of each topic's `n` documents of highest p(z|d), as topics x `n`.
+
+    Very short documents are discounted, since a word or two easily fall in a single topic.
+    """
+    corpus = model.corpus
+    n_words = corpus.counts.rows.view(0, corpus.n_documents).lengths()
+    discounts = n_words / (n_words + np.median(n_words) * _SHORT_DOCUMENT)
+    return top_rows(model.main.p_z_given_d, n, discounts.astype(np.float32))
+
+
+def strongest_only(p_z_given_d: Array, n: int) -> Array:
+    """A copy of `p_z_given_d` that keeps only each document's `n` strongest topics, normalised again."""
+    strongest = top_k(p_z_given_d, n)
+    kept = np.zeros(p_z_given_d.shape, np.float32)
+    kept[strongest.rows, strongest.ids] = strongest.scores
+    return kept / kept.sum(axis=1, keepdims=True)
 
 
 def senses(member: Member, words: Array | slice) -> Array:
-    """p(z|w) for `words`, as words x topics."""
+    """p(z|w) for `words`, as words x topics: p(w|z) p(z), normalised over the topics."""
     joint = member.p_w_given_z[words] * member.p_z[:]
     return joint / joint.sum(axis=1, keepdims=True)
 
 
 def affinities(p_w_given_z: LazyArray) -> Array:
-    """Topics x topics: the sum over words of sqrt(p(w|a) p(w|b)), 1 for equal topics and 0 for disjoint."""
-    n_topics = p_w_given_z.shape[1]
+    """How alike each two topics are, as topics x topics: 1 if they are equal, and 0 if they share no word.
+
+    The affinity of a and b is their Bhattacharyya coefficient, the sum over words of sqrt(p(w|a) p(w|b)).
+    """
+    n_words, n_topics = p_w_given_z.shape
     total = np.zeros((n_topics, n_topics))
-    for rows in blocks(len(p_w_given_z), size=4096):
-        roots = np.sqrt(p_w_given_z[rows])
+    for words in blocks(n_words, size=_WORDS_PER_BLOCK):
+        roots = np.sqrt(p_w_given_z[words])
         total += roots.T @ roots
     return np.minimum(total, 1)
+
+
+def count_affinities(member: Member) -> tuple[Array, Array]:
+    """For a model of counts: the topics' `affinities` to each other, and each topic's affinity to p(w)."""
+    to_corpus = np.zeros(member.n_topics)
+    for words in blocks(len(member.p_w_given_z), member.n_topics):
+        p_w_given_z = member.p_w_given_z[words]
+        p_w = p_w_given_z @ member.p_z[:].astype(np.float32)
+        to_corpus += np.sqrt(p_w) @ np.sqrt(p_w_given_z)
+    return affinities(member.p_w_given_z), to_corpus
 
 
 def originals(affinity: Array) -> Array:
@@ -48,21 +84,6 @@ def originals(affinity: Array) -> Array:
 
 def duplicate_share(p_w_given_z: LazyArray) -> float:
     """The share of the topics that repeat an earlier one."""
-    first = originals(affinities(p_w_given_z))
-    return float(np.mean(first != np.arange(len(first))))
-
-
-def strongest_only(p_z_given_d: Array, n: int) -> Array:
-    """`p_z_given_d` with all but each document's `n` strongest topics set to 0, and normalised again."""
-    best, kept = top_k(p_z_given_d, n), np.zeros(p_z_given_d.shape, np.float32)
-    kept[best.rows, best.ids] = best.scores
-    return kept / kept.sum(axis=1, keepdims=True)
-
-
-def count_affinities(member: Member) -> tuple[Array, Array]:
-    """How alike the topics are: to each other, topics x topics, and each to the corpus's word frequencies."""
-    to_corpus = np.zeros(member.n_topics)
-    for rows in blocks(*member.p_w_given_z.shape):
-        part = member.p_w_given_z[rows]
-        to_corpus += np.sqrt(part @ member.p_z[:].astype(np.float32)) @ np.sqrt(part)
-    return affinities(member.p_w_given_z), to_corpus
+    original_of_topic = originals(affinities(p_w_given_z))
+    is_duplicate = original_of_topic != np.arange(len(original_of_topic))
+    return float(np.mean(is_duplicate))

@@ -1,110 +1,210 @@
-"""The two pages: that of a model, and that of a sweep."""
+"""The two pages, that of a model and that of a sweep: the values with which their templates are filled."""
 
-from typing import Any, NamedTuple
+from pathlib import PurePath
+from typing import NamedTuple
 
-from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, describe, diagnose
+import numpy as np
+
+from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, Diagnosis, describe, diagnose
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
 from plsa_cli.model import Model
-from plsa_cli.options import subset
-from plsa_cli.query.names import Names
+from plsa_cli.query.names import Names, Themes
 from plsa_cli.query.names_file import HIDDEN
-from plsa_cli.report.layout import HEIGHT, WIDTH, Circle, line_chart, topic_map
-from plsa_cli.report.render import Typography, corpus_name, embedded_size, map_labels, render
-from plsa_cli.report.tables import RELEVANCES, Highlights, explorer_tables, nearest_topics
+from plsa_cli.report.charts import line_chart
+from plsa_cli.report.document_tables import document_tables
+from plsa_cli.report.encoding import Table, encoded
+from plsa_cli.report.highlights import RELEVANCES, Highlights
+from plsa_cli.report.lettering import MapLabel, Typography, map_labels
+from plsa_cli.report.render import embedded_size, render
+from plsa_cli.report.topic_map import HEIGHT, WIDTH, Circle, topic_map
 from plsa_cli.report.trends import breakdowns
+from plsa_cli.report.word_tables import word_tables
+from plsa_cli.runtime.arrays import Array, top_k
 from plsa_cli.runtime.workspace import Workspace
 
-_STYLES = "overview", "explorer", "detail", "search", "trends"
-_SCRIPTS = "model", "route", "parts", "trends", "topic", "subjects", "map", "list", "search", "main"
-# The size aimed at, which leaves a margin under 10 MB, and what a topic's markup takes beside its words.
-_PAGE_BYTES, _TOPIC_BYTES = 9_400_000, 1000
-_SHOWN = "share", "coherence", "flaw", "name", "stability"
-# The smallest type on the map, in its own units. A phone shrinks the map.
-_LEAST_TYPE = {"wide": 10, "phone": 15}
-# A column, its title, how to read it, and the format of its numbers.
-_METRICS = (
-    ("perplexity", "Held-out perplexity", "How surprising the held-out {}s are. Lower is better.", ",.1f"),
-    ("npmi", "Coherence", "NPMI of each topic’s top {}s. Higher is better.", "z.3f"),
-    ("seconds", "Seconds", "How long the fit took.", ",.3f"),
-)
+# The files in `assets/` of a model's page, in the order in which they are joined.
+_STYLES = ["overview", "explorer", "detail", "search", "trends"]
+_SCRIPTS = ["model", "route", "parts", "trends", "topic", "subjects", "map", "list", "search", "main"]
+# The size that a model's page aims at, which leaves a margin under 10 MB.
+_PAGE_BYTES = 9_400_000
+# What a topic's markup takes beside its words, which stand both in the list and on the map.
+_TOPIC_BYTES = 1000
+_NEAREST_TOPICS = 5
+# The smallest font on the map for each kind of screen, in the map's units. A phone shrinks the map.
+_LEAST_FONT_SIZES = {"wide": 10, "phone": 15}
 
 
-class TopicRow(NamedTuple):
+class _TopicRow(NamedTuple):
     """A topic in the list and on the map."""
 
     share: float
     coherence: float
+    stability: float | None
     words: list[str]
+    # These two are empty if the topic has no name, and no flaw such as being a duplicate or being hidden.
+    name: str
     flaw: str
     circle: Circle
-    name: str
-    stability: float | None
+
+
+class _Metric(NamedTuple):
+    """A column of a sweep that its page plots. The {} in `advice` stands for the corpus's noun for a word."""
+
+    column: str
+    title: str
+    advice: str
+    number_format: str
+
+
+_SWEEP_METRICS = [
+    _Metric(
+        "perplexity", "Held-out perplexity", "How surprising the held-out {}s are. Lower is better.", ",.1f"
+    ),
+    _Metric("npmi", "Coherence", "NPMI of each topic’s top {}s. Higher is better.", "z.3f"),
+    _Metric("seconds", "Seconds", "How long the fit took.", ",.3f"),
+]
 
 
 def model_page(model: Model, workspace: Workspace) -> bytes:
-    """The page of `report`: an overview, a map of the topics, and the data that its scripts explore."""
-    corpus, family = model.corpus, family_of(model.settings)
-    facts, diagnosis = describe(model), diagnose(model, *family.affinities(model.main))
+    """The page of `report`: an overview, a map and a list of the topics, and the data for its script."""
+    corpus = model.corpus
+    family = family_of(model.settings)
+    diagnosis = diagnose(model, *family.affinities(model.main))
     highlights = Highlights.of(model, family.profiles(model), workspace.threads)
     affinities = highlights.profiles.agreements if highlights.profiles else diagnosis.affinities
-    shares, rows = model.main.p_z[:], []
     names = Names.of(model)
-    themes, stabilities = names.themes(), diagnosis.stabilities
-    for z, circle in enumerate(topic_map(affinities, shares)):
-        words, coherence = corpus.shown_words(highlights.leading(z)), float(diagnosis.coherences[z])
-        name, flaw = ("", "hidden") if names.names[z] == HIDDEN else (names.names[z], diagnosis.flaw(z))
-        stability = None if stabilities is None else float(stabilities[z])
-        rows.append(TopicRow(float(shares[z]), coherence, words, flaw, circle, name, stability))
+    themes = names.themes()
+
+    topics = _topic_rows(model, names, diagnosis, highlights, affinities)
+    lettering = Typography.of([word for topic in topics for word in topic.words])
     by_column = breakdowns(model, themes)
     trends = [breakdown.embedded() for breakdown in by_column]
-    iterations, likelihoods = zip(*model.main.history, strict=True)
-    lettering = Typography.of([word for row in rows for word in row.words])
-    room = (
-        _PAGE_BYTES - sum(_TOPIC_BYTES + 2 * embedded_size(row.words) for row in rows) - embedded_size(trends)
-    )
-    shown = [
-        subset(row._asdict(), _SHOWN) | {"hue": row.circle.hue, "theme": theme}
-        for row, theme in zip(rows, themes.places(), strict=True)
-    ]
-    data = explorer_tables(model, highlights, room, workspace) | {
+    topics_bytes = sum(_TOPIC_BYTES + 2 * embedded_size(topic.words) for topic in topics)
+    free_bytes = _PAGE_BYTES - topics_bytes - embedded_size(trends)
+
+    script_data = {
+        **_words_and_documents(model, highlights, free_bytes, workspace),
         "nouns": {"document": corpus.document_noun, "word": corpus.word_noun},
         "totals": {"documents": corpus.n_documents, "words": corpus.n_words},
         "lettering": lettering._asdict(),
         "relevances": RELEVANCES,
-        "nearest": nearest_topics(affinities),
-        "topics": shown,
+        "nearest": _nearest_topics(affinities),
+        "topics": _embedded_topics(topics, themes),
         "trends": trends,
         "rated": highlights.profiles is not None,
     }
-    curve = line_chart([iteration + 1 for iteration in iterations], likelihoods, 350, 112)
-    overview: dict[str, Any] = {
-        "name": corpus_name(facts["corpus"]),
+    values = {
+        **_overview(model, diagnosis),
         "corpus": corpus,
-        "facts": facts,
-        "curve": curve,
-    }
-    overview |= {"diagnosis": diagnosis, "measures": dict(diagnosis.rows())}
-    overview |= {"measured_words": {"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS}}
-    topics = {
-        "topics": rows,
+        "topics": topics,
         "frame": (WIDTH, HEIGHT),
         "lettering": lettering,
+        "map_labels": _labels_by_screen(topics),
         "breakdowns": by_column,
         "themes": themes,
+        "data": script_data,
     }
-    words_of, radii = (
-        [[row.name] if row.name else row.words for row in rows],
-        [row.circle.radius for row in rows],
-    )
-    labels = {screen: map_labels(words_of, radii, least) for screen, least in _LEAST_TYPE.items()}
-    return render("model.html", _STYLES, _SCRIPTS, **overview, **topics, map_labels=labels, data=data)
+    return render("model.html", values, styles=_STYLES, scripts=_SCRIPTS)
+
+
+def _overview(model: Model, diagnosis: Diagnosis) -> dict[str, object]:
+    """The values for the top of a model's page: its settings, its quality, and its likelihood's curve."""
+    facts = describe(model)
+    iterations = [iteration + 1 for iteration, _ in model.main.history]
+    likelihoods = [likelihood for _, likelihood in model.main.history]
+    return {
+        "name": _corpus_name(facts["corpus"]),
+        "facts": facts,
+        "curve": line_chart(iterations, likelihoods, width=350, height=112),
+        "diagnosis": diagnosis,
+        "measures": dict(diagnosis.rows()),
+        "measured_words": {"npmi": TOP_WORDS, "diversity": DIVERSITY_WORDS},
+    }
+
+
+def _topic_rows(
+    model: Model, names: Names, diagnosis: Diagnosis, highlights: Highlights, affinities: Array
+) -> list[_TopicRow]:
+    p_z = model.main.p_z[:]
+    stabilities = diagnosis.stabilities
+    rows = []
+    for z, circle in enumerate(topic_map(affinities, p_z)):
+        is_hidden = names.names[z] == HIDDEN
+        row = _TopicRow(
+            share=float(p_z[z]),
+            coherence=float(diagnosis.coherences[z]),
+            stability=None if stabilities is None else float(stabilities[z]),
+            words=model.corpus.shown_words(highlights.leading_words(z)),
+            name="" if is_hidden else names.names[z],
+            flaw="hidden" if is_hidden else diagnosis.flaw(z),
+            circle=circle,
+        )
+        rows.append(row)
+    return rows
+
+
+def _labels_by_screen(topics: list[_TopicRow]) -> dict[str, list[MapLabel]]:
+    """The circles' labels for each kind of screen. A topic that has a name is labelled with that."""
+    words_by_topic = [[topic.name] if topic.name else topic.words for topic in topics]
+    radii = [topic.circle.radius for topic in topics]
+    return {screen: map_labels(words_by_topic, radii, size) for screen, size in _LEAST_FONT_SIZES.items()}
+
+
+def _words_and_documents(model: Model, highlights: Highlights, n_bytes: int, workspace: Workspace) -> Table:
+    """The tables that the script explores, in about `n_bytes`. The documents get what the words leave."""
+    page_words, tables = word_tables(model, highlights)
+    document_bytes = n_bytes - embedded_size(tables)
+    return tables | document_tables(model, highlights, page_words, document_bytes, workspace)
+
+
+def _nearest_topics(affinities: Array) -> list[list[int]]:
+    """For each topic, the ranking of the others that are most like it."""
+    is_itself = np.eye(len(affinities), dtype=bool)
+    nearest = top_k(np.where(is_itself, -np.inf, affinities), _NEAREST_TOPICS)
+    return encoded(nearest, len(affinities))
+
+
+def _embedded_topics(topics: list[_TopicRow], themes: Themes) -> list[Table]:
+    """The topics as the script reads them. "theme" is a position in the trends, or None if it is hidden."""
+    return [
+        {
+            "share": topic.share,
+            "coherence": topic.coherence,
+            "flaw": topic.flaw,
+            "name": topic.name,
+            "stability": topic.stability,
+            "hue": topic.circle.hue,
+            "theme": theme,
+        }
+        for topic, theme in zip(topics, themes.places(), strict=True)
+    ]
 
 
 def sweep_page(corpus: str, columns: Columns, tolerance: float, word_noun: str) -> bytes:
-    """The page for the rows of `sweep`, whose recommendation is within `tolerance` of the best perplexity."""
-    name, sizes = corpus_name(corpus), columns["topics"]
-    charts = {key: line_chart(sizes, columns[key], 340, 220, log_x=True) for key, *_ in _METRICS}
-    table = {"sizes": sizes, "columns": columns, "metrics": _METRICS, "word_noun": word_noun}
-    advice = {"recommended": sizes[columns["recommended"].index(True)], "tolerance": tolerance}
-    return render("sweep.html", ["sweep"], [], name=name, charts=charts, **table, **advice)
+    """The page for the rows `columns` of a sweep over the corpus whose path is `corpus`.
+
+    The row that is recommended has the fewest topics whose perplexity is within `tolerance` of the best.
+    """
+    sizes = columns["topics"]
+    charts = {
+        metric.column: line_chart(sizes, columns[metric.column], width=340, height=220, log_x=True)
+        for metric in _SWEEP_METRICS
+    }
+    values = {
+        "name": _corpus_name(corpus),
+        "sizes": sizes,
+        "columns": columns,
+        "metrics": _SWEEP_METRICS,
+        "charts": charts,
+        "recommended": sizes[columns["recommended"].index(True)],
+        "tolerance": tolerance,
+        "word_noun": word_noun,
+    }
+    return render("sweep.html", values, styles=["sweep"])
+
+
+def _corpus_name(path: str) -> str:
+    if path == "-":
+        return "Standard input"
+    return PurePath(path).name or path

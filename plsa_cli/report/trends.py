@@ -1,6 +1,6 @@
 """Each theme over time and across groups, for a model's page, and which themes rose and fell."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,11 +8,24 @@ from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.metadata import Column
 from plsa_cli.model import Model
 from plsa_cli.query.names import Themes
-from plsa_cli.query.trends import Trend, columns_of, trend_of
+from plsa_cli.query.trends import Z_95, Trend, columns_of, trend_of
+from plsa_cli.report.charts import round_step
 from plsa_cli.runtime.arrays import Array, top_of
 
-_MOST_COLUMNS, _MOST_BINS, _MOST_GROUPS, _MOVERS = 6, 40, 12, 3
-_UNIT_DAYS = {"day": 1, "week": 7, "month": 30.4}
+# The page shows so many columns at most, and of a column of text its largest few groups.
+_MOST_COLUMNS = 6
+_MOST_GROUPS = 12
+# A column of dates or numbers may have a bin for every so many documents. That allowance is kept within
+# these limits.
+_DOCUMENTS_PER_BIN = 10
+_FEWEST_BINS = 6
+_MOST_BINS = 40
+_DAYS_IN = {"day": 1, "week": 7, "month": 30.4}
+# The page lists so many themes that rose, and as many that fell, each by more than so many standard errors.
+_MOST_MOVERS = 3
+_CLEAR_CHANGE = 3
+# Shares are sent as whole hundredths of a percent.
+_SHARE_UNITS = 1e4
 
 
 class Mover(NamedTuple):
@@ -23,75 +36,124 @@ class Mover(NamedTuple):
     after: float
 
 
+class _Estimate(NamedTuple):
+    """Each theme's share of some bins together, and the variance of that estimate."""
+
+    shares: Array
+    variances: Array
+
+
 class Breakdown(NamedTuple):
-    """A trend by one column. An ordered one has no group for missing values."""
+    """The themes' trend by one column. That of dates or numbers is ordered, and its groups are bins."""
 
     column: str
     is_ordered: bool
     trend: Trend
+    # The groups that `trend` lacks: that of missing values if it is ordered, and otherwise the smallest.
     n_left_out: int
 
     def movers(self, themes: Themes) -> dict[str, list[Mover]]:
-        """The themes that moved most, by more than three standard errors."""
-        if not self.is_ordered or not (n := len(self.trend.values) // 3):
+        """The themes that clearly rose, and fell, most from the first third of the bins to the last.
+
+        The keys are the page's headings. There are none if the column has no order, or too few bins.
+        """
+        n_bins = self._bins_per_third
+        if not self.is_ordered or n_bins == 0:
             return {}
+        before = self._pooled(slice(None, n_bins))
+        after = self._pooled(slice(-n_bins, None))
+        rises = after.shares - before.shares
+        is_clear = rises**2 > _CLEAR_CHANGE**2 * (before.variances + after.variances)
 
-        def pooled(bins: slice) -> tuple[Array, Array]:
-            weights = self.trend.documents[bins] / self.trend.documents[bins].sum()
-            errors = (self.trend.highs[bins] - self.trend.lows[bins]) / (2 * 1.96)
-            return weights @ self.trend.shares[bins], weights**2 @ errors**2
+        def largest(changes: Array) -> list[Mover]:
+            clear_changes = np.where(is_clear & (changes > 0), changes, -np.inf)
+            return [
+                Mover(topic=int(themes.topics[theme]), before=before.shares[theme], after=after.shares[theme])
+                for theme in top_of(clear_changes, _MOST_MOVERS)
+            ]
 
-        (before, first), (after, last) = pooled(slice(n)), pooled(slice(-n, None))
-        is_clear = (after - before) ** 2 > 9 * (first + last)
-        changes = {"Rose": after - before, "Fell": before - after}
-        best = {
-            way: top_of(np.where(is_clear & (by > 0), by, -np.inf), _MOVERS) for way, by in changes.items()
-        }
-        return {
-            way: [Mover(int(themes.topics[i]), before[i], after[i]) for i in own] for way, own in best.items()
-        }
+        return {"Rose": largest(rises), "Fell": largest(-rises)}
 
     def spans(self) -> tuple[str, str]:
-        """The first third of the bins and the last, in words."""
-        values, n = self.trend.values, len(self.trend.values) // 3
-        first, last = (own[0] if n == 1 else f"{own[0]} to {own[-1]}" for own in (values[:n], values[-n:]))
-        return first, last
+        """The first third of the bins and the last third, in words."""
+        values = self.trend.values
+        n_bins = self._bins_per_third
+        return _span(values[:n_bins]), _span(values[-n_bins:])
 
-    def embedded(self) -> dict[str, Any]:
-        """The matrices are themes x groups, in hundredths of a percent."""
-        matrices = (np.rint(matrix.T * 1e4).astype(int).tolist() for matrix in self.trend[2:])
-        own = {"column": self.column, "ordered": self.is_ordered, "leftOut": self.n_left_out}
-        own |= {"values": self.trend.values, "documents": self.trend.documents.tolist()}
-        return own | dict(zip(("shares", "lows", "highs"), matrices, strict=True))
+    def embedded(self) -> dict[str, object]:
+        """The breakdown as the page's script reads it."""
+        return {
+            "column": self.column,
+            "ordered": self.is_ordered,
+            "leftOut": self.n_left_out,
+            "values": self.trend.values,
+            "documents": self.trend.documents.tolist(),
+            "shares": _encoded_by_theme(self.trend.shares),
+            "lows": _encoded_by_theme(self.trend.lows),
+            "highs": _encoded_by_theme(self.trend.highs),
+        }
+
+    @property
+    def _bins_per_third(self) -> int:
+        return len(self.trend.values) // 3
+
+    def _pooled(self, bins: slice) -> _Estimate:
+        """The mean over the documents of `bins`. A bin's standard error is read from its 95% interval."""
+        trend = self.trend
+        weights = trend.documents[bins] / trend.documents[bins].sum()
+        errors = (trend.highs[bins] - trend.lows[bins]) / (2 * Z_95)
+        return _Estimate(shares=weights @ trend.shares[bins], variances=weights**2 @ errors**2)
+
+
+def _span(values: list[str]) -> str:
+    return values[0] if len(values) == 1 else f"{values[0]} to {values[-1]}"
+
+
+def _encoded_by_theme(shares: Array) -> list[list[int]]:
+    """From groups x themes to a list of whole numbers for each theme."""
+    return np.rint(shares.T * _SHARE_UNITS).astype(int).tolist()
 
 
 def breakdowns(model: Model, themes: Themes) -> list[Breakdown]:
-    found = []
-    for name, column in columns_of(model).items() if len(themes.topics) else ():
-        is_ordered = column is None or column.kind != "text"
-        if column and not is_ordered and len(column.values) > model.corpus.n_documents / 2:
-            continue
-        trend = trend_of(model, themes, name, _unit(model, column) if is_ordered else None)
-        kept = (
-            np.flatnonzero(trend.values)
-            if is_ordered
-            else top_of(trend.documents.astype(float), _MOST_GROUPS)
-        )
-        shown = Trend([trend.values[i] for i in kept], *(matrix[kept] for matrix in trend[1:]))
-        if len(kept) > 1:
-            found.append(Breakdown(name, is_ordered, shown, len(trend.values) - len(kept)))
-    return found[:_MOST_COLUMNS]
+    """The trends by the first few of the corpus's columns that divide its documents into groups."""
+    if not len(themes.topics):
+        return []
+    candidates = [_breakdown(model, themes, name, column) for name, column in columns_of(model).items()]
+    return [breakdown for breakdown in candidates if breakdown is not None][:_MOST_COLUMNS]
 
 
-def _unit(model: Model, column: Column | None) -> str | None:
-    """The finest that gives few enough bins, with about ten documents in each if there are enough."""
-    stored = column.numbers if column else model.corpus.times
-    assert stored is not None
-    numbers, most = stored[:], int(np.clip(model.corpus.n_documents // 10, 6, _MOST_BINS))
-    span = float(np.nanmax(numbers) - np.nanmin(numbers))
-    if column is None or column.kind == "date":
-        return next((unit for unit, days in _UNIT_DAYS.items() if span / DAY / days <= most), "year")
-    if len(numbers) <= most:
+def _breakdown(model: Model, themes: Themes, name: str, column: Column | None) -> Breakdown | None:
+    """None if the column has nothing to show. A `column` of None stands for a log's own times."""
+    if column is None or column.kind != "text":
+        is_ordered = True
+        trend = trend_of(model, themes, name, every=_bin_width(model, column))
+        # The group of missing values has an empty name.
+        shown_groups = np.flatnonzero(trend.values)
+    else:
+        is_ordered = False
+        is_mostly_unique = len(column.values) > model.corpus.n_documents / 2
+        if is_mostly_unique:
+            return None
+        trend = trend_of(model, themes, name, every=None)
+        shown_groups = top_of(trend.documents.astype(float), _MOST_GROUPS)
+    if len(shown_groups) <= 1:
         return None
-    power = 10 ** np.floor(np.log10(span / most))
-    return f"{next(m * power for m in (1, 2, 5, 10) if m * power >= span / most):.12g}"
+    n_left_out = len(trend.values) - len(shown_groups)
+    return Breakdown(
+        column=name, is_ordered=is_ordered, trend=trend.take(shown_groups), n_left_out=n_left_out
+    )
+
+
+def _bin_width(model: Model, column: Column | None) -> str | None:
+    """The narrowest bins of which there are few enough, as `--every` names them. None is a bin a value."""
+    stored_numbers = model.corpus.times if column is None else column.numbers
+    assert stored_numbers is not None
+    numbers = stored_numbers[:]
+    span = float(np.nanmax(numbers) - np.nanmin(numbers))
+    most_bins = int(np.clip(model.corpus.n_documents // _DOCUMENTS_PER_BIN, _FEWEST_BINS, _MOST_BINS))
+    if column is None or column.kind == "date":
+        units = (unit for unit, days in _DAYS_IN.items() if span / DAY / days <= most_bins)
+        return next(units, "year")
+    if len(numbers) <= most_bins:
+        return None
+    return f"{round_step(span / most_bins):.12g}"

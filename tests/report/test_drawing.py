@@ -5,8 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from plsa_cli.report.layout import HEIGHT, WIDTH, line_chart, topic_map
-from plsa_cli.report.render import fitting
+from plsa_cli.report.charts import line_chart
+from plsa_cli.report.lettering import fitting
+from plsa_cli.report.topic_map import HEIGHT, WIDTH, topic_map
 
 
 def places_and_radii(affinities, shares):

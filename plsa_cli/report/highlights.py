@@ -1,0 +1,62 @@
+"""The words and documents that the topics show on a model's page, which the page must therefore hold."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from plsa_cli.evaluate.diagnostics import TOP_WORDS
+from plsa_cli.model import Model
+from plsa_cli.query.topics import strongest_documents, top_words
+from plsa_cli.recommend.ratings import RatingProfiles
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.machine import Threads
+
+# The stops of the slider that ranks a topic's words: from probable ones at 1 to distinctive ones at 0.
+RELEVANCES = [tenths / 10 for tenths in range(10, -1, -1)]
+# The topics share so many words between them, within limits for each topic.
+_WORDS_OF_ALL_TOPICS = 5000
+_FEWEST_WORDS = 10
+_MOST_WORDS = 15
+# The same for documents.
+_DOCUMENTS_OF_ALL_TOPICS = 4000
+_FEWEST_DOCUMENTS = 1
+_MOST_DOCUMENTS = 8
+
+
+class Highlights(NamedTuple):
+    # The ids of the best words, as topics x RELEVANCES x rank.
+    words: Array
+    # The ids of the strongest documents, as topics x rank.
+    documents: Array
+    # For a model of ratings, the items that each topic rates above and below the other topics.
+    profiles: RatingProfiles | None
+
+    @classmethod
+    def of(cls, model: Model, profiles: RatingProfiles | None, threads: Threads) -> "Highlights":
+        n_topics = model.main.n_topics
+        n_words = int(np.clip(_WORDS_OF_ALL_TOPICS // n_topics, _FEWEST_WORDS, _MOST_WORDS))
+        n_documents = int(np.clip(_DOCUMENTS_OF_ALL_TOPICS // n_topics, _FEWEST_DOCUMENTS, _MOST_DOCUMENTS))
+        words_by_relevance = list(threads.map(partial(top_words, model.main, n_words), RELEVANCES))
+        return cls(
+            words=np.stack(words_by_relevance, axis=1),
+            documents=strongest_documents(model, n_documents),
+            profiles=profiles,
+        )
+
+    def leading_words(self, topic: int) -> Array:
+        """The words that stand for `topic`: its most probable ones or, for ratings, the items that it likes.
+
+        The topics of ratings all have much the same probable items.
+        """
+        if self.profiles and len(self.profiles.above[topic]):
+            return self.profiles.above[topic]
+        most_probable = self.words[topic, 0]
+        return most_probable[:TOP_WORDS]
+
+    def all_words(self) -> Array:
+        """The sorted ids of the words that any topic shows."""
+        id_arrays = [self.words.ravel()]
+        if self.profiles:
+            id_arrays += [*self.profiles.above, *self.profiles.below]
+        return np.unique(np.concatenate(id_arrays))
