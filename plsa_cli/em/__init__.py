@@ -1,1 +1,1 @@
-"""Fitting by EM: the update rule, the two models, starting points, and the loop."""
+"""Fitting by EM: an engine for each model, its starting points, the loop, and where a step runs."""

@@ -2,9 +2,11 @@
 
 A standardised rating of item i by user u has the density sum(p(z|u) N(means[i, z], variances[i, z])).
 Each of an item's means is shrunk toward the item's overall mean, as if by `word_smoothing` more ratings.
+Users take the place of documents, and items that of words.
 """
 
 import math
+from functools import cached_property
 
 import numpy as np
 
@@ -12,161 +14,248 @@ from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import transposed
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.matrices import FLOOR, over_rows, topic_row
+from plsa_cli.em.matrices import over_rows
 from plsa_cli.em.scales import MEAN_PRIOR, fit_scales, for_users, gaussians_of, standardised
-from plsa_cli.em.start import InitialState, carried_documents
-from plsa_cli.em.step import block_bounds
+from plsa_cli.em.start import DOCUMENT_STREAM, InitialState, carried_documents
 from plsa_cli.errors import counted
 from plsa_cli.model import FitConfig, Gaussians, History, Member, State
-from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
-from plsa_cli.native.target import RATINGS_RUN, width_for
+from plsa_cli.native.calls.gaussian import N_DENSITY_TERMS, ItemPriors, RatingsStep
+from plsa_cli.native.calls.matrices import FLOOR
+from plsa_cli.native.calls.row_blocks import RowBlocks
+from plsa_cli.native.loader import Kernel, Pass, run_passes
+from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
-# Each variance is shrunk toward the pooled variance, as if by this many more ratings.
+# Each variance is shrunk toward the pooled variance, as if by this many more ratings. It is not derived.
 VARIANCE_PRIOR = 3.0
+# The least pooled variance. With ratings that are all alike, a density would otherwise grow without bound.
 _LEAST_VARIANCE = 0.01
-_FOLDING_STEPS, _SETTLING_STEPS = 50, 3
-_BYTES_PER_RATING, _ITEM_MATRICES = 48, 7
+# A random p(z|u) is drawn from a Dirichlet with this parameter. Below 1, users start with distinct tastes.
+_START_CONCENTRATION = 0.5
+# Every new user gets this many steps, so that p(z|u) does not depend on the others in the batch.
+_FOLDING_STEPS = 50
+# Steps on p(z|u) alone before a warm start, so that new users do not blur the Gaussians.
+_SETTLING_STEPS = 3
+
+# An estimate of the memory for the ratings by user and by item, and for the temporaries that make them.
+_BYTES_PER_RATING = 48
+# The means, the variances, the three density terms, the masses and p(w|z).
+_N_ITEM_MATRICES = 7
+# p(z|u) and its logarithm.
+_N_USER_MATRICES = 2
 
 
-class _Raters:
-    """Standardised `ratings`, the padded p(z|u) and Gaussians, and the passes that renew p(z|u)."""
+class _Fit:
+    """Standardised `ratings`, users x items, with a padded model of them, and the passes over its users.
+
+    A posterior is worked out from the logarithms of p(z|u) and from the densities' terms. So those two must
+    be filled, by `logs_pass` and `densities_passes`, before a pass that renews the users or the items.
+    """
 
     def __init__(self, ratings: CSR, config: FitConfig, workspace: Workspace) -> None:
-        self._config, self._threads, self._bounds = config, workspace.threads, block_bounds(ratings)
-        self._width = width = width_for(config.n_topics)
-        self.mixes, self._logs = workspace.zeros((2, len(ratings), width), np.float32)
-        self.means, self.variances = workspace.zeros((2, ratings.n_columns, width), np.float32, hot=True)
-        self._terms = workspace.zeros((3, *self.means.shape), np.float32, hot=True)
-        shape = workspace.threads.count, (RATINGS_RUN + 3) * width + 16
-        scratch = np.empty(shape, np.float32), np.empty(shape), shape[1]
-        # The first arguments of both halves of a step.
-        self.arguments = (
-            width,
-            topic_row(1, config.n_topics),
-            self._logs,
-            self._terms,
-            self.means.size,
-            *scratch,
+        self._rule = config.rule
+        self._threads = workspace.threads
+        self._ratings = RowBlocks.of(ratings)
+        width = width_for(config.n_topics)
+        user_shape = (len(ratings), width)
+        item_shape = (ratings.n_columns, width)
+        self.p_z_given_u, self._user_logs = workspace.zeros((2, *user_shape), np.float32)
+        self.means, self.variances = workspace.zeros((2, *item_shape), np.float32, hot=True)
+        self.kernels = RatingsStep(
+            n_topics=config.n_topics,
+            n_threads=workspace.threads.count,
+            user_logs=self._user_logs,
+            density_terms=workspace.zeros((N_DENSITY_TERMS, *item_shape), np.float32, hot=True),
         )
-        self._renew = kernels().renew_raters.bind(
-            *self.arguments,
-            *ratings.kernel_arrays(),
-            config.n_topics,
-            config.rule.document_smoothing,
+        self._block_likelihoods = np.zeros(self._ratings.n_blocks)
+
+    def densities_passes(self, beta: float) -> list[Pass]:
+        filling = self.kernels.filling_density_terms(means=self.means, variances=self.variances, beta=beta)
+        return over_rows(self.means, [filling])
+
+    def logs_pass(self, beta: float) -> Pass:
+        return self._ratings.pass_of(
+            [self.kernels.filling_user_logs(p_z_given_u=self.p_z_given_u, beta=beta)]
         )
-        self._likelihoods = np.zeros(len(self._bounds))
 
-    def densities(self, beta: float) -> list[Pass]:
-        arguments = self._width, beta, self.means, self.variances, self._terms, self.means.size
-        return over_rows(self.means, [kernels().density_terms.bind(*arguments)])
+    def users_pass(self) -> Pass:
+        """The pass that renews p(z|u)."""
+        return self._ratings.pass_of([self._renewing_users(self.p_z_given_u)])
 
-    def logs(self, beta: float) -> Pass:
-        return Pass(self._bounds, [kernels().tempered_logs.bind(self._width, beta, self.mixes, self._logs)])
-
-    def renewal(self, out: Array) -> Pass:
-        return Pass(self._bounds, [self._renew.bind(out, self._likelihoods)])
-
-    def settle(self, n_steps: int) -> None:
+    def settle_users(self, n_steps: int) -> None:
         """Renew p(z|u) with the Gaussians frozen. Users are independent, so a block takes all its steps."""
-        beta = self._config.rule.beta
-        step: list[Kernel] = [*self.logs(beta).kernels, *self.renewal(self.mixes).kernels]
-        run_passes([*self.densities(beta), Pass(self._bounds, step * n_steps)], self._threads)
-
-    def last_likelihood(self) -> float:
-        """In log10, that from before the last `renewal`, if it was at beta 1."""
-        return math.fsum(self._likelihoods) * math.log10(2)
+        one_step = [*self.logs_pass(self._rule.beta).kernels, *self.users_pass().kernels]
+        all_steps = self._ratings.pass_of(one_step * n_steps)
+        run_passes([*self.densities_passes(self._rule.beta), all_steps], self._threads)
 
     def likelihood(self) -> float:
-        # A user's logs are not needed after their turn, so they take the new p(z|u), which is not wanted.
-        run_passes([*self.densities(1), self.logs(1), self.renewal(self._logs)], self._threads)
+        """The log10 likelihood of the standardised ratings."""
+        run_passes(self._measuring_passes, self._threads)
         return self.last_likelihood()
+
+    def last_likelihood(self) -> float:
+        """The log10 likelihood from before the last pass over the users, if that ran at a beta of 1."""
+        return math.fsum(self._block_likelihoods) * math.log10(2)
+
+    @cached_property
+    def _measuring_passes(self) -> list[Pass]:
+        """An untempered step on the users, of which only the likelihood is wanted.
+
+        The new p(z|u) is written over the user's logarithms, which by then have been used.
+        """
+        discarding = self._ratings.pass_of([self._renewing_users(self._user_logs)])
+        return [*self.densities_passes(beta=1), self.logs_pass(beta=1), discarding]
+
+    def _renewing_users(self, out: Array) -> Kernel:
+        return self.kernels.renewing_users(
+            ratings=self._ratings,
+            smoothing=self._rule.document_smoothing,
+            p_z_given_u=out,
+            block_likelihoods=self._block_likelihoods,
+        )
 
 
 class GaussianEngine:
-    """Fits PLSA to ratings. All of it is held in memory."""
+    """An `Engine` that fits PLSA to ratings. All of it is held in memory."""
 
     def __init__(
         self, counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None = None
     ) -> None:
-        n_floats = width_for(config.n_topics) * (_ITEM_MATRICES * counts.n_words + 2 * counts.n_documents)
-        what = f"{counted(counts.rows.nnz, 'rating')}, which --ratings keeps in memory,"
-        workspace.require(_BYTES_PER_RATING * counts.rows.nnz + 4 * n_floats, what, "ask for fewer topics")
-        self._config, self._threads = config, workspace.threads
+        _require_memory(counts, config.n_topics, workspace)
+        self._config = config
+        self._threads = workspace.threads
         self._scales = fit_scales(counts.rows)
-        standard = standardised(counts.rows, self._scales)
-        self._lengths, self._raters = standard.lengths(), _Raters(standard, config, workspace)
-        self._stretch = float(self._lengths @ np.log10(self._scales.user_deviations[:]))
-        by_item, raters = transposed(standard), self._raters
-        item_means = standard.column_sums() / (by_item.lengths() + MEAN_PRIOR)
-        pooled = max(
-            float(np.mean((standard.data[:] - item_means[standard.indices[:]]) ** 2)), _LEAST_VARIANCE
-        )
-        self._masses = workspace.zeros(raters.means.shape, np.float32)
-        renew = kernels().renew_items.bind(*raters.arguments, *by_item.kernel_arrays())
-        renew = renew.bind(item_means, config.rule.word_smoothing, pooled, VARIANCE_PRIOR)
-        self._items = Pass(block_bounds(by_item), [renew.bind(self._masses, raters.means, raters.variances)])
-        beta = config.rule.beta
-        self._step = [*raters.densities(beta), raters.logs(beta), self._items, raters.renewal(raters.mixes)]
-        self._start(initial, workspace)
+        by_user = standardised(counts.rows, self._scales)
+        self._ratings_per_user = by_user.lengths()
+        # Standardising multiplies a density by the user's deviation. This is log10 of all those factors.
+        self._log_jacobian = float(self._ratings_per_user @ np.log10(self._scales.user_deviations[:]))
+        self._fit = _Fit(by_user, config, workspace)
+        # Items x topics: the expected number of ratings.
+        self._masses = workspace.zeros(self._fit.means.shape, np.float32)
+        self._items_pass = self._pass_over_items(by_user)
+        self._step_passes = [
+            *self._fit.densities_passes(config.rule.beta),
+            self._fit.logs_pass(config.rule.beta),
+            self._items_pass,
+            self._fit.users_pass(),
+        ]
+        if initial and initial.document_ids is None:
+            self._resume(initial.state)
+        else:
+            self._start(initial, workspace)
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
-        is_tempered = self._config.rule.beta != 1
-        likelihood = self.likelihood() if measure and is_tempered else None
-        run_passes(self._step, self._threads)
-        return self._raters.last_likelihood() - self._stretch if measure and not is_tempered else likelihood
+        # An untempered step has the likelihood from before it as a by-product.
+        step_measures = measure and self._config.rule.beta == 1
+        separate_likelihood = self.likelihood() if measure and not step_measures else None
+        run_passes(self._step_passes, self._threads)
+        if step_measures:
+            return self._fit.last_likelihood() - self._log_jacobian
+        return separate_likelihood
 
     def likelihood(self) -> float:
         """The sum of log10 of each rating's density, on the scale that it was given on."""
-        return self._raters.likelihood() - self._stretch
+        return self._fit.likelihood() - self._log_jacobian
 
     def state(self) -> State:
-        raters = self._raters
-        matrices = raters.mixes, self._masses, raters.means, raters.variances
-        mixes, masses, means, variances = (matrix[:, : self._config.n_topics] for matrix in matrices)
-        p_w_given_z = masses / masses.sum(axis=0, dtype=float).astype(np.float32)
-        return State(mixes, p_w_given_z, Gaussians(means, variances, self._scales))
+        """In it, p(w|z) is each item's share of the ratings that a topic accounts for."""
+        topics = slice(self._config.n_topics)
+        masses = self._masses[:, topics]
+        return State(
+            p_z_given_d=self._fit.p_z_given_u[:, topics],
+            p_w_given_z=masses / masses.sum(axis=0, dtype=float).astype(np.float32),
+            gaussians=Gaussians(
+                means=self._fit.means[:, topics],
+                variances=self._fit.variances[:, topics],
+                scales=self._scales,
+            ),
+        )
 
     def member(self, history: History) -> Member:
-        p_z_given_d, p_w_given_z, gaussians, *_ = self.state()
-        p_z = topic_shares(p_z_given_d[:], self._lengths.astype(float))
-        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history, gaussians)
+        state = self.state()
+        return Member(
+            config=self._config,
+            p_z_given_d=state.p_z_given_d,
+            p_w_given_z=state.p_w_given_z,
+            p_z=topic_shares(state.p_z_given_d[:], self._ratings_per_user.astype(float)),
+            history=history,
+            gaussians=state.gaussians,
+        )
+
+    def _pass_over_items(self, by_user: CSR) -> Pass:
+        """The pass that renews the masses and the Gaussians, from the standardised ratings `by_user`."""
+        by_item = transposed(by_user)
+        item_means = by_user.column_sums() / (by_item.lengths() + MEAN_PRIOR)
+        pooled_variance = float(np.mean((by_user.data[:] - item_means[by_user.indices[:]]) ** 2))
+        priors = ItemPriors(
+            means=item_means,
+            mean_strength=self._config.rule.word_smoothing,
+            variance=max(pooled_variance, _LEAST_VARIANCE),
+            variance_strength=VARIANCE_PRIOR,
+        )
+        ratings = RowBlocks.of(by_item)
+        renewing = self._fit.kernels.renewing_items(
+            ratings=ratings,
+            priors=priors,
+            masses=self._masses,
+            means=self._fit.means,
+            variances=self._fit.variances,
+        )
+        return ratings.pass_of([renewing])
+
+    def _resume(self, state: State) -> None:
+        """Go on exactly from a `state` of the same ratings."""
+        topics = slice(self._config.n_topics)
+        gaussians = gaussians_of(state)
+        self._fit.p_z_given_u[:, topics] = state.p_z_given_d[:]
+        self._masses[:, topics] = state.p_w_given_z[:]
+        self._fit.means[:, topics] = gaussians.means[:]
+        self._fit.variances[:, topics] = gaussians.variances[:]
 
     def _start(self, initial: InitialState | None, workspace: Workspace) -> None:
-        k, raters = self._config.n_topics, self._raters
-        if initial and initial.document_ids is None:
-            raters.mixes[:, :k], self._masses[:, :k] = (matrix[:] for matrix in initial.state[:2])
-            raters.means[:, :k], raters.variances[:, :k] = (m[:] for m in gaussians_of(initial.state)[:2])
-            return
-        generator = np.random.default_rng([self._config.seed, 0])
-        raters.mixes[:, :k] = np.maximum(generator.dirichlet(np.full(k, 0.5), len(self._lengths)), FLOOR)
+        """Draw p(z|u), and estimate the Gaussians from it. Users and items that `initial` has keep theirs."""
+        n_topics = self._config.n_topics
+        fit = self._fit
+        generator = np.random.default_rng([self._config.seed, DOCUMENT_STREAM])
+        concentrations = np.full(n_topics, _START_CONCENTRATION)
+        n_users = len(fit.p_z_given_u)
+        fit.p_z_given_u[:, :n_topics] = np.maximum(generator.dirichlet(concentrations, n_users), FLOOR)
         if initial and initial.document_ids is not None:
-            known = initial.document_ids >= 0
-            raters.mixes[known] = carried_documents(
-                initial.state.p_z_given_d, initial.document_ids[known], workspace
-            )
-        # No densities have been worked out, so they are all 1, and a rating's posterior is its user's p(z|u).
-        run_passes([raters.logs(1), self._items], self._threads)
+            is_known = initial.document_ids >= 0
+            earlier_users = initial.document_ids[is_known]
+            fit.p_z_given_u[is_known] = carried_documents(initial.state.p_z_given_d, earlier_users, workspace)
+
+        # The density terms are still 0, so a density is 1, and a rating's posterior is its user's p(z|u).
+        run_passes([fit.logs_pass(beta=1), self._items_pass], self._threads)
         if initial and initial.word_ids is not None:
-            known = initial.word_ids >= 0
-            raters.means[known, :k] = gaussians_of(initial.state).means[initial.word_ids[known]]
-            raters.variances[known, :k] = gaussians_of(initial.state).variances[initial.word_ids[known]]
-            raters.settle(_SETTLING_STEPS)
+            is_known = initial.word_ids >= 0
+            earlier_items = initial.word_ids[is_known]
+            gaussians = gaussians_of(initial.state)
+            fit.means[is_known, :n_topics] = gaussians.means[earlier_items]
+            fit.variances[is_known, :n_topics] = gaussians.variances[earlier_items]
+            fit.settle_users(_SETTLING_STEPS)
 
 
 def fold_in_ratings(member: Member, rows: CSR, workspace: Workspace) -> Member:
     """`member` with the p(z|u) and scales of `rows`, new users x its items. An empty row gets p(z)."""
-    gaussians, k = gaussians_of(member), member.n_topics
+    n_topics = member.n_topics
+    gaussians = gaussians_of(member)
     scales = for_users(gaussians.scales, rows)
-    used, standard = standardised(rows, scales).compacted()
-    raters = _Raters(standard, member.config, workspace)
-    raters.mixes[:, :k], raters.means[:, :k], raters.variances[:, :k] = (
-        1 / k,
-        gaussians.means[used],
-        gaussians.variances[used],
-    )
-    raters.settle(_FOLDING_STEPS)
-    p_z_given_d = raters.mixes[:, :k]
-    p_z_given_d[rows.lengths() == 0] = member.p_z[:]
-    return member._replace(p_z_given_d=p_z_given_d, gaussians=gaussians._replace(scales=scales))
+    rated_items, ratings = standardised(rows, scales).compacted()
+    fit = _Fit(ratings, member.config, workspace)
+    fit.p_z_given_u[:, :n_topics] = 1 / n_topics
+    fit.means[:, :n_topics] = gaussians.means[rated_items]
+    fit.variances[:, :n_topics] = gaussians.variances[rated_items]
+    fit.settle_users(_FOLDING_STEPS)
+    p_z_given_u = fit.p_z_given_u[:, :n_topics]
+    p_z_given_u[rows.lengths() == 0] = member.p_z[:]
+    return member._replace(p_z_given_d=p_z_given_u, gaussians=gaussians._replace(scales=scales))
+
+
+def _require_memory(counts: Counts, n_topics: int, workspace: Workspace) -> None:
+    """Refuse ratings that do not fit in the memory budget, with their model."""
+    n_rows = _N_ITEM_MATRICES * counts.n_words + _N_USER_MATRICES * counts.n_documents
+    matrix_bytes = n_rows * width_for(n_topics) * np.dtype(np.float32).itemsize
+    what = f"{counted(counts.rows.nnz, 'rating')}, which --ratings keeps in memory,"
+    workspace.require(_BYTES_PER_RATING * counts.rows.nnz + matrix_bytes, what, "ask for fewer topics")

@@ -2,10 +2,11 @@
 
 A few words cannot tell a mix of topics, and fitting one lets every word go its own way. This model keeps a
 short text's words together. Its E-step leaves the document's own counts out, which stops it overfitting.
+
+Unlike in PLSA, the posterior depends on how many tokens a weight stands for. `token` is the weight of one.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,73 +14,102 @@ from plsa_cli.corpus.balance import Balanced
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.matrices import FLOOR, padded, topic_row
+from plsa_cli.em.matrices import padded
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState, carried_words, random_documents
-from plsa_cli.em.step import ShardSteps, block_bounds
+from plsa_cli.em.step import ShardSteps, postings_of
 from plsa_cli.model import FitConfig, History, Member, State
-from plsa_cli.native.loader import Pass, kernels, run_passes
+from plsa_cli.native.calls.matrices import FLOOR, topic_row
+from plsa_cli.native.calls.mixture import MixtureTopics, adding_word_sums, topic_posteriors
+from plsa_cli.native.calls.row_blocks import RowBlocks
+from plsa_cli.native.loader import run_passes
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.workspace import Workspace
 
-# A longer document is as sure of its topic, and its scores might overflow.
+# A document counts as this many tokens at most. More would make it no surer of its topic, and might overflow.
 _MOST_TOKENS = 1e4
-_GAP = 32  # floats between two threads' scratch rows
-
-
-class _Topics(NamedTuple):
-    """What an E-step reads. See the kernel `topic_posteriors`."""
-
-    sums: Array
-    priors: Array
-    totals: Array
-    sizes: Array
-    weights: Array
+# Counts are kept in units of at least this share of the longest document, so that float32 can hold them.
+_LEAST_UNIT_SHARE = 1e-12
+# The range of a weight and of its inverse that a float32 can hold.
+_SMALLEST_UNIT = 1e-37
+_MOST_TOKENS_PER_WEIGHT = 1e38
+# It keeps an empty document's length from being a divisor.
+_TINY_LENGTH = 1e-300
+# The prior is never 0, for a word that has no count or for a smoothing of 0, since its logarithm is taken.
+_LEAST_PRIOR_SHAPE = 1e-3
+_LEAST_SMOOTHING = 1e-6
 
 
 class Mixture:
-    """Steps on padded p(z|d) of any number of topics. Counts are held in tokens, of weight `token` each."""
+    """The steps of the mixture on one corpus, for a padded p(z|d) of any number of topics.
+
+    Expected counts are in multiples of `unit`, which is the weight of a token unless that is extreme.
+    Word w has the Dirichlet prior smoothing * prior_shape[w], and the mean of `prior_shape` is 1.
+    """
 
     def __init__(self, data: Balanced, token: float, workspace: Workspace, seeds: Seeds | None) -> None:
-        self._shards, self._workspace, self.seeds = data.counts.shards(), workspace, seeds
-        self.rows, self.lengths = data.counts.rows, data.counts.rows.row_sums()
-        self.unit = max(token, float(self.lengths.max()) * 1e-12, 1e-37)
-        self._tokens = _tokens_of(1 / (self.unit * data.factors), self.lengths)
+        self.rows = data.counts.rows
+        self._seeds = seeds
+        self._workspace = workspace
+        self._counts = RowBlocks.of(self.rows)
+        self._postings_by_shard = [(shard.documents, postings_of(shard)) for shard in data.counts.shards()]
+        self._lengths = self.rows.row_sums()
+        self.unit = max(token, float(self._lengths.max()) * _LEAST_UNIT_SHARE, _SMALLEST_UNIT)
+        # A document that was scaled down to balance the corpus is still as sure of its topic.
+        self._tokens_per_weight = _capped_tokens(1 / (self.unit * data.factors), self._lengths)
         # A prior in proportion to a word's count would blur small topics, and an even one starve them.
-        roots = np.sqrt(self.rows.column_sums() / self.unit) + 1e-3
+        roots = np.sqrt(self.rows.column_sums() / self.unit) + _LEAST_PRIOR_SHAPE
         self.prior_shape = (roots / roots.mean()).astype(np.float32)
 
-    def word_sums(self, mixes: Array) -> Array:
-        """Words x topics: the expected counts."""
-        sums = self._workspace.zeros((self.rows.n_columns, mixes.shape[1]), np.float32, hot=True)
-        passes = []
-        for documents, _, index in self._shards:
-            add = kernels().add_mixes.bind(*index.kernel_arrays(), 1 / self.unit)
-            passes.append(Pass(block_bounds(index), [add.bind(mixes.shape[1], mixes[documents], sums)]))
+    def word_sums(self, p_z_given_d: Array) -> Array:
+        """The expected counts, words x topics. They are padded if `p_z_given_d` is."""
+        sums = self._workspace.zeros((self.rows.n_columns, p_z_given_d.shape[1]), np.float32, hot=True)
+        passes = [
+            adding_word_sums(
+                postings=postings, scale=1 / self.unit, p_z_given_d=p_z_given_d[documents], word_sums=sums
+            )
+            for documents, postings in self._postings_by_shard
+        ]
         run_passes(passes, self._workspace.threads)
         return sums
 
-    def topics(self, mixes: Array, n_topics: int, smoothing: float) -> _Topics:
+    def topics(self, p_z_given_d: Array, n_topics: int, smoothing: float) -> MixtureTopics:
         """The M-step. `smoothing` is the mean of a word's prior, in tokens."""
-        sums = self.word_sums(mixes)
+        sums = self.word_sums(p_z_given_d)
         totals = sums.sum(axis=0, dtype=np.float64)[:n_topics]
-        sizes, weights = totals.copy(), np.ones(n_topics)
-        if self.seeds:
-            room = self.seeds.room(totals)
-            sizes[: len(room)], weights = np.maximum(sizes[: len(room)], room), self.seeds.guide(sums, totals)
-        return _Topics(sums, self.prior_shape * np.float32(max(smoothing, 1e-6)), totals, sizes, weights)
+        sizes = totals.copy()
+        weights = np.ones(n_topics)
+        if self._seeds:
+            seeded = slice(self._seeds.n_topics)
+            sizes[seeded] = np.maximum(sizes[seeded], self._seeds.granted_sizes(totals))
+            weights = self._seeds.guide(sums, totals, seed_rows=self._seeds.words)
+        priors = self.prior_shape * np.float32(max(smoothing, _LEAST_SMOOTHING))
+        return MixtureTopics(sums=sums, priors=priors, totals=totals, sizes=sizes, weights=weights)
 
-    def run(self, mixes: Array, n_topics: int, smoothing: float, n_steps: int) -> float:
-        """Update `mixes` in place. Returns the last step's mean log-probability of a token."""
+    def run(self, p_z_given_d: Array, n_topics: int, smoothing: float, n_steps: int) -> float:
+        """Update `p_z_given_d` in place. Returns the last step's mean log-probability of a token."""
+        threads = self._workspace.threads
+        log2_evidence = np.empty(len(self.rows))
         for _ in range(n_steps):
-            topics = self.topics(mixes, n_topics, smoothing)
-            logs = _posteriors(self.rows, self._tokens, 1 / self.unit, topics, mixes, self._workspace)
-        total = (logs - math.log2(topics.sizes.sum())).sum()
-        return float(total * math.log(2) / (self.lengths @ self._tokens))
+            topics = self.topics(p_z_given_d, n_topics, smoothing)
+            e_step = topic_posteriors(
+                counts=self._counts,
+                tokens_per_weight=self._tokens_per_weight,
+                topics=topics,
+                leave_out_scale=1 / self.unit,
+                p_z_given_d=p_z_given_d,
+                log2_evidence=log2_evidence,
+                n_threads=threads.count,
+            )
+            run_passes([e_step], threads)
+        # The evidence has the topics' sizes in the place of p(z).
+        log2_likelihood = (log2_evidence - math.log2(topics.sizes.sum())).sum()
+        n_tokens = self._lengths @ self._tokens_per_weight
+        return float(log2_likelihood * math.log(2) / n_tokens)
 
 
 class MixtureEngine:
-    """An `Engine` whose whole state is p(z|d). It runs in this process."""
+    """An `Engine` for the mixture. Its whole state is p(z|d), and it runs in this process."""
 
     def __init__(
         self,
@@ -89,94 +119,124 @@ class MixtureEngine:
         initial: InitialState | None,
         seeds: Seeds | None,
     ) -> None:
-        self._config, self._workspace, self._counts, self._lengths = (
-            config,
-            workspace,
-            data.counts,
-            data.lengths,
-        )
+        self._data = data
+        self._config = config
+        self._workspace = workspace
+        self._is_seeded = seeds is not None
         self._mixture = Mixture(data, config.rule.token or 1, workspace, seeds)
         self._smoothing = config.rule.word_smoothing / self._mixture.unit
-        self._mixes = _starting_mixes(data.counts, config, workspace, initial, seeds)
+        self._p_z_given_d = _starting_p_z_given_d(data.counts, config, workspace, initial, seeds)
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
         likelihood = self.likelihood() if measure else None
-        self._mixture.run(self._mixes, self._config.n_topics, self._smoothing, 1)
+        self._mixture.run(self._p_z_given_d, self._config.n_topics, self._smoothing, n_steps=1)
         return likelihood
 
     def likelihood(self) -> float:
-        shards = ShardSteps(self._counts.shards(), [self._mixes], self._config.n_topics, 1, self._workspace)
-        return shards.likelihood(self._words()[0])
+        """PLSA's likelihood of the two matrices, the sum of weight x log10 p(w|d), as for any other model."""
+        shards = self._data.counts.shards()
+        steps = ShardSteps(
+            shards, [self._p_z_given_d], self._config.n_topics, unit=1, workspace=self._workspace
+        )
+        p_w_given_z, _ = self._m_step()
+        return steps.likelihood(p_w_given_z)
 
     def state(self) -> State:
-        (words, weights), n_topics = self._words(), self._config.n_topics
-        own_weights = weights if self._mixture.seeds else None
-        return State(self._mixes[:, :n_topics], words[:, :n_topics], topic_weights=own_weights)
+        n_topics = self._config.n_topics
+        p_w_given_z, topic_weights = self._m_step()
+        return State(
+            p_z_given_d=self._p_z_given_d[:, :n_topics],
+            p_w_given_z=p_w_given_z[:, :n_topics],
+            topic_weights=topic_weights if self._is_seeded else None,
+        )
 
     def member(self, history: History) -> Member:
         state = self.state()
-        p_z = topic_shares(state.p_z_given_d[:], self._lengths)
         return Member(
-            self._config, state.p_z_given_d, state.p_w_given_z, p_z, history, None, state.topic_weights
+            config=self._config,
+            p_z_given_d=state.p_z_given_d,
+            p_w_given_z=state.p_w_given_z,
+            p_z=topic_shares(state.p_z_given_d[:], self._data.lengths),
+            history=history,
+            topic_weights=state.topic_weights,
         )
 
-    def _words(self) -> tuple[Array, Array]:
-        """The padded p(w|z), and the topics' weights."""
+    def _m_step(self) -> tuple[Array, Array]:
+        """The padded p(w|z) that p(z|d) implies, and the topics' weights."""
         n_topics = self._config.n_topics
-        words, priors, totals, _, weights = self._mixture.topics(self._mixes, n_topics, self._smoothing)
-        words += priors[:, None]
-        words *= topic_row(1 / (totals + priors.sum(dtype=float)), n_topics)
-        return np.maximum(words, topic_row(FLOOR, n_topics), out=words), weights
+        topics = self._mixture.topics(self._p_z_given_d, n_topics, self._smoothing)
+        p_w_given_z = topics.sums
+        p_w_given_z += topics.priors[:, None]
+        p_w_given_z *= topic_row(1 / (topics.totals + topics.priors.sum(dtype=float)), n_topics)
+        np.maximum(p_w_given_z, topic_row(FLOOR, n_topics), out=p_w_given_z)
+        return p_w_given_z, topics.weights
 
 
-def posteriors(
-    rows: CSR, p_w_given_z: Array, p_z: Array, weights: LazyArray | None, token: float, workspace: Workspace
+def new_document_posteriors(
+    rows: CSR,
+    *,
+    p_w_given_z: Array,
+    p_z: Array,
+    topic_weights: LazyArray | None,
+    token: float,
+    workspace: Workspace,
 ) -> Array:
-    """The padded p(z|d) of documents that had no part in the padded `p_w_given_z`."""
-    ones, mixes = np.ones(len(p_z)), workspace.zeros((len(rows), p_w_given_z.shape[1]), np.float32)
-    priors = np.full(rows.n_columns, FLOOR, np.float32)
-    topics = _Topics(p_w_given_z, priors, ones, p_z, ones if weights is None else weights[:])
-    _posteriors(rows, _tokens_of(1 / token, rows.row_sums()), 0, topics, mixes, workspace)
-    return mixes
+    """The padded p(z|d) of `rows`, documents x words, which had no part in the padded `p_w_given_z`.
 
-
-def _tokens_of(tokens: Array | float, lengths: Array) -> Array:
-    return np.minimum(tokens, np.minimum(_MOST_TOKENS / np.maximum(lengths, 1e-300), 1e38)).astype(np.float32)
-
-
-def _posteriors(
-    rows: CSR, tokens: Array, own: float, topics: _Topics, mixes: Array, workspace: Workspace
-) -> Array:
-    n_topics, width, logs = len(topics.sizes), mixes.shape[1], np.empty(len(rows))
-    by_topic = (topic_row(row, n_topics) for row in (topics.totals, topics.sizes, np.log2(topics.weights)))
-    scratch = np.empty((workspace.threads.count, width + _GAP), np.float32)
-    kernel = kernels().topic_posteriors.bind(*rows.kernel_arrays(), tokens, own)
-    kernel = kernel.bind(
-        topics.sums, topics.priors, topics.priors.sum(dtype=float), *by_topic, n_topics, width
+    It is in proportion to p(z) times the product over a document's tokens of topic_weights[z] p(w|z).
+    """
+    ones = np.ones(len(p_z))
+    p_z_given_d = workspace.zeros((len(rows), p_w_given_z.shape[1]), np.float32)
+    # Probabilities are counts whose total is 1, and the floor takes the place of a prior.
+    topics = MixtureTopics(
+        sums=p_w_given_z,
+        priors=np.full(rows.n_columns, FLOOR, np.float32),
+        totals=ones,
+        sizes=p_z,
+        weights=ones if topic_weights is None else topic_weights[:],
     )
-    run_passes(
-        [Pass(block_bounds(rows), [kernel.bind(scratch, width + _GAP, mixes, logs)])], workspace.threads
+    e_step = topic_posteriors(
+        counts=RowBlocks.of(rows),
+        tokens_per_weight=_capped_tokens(1 / token, rows.row_sums()),
+        topics=topics,
+        leave_out_scale=0,
+        p_z_given_d=p_z_given_d,
+        log2_evidence=np.empty(len(rows)),
+        n_threads=workspace.threads.count,
     )
-    return logs
+    run_passes([e_step], workspace.threads)
+    return p_z_given_d
 
 
-def _starting_mixes(
+def _capped_tokens(tokens_per_weight: Array | float, lengths: Array) -> Array:
+    """`tokens_per_weight` for each document, as float32, and less where that gives it too many tokens."""
+    most = np.minimum(_MOST_TOKENS / np.maximum(lengths, _TINY_LENGTH), _MOST_TOKENS_PER_WEIGHT)
+    return np.minimum(tokens_per_weight, most).astype(np.float32)
+
+
+def _starting_p_z_given_d(
     counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None, seeds: Seeds | None
 ) -> Array:
+    """A random p(z|d), that of a fit that goes on, or that of another corpus carried over to `counts`."""
     if initial is None:
-        mixes = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
+        p_z_given_d = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
         if seeds:
-            seeds.assign(counts.rows, mixes)
-        return mixes
-    state = initial.state
+            seeds.assign(counts.rows, p_z_given_d)
+        return p_z_given_d
+    earlier = initial.state
     if initial.word_ids is None:
-        return padded(state.p_z_given_d, workspace)
-    words = carried_words(state.p_w_given_z, initial.word_ids, counts, config.seed, workspace)
-    p_z = topic_shares(state.p_z_given_d[:], np.ones(len(state.p_z_given_d)))
-    mixes = posteriors(counts.rows, words, p_z, state.topic_weights, config.rule.token or 1, workspace)
+        return padded(earlier.p_z_given_d, workspace)
+    p_z_given_d = new_document_posteriors(
+        counts.rows,
+        p_w_given_z=carried_words(earlier.p_w_given_z, initial.word_ids, counts, config.seed, workspace),
+        p_z=topic_shares(earlier.p_z_given_d[:], np.ones(len(earlier.p_z_given_d))),
+        topic_weights=earlier.topic_weights,
+        token=config.rule.token or 1,
+        workspace=workspace,
+    )
     if initial.document_ids is not None:
-        # A known document has voted for its topic in those words, so its own p(z|d) is the fairer start.
-        for rows in blocks(*mixes.shape):
+        # A known document has voted for its topic in that p(w|z), so its own p(z|d) is the fairer start.
+        for rows in blocks(*p_z_given_d.shape):
             known = np.flatnonzero(initial.document_ids[rows] >= 0) + rows.start
-            mixes[known, : config.n_topics] = state.p_z_given_d[initial.document_ids[known]]
-    return mixes
+            p_z_given_d[known, : config.n_topics] = earlier.p_z_given_d[initial.document_ids[known]]
+    return p_z_given_d

@@ -1,42 +1,40 @@
-"""PLSA on counts: fitting it, and folding new documents in."""
+"""Fitting PLSA to counts.
 
-from collections.abc import Sequence
-from functools import cache
-from typing import Any
+Plain EM maximises the likelihood, which is the sum of n(d, w) log p(w|d), where p(w|d) is the sum over z of
+p(z|d) p(w|z). Smoothing adds a Dirichlet prior to that, and a beta below 1 tempers the E-step. Two features
+also give each topic a weight in the E-step: seed words (`seeds.py`) and the feedback of topic sizes
+(`sizes.py`). Those two are heuristics. With either, a fit maximises no stated objective.
+"""
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
-from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.matrices import FLOOR, Scaling, over_rows, padded, tempering
-from plsa_cli.em.mixture import posteriors
+from plsa_cli.em.folding import fold_in_counts as fold_in_counts
+from plsa_cli.em.matrices import padded
 from plsa_cli.em.runner import LocalRunner, Matrices, RunnerFactory
 from plsa_cli.em.seeds import Seeds
+from plsa_cli.em.sizes import MEASURED_ITERATIONS, SizeFeedback
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
-from plsa_cli.em.step import UNUSED, Step, block_bounds, by_document, half_step
+from plsa_cli.em.step import Step, momentum_at
 from plsa_cli.errors import UsageError, counted
 from plsa_cli.model import FitConfig, History, Member, State
-from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
 from plsa_cli.native.target import width_for
-from plsa_cli.runtime.arrays import Array, LazyArray
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
 # Steps on p(z|d) alone before a warm start, so that new documents do not blur the topics.
 _SETTLING_STEPS = 3
-_LARGEST_MOMENTUM = 0.92
-# The same for every document, so that a vector does not depend on the others in its batch.
-_FOLDING_STEPS = 20
+# More topics than documents are taken for a slip of the keyboard, but only above this number.
 _ALWAYS_ALLOWED_TOPICS = 1000
-# The iterations after which the topics' sizes are measured again, and on how many non-zeros at most.
-_MEASURED_AT, _MEASURED_NNZ = (3, 9, 19), 2_000_000
-# As a fraction of an equal share. It lets a topic that no document is all about survive.
-_LEAST_SIZE = 0.05
+# An allowance for the kernels' scratch, in rows of a word matrix.
+_SCRATCH_ROWS = 64
+# It keeps an empty topic's total from being a divisor, and its inverse fits in a float32.
+_TINY_TOTAL = 1e-37
 
 
 class MultinomialEngine:
-    """The update rule. A `Runner` holds the matrices, and does the work of each step."""
+    """The update rule of PLSA, as an `Engine`. A `Runner` holds the matrices, and does each step's work."""
 
     def __init__(
         self,
@@ -48,174 +46,171 @@ class MultinomialEngine:
         seeds: Seeds | None = None,
     ) -> None:
         require_word_matrices(counts.n_words, config, workspace)
-        self._config, self._seeds, self._n_words = config, seeds, counts.n_words
+        self._config = config
+        self._seeds = seeds
+        self._n_words = counts.n_words
         self._lengths = counts.rows.row_sums()
+        # The word sums count the longest document's weight as 1, so that they stay within float32's range.
         self._unit = float(self._lengths.max())
         start = _starting_matrices(counts, config, workspace, initial, seeds)
         self._runner = runner(counts, start, config.n_topics, self._unit, workspace)
+
+        earlier = initial.state if initial else None
         # What the next E-step multiplies each topic by. None is 1.
-        self._weights: Array | None = None
+        self._topic_weights: Array | None = None
+        self._size_feedback: SizeFeedback | None = None
         if seeds or config.rule.mixes:
-            stored = initial and initial.state.topic_weights
-            self._weights = np.ones(config.n_topics) if stored is None else stored[:]
-        self._measured_every = -(-counts.rows.nnz // _MEASURED_NNZ)
-        self._sizes = np.ones(config.n_topics)
-        if initial and initial.state.topic_sizes is not None:
-            self._sizes = initial.state.topic_sizes[:]
-        elif initial and config.rule.mixes:
-            self._sizes = initial.state.p_z_given_d[:].mean(axis=0, dtype=float)
-            self._measure_sizes()
-            self._weights = self._untempered(self._sizes)
-        for _ in range(_SETTLING_STEPS if initial and initial.document_ids is not None else 0):
-            self._runner.step(Step(config.rule._replace(beta=1), sums_words=False))
+            self._topic_weights = _starting_weights(earlier, config.n_topics)
+        if config.rule.mixes:
+            self._start_size_feedback(earlier, counts.rows.nnz)
+        if initial and initial.document_ids is not None:
+            self._settle_documents()
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
+        """Run one iteration. With `measure`, return the likelihood from before it."""
         rule = self._config.rule
-        sees_likelihood = rule.sees_likelihood and self._weights is None
-        likelihood = self.likelihood() if measure and not sees_likelihood else None
-        step = Step(rule, momentum_at(iteration), self._weights, measure=measure and sees_likelihood)
-        totals, seen = self._runner.step(step)
-        guidance = self._guided(self._seeds, totals) if self._seeds else 1
-        prior = rule.word_smoothing / self._unit
-        factors = 1 / np.maximum(totals + prior * self._n_words, 1e-37)
-        self._runner.renew_words(factors, prior * factors)
-        if rule.mixes and iteration in _MEASURED_AT:
-            self._measure_sizes()
-        if self._weights is not None:
-            self._weights = guidance * self._untempered(totals)
-        return seen if sees_likelihood else likelihood
+        # An unweighted step of plain EM divides by p(w|d), and so has the likelihood as a by-product.
+        step_measures = measure and rule.sees_likelihood and self._topic_weights is None
+        separate_likelihood = self.likelihood() if measure and not step_measures else None
+        step = Step(rule, momentum=momentum_at(iteration), weights=self._topic_weights, measure=step_measures)
+        topic_totals, step_likelihood = self._runner.step(step)
+
+        seed_weights = self._guide_by_seeds(self._seeds, topic_totals) if self._seeds else None
+        self._renew_words(topic_totals)
+        self._topic_weights = seed_weights
+        if self._size_feedback:
+            if iteration in MEASURED_ITERATIONS:
+                self._size_feedback.measure(self._runner)
+            size_weights = self._size_feedback.weights(topic_totals)
+            self._topic_weights = size_weights if seed_weights is None else seed_weights * size_weights
+        return step_likelihood if step_measures else separate_likelihood
 
     def likelihood(self) -> float:
+        """The sum of weight x log10 p(w|d)."""
         return self._runner.likelihood()
 
     def padded_matrices(self) -> tuple[Array, Array]:
         """p(z|d) and p(w|z), as the kernels take them."""
-        documents, words = self._runner.matrices()
-        return documents[0], words[0]
+        matrices = self._runner.matrices()
+        return matrices.documents[0], matrices.words[0]
 
     def state(self) -> State:
-        pairs = zip(*self._runner.matrices(), strict=True)
-        documents, words, *previous = (m[:, : self._config.n_topics] for pair in pairs for m in pair)
-        sizes = self._sizes if self._config.rule.mixes else None
-        return State(documents, words, None, *previous)._replace(
-            topic_weights=self._weights, topic_sizes=sizes
+        n_topics = self._config.n_topics
+        matrices = self._runner.matrices()
+        documents = [matrix[:, :n_topics] for matrix in matrices.documents]
+        words = [matrix[:, :n_topics] for matrix in matrices.words]
+        is_accelerated = self._config.rule.accelerated
+        return State(
+            p_z_given_d=documents[0],
+            p_w_given_z=words[0],
+            previous_p_z_given_d=documents[1] if is_accelerated else None,
+            previous_p_w_given_z=words[1] if is_accelerated else None,
+            topic_weights=self._topic_weights,
+            topic_sizes=self._size_feedback.sizes if self._size_feedback else None,
         )
 
     def member(self, history: History) -> Member:
-        p_z_given_d, p_w_given_z, *_ = self.state()
-        p_z = topic_shares(p_z_given_d[:], self._lengths)
-        return Member(self._config, p_z_given_d, p_w_given_z, p_z, history, None, self._weights)
+        state = self.state()
+        return Member(
+            config=self._config,
+            p_z_given_d=state.p_z_given_d,
+            p_w_given_z=state.p_w_given_z,
+            p_z=topic_shares(state.p_z_given_d[:], self._lengths),
+            history=history,
+            topic_weights=self._topic_weights,
+        )
 
-    def _untempered(self, totals: Array) -> Array:
-        """Under a "sized" rule p(z) ** (1 - beta), by which Hofmann's E-step leaves p(z) untempered.
+    def _start_size_feedback(self, earlier: State | None, nnz: int) -> None:
+        """Begin with equal sizes, with those of an `earlier` state, or by measuring that state's topics."""
+        if earlier is None:
+            self._size_feedback = SizeFeedback(np.ones(self._config.n_topics), self._config, nnz)
+        elif earlier.topic_sizes is not None:
+            self._size_feedback = SizeFeedback(earlier.topic_sizes[:], self._config, nnz)
+        else:
+            mean_p_z_given_d = earlier.p_z_given_d[:].mean(axis=0, dtype=float)
+            self._size_feedback = SizeFeedback(mean_p_z_given_d, self._config, nnz)
+            self._size_feedback.measure(self._runner)
+            # No step has given the model's own totals yet, so the measured sizes stand in for them.
+            self._topic_weights = self._size_feedback.weights(self._size_feedback.sizes)
 
-        The model's own p(z), from `totals`, would feed back and grow one topic of everyday words, which then
-        leads most documents. So p(z) is the geometric mean of that and the measured sizes.
+    def _settle_documents(self) -> None:
+        """Fit p(z|d) to the p(w|z) that a warm start has carried over, without tempering."""
+        untempered = self._config.rule._replace(beta=1)
+        for _ in range(_SETTLING_STEPS):
+            self._runner.step(Step(untempered, sums_words=False))
+
+    def _guide_by_seeds(self, seeds: Seeds, topic_totals: Array) -> Array:
+        """Add the seeds' prior to their word sums and to `topic_totals`, and return the topics' weights.
+
+        Only the seeds' own rows of the sums are fetched, since the sums may be on a cluster.
         """
-        power = (1 - self._config.rule.beta) / 2 if self._config.rule.mixes else 0
-        return (self._sizes * np.maximum(totals / max(totals.sum(), 1e-37), FLOOR)) ** power
-
-    def _measure_sizes(self) -> None:
-        """Find each topic's share if a document had only one."""
-        token, sizes = self._config.rule.token or 1, self._sizes + 0.1 * self._sizes.mean()
-        totals = self._runner.single_topic_totals(self._measured_every, sizes, token)
-        self._sizes = np.maximum(totals / totals.sum(), _LEAST_SIZE / len(sizes))
-
-    def _guided(self, seeds: Seeds, totals: Array) -> Array:
-        """`Seeds.guide`, on the sums of the seeds alone."""
-        words, places = np.unique(seeds.words, return_inverse=True)
-        weights = seeds._replace(words=places).guide(sums := self._runner.sums_of(words), totals)
+        words, seed_rows = np.unique(seeds.words, return_inverse=True)
+        sums = self._runner.sums_of(words)
+        weights = seeds.guide(sums, topic_totals, seed_rows=seed_rows)
         self._runner.put_sums(words, sums)
         return weights
 
-
-def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -> list[Member]:
-    """`members` with the p(z|d) of `rows`, new documents x their words, in place of their own.
-
-    It is the accelerated step with p(w|z) frozen, from an even start. A row with no weight gets p(z).
-    """
-    # A small batch reads only the rows of p(w|z) that it uses.
-    used, rows = rows.compacted() if rows.nnz < rows.n_columns else (slice(None), rows)
-    bounds, momenta = block_bounds(rows), [*map(momentum_at, range(_FOLDING_STEPS))]
-
-    @cache
-    def weighted(weighting: str) -> tuple[tuple[Any, ...], Array]:
-        own = rows.with_data(WEIGHTINGS[weighting](rows.data[:]))
-        return by_document(own), np.flatnonzero(own.row_sums() == 0)
-
-    def folded(member: Member) -> Member:
-        n_topics, rule = member.n_topics, member.config.rule
-        arguments, empty = weighted(member.config.weighting)
-        words = padded(member.p_w_given_z[used], workspace, hot=True)
-        if rule.mixes == "single":
-            mixes = posteriors(rows, words, member.p_z[:], member.topic_weights, rule.token or 1, workspace)
-            return member._replace(p_z_given_d=mixes[:, :n_topics])
-        prepare = tempering(words, rule.beta)
-        if member.topic_weights is not None:
-            (weighting := Scaling(n_topics)).factors[:] = member.topic_weights[:]
-            prepare += weighting.of(words)
-        current, previous = workspace.zeros((2, len(rows), words.shape[1]), np.float32)
-        current[:, :n_topics] = previous[:, :n_topics] = 1 / n_topics
-        # Each step renews one matrix from the other. Rows are independent, so a block takes all its steps.
-        pairs = [(current, previous), (previous, current)]
-        half = half_step(n_topics, workspace.threads.count).bind(*arguments)
-        extrapolate = [kernels().extrapolate.bind(old, new, words.shape[1]) for old, new in pairs]
-        renew = [half.bind(new, words, new, rule.document_smoothing, False, UNUSED) for _, new in pairs]
-        steps: list[Kernel] = []
-        for i, momentum in enumerate(momenta):
-            steps += extrapolate[i % 2].bind(momentum, rule.beta), renew[i % 2]
-        run_passes([*over_rows(words, prepare), Pass(bounds, steps)], workspace.threads)
-        p_z_given_d = pairs[_FOLDING_STEPS % 2][0][:, :n_topics]
-        p_z_given_d[empty] = member.p_z[:]
-        return member._replace(p_z_given_d=p_z_given_d)
-
-    return list(map(folded, members))
-
-
-def momentum_at(iteration: int) -> float:
-    """Nesterov's weight for an iteration. The first two get none, since a random start shows no direction."""
-    return min(max(iteration - 1, 0) / (iteration + 2), _LARGEST_MOMENTUM)
-
-
-def word_matrix_bytes(n_words: int, config: FitConfig) -> int:
-    """The bytes of the word matrices. They are read at random, so unlike the rest they cannot go to disk."""
-    scratch_rows = 64
-    return ((2 + config.rule.accelerated) * n_words + scratch_rows) * width_for(config.n_topics) * 4
+    def _renew_words(self, topic_totals: Array) -> None:
+        """The M-step: p(w|z) = (word sums + smoothing) / (the topic's total + n_words * smoothing)."""
+        smoothing = self._config.rule.word_smoothing / self._unit
+        factors = 1 / np.maximum(topic_totals + smoothing * self._n_words, _TINY_TOTAL)
+        self._runner.renew_words(factors, smoothing * factors)
 
 
 def check_topic_count(n_topics: int, n_documents: int) -> None:
     """Refuse a number of topics that can only be a slip of the keyboard."""
-    if n_topics > (most := max(_ALWAYS_ALLOWED_TOPICS, n_documents)):
+    most = max(_ALWAYS_ALLOWED_TOPICS, n_documents)
+    if n_topics > most:
         problem = f"{n_topics:,} topics are too many for {counted(n_documents, 'document')}"
         raise UsageError(f"{problem}; ask for {most:,} at most")
 
 
+def word_matrix_bytes(n_words: int, config: FitConfig) -> int:
+    """The bytes of the word matrices. They are read at random, so unlike the rest they cannot go to disk."""
+    # p(w|z) and the word sums, and under acceleration the previous p(w|z).
+    n_matrices = 3 if config.rule.accelerated else 2
+    row_bytes = width_for(config.n_topics) * np.dtype(np.float32).itemsize
+    return (n_matrices * n_words + _SCRATCH_ROWS) * row_bytes
+
+
 def require_word_matrices(n_words: int, config: FitConfig, workspace: Workspace) -> None:
+    """Refuse a fit whose word matrices do not fit in the memory budget."""
     what = f"{counted(n_words, 'word')} in {counted(config.n_topics, 'topic')}"
     remedy = "ask for fewer topics, keep fewer words with --max-words"
     workspace.require(word_matrix_bytes(n_words, config), what, remedy)
 
 
+def _starting_weights(earlier: State | None, n_topics: int) -> Array:
+    if earlier is None or earlier.topic_weights is None:
+        return np.ones(n_topics)
+    return earlier.topic_weights[:]
+
+
 def _starting_matrices(
     counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None, seeds: Seeds | None
 ) -> Matrices:
-    previous: tuple[LazyArray | None, LazyArray | None] = None, None
+    """Random matrices, those of a fit that goes on, or those of another corpus carried over to `counts`."""
+    # The state that the fit goes on from exactly, if any.
+    resumed: State | None = None
     if initial is None:
         words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
         documents = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
         if seeds:
             seeds.assign(counts.rows, documents)
     elif initial.document_ids is None or initial.word_ids is None:
-        words = padded(initial.state.p_w_given_z, workspace, hot=True)
-        documents = padded(initial.state.p_z_given_d, workspace)
-        previous = initial.state.previous_p_w_given_z, initial.state.previous_p_z_given_d
+        resumed = initial.state
+        words = padded(resumed.p_w_given_z, workspace, hot=True)
+        documents = padded(resumed.p_z_given_d, workspace)
     else:
         words = carried_words(initial.state.p_w_given_z, initial.word_ids, counts, config.seed, workspace)
         documents = carried_documents(initial.state.p_z_given_d, initial.document_ids, workspace)
+
     if not config.rule.accelerated:
-        return Matrices([documents], [words])
-    if previous[0] is None or previous[1] is None:
-        return Matrices([documents, workspace.copy(documents)], [words, workspace.copy(words, hot=True)])
-    return Matrices(
-        [documents, padded(previous[1], workspace)], [words, padded(previous[0], workspace, hot=True)]
-    )
+        return Matrices(documents=[documents], words=[words])
+    if resumed and resumed.previous_p_z_given_d is not None and resumed.previous_p_w_given_z is not None:
+        previous_documents = padded(resumed.previous_p_z_given_d, workspace)
+        previous_words = padded(resumed.previous_p_w_given_z, workspace, hot=True)
+    else:
+        previous_documents = workspace.copy(documents)
+        previous_words = workspace.copy(words, hot=True)
+    return Matrices(documents=[documents, previous_documents], words=[words, previous_words])

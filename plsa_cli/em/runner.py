@@ -7,10 +7,11 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.em.matrices import Scaling, apply, extrapolation, tempering
-from plsa_cli.em.mixture import posteriors
+from plsa_cli.em.matrices import apply
+from plsa_cli.em.mixture import new_document_posteriors
 from plsa_cli.em.step import ShardSteps, Step
 from plsa_cli.errors import PlsaError
+from plsa_cli.native.calls.matrices import Extrapolation, Scaling, tempering
 from plsa_cli.native.loader import Kernel
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
@@ -28,13 +29,20 @@ class Matrices(NamedTuple):
 
 
 class Runner(Protocol):
+    """Holds a fit's matrices, and does the work of its steps.
+
+    An iteration is `step`, which leaves the word sums: each word's expected counts in each topic. The engine
+    may then change some of those, and `renew_words` makes them the new p(w|z).
+    """
+
     def step(self, step: Step) -> tuple[Array, float | None]:
-        """Update p(z|d), and find the word sums. Returns each topic's total, and any likelihood."""
+        """Update p(z|d), and find the word sums. Returns each topic's total, and any measured likelihood."""
 
     def sums_of(self, words: Array) -> Array:
         """A copy of the last step's sums for the sorted `words`."""
 
-    def put_sums(self, words: Array, sums: Array) -> None: ...
+    def put_sums(self, words: Array, sums: Array) -> None:
+        """Write back what `sums_of` gave."""
 
     def renew_words(self, factors: Array, offsets: Array) -> None:
         """p(w|z) becomes the sums, times each topic's factor and plus its offset."""
@@ -43,10 +51,10 @@ class Runner(Protocol):
         """The sum of weight x log10 p(w|d)."""
 
     def single_topic_totals(self, every: int, sizes: Array, token: float) -> Array:
-        """See the function of this name."""
+        """Each topic's total weight in documents 0, `every`, 2 * `every`, ... if each had only one topic."""
 
     def matrices(self) -> Matrices:
-        """They are valid until the next step."""
+        """The matrices as they now are. They are valid until the next step."""
 
 
 # Takes the counts, the starting matrices, the number of topics, and the weight that is 1 in the word sums.
@@ -54,49 +62,70 @@ RunnerFactory = Callable[[Counts, Matrices, int, float, Workspace], Runner]
 
 
 class WordMatrices:
-    """p(w|z) for some words, and their `sums`. Work on a row waits until a step reaches it, if it can."""
+    """p(w|z) for some words, with its previous iterate under acceleration, and those words' `sums`.
+
+    No matrix is copied: the sums become p(w|z), and the oldest iterate takes the next sums. Normalising the
+    sums is put off until something reads them, so that a step can do it while the rows are in the cache.
+    """
 
     def __init__(self, matrices: list[Array], n_topics: int, workspace: Workspace) -> None:
-        self._matrices, self._threads = matrices, workspace.threads
+        self._iterates = matrices
+        self._threads = workspace.threads
         self.sums = workspace.zeros(matrices[0].shape, np.float32, hot=True)
-        self._scaling, self._weighting = Scaling(n_topics), Scaling(n_topics)
-        self._normalising: list[Kernel] = []
+        self._normalising = Scaling(n_topics)
+        self._weighting = Scaling(n_topics)
+        # What must still be run on the newest iterate to make it p(w|z).
+        self._pending: list[Kernel] = []
 
     def for_step(self, step: Step) -> tuple[Array, list[Kernel]]:
-        """A matrix, and the kernels that make it what the E-step reads. `renew` must follow a whole step."""
+        """A matrix, and the kernels that make it what the E-step reads in the place of p(w|z).
+
+        Those overwrite the oldest iterate, so `renew` must follow a step that sums the words.
+        """
         if not step.sums_words:
             return self.current()[0], []
-        words, rule = self._matrices[-1], step.rule
-        if rule.accelerated:
-            prepare = self._normalising + extrapolation(self._matrices[0], words, step.momentum, rule.beta)
+        oldest = self._iterates[-1]
+        prepare = list(self._pending)
+        if step.rule.accelerated:
+            extrapolation = Extrapolation(current=self._iterates[0], previous=oldest, beta=step.rule.beta)
+            prepare.append(extrapolation.with_momentum(step.momentum))
         else:
-            prepare = self._normalising + tempering(words, rule.beta)
+            prepare += tempering(oldest, beta=step.rule.beta)
         if step.weights is not None:
             self._weighting.factors[:] = step.weights
-            prepare += self._weighting.of(words)
-        return words, prepare
+            prepare.append(self._weighting.of(oldest))
+        return oldest, prepare
 
     def renew(self, factors: Array, offsets: Array) -> None:
-        self._scaling.factors[:], self._scaling.offsets[:] = factors, offsets
-        self._normalising = self._scaling.of(self.sums)
-        self._matrices, self.sums = [self.sums, *self._matrices[:-1]], self._matrices[-1]
+        """p(w|z) becomes the sums, times each topic's factor and plus its offset."""
+        self._normalising.factors[:] = factors
+        self._normalising.offsets[:] = offsets
+        self._pending = [self._normalising.of(self.sums)]
+        *kept, oldest = self._iterates
+        self._iterates = [self.sums, *kept]
+        self.sums = oldest
 
     def current(self) -> list[Array]:
-        apply(self._matrices[0], self._normalising, self._threads)
-        self._normalising = []
-        return self._matrices
+        """p(w|z) and, under acceleration, its previous iterate."""
+        apply(self._iterates[0], self._pending, self._threads)
+        self._pending = []
+        return self._iterates
 
 
 class LocalRunner:
+    """A `Runner` that works on the threads of this process."""
+
     def __init__(
         self, counts: Counts, start: Matrices, n_topics: int, unit: float, workspace: Workspace
     ) -> None:
-        self._rows, self._workspace = counts.rows, workspace
+        self._rows = counts.rows
+        self._workspace = workspace
         self._words = WordMatrices(start.words, n_topics, workspace)
         self._shards = ShardSteps(counts.shards(), start.documents, n_topics, unit, workspace)
 
     def step(self, step: Step) -> tuple[Array, float | None]:
-        return self._shards.step(step, *self._words.for_step(step), self._words.sums)
+        words, prepare = self._words.for_step(step)
+        return self._shards.step(step, words, prepare, self._words.sums)
 
     def sums_of(self, words: Array) -> Array:
         return self._words.sums[words]
@@ -111,21 +140,37 @@ class LocalRunner:
         return self._shards.likelihood(self._words.current()[0])
 
     def single_topic_totals(self, every: int, sizes: Array, token: float) -> Array:
+        p_w_given_z = self._words.current()[0]
         return single_topic_totals(
-            self._rows, 0, every, self._words.current()[0], sizes, token, self._workspace
+            self._rows,
+            first=0,
+            every=every,
+            words=p_w_given_z,
+            sizes=sizes,
+            token=token,
+            workspace=self._workspace,
         )
 
     def matrices(self) -> Matrices:
-        return Matrices(self._shards.matrices(), self._words.current())
+        return Matrices(documents=self._shards.matrices(), words=self._words.current())
 
 
 def single_topic_totals(
     rows: CSR, first: int, every: int, words: Array, sizes: Array, token: float, workspace: Workspace
 ) -> Array:
-    """Each topic's weight if a document had only one, among the rows first, first + every, ..."""
-    totals = np.zeros(len(sizes))
-    for where, part in workspace.releasing(rows.parts()):
-        part = part if every == 1 else part.take(np.arange((first - where.start) % every, len(part), every))
-        mixes = posteriors(part, words, sizes, None, token, workspace)
-        totals += np.einsum("d,dz->z", part.row_sums(), mixes[:, : len(sizes)])
+    """Each topic's total weight in the rows first, first + every, ... if a document had only one topic.
+
+    A document's weight is shared out by its posterior under a mixture of unigrams, whose padded p(w|z) is
+    `words` and whose p(z) is in proportion to `sizes`. `token` is the weight of one occurrence of a word.
+    """
+    n_topics = len(sizes)
+    totals = np.zeros(n_topics)
+    for span, part in workspace.releasing(rows.parts()):
+        if every > 1:
+            first_in_part = (first - span.start) % every
+            part = part.take(np.arange(first_in_part, len(part), every))
+        p_z_given_d = new_document_posteriors(
+            part, p_w_given_z=words, p_z=sizes, topic_weights=None, token=token, workspace=workspace
+        )
+        totals += np.einsum("d,dz->z", part.row_sums(), p_z_given_d[:, :n_topics])
     return totals

@@ -1,4 +1,16 @@
-"""Seed words: a prior that draws them to their topics, and a limit on a topic that has too few of them."""
+"""Seed words: a few words for each of the first topics, which say what theme that topic is to have.
+
+This is a heuristic, and a seeded fit maximises no stated objective. The seeds' prior resembles a Dirichlet
+prior, but its size is set again at each step, and the weights on the topics come from no likelihood at all.
+The aim is twofold. If the corpus has the theme, the seeded topic should find it, at its true size. If not,
+the topic should stay small, and not fill up with another theme. Three things serve that:
+
+- `assign` starts the documents that have the seeds in their topics, and `claimed` matches topics to seeds.
+- `guide` adds a prior after each step, which draws each seed to its topic.
+- `guide` also weights down a topic in which the seeds are too rare, until it has shrunk to their documents.
+
+The constants were chosen by trial, and none is derived.
+"""
 
 from typing import NamedTuple
 
@@ -9,15 +21,45 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import token_size
 from plsa_cli.runtime.arrays import Array
 
-# A seed's topic gets this share of the seed's whole count, beside what it earns. That adds at most
-# this share to the topic, which would otherwise be made of its seeds and explain nothing else.
-_PRIOR, _MOST_PRIOR = 0.5, 0.05
-# Seeds that are found together must be about half as common in their topic as in their documents.
-# Others, up to this many, must each be as common in their topic as this rank of word is in the corpus.
-_MOST_COUNTED, _RANK, _LEAST_SHARE, _MOST_SHARE = 4, 20, 0.002, 0.015
-# As a multiple of the seeds' own count, and as a share of the corpus.
-_ROOM, _MOST_ROOM = 10, 0.02
+# The prior gives a seed's topic this share of the seed's whole count, beside what it earns in the E-step.
+_PRIOR_SHARE = 0.5
+# That adds at most this share to the topic, which would otherwise be made of its seeds and explain no more.
+_MOST_PRIOR_IN_TOPIC = 0.05
+# A topic is never weighted further down than this, so that it can recover.
 _LEAST_WEIGHT = 1e-3
+
+# A seeded topic may always be this many times as large as its seeds' own count.
+_GRANTED_MULTIPLE = 10
+# That grant is at most this share of the corpus.
+_MOST_GRANTED_SHARE = 0.02
+
+# Seeds count as meeting in documents if they do so this many standard deviations more often than by chance.
+_MEETING_DEVIATIONS = 3
+# Seeds that do not meet must each be as common in their topic as the word of this rank is in the corpus.
+_NOTABLE_RANK = 20
+# That word's share is kept within these bounds, since it varies with the size of the vocabulary.
+_LEAST_NOTABLE_SHARE = 0.002
+_MOST_NOTABLE_SHARE = 0.015
+# Only this many seeds are held to it, since a long list has rare words in it too.
+_MOST_NOTABLE_SEEDS = 4
+
+# At the start, a document's evidence for a topic is its surplus of seeds over chance, in standard deviations.
+# The variance is as if this many more tokens were expected, so that one rare seed is no certainty.
+_VARIANCE_PRIOR_TOKENS = 0.1
+# Evidence counts beyond this, or beyond half of the best document's if that is less.
+_EVIDENCE_THRESHOLD = 1.5
+_MOST_EVIDENCE = 10
+# The topic gets this times the square of the evidence, where all the document's topics had 1.
+_EVIDENCE_WEIGHT = 2
+# It keeps only this share of the probability that it had, and a little more, since EM never leaves 0.
+_KEPT_START_SHARE = 0.01
+_LEAST_START = 1e-9
+# Documents are assigned in parts of this many non-zeros, and the best document is the best of its part.
+_ASSIGNED_NNZ = 1 << 16
+
+# These keep a count of 0 from being a divisor.
+_TINY_TOTAL = 1e-37
+_TINY_EXPECTED = 1e-30
 
 
 class Seeds(NamedTuple):
@@ -25,87 +67,159 @@ class Seeds(NamedTuple):
 
     words: Array
     topics: Array
-    # For each seeded topic, its seeds' share of the corpus, and the share of the topic that they must have.
+    # For each seeded topic, its seeds' share of the corpus.
     rates: Array
+    # For each seeded topic, the share of it that its seeds must have.
     least_shares: Array
 
     @classmethod
     def of(cls, words: Array, topics: Array, n_given: Array, corpus: Corpus) -> "Seeds":
-        """Topic z was given n_given[z] seeds, known or not."""
-        shares = corpus.counts.rows.column_sums() / corpus.lengths[:].sum()
-        each = np.clip(
-            np.sort(shares[: corpus.n_words])[-min(_RANK, corpus.n_words)], _LEAST_SHARE, _MOST_SHARE
+        """Work out the shares. The user gave n_given[z] seeds for topic z, of which `words` has the known.
+
+        Seeds that meet in documents show how common they are within their theme. In their topic they must
+        reach half way from their share of the corpus to that. Other seeds must each be a notable word of it.
+        """
+        n_topics = len(n_given)
+        word_shares = corpus.counts.rows.column_sums() / corpus.lengths[:].sum()
+        fitted_shares = word_shares[: corpus.n_words]
+        rates = np.bincount(topics, word_shares[words], n_topics) / fitted_shares.sum()
+        theme_shares = np.array(
+            [_share_within_theme(corpus, words[topics == topic], word_shares) for topic in range(n_topics)]
         )
-        found = np.array([_share_together(corpus, words[topics == z], shares) for z in range(len(n_given))])
-        rates = np.bincount(topics, shares[words], len(n_given)) / shares[: corpus.n_words].sum()
-        least = np.where(found, (found + rates) / 2, each * np.minimum(n_given, _MOST_COUNTED))
-        return cls(words, topics, rates, least)
+        notable_shares = _notable_share(fitted_shares) * np.minimum(n_given, _MOST_NOTABLE_SEEDS)
+        least_shares = np.where(theme_shares > 0, (theme_shares + rates) / 2, notable_shares)
+        return cls(words=words, topics=topics, rates=rates, least_shares=least_shares)
 
-    def room(self, totals: Array) -> Array:
-        """The size that each seeded topic may always have, so that a small one is not starved."""
-        return np.minimum(_ROOM * self.rates, _MOST_ROOM) * totals.sum()
+    @property
+    def n_topics(self) -> int:
+        """The number of seeded topics."""
+        return len(self.rates)
 
-    def guide(self, sums: Array, totals: Array) -> Array:
+    def granted_sizes(self, totals: Array) -> Array:
+        """The size that each seeded topic may always have, given the `totals` of all the topics.
+
+        It keeps a small topic from being starved.
+        """
+        return np.minimum(_GRANTED_MULTIPLE * self.rates, _MOST_GRANTED_SHARE) * totals.sum()
+
+    def guide(self, sums: Array, totals: Array, *, seed_rows: Array) -> Array:
         """Add the prior to a step's word `sums` and their `totals`, and return a weight for each topic.
 
-        A topic whose seeds have too small a share of it is weighted down in the next E-step, until it has
-        shrunk to the documents that they are in. Otherwise the topic of a theme that the corpus lacks
-        would fill up with another theme.
+        `sums` has expected counts, with a column for each topic and with seed i in row seed_rows[i].
+        A topic may be as large as leaves its seeds their least share of it. Its weight for the next E-step
+        is that size over the size that it has, and 1 at most.
         """
-        n_seeded, weights = len(self.rates), np.ones(len(totals))
-        earned = np.bincount(self.topics, sums[self.words, self.topics], n_seeded)
-        sizes, room = np.maximum(totals[:n_seeded], 1e-37), self.room(totals)
-        weights[:n_seeded] = np.clip(np.maximum(earned / self.least_shares, room) / sizes, _LEAST_WEIGHT, 1)
-        prior = _PRIOR * sums[self.words].sum(axis=1)
-        wanted = np.maximum(np.bincount(self.topics, prior, n_seeded), 1e-37)
-        prior *= np.minimum(_MOST_PRIOR * np.maximum(sizes, room) / wanted, 1)[self.topics]
-        sums[self.words, self.topics] += prior
-        totals[:n_seeded] += np.bincount(self.topics, prior, n_seeded)
+        seeded = slice(self.n_topics)
+        sizes = np.maximum(totals[seeded], _TINY_TOTAL)
+        granted_sizes = self.granted_sizes(totals)
+
+        seed_counts = self._sum_by_topic(sums[seed_rows, self.topics])
+        allowed_sizes = np.maximum(seed_counts / self.least_shares, granted_sizes)
+        weights = np.ones(len(totals))
+        weights[seeded] = np.clip(allowed_sizes / sizes, _LEAST_WEIGHT, 1)
+
+        priors = _PRIOR_SHARE * sums[seed_rows].sum(axis=1)
+        wanted = np.maximum(self._sum_by_topic(priors), _TINY_TOTAL)
+        allowed = _MOST_PRIOR_IN_TOPIC * np.maximum(sizes, granted_sizes)
+        priors *= np.minimum(allowed / wanted, 1)[self.topics]
+        sums[seed_rows, self.topics] += priors
+        totals[seeded] += self._sum_by_topic(priors)
         return weights
 
     def claimed(self, sums: Array) -> Array:
-        """An order of the topics of the word `sums` in which each seeded one is that which has its seeds."""
-        order, totals = np.arange(sums.shape[1]), sums.sum(axis=0, dtype=float)
-        for topic, (rate, least) in enumerate(zip(self.rates, self.least_shares, strict=True)):
-            found, sizes = sums[self.words[self.topics == topic]].sum(axis=0)[order], totals[order]
-            # The log-likelihood ratio of a Poisson count against chance.
-            by_chance = rate * sizes + 1e-30
-            excess = found * np.log(np.maximum(found / by_chance, 1)) - np.maximum(found - by_chance, 0)
-            excess *= found >= least * sizes
-            rivals = np.append(topic, np.arange(len(self.rates), len(order)))
-            best = rivals[excess[rivals].argmax()]
+        """An order of the columns of `sums`, words x topics, that gives each seeded topic its seeds' theme.
+
+        Each seeded topic in turn keeps its column, or swaps it for the unseeded one in which its seeds are
+        the most surprisingly common. A column counts only if they have their least share of it.
+        """
+        order = np.arange(sums.shape[1])
+        totals = sums.sum(axis=0, dtype=float)
+        for topic in range(self.n_topics):
+            seed_counts = sums[self.words[self.topics == topic]].sum(axis=0)[order]
+            sizes = totals[order]
+            surprise = _poisson_surprise(seed_counts, expected=self.rates[topic] * sizes + _TINY_EXPECTED)
+            surprise = np.where(seed_counts >= self.least_shares[topic] * sizes, surprise, 0)
+            candidates = np.append(topic, np.arange(self.n_topics, len(order)))
+            best = candidates[surprise[candidates].argmax()]
             order[[topic, best]] = order[[best, topic]]
         return order
 
-    def assign(self, rows: CSR, mixes: Array) -> None:
-        """For a start: give the documents that have seeds to their topics, and take those from the others."""
-        n_seeded, is_seed = len(self.rates), np.zeros(rows.n_columns, bool)
-        is_seed[self.words] = True
+    def assign(self, rows: CSR, p_z_given_d: Array) -> None:
+        """Change a starting `p_z_given_d` so that the seeded topics hold the documents that have their seeds.
+
+        The other documents of `rows`, which is documents x words, keep almost nothing of those topics.
+        """
+        seeded = slice(self.n_topics)
         token = token_size(rows)
-        used, places = np.unique(self.words, return_inverse=True)
-        topics_of = np.zeros((len(used), n_seeded), np.float32)
-        topics_of[places, self.topics] = 1
-        for where, part in rows.parts(1 << 16):
-            documents, words, weights = part.where(is_seed[part.indices[:]]).coo()
-            hits, own, lengths = np.zeros((len(part), n_seeded), np.float32), mixes[where], part.row_sums()
-            np.add.at(hits, documents, topics_of[used.searchsorted(words)] * weights[:, None])
-            # Only more seeds than chance would give count, in standard deviations of a Poisson count.
-            by_chance = lengths[:, None] * self.rates
-            excess = (hits - by_chance) / np.sqrt(token * (by_chance + 0.1 * token))
-            excess -= np.clip(excess.max(axis=0) / 2, 0, 1.5)
-            own[:, :n_seeded] = 0.01 * own[:, :n_seeded] + 2 * np.clip(excess, 0, 10) ** 2 + 1e-9
-            own /= own.sum(axis=1, keepdims=True)
+        is_seed = np.zeros(rows.n_columns, bool)
+        is_seed[self.words] = True
+        for span, part in rows.parts(_ASSIGNED_NNZ):
+            seed_counts = self._counts_by_document(part.where(is_seed[part.indices[:]]))
+            expected = part.row_sums()[:, None] * self.rates
+            evidence = _starting_evidence(seed_counts, expected, token)
+            start = p_z_given_d[span]
+            start[:, seeded] = (
+                _KEPT_START_SHARE * start[:, seeded] + _EVIDENCE_WEIGHT * evidence**2 + _LEAST_START
+            )
+            start /= start.sum(axis=1, keepdims=True)
+
+    def _sum_by_topic(self, values: Array) -> Array:
+        """For each seeded topic, the sum of its seeds' `values`."""
+        return np.bincount(self.topics, values, self.n_topics)
+
+    def _counts_by_document(self, seed_entries: CSR) -> Array:
+        """Documents x seeded topics: the weight of each topic's seeds, from a matrix that has only seeds."""
+        distinct_words, seed_rows = np.unique(self.words, return_inverse=True)
+        is_seed_of = np.zeros((len(distinct_words), self.n_topics), np.float32)
+        is_seed_of[seed_rows, self.topics] = 1
+        documents, words, weights = seed_entries.coo()
+        counts = np.zeros((len(seed_entries), self.n_topics), np.float32)
+        np.add.at(counts, documents, is_seed_of[distinct_words.searchsorted(words)] * weights[:, None])
+        return counts
 
 
-def _share_together(corpus: Corpus, words: Array, shares: Array) -> float:
-    """The seeds' share of the documents that have another of them, or 0 if they meet only by chance."""
-    if len(words) < 2:
+def _starting_evidence(seed_counts: Array, expected: Array, token: float) -> Array:
+    """By how many standard deviations of a Poisson count `seed_counts` exceed `expected` and a threshold.
+
+    All are documents x seeded topics. `token` is the weight of one occurrence.
+    """
+    deviations = np.sqrt(token * (expected + _VARIANCE_PRIOR_TOKENS * token))
+    surplus = (seed_counts - expected) / deviations
+    thresholds = np.clip(surplus.max(axis=0) / 2, 0, _EVIDENCE_THRESHOLD)
+    return np.clip(surplus - thresholds, 0, _MOST_EVIDENCE)
+
+
+def _poisson_surprise(counts: Array, *, expected: Array) -> Array:
+    """The log-likelihood ratio of Poisson `counts` against `expected` ones, or 0 where they are fewer."""
+    return counts * np.log(np.maximum(counts / expected, 1)) - np.maximum(counts - expected, 0)
+
+
+def _notable_share(word_shares: Array) -> float:
+    """The share of a text that a word has if it is among that text's most common."""
+    rank = min(_NOTABLE_RANK, len(word_shares))
+    return np.clip(np.sort(word_shares)[-rank], _LEAST_NOTABLE_SHARE, _MOST_NOTABLE_SHARE)
+
+
+def _share_within_theme(corpus: Corpus, seed_words: Array, word_shares: Array) -> float:
+    """Estimate the share that one topic's seeds have of their theme, or give 0 if they meet only by chance.
+
+    The documents that have one seed stand for the theme. The other seeds are some times more common there
+    than in the corpus, and the estimate is that factor times the seeds' share of the corpus.
+    """
+    if len(seed_words) < 2:
         return 0
-    seeds, documents, weights = corpus.counts.postings(words).coo()
-    others = np.bincount(documents, weights)[documents] - weights
-    rest, other_shares = corpus.lengths[documents] - weights, shares[words].sum() - shares[words][seeds]
+    seed_shares = word_shares[seed_words]
+    # Each of the arrays below has an entry for each pair of a seed and a document that has it.
+    seeds, documents, weights = corpus.counts.postings(seed_words).coo()
+    other_seeds_weights = np.bincount(documents, weights)[documents] - weights
+    other_seeds_shares = seed_shares.sum() - seed_shares[seeds]
+    remaining_lengths = corpus.lengths[documents] - weights
+
+    # Two seeds in one document make two such pairs, and one meeting.
     token = token_size(corpus.counts.rows)
-    by_chance = -np.expm1(-rest * other_shares / token).sum() / 2
-    if np.count_nonzero(others > 0) / 2 < by_chance + 3 * np.sqrt(by_chance + 1):
+    n_meetings = np.count_nonzero(other_seeds_weights > 0) / 2
+    n_by_chance = -np.expm1(-remaining_lengths * other_seeds_shares / token).sum() / 2
+    if n_meetings < n_by_chance + _MEETING_DEVIATIONS * np.sqrt(n_by_chance + 1):
         return 0
-    return float(others.sum() / (rest @ other_shares) * shares[words].sum())
+    lift = other_seeds_weights.sum() / (remaining_lengths @ other_seeds_shares)
+    return float(lift * seed_shares.sum())

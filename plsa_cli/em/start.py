@@ -1,18 +1,25 @@
-"""Where a fit starts: at random, or where another left off."""
+"""Where a fit starts: at random, or where another left off. Every matrix that is made here is padded."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Counts
-from plsa_cli.em.matrices import FLOOR, Scaling, apply
+from plsa_cli.em.matrices import apply, padded_zeros
 from plsa_cli.model import State
-from plsa_cli.native.target import width_for
+from plsa_cli.native.calls.matrices import FLOOR, Scaling
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.workspace import Workspace
 
-# EM is slow to lift a probability from near zero, so a warm start mixes in this share of a flat start.
-_DOCUMENT_THAW, _WORD_THAW = 0.2, 0.1
+# EM is slow to lift a probability from near zero, so a warm start mixes in this share of a flat p(z|d).
+_FLAT_DOCUMENT_SHARE = 0.2
+# The same for p(w|z). Neither number is derived.
+_FLAT_WORD_SHARE = 0.1
+# One seed gives a stream of random numbers to each matrix.
+DOCUMENT_STREAM = 0
+_WORD_STREAM = 1
+# Random numbers are drawn this many at a time, so that their temporary copy is small.
+_DRAWN_FLOATS = 1 << 18
 
 
 class InitialState(NamedTuple):
@@ -25,53 +32,71 @@ class InitialState(NamedTuple):
 
 
 def random_documents(n_documents: int, n_topics: int, seed: int, workspace: Workspace) -> Array:
-    matrix = _uniform(n_documents, n_topics, [seed, 0], workspace, hot=False)
-    for rows in blocks(*matrix.shape):
-        matrix[rows] /= matrix[rows].sum(axis=1, keepdims=True)
-    return matrix
+    """A random p(z|d)."""
+    p_z_given_d = padded_zeros(n_documents, n_topics, workspace)
+    _fill_at_random(p_z_given_d, n_topics, [seed, DOCUMENT_STREAM])
+    for rows in blocks(*p_z_given_d.shape):
+        p_z_given_d[rows] /= p_z_given_d[rows].sum(axis=1, keepdims=True)
+    return p_z_given_d
 
 
 def random_words(n_words: int, n_topics: int, seed: int, workspace: Workspace) -> Array:
-    return _normalised(_uniform(n_words, n_topics, [seed, 1], workspace, hot=True), n_topics, workspace)
+    """A random p(w|z)."""
+    p_w_given_z = padded_zeros(n_words, n_topics, workspace, hot=True)
+    _fill_at_random(p_w_given_z, n_topics, [seed, _WORD_STREAM])
+    _normalise_columns(p_w_given_z, n_topics, workspace)
+    return p_w_given_z
 
 
 def carried_documents(p_z_given_d: LazyArray, ids: Array, workspace: Workspace) -> Array:
-    """A padded p(z|d) for a warm start. Known documents keep most of their mix, and new ones start even."""
+    """p(z|d) for a warm start, where ids[d] is the row of document d in the earlier `p_z_given_d`, or -1.
+
+    A known document keeps most of its distribution, and a new one starts flat.
+    """
     n_topics = p_z_given_d.shape[1]
-    matrix = workspace.zeros((len(ids), width_for(n_topics)), np.float32)
+    carried = padded_zeros(len(ids), n_topics, workspace)
     for rows in blocks(len(ids), n_topics):
-        known = np.where(ids[rows, None] >= 0, p_z_given_d[np.maximum(ids[rows], 0)], 1 / n_topics)
-        matrix[rows, :n_topics] = (1 - _DOCUMENT_THAW) * known + _DOCUMENT_THAW / n_topics
-    return matrix
+        earlier = _rows_or_default(p_z_given_d, ids[rows], 1 / n_topics)
+        carried[rows, :n_topics] = (1 - _FLAT_DOCUMENT_SHARE) * earlier + _FLAT_DOCUMENT_SHARE / n_topics
+    return carried
 
 
 def carried_words(
     p_w_given_z: LazyArray, ids: Array, counts: Counts, seed: int, workspace: Workspace
 ) -> Array:
-    """A padded p(w|z) for a warm start. New words start at about their share of the corpus."""
+    """p(w|z) for a warm start, where ids[w] is the row of word w in the earlier `p_w_given_z`, or -1.
+
+    A known word keeps most of its probabilities. A new one starts at about its share of `counts`.
+    """
     n_topics = p_w_given_z.shape[1]
-    shares = counts.rows.column_sums()
-    shares /= shares.sum()
-    # Were the even part exactly even, a corpus of only new words could never tell its topics apart.
-    matrix = _uniform(len(ids), n_topics, [seed, 1], workspace, hot=True)
+    word_shares = counts.rows.column_sums()
+    word_shares /= word_shares.sum()
+    carried = padded_zeros(len(ids), n_topics, workspace, hot=True)
+    _fill_at_random(carried, n_topics, [seed, _WORD_STREAM])
     for rows in blocks(len(ids), n_topics):
-        even = (0.5 + matrix[rows, :n_topics]) * shares[rows, None]
-        known = np.where(ids[rows, None] >= 0, p_w_given_z[np.maximum(ids[rows], 0)], even)
-        matrix[rows, :n_topics] = np.maximum((1 - _WORD_THAW) * known + _WORD_THAW * even, FLOOR)
-    return _normalised(matrix, n_topics, workspace)
+        # A share is multiplied by 0.5 to 1.5. Otherwise a corpus of new words could never part its topics.
+        flat = (0.5 + carried[rows, :n_topics]) * word_shares[rows, None]
+        earlier = _rows_or_default(p_w_given_z, ids[rows], flat)
+        carried[rows, :n_topics] = np.maximum(
+            (1 - _FLAT_WORD_SHARE) * earlier + _FLAT_WORD_SHARE * flat, FLOOR
+        )
+    _normalise_columns(carried, n_topics, workspace)
+    return carried
 
 
-def _uniform(n_rows: int, n_topics: int, seed: list[int], workspace: Workspace, *, hot: bool) -> Array:
-    """Values above 0 and up to 1, from one stream, so that they do not depend on any sharding."""
-    matrix = workspace.zeros((n_rows, width_for(n_topics)), np.float32, hot=hot)
+def _rows_or_default(matrix: LazyArray, ids: Array, default: Array | float) -> Array:
+    """matrix[ids], with `default` where an id is -1."""
+    return np.where(ids[:, None] >= 0, matrix[np.maximum(ids, 0)], default)
+
+
+def _fill_at_random(matrix: Array, n_topics: int, seed: list[int]) -> None:
+    """Fill the topics' columns with values above 0 and up to 1. They are one stream, whatever the shards."""
     generator = np.random.default_rng(seed)
-    for rows in blocks(n_rows, n_topics, 1 << 18):
+    for rows in blocks(len(matrix), n_topics, _DRAWN_FLOATS):
         matrix[rows, :n_topics] = 1 - generator.random((rows.stop - rows.start, n_topics), np.float32)
-    return matrix
 
 
-def _normalised(words: Array, n_topics: int, workspace: Workspace) -> Array:
+def _normalise_columns(matrix: Array, n_topics: int, workspace: Workspace) -> None:
     scaling = Scaling(n_topics)
-    scaling.factors[:] = 1 / words.sum(axis=0, dtype=np.float64)[:n_topics]
-    apply(words, scaling.of(words), workspace.threads)
-    return words
+    scaling.factors[:] = 1 / matrix.sum(axis=0, dtype=np.float64)[:n_topics]
+    apply(matrix, [scaling.of(matrix)], workspace.threads)

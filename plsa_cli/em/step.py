@@ -1,28 +1,40 @@
-"""One EM step on the shards of a corpus: each yields its new p(z|d), and adds to the word sums."""
+"""One EM step of PLSA on the shards of a corpus: each renews its p(z|d), and adds to the word sums.
+
+The word sums are the expected counts of each word in each topic, which become p(w|z) once normalised.
+A step is put together here as a list of passes, which the threads then run without returning to Python.
+"""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.corpus import Shard
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.em.matrices import FLOOR, extrapolation, over_rows, tempering, topic_row
+from plsa_cli.em.matrices import over_rows, padded_zeros
 from plsa_cli.model import UpdateRule
-from plsa_cli.native.loader import Kernel, Pass, kernels, run_passes
-from plsa_cli.native.target import width_for
-from plsa_cli.runtime.arrays import Array, even_bounds
+from plsa_cli.native.calls.em import (
+    DocumentHalf,
+    HalfStep,
+    WordHalf,
+    dot_products,
+    dots_length,
+    log2_likelihood,
+    weight_scales,
+)
+from plsa_cli.native.calls.matrices import Extrapolation, copying, gathering_totals, tempering
+from plsa_cli.native.calls.row_blocks import RowBlocks
+from plsa_cli.native.loader import Kernel, Pass, run_passes
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.workspace import Workspace
 
-_BLOCK_NNZ = 1 << 13
-_NNZ_PER_ROW = 4  # the fixed cost of a row, counted in non-zeros
-_SCRATCH = 1024  # floats that a thread has beyond one row, with a gap that avoids false sharing
-UNUSED = np.zeros(1, np.float32)  # for a pointer that the kernel will not follow
+# Nesterov's weight tends to 1, at which an iterate would never settle. The cap's value is not derived.
+_LARGEST_MOMENTUM = 0.92
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,7 @@ class Step:
     """What one step is to do."""
 
     rule: UpdateRule
+    # How far an accelerated rule extrapolates.
     momentum: float = 0.0
     # What the E-step multiplies each topic by. None is 1.
     weights: Array | None = None
@@ -39,151 +52,212 @@ class Step:
     measure: bool = False
 
 
-def half_step(n_topics: int, n_threads: int) -> Kernel:
-    """The `half_step` kernel that suits `n_topics`, with its scratch arrays, mask and floors bound."""
-    width = width_for(n_topics)
-    kernel = getattr(kernels(), f"half_step_{width}", kernels().half_step_0)
-    scratch = [np.empty((n_threads, width + _SCRATCH), dtype) for dtype in (np.float32, np.float64)]
-    return kernel.bind(width, *scratch, width + _SCRATCH, topic_row(1, n_topics), topic_row(FLOOR, n_topics))
+def momentum_at(iteration: int) -> float:
+    """Nesterov's weight for an iteration. The first two get none, since a random start shows no direction."""
+    return min(max(iteration - 1, 0) / (iteration + 2), _LARGEST_MOMENTUM)
 
 
-def by_document(rows: CSR) -> tuple[Any, ...]:
-    """`half_step` arguments for documents x words. Then come own, other, out, smoothing, keep_dots, dots."""
-    return *_csr_arguments(rows, rows.row_sums()), True, False, UNUSED
+class _BoundShard(NamedTuple):
+    """A shard, with what never changes during a fit bound to its kernels."""
+
+    number: int
+    # Its rows of p(z|d).
+    documents: slice
+    document_half: DocumentHalf
+    word_half: WordHalf
+    # Adds the totals of the word half's blocks to those of the step.
+    gathering: Pass
+
+    @property
+    def counts(self) -> RowBlocks:
+        return self.document_half.counts
+
+    @property
+    def postings(self) -> RowBlocks:
+        return self.word_half.postings
 
 
-def _csr_arguments(csr: CSR, units: Array) -> tuple[Any, ...]:
-    # Weights are scaled to near 1, so that float32 neither overflows nor loses them.
-    scales = np.clip(1 / np.where(units > 0, units, 1), 2e-38, 1e38).astype(np.float32)
-    return *csr.kernel_arrays(), csr.indptr[len(csr)], scales
+class _WordSide(NamedTuple):
+    """The padded matrices of words x topics in one step."""
+
+    # What the E-step reads in the place of p(w|z), once the kernels in `prepare` have gone over it.
+    p_w_given_z: Array
+    prepare: Sequence[Kernel]
+    sums: Array
 
 
 class ShardSteps:
     """Holds shards and their padded p(z|d), and runs them in order, each on all the threads.
 
-    `unit` is the weight that counts as 1 in the word sums.
+    `matrices` has p(z|d) and, under acceleration, its previous iterate. A step writes the new p(z|d) over the
+    last of them, which then becomes the first. `unit` is the weight that counts as 1 in the word sums.
     """
 
     def __init__(
         self, shards: Sequence[Shard], matrices: list[Array], n_topics: int, unit: float, workspace: Workspace
     ) -> None:
-        self._shards, self._matrices, self._workspace = shards, matrices, workspace
-        self._n_topics, self._width = n_topics, width_for(n_topics)
-        self._document_bounds = [block_bounds(shard.rows) for shard in shards]
-        self._word_bounds = [block_bounds(shard.inverted) for shard in shards]
-        self._totals = np.zeros(self._width)
-        block_totals = workspace.zeros((max(map(len, self._word_bounds)), self._width), np.float32)
-        gather = kernels().gather_totals.bind(block_totals, self._width, self._totals)
-        self._gathering = [Pass(np.array([0, len(bounds) - 1]), [gather]) for bounds in self._word_bounds]
-        kernel = half_step(n_topics, workspace.threads.count)
-        self._by_document = [kernel.bind(*by_document(shard.rows)) for shard in workspace.releasing(shards)]
-        by_word = [kernel.bind(*_csr_arguments(shard.inverted, np.array([unit]))) for shard in shards]
-        # The first shard overwrites the word sums, and the others add to them.
-        self._by_word = [kernel.bind(False, s > 0, block_totals) for s, kernel in enumerate(by_word)]
+        self._iterates = matrices
+        self._n_topics = n_topics
+        self._workspace = workspace
+        half_step = HalfStep(n_topics=n_topics, n_threads=workspace.threads.count)
+        self._topic_totals = np.zeros(half_step.width)
+        all_postings = [postings_of(shard) for shard in shards]
+        # The shards run one after another, so they share this.
+        block_totals = padded_zeros(max(postings.n_blocks for postings in all_postings), n_topics, workspace)
+        self._shards: list[_BoundShard] = []
+        for number, shard in enumerate(workspace.releasing(shards)):
+            postings = all_postings[number]
+            shard_totals = block_totals[: postings.n_blocks]
+            counts = RowBlocks.of(shard.rows)
+            document_half = DocumentHalf(
+                half_step, counts=counts, scales=weight_scales(shard.rows.row_sums())
+            )
+            # The first shard overwrites the word sums, and the others add to them.
+            word_half = WordHalf(
+                half_step, postings=postings, unit=unit, accumulate=number > 0, block_totals=shard_totals
+            )
+            bound_shard = _BoundShard(
+                number=number,
+                documents=shard.documents,
+                document_half=document_half,
+                word_half=word_half,
+                gathering=gathering_totals(block_totals=shard_totals, totals=self._topic_totals),
+            )
+            self._shards.append(bound_shard)
 
     def step(
         self, step: Step, words: Array, prepare: Sequence[Kernel], sums: Array
     ) -> tuple[Array, float | None]:
-        """Update p(z|d), and overwrite `sums` with each word's expected counts.
+        """Update p(z|d) by the padded `words`, and overwrite `sums` with each word's expected counts.
 
         `prepare` is applied to each row of `words` before the row is used. Returns each topic's total of the
-        sums, and the likelihood if it is measured.
+        sums, and the likelihood from before the step if that is measured.
         """
-        rule, is_early = step.rule, step.rule.accelerated or not step.sums_words
-
-        def passes_of(s: int) -> list[Pass]:
-            rows, first = self._shards[s].documents, () if s else prepare
-            current, documents = self._matrices[0][rows], self._matrices[-1][rows]
-            renew, passes = (
-                self._renewing(s, documents, words, step),
-                over_rows(words, first if is_early else ()),
-            )
-            if rule.accelerated:
-                renew = extrapolation(current, documents, step.momentum, rule.beta) + renew
-                if rule.beta != 1 and step.sums_words:
-                    copy = kernels().copy_rows.bind(documents, self._spare, self._width)
-                    renew += [copy, *tempering(self._spare, rule.beta)]
-                    documents = self._spare
-            by_document, by_word = [Pass(self._document_bounds[s], renew)], []
-            if step.sums_words:
-                add_sums = self._by_word[s].bind(words, documents, sums, 0, False, UNUSED)
-                by_word = [
-                    Pass(self._word_bounds[s], [*(() if is_early else first), add_sums]),
-                    self._gathering[s],
-                ]
-            if rule.accelerated:
-                return passes + by_document + by_word
-            # Both matrices come from one E-step, so the words go first, while p(z|d) is still old.
-            return passes + over_rows(documents, tempering(documents, rule.beta)) + by_word + by_document
-
-        self._totals[:] = 0
-        self._run(passes_of)
-        self._matrices.reverse()
-        return self._totals[: self._n_topics], self._summed_logs() if step.measure else None
+        passes_of = self._accelerated_passes if step.rule.accelerated else self._plain_passes
+        passes_by_shard = []
+        for shard in self._shards:
+            word_side = _WordSide(p_w_given_z=words, prepare=prepare if shard.number == 0 else (), sums=sums)
+            passes_by_shard.append(passes_of(shard, step, word_side))
+        self._topic_totals[:] = 0
+        self._run(passes_by_shard)
+        self._iterates.reverse()
+        likelihood = self._summed_likelihood() if step.measure else None
+        return self._topic_totals[: self._n_topics], likelihood
 
     def likelihood(self, p_w_given_z: Array) -> float:
         """The sum of weight x log10 p(w|d)."""
-
-        def passes_of(s: int) -> list[Pass]:
-            documents, rows, _ = self._shards[s]
-            dots = _row_dots(rows, self._matrices[0][documents], p_w_given_z, self._dots)
-            return [Pass(self._document_bounds[s], [dots, self._summing_logs(s)])]
-
-        self._run(passes_of)
-        return self._summed_logs()
+        passes_by_shard = []
+        for shard in self._shards:
+            p_z_given_d = self._iterates[0][shard.documents]
+            predicting = dot_products(
+                counts=shard.counts, p_z_given_d=p_z_given_d, p_w_given_z=p_w_given_z, dots=self._dots
+            )
+            passes_by_shard.append([shard.counts.pass_of([predicting, self._adding_up_logs(shard)])])
+        self._run(passes_by_shard)
+        return self._summed_likelihood()
 
     def matrices(self) -> list[Array]:
         """p(z|d) and, under acceleration, its previous iterate."""
-        return list(self._matrices)
+        return list(self._iterates)
 
-    def _run(self, passes_of: Callable[[int], list[Pass]]) -> None:
-        each = [*map(passes_of, range(len(self._shards)))]
-        for passes in self._workspace.releasing(each) if self._workspace.spilled else [[*chain(*each)]]:
-            run_passes(passes, self._workspace.threads)
+    def _plain_passes(self, shard: _BoundShard, step: Step, words: _WordSide) -> list[Pass]:
+        """Both halves use one E-step. So the word half goes first, while p(z|d) is still the old one."""
+        p_z_given_d = self._iterates[-1][shard.documents]
+        tempering_passes = over_rows(p_z_given_d, tempering(p_z_given_d, beta=step.rule.beta))
+        document_pass = shard.counts.pass_of(self._renewing(shard, step, p_z_given_d, words.p_w_given_z))
+        if not step.sums_words:
+            return [*over_rows(words.p_w_given_z, words.prepare), *tempering_passes, document_pass]
+        # The word half reads p(w|z) in order, so each block is prepared just before it is needed.
+        word_pass = shard.postings.pass_of([*words.prepare, _summing(shard, p_z_given_d, words)])
+        return [*tempering_passes, word_pass, shard.gathering, document_pass]
 
-    def _renewing(self, s: int, documents: Array, words: Array, step: Step) -> list[Kernel]:
-        """The kernels that overwrite `documents` with the new p(z|d) of shard `s`."""
-        smoothing = step.rule.document_smoothing
-        renew = self._by_document[s].bind(documents, words, documents, smoothing, step.measure)
-        return [renew.bind(self._dots), self._summing_logs(s)] if step.measure else [renew.bind(UNUSED)]
+    def _accelerated_passes(self, shard: _BoundShard, step: Step, words: _WordSide) -> list[Pass]:
+        """The document half starts from an extrapolated p(z|d), and the word half from the new one."""
+        beta = step.rule.beta
+        current = self._iterates[0][shard.documents]
+        renewed = self._iterates[-1][shard.documents]
+        extrapolation = Extrapolation(current=current, previous=renewed, beta=beta)
+        document_kernels = [
+            extrapolation.with_momentum(step.momentum),
+            *self._renewing(shard, step, renewed, words.p_w_given_z),
+        ]
+        # The document half reads p(w|z) at random, so all of that is prepared first.
+        preparing = over_rows(words.p_w_given_z, words.prepare)
+        if not step.sums_words:
+            return [*preparing, shard.counts.pass_of(document_kernels)]
+        tempered = renewed
+        if beta != 1:
+            # The next step extrapolates from the new p(z|d), so the word half gets a tempered copy.
+            tempered = self._tempered_copy[: len(renewed)]
+            document_kernels += [copying(source=renewed, target=tempered), *tempering(tempered, beta=beta)]
+        word_pass = shard.postings.pass_of([_summing(shard, tempered, words)])
+        return [*preparing, shard.counts.pass_of(document_kernels), word_pass, shard.gathering]
 
-    def _summing_logs(self, s: int) -> Kernel:
-        rows = self._shards[s].rows
-        return kernels().log2_likelihood.bind(rows.indptr[:], rows.data[:], self._dots, self._logs[s])
+    def _renewing(
+        self, shard: _BoundShard, step: Step, p_z_given_d: Array, p_w_given_z: Array
+    ) -> list[Kernel]:
+        """The kernels that overwrite the shard's `p_z_given_d`, and measure the likelihood if asked."""
+        renewing = shard.document_half.renewing(
+            p_z_given_d=p_z_given_d,
+            p_w_given_z=p_w_given_z,
+            smoothing=step.rule.document_smoothing,
+            dots=self._dots if step.measure else None,
+        )
+        return [renewing, self._adding_up_logs(shard)] if step.measure else [renewing]
 
-    def _summed_logs(self) -> float:
-        return float(self._logs.sum()) * math.log10(2)
+    def _adding_up_logs(self, shard: _BoundShard) -> Kernel:
+        """The kernel that turns the shard's p(w|d), in `_dots`, into its row of `_block_likelihoods`."""
+        return log2_likelihood(
+            counts=shard.counts, dots=self._dots, block_likelihoods=self._block_likelihoods[shard.number]
+        )
+
+    def _summed_likelihood(self) -> float:
+        return float(self._block_likelihoods.sum()) * math.log10(2)
+
+    def _run(self, passes_by_shard: list[list[Pass]]) -> None:
+        """Run all the passes in one go, unless pages on disk are to be released after each shard."""
+        threads = self._workspace.threads
+        if self._workspace.spilled:
+            for passes in self._workspace.releasing(passes_by_shard):
+                run_passes(passes, threads)
+        else:
+            run_passes(list(chain.from_iterable(passes_by_shard)), threads)
 
     @cached_property
-    def _logs(self) -> Array:
-        """Shards x blocks: the log2 likelihood of each block of documents."""
-        return np.zeros((len(self._shards), max(map(len, self._document_bounds))))
+    def _block_likelihoods(self) -> Array:
+        """Shards x blocks: the log2 likelihood of each block of documents. The places left over stay 0."""
+        n_places = max(len(shard.counts.bounds) for shard in self._shards)
+        return np.zeros((len(self._shards), n_places))
 
     @cached_property
     def _dots(self) -> Array:
         """p(w|d) for the non-zeros of one shard at a time."""
-        nnz = max(shard.rows.nnz for shard in self._shards)
-        return self._workspace.zeros(nnz + 3 * self._logs.shape[1], np.float32)
+        return self._workspace.zeros(max(dots_length(shard.counts) for shard in self._shards), np.float32)
 
     @cached_property
-    def _spare(self) -> Array:
-        """The tempered p(z|d) of one shard at a time."""
-        n_documents = max(len(shard.rows) for shard in self._shards)
-        return self._workspace.zeros((n_documents, self._width), np.float32, hot=True)
+    def _tempered_copy(self) -> Array:
+        """p(z|d) ** beta for one shard at a time."""
+        n_documents = max(shard.counts.n_rows for shard in self._shards)
+        return padded_zeros(n_documents, self._n_topics, self._workspace, hot=True)
 
 
-def nonzero_dots(csr: CSR, own: Array, other: Array) -> Array:
-    """dot(own[i], other[j]) for each non-zero (i, j), from padded matrices. With a model's, it is p(w|d)."""
-    dots = np.empty(csr.nnz + 3, np.float32)
-    run_passes([Pass(np.array([0, len(csr)]), [_row_dots(csr, own, other, dots)])], Threads(1))
-    return dots[:-3]
+def _summing(shard: _BoundShard, p_z_given_d: Array, words: _WordSide) -> Kernel:
+    """The kernel that brings the shard's expected counts into the word sums."""
+    return shard.word_half.summing(
+        p_w_given_z=words.p_w_given_z, p_z_given_d=p_z_given_d, word_sums=words.sums
+    )
 
 
-def _row_dots(csr: CSR, own: Array, other: Array, dots: Array) -> Kernel:
-    indptr, indices, _ = csr.kernel_arrays()
-    return kernels().row_dots.bind(indptr, indices, own, other, own.shape[1], dots)
+def postings_of(shard: Shard) -> RowBlocks:
+    """A shard's inverted index, checked against its own documents and not the largest shard's."""
+    index = shard.inverted
+    return RowBlocks.of(CSR(index.indptr, index.indices, index.data, n_columns=len(shard.rows)))
 
 
-def block_bounds(csr: CSR) -> Array:
-    """The bounds of blocks of about equal work. They ignore the number of threads, so sums do too."""
-    return even_bounds(csr.indptr[:] + _NNZ_PER_ROW * np.arange(len(csr) + 1), _BLOCK_NNZ)
+def nonzero_dots(csr: CSR, p_z_given_d: Array, p_w_given_z: Array) -> Array:
+    """p(w|d) for each non-zero of `csr`, documents x words, in order. The two matrices are padded."""
+    counts = RowBlocks.of(csr, in_one_block=True)
+    dots = np.empty(dots_length(counts), np.float32)
+    predicting = dot_products(counts=counts, p_z_given_d=p_z_given_d, p_w_given_z=p_w_given_z, dots=dots)
+    run_passes([counts.pass_of([predicting])], Threads(1))
+    return dots[: counts.nnz]

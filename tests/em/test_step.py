@@ -5,9 +5,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em.fit import fit
-from plsa_cli.em.matrices import FLOOR
-from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts, momentum_at
+from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts
+from plsa_cli.em.step import momentum_at
 from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.native.calls.matrices import FLOOR
 from plsa_cli.runtime.workspace import Workspace
 from tests import reference_em
 from tests.helpers import planted, sparse_of

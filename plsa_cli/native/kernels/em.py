@@ -1,109 +1,191 @@
-"""The EM step.
+"""Kernels for the EM step of PLSA, and for its likelihood.
 
-Take a row `a` of one matrix, and the non-zeros (j, n) of that row of the counts. Its expected counts are
-`a * sum(n * B[j] / dot(a, B[j]))`. Over the documents, with B = p(w|z), they give the new p(z|d);
-over the inverted index, with B = p(z|d), the new p(w|z). The posterior is never stored.
+A sparse matrix of counts is modelled as A @ B.T, where A, the `row_factors`, has a row for each of its rows,
+and B, the `column_factors`, has a row for each of its columns. Take a row `a` of A, and the non-zeros (j, n)
+of that row of the counts. Its expected counts are
 
-Matrices are float32 with `width` floats to a row, as `target.width_for` gives it, and the padding is zero.
-Every `zero` is a vector of zeros, whose number of lanes is the one that the function works with.
+    a * sum(n * B[j] / dot(a, B[j]))
+
+Over the documents, with B = p(w|z), they give the new p(z|d). Over the inverted index, with B = p(z|d), they
+give the new p(w|z). The posterior is never stored.
+
+Matrices are float32 with `width` floats to a row, and the padding is zero. Every `zero` is a vector of zeros,
+whose number of lanes is the one that the function works with.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plsa_cli.native import simd
+from plsa_cli.native.em_layout import ANY_WIDTH, DOTS_GAP, RUN
 from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel, kernel_for_each
 from plsa_cli.native.kernels.matrices import dot_with_log2
 from plsa_cli.native.simd import LANES, add, at, lanes_of, load, multiply, multiply_add, splat, store, zeros
 from plsa_cli.native.target import width_for
 
-LINE = 16  # floats in a cache line
-AHEAD = 16  # non-zeros between the one in use and the one whose row is prefetched
-AHEAD_WIDE = 8  # the same for rows too wide for the registers, which would crowd the cache
-RUN = 512  # non-zeros that are added in float32 before the sum moves to float64
-OVERRUN = AHEAD + 4  # how far past its end the loop over a run reads
+CACHE_LINE_FLOATS = 16
+AVX512_LANES = 16
+# The non-zeros between the one in use and the one whose row of B is prefetched.
+AHEAD = 16
+# The same for rows that are too wide for the registers, since more of those would crowd the cache.
+AHEAD_WIDE = 8
+# How far past its end the loop over a run reads: it prefetches, and it takes four non-zeros at a time.
+OVERRUN = AHEAD + 4
 PADDED_RUN = RUN + OVERRUN
-WIDEST = max(64, 8 * LANES)  # the widest row whose sums stay in registers
-# With AVX-512 the sums of this size, which is usual in a large log's ensemble, fit in registers too.
-LARGE = 256 if LANES == 16 else WIDEST
+# Up to this width, every width has a version of `half_step`, which keeps a row's sums in registers.
+WIDEST = max(64, 8 * LANES)
+# With AVX-512 a row of 256, which is usual in a large log's ensemble, fits in registers too.
+LARGE = 256 if LANES == AVX512_LANES else WIDEST
 FIXED_WIDTHS = sorted({LARGE, *(width_for(n_topics) for n_topics in range(1, WIDEST + 1))})
-ANY_WIDTH = 0
+# With AVX-512, a fixed width from this one up takes one non-zero at a time. As measured, that wins on Zen 5
+# at a width of 64, and four at a time wins on Zen 3 at any width.
+ONE_AT_A_TIME_WIDTH = 48
+
+
+class _Counts(NamedTuple):
+    """A CSR matrix, which may be read up to place `data_end`, and what its weights are multiplied by."""
+
+    indptr: I64
+    indices: I32
+    data: F32
+    data_end: int
+    scales: F32
+
+
+class _Model(NamedTuple):
+    """A and B, and where their dot products go: to dots[p] for non-zero p, or else to scratch at dots[0]."""
+
+    row_factors: F32
+    column_factors: F32
+    dots: F32
+    keep_dots: int
+
+
+class _Output(NamedTuple):
+    """What becomes of a row's expected counts. `half_step` explains the fields."""
+
+    matrix: F32
+    normalise: int
+    smoothing: Single
+    topic_mask: F32
+    floors: F32
+    accumulate: int
+    totals: F32
+
+
+class _Scratch(NamedTuple):
+    """A thread's room for one row's expected counts, for its float64 sums, and for a copy of one run."""
+
+    expected: F32
+    long_sums: F64
+    indices: I32
+    data: F32
+
+
+class _Run(NamedTuple):
+    """`n` consecutive non-zeros of the row `a`. `indices` and `data` may be read OVERRUN places further."""
+
+    a: F32
+    column_factors: F32
+    indices: I32
+    data: F32
+    n: int
+    scale: Single
+    dots: F32
 
 
 @inline
-def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
-    """Add the term of each non-zero of `run` to `sums`, and write its dot product."""
-    own, other, indices, data, n, scale, dots = run
-    a = simd.stack(own, LARGE)
+def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: _Run) -> None:
+    """Add scale * n * B[j] / dot(a, B[j]) to `sums` for each non-zero of `run`, and write its dot product."""
+    # A copy on the stack becomes registers.
+    a = simd.stack(run.a, LARGE)
     for z in range(0, width, lanes_of(zero)):
-        store(a, z, load(own, z, zero))
-    for p in range(n):
+        store(a, z, load(run.a, z, zero))
+    for p in range(run.n):
         simd.forget_loads()
-        b, later = at(other, indices[p] * width), at(other, indices[p + AHEAD] * width)
+        b = at(run.column_factors, run.indices[p] * width)
+        later_b = at(run.column_factors, run.indices[p + AHEAD] * width)
         products = splat(-0.0, zero)
         for z in range(0, width, lanes_of(zero)):
-            simd.prefetch((later,), z)
+            simd.prefetch((later_b,), z)
             products = multiply_add(load(a, z, zero), load(b, z, zero), products)
         dot = simd.sum_of(products)
-        ratio = splat(data[p] * scale / dot, zero)
+        ratio = splat(run.data[p] * run.scale / dot, zero)
         for z in range(0, width, lanes_of(zero)):
             store(sums, z, multiply_add(ratio, load(b, z, zero), load(sums, z, zero)))
-        dots[p] = dot
+        run.dots[p] = dot
 
 
 @inline
-def _four_rows(other: F32, indices: I32, p: int, width: int) -> Any:
-    first, second = at(other, indices[p] * width), at(other, indices[p + 1] * width)
-    return first, second, at(other, indices[p + 2] * width), at(other, indices[p + 3] * width)
+def _four_rows(matrix: F32, indices: I32, p: int, width: int) -> tuple[F32, F32, F32, F32]:
+    """The addresses of the rows indices[p : p + 4] of `matrix`."""
+    return (
+        at(matrix, indices[p] * width),
+        at(matrix, indices[p + 1] * width),
+        at(matrix, indices[p + 2] * width),
+        at(matrix, indices[p + 3] * width),
+    )
 
 
 @inline
-def _four_dots(zero: Any, width: int, a: F32, rows: Any, later: Any) -> Any:
-    """The dot products of `a` with four rows, while the rows `later` are prefetched."""
+def _four_dots(zero: Any, width: int, a: F32, rows: tuple[F32, ...], later_rows: tuple[F32, ...]) -> Any:
+    """A vector of the dot products of `a` with four `rows`. Meanwhile `later_rows` are prefetched."""
     # Adding to minus zero changes no number, so the compiler drops that addition and its register.
-    d0 = d1 = d2 = d3 = splat(-0.0, zero)
+    products_0 = products_1 = products_2 = products_3 = splat(-0.0, zero)
     for z in range(0, width, lanes_of(zero)):
-        if z % LINE == 0:
+        if z % CACHE_LINE_FLOATS == 0:
             simd.forget_loads()
-            simd.prefetch(later, z)
-        x = load(a, z, zero)
-        d0, d1 = multiply_add(x, load(rows[0], z, zero), d0), multiply_add(x, load(rows[1], z, zero), d1)
-        d2, d3 = multiply_add(x, load(rows[2], z, zero), d2), multiply_add(x, load(rows[3], z, zero), d3)
-    return simd.four_sums(d0, d1, d2, d3)
+            simd.prefetch(later_rows, z)
+        part_of_a = load(a, z, zero)
+        products_0 = multiply_add(part_of_a, load(rows[0], z, zero), products_0)
+        products_1 = multiply_add(part_of_a, load(rows[1], z, zero), products_1)
+        products_2 = multiply_add(part_of_a, load(rows[2], z, zero), products_2)
+        products_3 = multiply_add(part_of_a, load(rows[3], z, zero), products_3)
+    return simd.four_sums(products_0, products_1, products_2, products_3)
 
 
 @inline
-def _add_four_at_a_time(zero: Any, width: int, sums: F32, run: Any) -> None:
-    """As `_add_one_at_a_time`, with one sum over the lanes and one division for four non-zeros."""
-    a, other, indices, data, n, scale, dots = run
+def _add_four_at_a_time(zero: Any, width: int, sums: F32, run: _Run) -> None:
+    """As `_add_one_at_a_time`, but four non-zeros share one sum over the lanes and one division.
+
+    Of the four rows that lie ahead, two are prefetched during the dot products, and two during the sums.
+    """
     ahead = AHEAD if width <= WIDEST else AHEAD_WIDE
     p = 0
-    while p < n:
-        rows, later = _four_rows(other, indices, p, width), _four_rows(other, indices, p + ahead, width)
-        four = _four_dots(zero, width, a, rows, later[:2])
-        store(dots, p, four)
+    while p < run.n:
+        rows = _four_rows(run.column_factors, run.indices, p, width)
+        later_rows = _four_rows(run.column_factors, run.indices, p + ahead, width)
+        dots = _four_dots(zero, width, run.a, rows, later_rows[:2])
+        store(run.dots, p, dots)
         # The last four may reach into the next row, whose non-zeros then get no weight.
-        weights = simd.first_lanes(load(data, p, four), n - p)
-        ratios = simd.divide(multiply(weights, splat(scale, four)), four)
-        r0, r1 = splat(simd.lane(ratios, 0), zero), splat(simd.lane(ratios, 1), zero)
-        r2, r3 = splat(simd.lane(ratios, 2), zero), splat(simd.lane(ratios, 3), zero)
-        later = _four_rows(other, indices, p + ahead, width)
+        weights = simd.first_lanes(load(run.data, p, dots), run.n - p)
+        ratios = simd.divide(multiply(weights, splat(run.scale, dots)), dots)
+        ratio_0 = splat(simd.lane(ratios, 0), zero)
+        ratio_1 = splat(simd.lane(ratios, 1), zero)
+        ratio_2 = splat(simd.lane(ratios, 2), zero)
+        ratio_3 = splat(simd.lane(ratios, 3), zero)
+        # These addresses are worked out again, so that they need no registers in between.
+        later_rows = _four_rows(run.column_factors, run.indices, p + ahead, width)
         for z in range(0, width, lanes_of(zero)):
-            if z % LINE == 0:
+            if z % CACHE_LINE_FLOATS == 0:
                 simd.forget_loads()
-                simd.prefetch(later[2:], z)
-            total = multiply_add(r0, load(rows[0], z, zero), load(sums, z, zero))
-            total = multiply_add(r1, load(rows[1], z, zero), total)
-            total = multiply_add(r2, load(rows[2], z, zero), total)
-            store(sums, z, multiply_add(r3, load(rows[3], z, zero), total))
+                simd.prefetch(later_rows[2:], z)
+            total = multiply_add(ratio_0, load(rows[0], z, zero), load(sums, z, zero))
+            total = multiply_add(ratio_1, load(rows[1], z, zero), total)
+            total = multiply_add(ratio_2, load(rows[2], z, zero), total)
+            total = multiply_add(ratio_3, load(rows[3], z, zero), total)
+            store(sums, z, total)
         p += 4
 
 
 @inline
-def _padded(values: Any, first: int, end: int, nnz: int, spare: Any) -> Any:
-    """values[first:end], followed by more that may be read. Near values[nnz], that takes a copy."""
-    if end + OVERRUN <= nnz:
+def _with_overrun(values: Any, first: int, end: int, n_readable: int, spare: Any) -> Any:
+    """The address of values[first:end], followed by OVERRUN more that may be read.
+
+    Only `n_readable` values exist. Near their end, the result is a copy in `spare`, followed by zeros.
+    """
+    if end + OVERRUN <= n_readable:
         return at(values, first)
     for p in range(end - first):
         spare[p] = values[first + p]
@@ -113,79 +195,101 @@ def _padded(values: Any, first: int, end: int, nnz: int, spare: Any) -> Any:
 
 
 @inline
-def _expected_counts(zero: Any, width: int, counts: F32, row: Any, csr: Any, scratch: Any) -> None:
-    """Write the expected counts of one row, with its weights times `scale`, and its dot products."""
-    a, other, first, end, scale, dots, keep_dots = row
-    indices, data, nnz = csr
-    spare_indices, spare_data, long_sums = scratch
-    p = first
+def _write_expected_counts(
+    zero: Any, width: int, row: int, scale: Single, counts: _Counts, model: _Model, scratch: _Scratch
+) -> None:
+    """Write a * sum(scale * n * B[j] / dot(a, B[j])) for one row to `scratch.expected`, a run at a time."""
+    a = at(model.row_factors, row * width)
+    first = counts.indptr[row]
+    end = counts.indptr[row + 1]
+    sums = scratch.expected
+    run_first = first
     while True:
-        stop = min(p + RUN, end)
+        run_end = min(run_first + RUN, end)
         for z in range(0, width, lanes_of(zero)):
-            store(counts, z, zero)
-        own, columns = simd.in_register(a), _padded(indices, p, stop, nnz, spare_indices)
-        weights = _padded(data, p, stop, nnz, spare_data)
-        run = own, other, columns, weights, stop - p, scale, simd.in_register(at(dots, p * keep_dots))
-        # Measured: one at a time wins on Zen 5 at a width of 64, and four at a time on Zen 3 at any width.
-        if lanes_of(zero) == 16 and (48 <= width <= WIDEST or width == LARGE):
-            _add_one_at_a_time(zero, width, counts, run)
+            store(sums, z, zero)
+        run = _Run(
+            a=simd.in_register(a),
+            column_factors=model.column_factors,
+            indices=_with_overrun(counts.indices, run_first, run_end, counts.data_end, scratch.indices),
+            data=_with_overrun(counts.data, run_first, run_end, counts.data_end, scratch.data),
+            n=run_end - run_first,
+            scale=scale,
+            # The product picks an offset of 0 without a branch.
+            dots=simd.in_register(at(model.dots, run_first * model.keep_dots)),
+        )
+        if lanes_of(zero) == AVX512_LANES and (ONE_AT_A_TIME_WIDTH <= width <= WIDEST or width == LARGE):
+            _add_one_at_a_time(zero, width, sums, run)
         else:
-            _add_four_at_a_time(zero, width, counts, run)
+            _add_four_at_a_time(zero, width, sums, run)
         if end - first > RUN:
             for z in range(0, width, lanes_of(zero)):
-                store(counts, z, simd.add_in_float64(long_sums, z, load(counts, z, zero), p == first))
-        p = stop
-        if p == end:
+                so_far = simd.add_in_float64(scratch.long_sums, z, load(sums, z, zero), run_first == first)
+                store(sums, z, so_far)
+        run_first = run_end
+        if run_first == end:
             break
     for z in range(0, width, lanes_of(zero)):
-        store(counts, z, multiply(load(a, z, zero), load(counts, z, zero)))
+        store(scratch.expected, z, multiply(load(a, z, zero), load(sums, z, zero)))
 
 
 @inline
 def _write_distribution(
-    zero: Any, width: int, row: F32, counts: F32, prior: Single, mask: F32, floors: F32
+    zero: Any, width: int, out_row: F32, expected: F32, prior: Single, output: _Output
 ) -> None:
+    """out_row = expected + prior, normalised, and at least the floors. It overwrites `expected`."""
     total = zero
     for z in range(0, width, lanes_of(zero)):
-        smoothed = multiply_add(splat(prior, zero), load(mask, z, zero), load(counts, z, zero))
-        store(counts, z, smoothed)
+        smoothed = multiply_add(splat(prior, zero), load(output.topic_mask, z, zero), load(expected, z, zero))
+        store(expected, z, smoothed)
         total = add(total, smoothed)
     inverse = splat(np.float32(1) / simd.sum_of(total), zero)
     for z in range(0, width, lanes_of(zero)):
-        store(row, z, simd.maximum(multiply(load(counts, z, zero), inverse), load(floors, z, zero)))
+        probabilities = multiply(load(expected, z, zero), inverse)
+        store(out_row, z, simd.maximum(probabilities, load(output.floors, z, zero)))
 
 
 @inline
-def _write_sums(zero: Any, width: int, row: F32, counts: F32, carry: int, totals: F32) -> None:
+def _write_sums(zero: Any, width: int, out_row: F32, expected: F32, output: _Output) -> None:
+    """Write `expected` to `out_row`, or add it if the output accumulates. Add it to the totals too."""
     for z in range(0, width, lanes_of(zero)):
-        x = load(counts, z, zero)
-        store(totals, z, add(load(totals, z, zero), x))
-        store(row, z, add(load(row, z, zero), x) if carry else x)
+        sums = load(expected, z, zero)
+        store(output.totals, z, add(load(output.totals, z, zero), sums))
+        if output.accumulate:
+            sums = add(load(out_row, z, zero), sums)
+        store(out_row, z, sums)
 
 
 @inline
-def _half_step(
-    zero: Any, width: int, counts: F32, rows: Any, matrices: Any, finish: Any, csr: Any, scratch: Any
+def _update_rows(
+    zero: Any,
+    width: int,
+    first_row: int,
+    end_row: int,
+    counts: _Counts,
+    model: _Model,
+    output: _Output,
+    scratch: _Scratch,
 ) -> None:
-    first_row, end_row, indptr, scales, dots, keep_dots = rows
-    own, other, out = matrices
-    normalise, smoothing, mask, floors, carry, totals = finish
+    """The loop of `half_step`, once the width of a vector is settled."""
     for i in range(first_row, end_row):
-        if indptr[i] == indptr[i + 1] and carry:
+        is_empty = counts.indptr[i] == counts.indptr[i + 1]
+        if is_empty and output.accumulate:
             continue
-        scale = scales[i * normalise]
-        row = at(own, i * width), other, indptr[i], indptr[i + 1], scale, dots, keep_dots
-        _expected_counts(zero, width, counts, row, csr, scratch)
-        if normalise:
-            _write_distribution(zero, width, at(out, i * width), counts, smoothing * scale, mask, floors)
+        # The product picks scales[i] or scales[0] without a branch.
+        scale = counts.scales[i * output.normalise]
+        _write_expected_counts(zero, width, i, scale, counts, model, scratch)
+        if output.normalise:
+            prior = output.smoothing * scale
+            _write_distribution(zero, width, at(output.matrix, i * width), scratch.expected, prior, output)
         else:
-            _write_sums(zero, width, at(out, i * width), counts, carry, totals)
+            _write_sums(zero, width, at(output.matrix, i * width), scratch.expected, output)
 
 
 @inline
 def _block_dots(dots: F32, indptr: I64, block: int) -> F32:
-    """Where a block's dot products go, to be indexed as `data` is. Blocks lie three places apart."""
-    return at(dots, 3 * block - indptr[0])
+    """Where a block's dot products go, to be indexed as `data` is. Blocks lie DOTS_GAP places apart."""
+    return at(dots, DOTS_GAP * block - indptr[0])
 
 
 @kernel_for_each("fixed_width", [ANY_WIDTH, *FIXED_WIDTHS])
@@ -196,81 +300,112 @@ def half_step(
     first_row: int,
     end_row: int,
     width: int,
-    floats: F32,
-    doubles: F64,
-    stride: int,
-    mask: F32,
+    float_scratch: F32,
+    double_scratch: F64,
+    scratch_stride: int,
+    topic_mask: F32,
     floors: F32,
     indptr: I64,
     indices: I32,
     data: F32,
-    nnz: int,
+    data_end: int,
     scales: F32,
     normalise: int,
-    carry: int,
-    totals: F32,
-    own: F32,
-    other: F32,
+    accumulate: int,
+    block_totals: F32,
+    row_factors: F32,
+    column_factors: F32,
     out: F32,
     smoothing: Single,
     keep_dots: int,
     dots: F32,
 ) -> None:
-    """One half of an EM step, on a block of the rows of the CSR matrix whose last non-zero is at nnz - 1.
+    """One half of an EM step, on a block of the rows of a CSR matrix whose non-zeros end at `data_end`.
 
-    With `normalise`, row i of `out` (which may be `own`) becomes a distribution: its expected counts at
-    scales[i], plus `smoothing` where `mask` is 1, and `floors` at least. Without, it becomes its expected
-    counts at scales[0], added to what was there if `carry`, and row `block` of `totals` gains their sum.
+    With `normalise`, row i of `out` becomes a distribution: its expected counts, plus `smoothing` where
+    `topic_mask` is 1, normalised, and `floors` at least. The weights are multiplied by scales[i] on the way.
+    `out` may be `row_factors`.
 
-    With `keep_dots`, `dots` is filled as by `row_dots`. `floats` and `doubles` are scratch: a row of
-    `stride` for each thread, which is width + RUN + 4 at least.
+    Without `normalise`, row i of `out` becomes its expected counts times scales[0], which with `accumulate`
+    are added to what was there. Row `block` of `block_totals` gains their sum over the block.
+
+    With `keep_dots`, `dots` is filled as by `row_dots`. The three flags are 0 or 1. Each thread has a row of
+    `scratch_stride` in both scratch arrays, which must be width + RUN + 4 at least.
     """
-    mine = at(floats, thread * stride)
-    counts = simd.stack(own, LARGE) if fixed_width else mine
-    dots = _block_dots(dots, indptr, block) if keep_dots else at(mine, width)
-    rest = (
-        (first_row, end_row, indptr, scales, dots, keep_dots),
-        (own, other, out),
-        (normalise, smoothing, mask, floors, carry, at(totals, block * width)),
-        (indices, data, nnz),
-        (simd.stack(indices, PADDED_RUN), simd.stack(data, PADDED_RUN), at(doubles, thread * stride)),
+    thread_floats = at(float_scratch, thread * scratch_stride)
+    # On the stack, a row of fixed width becomes registers.
+    expected = simd.stack(row_factors, LARGE) if fixed_width else thread_floats
+    block_dots = _block_dots(dots, indptr, block) if keep_dots else at(thread_floats, width)
+    counts = _Counts(indptr=indptr, indices=indices, data=data, data_end=data_end, scales=scales)
+    model = _Model(
+        row_factors=row_factors, column_factors=column_factors, dots=block_dots, keep_dots=keep_dots
+    )
+    output = _Output(
+        matrix=out,
+        normalise=normalise,
+        smoothing=smoothing,
+        topic_mask=topic_mask,
+        floors=floors,
+        accumulate=accumulate,
+        totals=at(block_totals, block * width),
+    )
+    scratch = _Scratch(
+        expected=expected,
+        indices=simd.stack(indices, PADDED_RUN),
+        data=simd.stack(data, PADDED_RUN),
+        long_sums=at(double_scratch, thread * scratch_stride),
     )
     if fixed_width == 4:
-        _half_step(zeros(4), 4, counts, *rest)
+        _update_rows(zeros(4), 4, first_row, end_row, counts, model, output, scratch)
     elif fixed_width == 8:
-        _half_step(zeros(8), 8, counts, *rest)
+        _update_rows(zeros(8), 8, first_row, end_row, counts, model, output, scratch)
     else:
-        _half_step(zeros(LANES), fixed_width or width, counts, *rest)
+        row_width = width if fixed_width == ANY_WIDTH else fixed_width
+        _update_rows(zeros(LANES), row_width, first_row, end_row, counts, model, output, scratch)
 
 
 @inline
-def _run_dots(zero: Any, width: int, a: F32, other: F32, indices: I32, n: int, dots: F32) -> None:
+def _write_dots(zero: Any, width: int, a: F32, column_factors: F32, indices: I32, n: int, dots: F32) -> None:
+    """dots[p] = dot(a, column_factors[indices[p]]) for p below `n`, which is rounded up to whole fours."""
     for p in range(0, n, 4):
-        rows, later = _four_rows(other, indices, p, width), _four_rows(other, indices, p + AHEAD_WIDE, width)
-        store(dots, p, _four_dots(zero, width, a, rows, later))
+        rows = _four_rows(column_factors, indices, p, width)
+        later_rows = _four_rows(column_factors, indices, p + AHEAD_WIDE, width)
+        store(dots, p, _four_dots(zero, width, a, rows, later_rows))
 
 
 @kernel
 def row_dots(
-    block: int, first_row: int, end_row: int, indptr: I64, indices: I32, a: F32, b: F32, width: int, dots: F32
+    block: int,
+    first_row: int,
+    end_row: int,
+    indptr: I64,
+    indices: I32,
+    row_factors: F32,
+    column_factors: F32,
+    width: int,
+    dots: F32,
 ) -> None:
-    """Write dot(a[i], b[j]) for each non-zero (i, j), in order. Three spare places end a block."""
-    spare, dots = simd.stack(indices, PADDED_RUN), _block_dots(dots, indptr, block)
+    """Write dot(A[i], B[j]) for each non-zero (i, j) to `dots`, in order, with a gap after each block."""
+    spare_indices = simd.stack(indices, PADDED_RUN)
+    block_dots = _block_dots(dots, indptr, block)
     for i in range(first_row, end_row):
-        for p in range(indptr[i], indptr[i + 1], RUN):
-            stop = min(p + RUN, indptr[i + 1])
-            row, columns = at(a, i * width), _padded(indices, p, stop, indptr[end_row], spare)
-            run = row, b, columns, stop - p, at(dots, p)
+        for first in range(indptr[i], indptr[i + 1], RUN):
+            end = min(first + RUN, indptr[i + 1])
+            a = at(row_factors, i * width)
+            columns = _with_overrun(indices, first, end, indptr[end_row], spare_indices)
+            run_dots = at(block_dots, first)
             if width < LANES:
-                _run_dots(zeros(4), width, *run)
+                _write_dots(zeros(4), width, a, column_factors, columns, end - first, run_dots)
             else:
-                _run_dots(zeros(LANES), width, *run)
+                _write_dots(zeros(LANES), width, a, column_factors, columns, end - first, run_dots)
 
 
 @kernel
 def log2_likelihood(
-    block: int, first_row: int, end_row: int, indptr: I64, data: F32, dots: F32, sums: F64
+    block: int, first_row: int, end_row: int, indptr: I64, data: F32, dots: F32, block_likelihoods: F64
 ) -> None:
-    """sums[block] = the sum of data * log2(dots), with `dots` from `row_dots`. Overwrites `dots`."""
-    first, end = indptr[first_row], indptr[end_row]
-    sums[block] = dot_with_log2(at(data, first), at(_block_dots(dots, indptr, block), first), end - first)
+    """block_likelihoods[block] = sum(data * log2(dots)), with `dots` from `row_dots`. It overwrites those."""
+    first = indptr[first_row]
+    end = indptr[end_row]
+    block_dots = _block_dots(dots, indptr, block)
+    block_likelihoods[block] = dot_with_log2(at(data, first), at(block_dots, first), end - first)

@@ -1,29 +1,73 @@
-"""The EM step of Gaussian PLSA, a block of users or of items at a time. The posterior is never stored.
+"""Kernels for the EM step of Gaussian PLSA, a block of users or of items at a time.
 
-Matrices are padded to `width`. `logs` is beta log2 p(z|u). `terms` has three rows for each item: the means,
-curvatures and peaks in beta log2 N(x) = peak + curvature (x - mean)^2. `floats` is scratch for each thread.
+The posterior of a rating x of item i by user u is in proportion to (p(z|u) N(x; mean[i, z], variance[i, z]))
+to the power beta. Both halves of a step work it out from two arrays, and neither stores it:
+
+- `user_logs`, users x topics, is beta log2 p(z|u).
+- `terms` is three matrices of items x topics, `term_stride` floats apart. They are the means, the curvatures
+  and the peaks in beta log2 N(x) = peak + curvature (x - mean)**2.
+
+Matrices are float32, padded to `width`. `topic_mask` is 1 for a topic and 0 in the padding. Each thread has a
+row of `scratch_stride` in `float_scratch` and in `double_scratch`.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plsa_cli.native import simd
+from plsa_cli.native.em_layout import N_MOMENTS
 from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel
 from plsa_cli.native.kernels.matrices import exp2, log2
 from plsa_cli.native.simd import LANES, add, at, lanes_of, load, multiply, multiply_add, splat, store, zeros
-from plsa_cli.native.target import RATINGS_RUN as RUN
+from plsa_cli.native.target import RATINGS_RUN
 
 f32 = np.float32
-# It keeps a wild rating from having no topic at all, and float32 from denormals.
-LEAST_LOG = -86.0
-HALF_LOG2_E, TWO_PI, TINY = 0.7213475204, 6.2831853072, 1e-15
+
+HALF_LOG2_E = f32(0.7213475204)
+TWO_PI = f32(6.2831853072)
+# The least log2 of a joint density. It keeps a wild rating from having no topic, and float32 from denormals.
+LEAST_LOG2 = -86.0
+# The floor under a probability, a variance or a divisor.
+TINY = 1e-15
+
+
+class _Model(NamedTuple):
+    """What a posterior is worked out from."""
+
+    width: int
+    topic_mask: F32
+    user_logs: F32
+    terms: F32
+    term_stride: int
+
+
+class _Ratings(NamedTuple):
+    """A CSR matrix of ratings. With `rows_are_users` it is users x items, and otherwise items x users."""
+
+    rows_are_users: bool
+    indptr: I64
+    columns: I32
+    values: F32
+
+
+class _Run(NamedTuple):
+    """`n` consecutive ratings of one row of `_Ratings`, RATINGS_RUN at most."""
+
+    rows_are_users: bool
+    row: int
+    columns: I32
+    values: F32
+    n: int
 
 
 @kernel
-def tempered_logs(first_row: int, end_row: int, width: int, beta: Single, mixes: F32, logs: F32) -> None:
+def tempered_logs(
+    first_row: int, end_row: int, width: int, beta: Single, p_z_given_u: F32, user_logs: F32
+) -> None:
+    """Fill `user_logs` for a block of users."""
     for i in range(first_row * width, end_row * width):
-        logs[i] = beta * log2(mixes[i])
+        user_logs[i] = beta * log2(p_z_given_u[i])
 
 
 @kernel
@@ -35,102 +79,190 @@ def density_terms(
     means: F32,
     variances: F32,
     terms: F32,
-    n_floats: int,
+    term_stride: int,
 ) -> None:
+    """Fill `terms` for a block of items."""
     for i in range(first_row * width, end_row * width):
         variance = max(variances[i], f32(TINY))
-        terms[i], terms[n_floats + i] = means[i], -beta * f32(HALF_LOG2_E) / variance
-        terms[2 * n_floats + i] = -beta * log2(f32(TWO_PI) * variance) / f32(2)
+        mean = means[i]
+        curvature = -beta * HALF_LOG2_E / variance
+        peak = -beta * log2(TWO_PI * variance) / f32(2)
+        terms[i] = mean
+        terms[term_stride + i] = curvature
+        terms[2 * term_stride + i] = peak
 
 
 @inline
-def _add_posteriors(zero: Any, by_user: bool, row: int, ratings: Any, model: Any, sums: F32) -> float:
-    """Add a run's posteriors to `sums`. An item's next two rows get them times the rating and its square.
+def _write_joint_densities(zero: Any, run: _Run, model: _Model, joint: F32) -> None:
+    """Row p of `joint` becomes (p(z|u) N(rating))**beta for rating p of the run.
 
-    For a user, gives the sum of log2 of the ratings' densities.
+    `zero` is a vector of zeros with the number of lanes to work with.
     """
-    others, values, n = ratings
-    width, mask, logs, terms, n_floats = model
-    joint, total_log = at(sums, 3 * width), 0.0
-    for p in range(n):
-        user, item = (row, others[p]) if by_user else (others[p], row)
-        own, value = at(terms, item * width), splat(-values[p], zero)
+    width = model.width
+    for p in range(run.n):
+        user = run.row if run.rows_are_users else run.columns[p]
+        item = run.columns[p] if run.rows_are_users else run.row
+        item_terms = at(model.terms, item * width)
+        minus_rating = splat(-run.values[p], zero)
         for z in range(0, width, lanes_of(zero)):
-            gap = add(load(own, z, zero), value)
-            rest = add(load(own, 2 * n_floats + z, zero), load(logs, user * width + z, zero))
-            log = multiply_add(multiply(gap, gap), load(own, n_floats + z, zero), rest)
-            store(joint, p * width + z, simd.maximum(log, splat(LEAST_LOG, zero)))
-    for i in range(n * width):
+            gap = add(load(item_terms, z, zero), minus_rating)
+            peak = load(item_terms, 2 * model.term_stride + z, zero)
+            log_at_mean = add(peak, load(model.user_logs, user * width + z, zero))
+            curvature = load(item_terms, model.term_stride + z, zero)
+            log_joint = multiply_add(multiply(gap, gap), curvature, log_at_mean)
+            store(joint, p * width + z, simd.maximum(log_joint, splat(LEAST_LOG2, zero)))
+    for i in range(run.n * width):
         joint[i] = exp2(joint[i])
-    for p in range(n):
-        total, own = zero, at(joint, p * width)
+
+
+@inline
+def _add_posteriors(zero: Any, run: _Run, model: _Model, sums: F32) -> float:
+    """Add the run's posteriors to the first row of `sums`. The rows after the first three are scratch.
+
+    For an item, the second and third rows gain the posteriors times the rating and times its square.
+    For a user, the result is the sum of log2 of the ratings' densities.
+    """
+    width = model.width
+    joint = at(sums, N_MOMENTS * width)
+    _write_joint_densities(zero, run, model, joint)
+    log2_likelihood = 0.0
+    for p in range(run.n):
+        rating_joint = at(joint, p * width)
+        by_lane = zero
         for z in range(0, width, lanes_of(zero)):
-            total = multiply_add(load(own, z, zero), load(mask, z, zero), total)
-        density = simd.sum_of(total)
-        total_log += log2(density) if by_user else 0
+            by_lane = multiply_add(load(rating_joint, z, zero), load(model.topic_mask, z, zero), by_lane)
+        density = simd.sum_of(by_lane)
+        if run.rows_are_users:
+            log2_likelihood += log2(density)
+        # rating**power / density
         factor = f32(1) / density
-        for power in range(1 if by_user else 3):
+        for power in range(1 if run.rows_are_users else N_MOMENTS):
             for z in range(0, width, lanes_of(zero)):
                 place = power * width + z
-                store(
-                    sums,
-                    place,
-                    multiply_add(load(own, z, zero), splat(factor, zero), load(sums, place, zero)),
+                total = multiply_add(
+                    load(rating_joint, z, zero), splat(factor, zero), load(sums, place, zero)
                 )
-            factor *= values[p]
-    return total_log
+                store(sums, place, total)
+            factor *= run.values[p]
+    return log2_likelihood
 
 
 @inline
-def _moments(by_user: bool, row: int, csr: Any, model: Any, floats: F32, moments: F64) -> float:
-    (indptr, others, values), width, total_log = csr, model[0], 0.0
-    n_sums = width if by_user else 3 * width
+def _write_moments(ratings: _Ratings, row: int, model: _Model, scratch: F32, moments: F64) -> float:
+    """As `_add_posteriors`, for a whole row, into `moments`. Each run is added in float32 first."""
+    width = model.width
+    n_sums = width if ratings.rows_are_users else N_MOMENTS * width
     for z in range(n_sums):
         moments[z] = 0
-    for first in range(indptr[row], indptr[row + 1], RUN):
-        run = at(others, first), at(values, first), min(RUN, indptr[row + 1] - first)
+    log2_likelihood = 0.0
+    for first in range(ratings.indptr[row], ratings.indptr[row + 1], RATINGS_RUN):
+        run = _Run(
+            rows_are_users=ratings.rows_are_users,
+            row=row,
+            columns=at(ratings.columns, first),
+            values=at(ratings.values, first),
+            n=min(RATINGS_RUN, ratings.indptr[row + 1] - first),
+        )
         for z in range(n_sums):
-            floats[z] = 0
+            scratch[z] = 0
         if width < LANES:
-            total_log += _add_posteriors(zeros(4), by_user, row, run, model, floats)
+            log2_likelihood += _add_posteriors(zeros(4), run, model, scratch)
         else:
-            total_log += _add_posteriors(zeros(LANES), by_user, row, run, model, floats)
+            log2_likelihood += _add_posteriors(zeros(LANES), run, model, scratch)
         for z in range(n_sums):
-            moments[z] += floats[z]
-    return total_log
+            moments[z] += scratch[z]
+    return log2_likelihood
 
 
 @kernel
-def renew_raters(
-    thread: int, block: int, first_row: int, end_row: int,
-    width: int, mask: F32, logs: F32, terms: F32, n_floats: int, floats: F32, doubles: F64, stride: int,
-    indptr: I64, items: I32, values: F32, n_topics: int, smoothing: float, mixes: F32, likelihoods: F64,
-) -> None:  # fmt: skip
-    """Write the new p(z|u) to `mixes`, and at beta 1 the log2 likelihood of the old to likelihoods[block]."""
-    model, sums, total_log = (width, mask, logs, terms, n_floats), at(doubles, thread * stride), 0.0
+def renew_users(
+    thread: int,
+    block: int,
+    first_row: int,
+    end_row: int,
+    width: int,
+    topic_mask: F32,
+    user_logs: F32,
+    terms: F32,
+    term_stride: int,
+    float_scratch: F32,
+    double_scratch: F64,
+    scratch_stride: int,
+    indptr: I64,
+    items: I32,
+    ratings: F32,
+    n_topics: int,
+    smoothing: float,
+    p_z_given_u: F32,
+    block_likelihoods: F64,
+) -> None:
+    """p_z_given_u[u] = (the sum of u's posteriors + smoothing) / (u's ratings + n_topics * smoothing).
+
+    At a beta of 1, block_likelihoods[block] becomes the block's log2 likelihood from before the update.
+    """
+    model = _Model(
+        width=width, topic_mask=topic_mask, user_logs=user_logs, terms=terms, term_stride=term_stride
+    )
+    by_user = _Ratings(rows_are_users=True, indptr=indptr, columns=items, values=ratings)
+    scratch = at(float_scratch, thread * scratch_stride)
+    posterior_sums = at(double_scratch, thread * scratch_stride)
+    log2_likelihood = 0.0
     for u in range(first_row, end_row):
-        total_log += _moments(True, u, (indptr, items, values), model, at(floats, thread * stride), sums)
-        inverse = 1 / max(indptr[u + 1] - indptr[u] + n_topics * smoothing, TINY)
+        log2_likelihood += _write_moments(by_user, u, model, scratch, posterior_sums)
+        n_ratings = indptr[u + 1] - indptr[u]
+        inverse = 1 / max(n_ratings + n_topics * smoothing, TINY)
         for z in range(width):
-            mixes[u * width + z] = max((sums[z] + smoothing) * inverse, TINY) * mask[z]
-    likelihoods[block] = total_log
+            p_z_given_u[u * width + z] = max((posterior_sums[z] + smoothing) * inverse, TINY) * topic_mask[z]
+    block_likelihoods[block] = log2_likelihood
 
 
 @kernel
 def renew_items(
-    thread: int, first_row: int, end_row: int,
-    width: int, mask: F32, logs: F32, terms: F32, n_floats: int, floats: F32, doubles: F64, stride: int,
-    indptr: I64, users: I32, values: F32, item_means: F64, mean_prior: float, pooled: float,
-    variance_prior: float, masses: F32, means: F32, variances: F32,
-) -> None:  # fmt: skip
-    """Each item's expected ratings in each topic, and their mean and variance, shrunk by the priors."""
-    model, sums = (width, mask, logs, terms, n_floats), at(doubles, thread * stride)
+    thread: int,
+    first_row: int,
+    end_row: int,
+    width: int,
+    topic_mask: F32,
+    user_logs: F32,
+    terms: F32,
+    term_stride: int,
+    float_scratch: F32,
+    double_scratch: F64,
+    scratch_stride: int,
+    indptr: I64,
+    users: I32,
+    ratings: F32,
+    prior_means: F64,
+    mean_strength: float,
+    prior_variance: float,
+    variance_strength: float,
+    masses: F32,
+    means: F32,
+    variances: F32,
+) -> None:
+    """Write each item's expected number of ratings in each topic, and those ratings' mean and variance.
+
+    A mean is shrunk as if by `mean_strength` more ratings of prior_means[item], and a variance as if by
+    `variance_strength` more with `prior_variance`.
+    """
+    model = _Model(
+        width=width, topic_mask=topic_mask, user_logs=user_logs, terms=terms, term_stride=term_stride
+    )
+    by_item = _Ratings(rows_are_users=False, indptr=indptr, columns=users, values=ratings)
+    scratch = at(float_scratch, thread * scratch_stride)
+    moments = at(double_scratch, thread * scratch_stride)
     for i in range(first_row, end_row):
-        _moments(False, i, (indptr, users, values), model, at(floats, thread * stride), sums)
-        prior = mean_prior * item_means[i]
+        _write_moments(by_item, i, model, scratch, moments)
+        prior_sum = mean_strength * prior_means[i]
         for z in range(width):
-            mass, first, second = sums[z], sums[width + z], sums[2 * width + z]
-            mean = (first + prior) / max(mass + mean_prior, TINY)
-            squares = max(second - mean * (2 * first - mean * mass), 0)
-            masses[i * width + z], means[i * width + z] = max(mass, TINY), mean
-            variances[i * width + z] = (squares + variance_prior * pooled) / (mass + variance_prior)
+            mass = moments[z]
+            rating_sum = moments[width + z]
+            square_sum = moments[2 * width + z]
+            mean = (rating_sum + prior_sum) / max(mass + mean_strength, TINY)
+            squared_errors = max(square_sum - mean * (2 * rating_sum - mean * mass), 0)
+            place = i * width + z
+            masses[place] = max(mass, TINY)
+            means[place] = mean
+            variances[place] = (squared_errors + variance_strength * prior_variance) / (
+                mass + variance_strength
+            )

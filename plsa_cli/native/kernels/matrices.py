@@ -1,4 +1,7 @@
-"""Operations on a block of a matrix's rows. Logarithms and powers are polynomials, which vectorise."""
+"""Kernels that work on a block of the rows of a padded matrix, and the log2 and exp2 that kernels use.
+
+Those two are polynomials and bit operations, which the compiler can vectorise, unlike a library's calls.
+"""
 
 from typing import Any
 
@@ -7,34 +10,73 @@ import numpy as np
 from plsa_cli.native.jit import F32, F64, Single, inline, kernel
 from plsa_cli.native.simd import LANES, at, lanes_of, load, maximum, multiply_add, store, zeros
 
-f32, i32 = np.float32, np.int32
+f32 = np.float32
+i32 = np.int32
+
+MANTISSA_BITS = 23
+# The bits of the float32 sqrt(1/2).
 ROOT_HALF_BITS = 0x3F3504F3
-ROUNDER = 12582912.0  # 1.5 * 2**23: adding it leaves the nearest integer in the low bits
-LARGEST_LEAP = 2.0  # log2 of the largest ratio to the previous iterate that is extrapolated
+# 1.5 * 2**23. Adding it to a float32 leaves the nearest integer in the low bits of the sum.
+ROUNDER = f32(12582912.0)
+# log2((1 + t) / (1 - t)) is the sum of 2 t**k / (k ln 2) over odd k. These are its coefficients, and the
+# last is a little larger than the series has it, which makes up for the terms that are left out.
+LOG_T1 = f32(2.88539008)
+LOG_T3 = f32(0.96179669)
+LOG_T5 = f32(0.57707802)
+LOG_T7 = f32(0.4215)
+# 2**r is the sum of (r ln 2)**k / k!. These are its coefficients.
+EXP_R1 = f32(0.69314718)
+EXP_R2 = f32(0.24022651)
+EXP_R3 = f32(0.05550411)
+EXP_R4 = f32(0.00961813)
+EXP_R5 = f32(0.00133336)
+EXP_R6 = f32(0.00015404)
+# log2 of the largest ratio to the previous iterate that is extrapolated, so that no entry runs away.
+LARGEST_LEAP = f32(2.0)
 
 
 @inline
 def log2(x: Single) -> Single:
-    """x = m * 2**e with m near 1, and log(m) = 2 atanh((m - 1) / (m + 1))."""
-    e = i32(i32(f32(x).view(i32) - ROOT_HALF_BITS) >> 23)
-    m = i32(f32(x).view(i32) - (e << 23)).view(f32)
-    t = (m - f32(1)) / (m + f32(1))
-    u = t * t
-    return f32(e) + t * (f32(2.88539008) + u * (f32(0.96179669) + u * (f32(0.57707802) + u * f32(0.4215))))
+    """log2(x) = exponent + log2(mantissa), with the mantissa between sqrt(1/2) and sqrt(2)."""
+    bits = f32(x).view(i32)
+    exponent = i32(i32(bits - ROOT_HALF_BITS) >> MANTISSA_BITS)
+    mantissa = i32(bits - (exponent << MANTISSA_BITS)).view(f32)
+    t = (mantissa - f32(1)) / (mantissa + f32(1))
+    t2 = t * t
+    return f32(exponent) + t * (LOG_T1 + t2 * (LOG_T3 + t2 * (LOG_T5 + t2 * LOG_T7)))
 
 
 @inline
 def exp2(y: Single) -> Single:
-    """2**y = 2**round(y) * exp(r log 2), the second factor by its Taylor series."""
-    shifted = y + f32(ROUNDER)
-    r = y - (shifted - f32(ROUNDER))
-    tail = f32(0.05550411) + r * (f32(0.00961813) + r * (f32(0.00133336) + r * f32(0.00015404)))
-    near = f32(1) + r * (f32(0.69314718) + r * (f32(0.24022651) + r * tail))
-    return i32(f32(near).view(i32) + (f32(shifted).view(i32) << 23)).view(f32)
+    """2**y = 2**r * 2**round(y), where r is the remainder. The result must be a normal float32."""
+    rounded_in_low_bits = y + ROUNDER
+    r = y - (rounded_in_low_bits - ROUNDER)
+    tail = EXP_R3 + r * (EXP_R4 + r * (EXP_R5 + r * EXP_R6))
+    two_to_the_r = f32(1) + r * (EXP_R1 + r * (EXP_R2 + r * tail))
+    # Adding to the bits of the exponent multiplies by a power of two.
+    bits = f32(two_to_the_r).view(i32) + (f32(rounded_in_low_bits).view(i32) << MANTISSA_BITS)
+    return i32(bits).view(f32)
+
+
+@inline
+def dot_with_log2(weights: F32, values: F32, n: int) -> float:
+    """The sum of weights * log2(values) over `n` places, in float64. It overwrites `values`."""
+    for i in range(n):
+        values[i] = log2(values[i])
+    # With two sums, an addition need not wait for the one before.
+    even_sum = odd_sum = 0.0
+    for i in range(0, n - 1, 2):
+        even_sum += np.float64(values[i]) * weights[i]
+        odd_sum += np.float64(values[i + 1]) * weights[i + 1]
+    total = even_sum + odd_sum
+    if n % 2:
+        total += np.float64(values[n - 1]) * weights[n - 1]
+    return total
 
 
 @inline
 def _scale_row(zero: Any, width: int, row: F32, factors: F32, offsets: F32, floors: F32) -> None:
+    """`scale_columns` for one row, in vectors of as many lanes as `zero` has."""
     for z in range(0, width, lanes_of(zero)):
         scaled = multiply_add(load(row, z, zero), load(factors, z, zero), load(offsets, z, zero))
         store(row, z, maximum(scaled, load(floors, z, zero)))
@@ -44,7 +86,7 @@ def _scale_row(zero: Any, width: int, row: F32, factors: F32, offsets: F32, floo
 def scale_columns(
     first_row: int, end_row: int, width: int, factors: F32, offsets: F32, floors: F32, matrix: F32
 ) -> None:
-    """matrix = max(matrix * factors + offsets, floors), each of those a row."""
+    """matrix = max(matrix * factors + offsets, floors), where each of those three is one row."""
     for i in range(first_row, end_row):
         if width < LANES:
             _scale_row(zeros(4), width, at(matrix, i * width), factors, offsets, floors)
@@ -64,16 +106,17 @@ def gather_totals(first_row: int, end_row: int, block_totals: F32, width: int, t
 
 @kernel
 def copy_rows(first_row: int, end_row: int, matrix: F32, out: F32, width: int) -> None:
+    """out = matrix."""
     for i in range(first_row * width, end_row * width):
         out[i] = matrix[i]
 
 
 @kernel
 def temper(first_row: int, end_row: int, matrix: F32, width: int, beta: Single) -> None:
-    """matrix = matrix ** beta, in place. Zeros stay zero."""
-    x = at(matrix, first_row * width)
+    """matrix = matrix ** beta. Zeros stay zero."""
+    values = at(matrix, first_row * width)
     for i in range((end_row - first_row) * width):
-        x[i] = exp2(beta * log2(x[i])) if x[i] > 0 else f32(0)
+        values[i] = exp2(beta * log2(values[i])) if values[i] > 0 else f32(0)
 
 
 @kernel
@@ -81,22 +124,11 @@ def extrapolate(
     first_row: int, end_row: int, current: F32, previous: F32, width: int, momentum: Single, beta: Single
 ) -> None:
     """previous = (current * clip(current / previous, 1/4, 4) ** momentum) ** beta. Zeros stay zero."""
-    x, before = at(current, first_row * width), at(previous, first_row * width)
+    now = at(current, first_row * width)
+    before = at(previous, first_row * width)
     for i in range((end_row - first_row) * width):
-        now = log2(x[i])
-        leap = now - log2(before[i])
-        leap = leap if leap < f32(LARGEST_LEAP) else f32(LARGEST_LEAP)
-        leap = leap if leap > f32(-LARGEST_LEAP) else f32(-LARGEST_LEAP)
-        before[i] = exp2(beta * (now + momentum * leap)) if x[i] > 0 else f32(0)
-
-
-@inline
-def dot_with_log2(weights: F32, values: F32, n: int) -> float:
-    """The sum of weights * log2(values). Overwrites `values`."""
-    for i in range(n):
-        values[i] = log2(values[i])
-    even = odd = 0.0
-    for i in range(0, n - 1, 2):
-        even += np.float64(values[i]) * weights[i]
-        odd += np.float64(values[i + 1]) * weights[i + 1]
-    return even + odd + (np.float64(values[n - 1]) * weights[n - 1] if n % 2 else 0.0)
+        log_now = log2(now[i])
+        leap = log_now - log2(before[i])
+        leap = leap if leap < LARGEST_LEAP else LARGEST_LEAP
+        leap = leap if leap > -LARGEST_LEAP else -LARGEST_LEAP
+        before[i] = exp2(beta * (log_now + momentum * leap)) if now[i] > 0 else f32(0)

@@ -1,18 +1,25 @@
-"""The step of a mixture of unigrams, and the evidence for merging topics."""
+"""Kernels for the step of a mixture of unigrams, and for the evidence that merges topics."""
 
 import numpy as np
 
-from plsa_cli.native.jit import F32, F64, I32, I64, Single, kernel
+from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel
 from plsa_cli.native.kernels.matrices import exp2, log2
 from plsa_cli.native.simd import at
 
 f32 = np.float32
-LN_2, LOG_ROOT_2_PI = 0.69314718, 0.91893853
-LEAST_LOG2 = -49.0  # about that of the floor under every probability
+
+LN_2 = f32(0.69314718)
+LN_ROOT_2_PI = f32(0.91893853)
+# The coefficient of the first correction in Burnside's series.
+BURNSIDE_CORRECTION = f32(1 / 24)
+# log2 of about 1e-15, which is the floor under every probability.
+LEAST_LOG2 = f32(-49.0)
+# It keeps the logarithm of an empty topic's size finite.
+TINY_SIZE = f32(1e-30)
 
 
 @kernel
-def add_mixes(
+def add_word_sums(
     first_row: int,
     end_row: int,
     indptr: I64,
@@ -20,16 +27,34 @@ def add_mixes(
     data: F32,
     scale: Single,
     width: int,
-    mixes: F32,
-    sums: F32,
+    p_z_given_d: F32,
+    word_sums: F32,
 ) -> None:
-    """sums += scale * (a CSR matrix) @ mixes."""
-    for i in range(first_row, end_row):
-        row = at(sums, i * width)
-        for p in range(indptr[i], indptr[i + 1]):
-            weight, mix = data[p] * scale, at(mixes, indices[p] * width)
+    """word_sums += scale * postings @ p_z_given_d, where the CSR matrix of postings is words x documents."""
+    for w in range(first_row, end_row):
+        word_row = at(word_sums, w * width)
+        for p in range(indptr[w], indptr[w + 1]):
+            weight = data[p] * scale
+            document_row = at(p_z_given_d, indices[p] * width)
             for z in range(width):
-                row[z] += weight * mix[z]
+                word_row[z] += weight * document_row[z]
+
+
+@inline
+def _write_softmax(log2_scores: F32, n_topics: int, width: int, out: F32) -> Single:
+    """out = 2**log2_scores, normalised. Returns log2 of their sum, and overwrites `log2_scores`."""
+    best = log2_scores[0]
+    for z in range(n_topics):
+        best = max(best, log2_scores[z])
+    ratios = log2_scores
+    for z in range(width):
+        ratios[z] = exp2(min(max(log2_scores[z] - best, LEAST_LOG2), f32(0)))
+    total = f32(0)
+    for z in range(n_topics):
+        total += ratios[z]
+    for z in range(n_topics):
+        out[z] = ratios[z] / total
+    return best + log2(total)
 
 
 @kernel
@@ -40,61 +65,70 @@ def topic_posteriors(
     indptr: I64,
     indices: I32,
     data: F32,
-    tokens: F32,
-    own: Single,
-    sums: F32,
+    tokens_per_weight: F32,
+    leave_out_scale: Single,
+    word_sums: F32,
     priors: F32,
     prior_total: Single,
     totals: F32,
     sizes: F32,
-    log_weights: F32,
+    log2_weights: F32,
     n_topics: int,
     width: int,
     scratch: F32,
-    stride: int,
-    mixes: F32,
-    logs: F64,
+    scratch_stride: int,
+    p_z_given_d: F32,
+    log2_evidence: F64,
 ) -> None:
-    """mixes[d] becomes p(z | the words of d), and logs[d] the log2 of their probability.
+    """Overwrite p_z_given_d[d] with p(z | the words of d), for a block of a documents x words CSR matrix.
 
-    p(z) is in proportion to `sizes`, and p(w|z) is (sums + priors) / (totals + prior_total), times a weight.
-    A value of row d stands for tokens[d] tokens. It had added `own` times as much, by the old mixes[d], to
-    `sums`, `totals` and `sizes`; that is taken out again, so that a document does not vote for itself.
+    A topic's score is sizes[z] times the product over the document's tokens of weight[z] p(w|z), where
+    p(w|z) = (word_sums[w, z] + priors[w]) / (totals[z] + prior_total). A weight of 1 in row d stands for
+    tokens_per_weight[d] tokens. log2_evidence[d] becomes log2 of the sum of the scores.
+
+    Document d had added its weights, times `leave_out_scale` and the old p_z_given_d[d], to `word_sums`,
+    `totals` and `sizes`. That is taken out again, so that a document does not vote for itself.
     """
-    scores = at(scratch, thread * stride)
+    log2_scores = at(scratch, thread * scratch_stride)
     for d in range(first_row, end_row):
-        mix, length = at(mixes, d * width), f32(0)
+        posterior = at(p_z_given_d, d * width)
+        length = f32(0)
         for p in range(indptr[d], indptr[d + 1]):
             length += data[p]
-        added, n_tokens = length * own, length * tokens[d]
+
+        # The sizes and the denominators of p(w|z). If the document joined topic z, that would grow by its
+        # length, and have grown by half of it when the average token came.
+        added = length * leave_out_scale
+        n_tokens = length * tokens_per_weight[d]
         for z in range(width):
-            total = max(totals[z] - added * mix[z], f32(0)) + prior_total + added * f32(0.5)
-            size = max(sizes[z] - added * mix[z], f32(0)) + added + f32(1e-30)
-            scores[z] = log2(size) + n_tokens * (log_weights[z] - log2(total))
+            total = max(totals[z] - added * posterior[z], f32(0)) + prior_total + added * f32(0.5)
+            size = max(sizes[z] - added * posterior[z], f32(0)) + added + TINY_SIZE
+            log2_scores[z] = log2(size) + n_tokens * (log2_weights[z] - log2(total))
+
+        # The numerators of p(w|z).
         for p in range(indptr[d], indptr[d + 1]):
-            row, prior = at(sums, indices[p] * width), priors[indices[p]]
-            added, n_tokens = data[p] * own, data[p] * tokens[d]
+            word_row = at(word_sums, indices[p] * width)
+            prior = priors[indices[p]]
+            added = data[p] * leave_out_scale
+            n_tokens = data[p] * tokens_per_weight[d]
             for z in range(width):
-                scores[z] += n_tokens * log2(max(row[z] - added * mix[z], f32(0)) + prior)
-        best, total = scores[0], f32(0)
-        for z in range(n_topics):
-            best = max(best, scores[z])
-        for z in range(width):
-            scores[z] = exp2(min(max(scores[z] - best, f32(LEAST_LOG2)), f32(0)))
-        for z in range(n_topics):
-            total += scores[z]
-        for z in range(n_topics):
-            mix[z] = scores[z] / total
-        logs[d] = best + log2(total)
+                count = max(word_row[z] - added * posterior[z], f32(0))
+                log2_scores[z] += n_tokens * log2(count + prior)
+
+        log2_evidence[d] = _write_softmax(log2_scores, n_topics, width, posterior)
 
 
 @kernel
-def log_gamma_of_sums(n_rows: int, width: int, matrix: F32, row: F32) -> None:
-    """matrix = log Γ(matrix + row), to within 0.02, by Burnside's form of Stirling's series."""
+def log_gamma_of_sums(n_rows: int, width: int, matrix: F32, addends: F32) -> None:
+    """matrix = log Γ(matrix + addends), to within 0.02, with an addend for each column.
+
+    By Burnside's form of Stirling's series, with h = x + 1/2:
+    log Γ(x) = h log h - log x - h + log sqrt(2 pi) - 1 / (24 h).
+    """
     for i in range(n_rows):
-        values = at(matrix, i * width)
+        row = at(matrix, i * width)
         for j in range(width):
-            x = values[j] + row[j]
-            half = x + f32(0.5)
-            leading = f32(LN_2) * (half * log2(half) - log2(x)) - half
-            values[j] = leading + f32(LOG_ROOT_2_PI) - f32(1 / 24) / half
+            x = row[j] + addends[j]
+            h = x + f32(0.5)
+            leading = LN_2 * (h * log2(h) - log2(x)) - h
+            row[j] = leading + LN_ROOT_2_PI - BURNSIDE_CORRECTION / h
