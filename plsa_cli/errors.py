@@ -1,4 +1,7 @@
-"""The library's exceptions, its logger, and the phrases that their messages share."""
+"""The library's exceptions, its logger, and the phrases that their messages share.
+
+An exception's `status` is the exit status of the command that it ends.
+"""
 
 import logging
 import re
@@ -6,9 +9,11 @@ from collections.abc import Sequence
 
 logger = logging.getLogger("plsa")
 logger.addHandler(logging.NullHandler())
+
+# A message lists at most this many names, and counts the rest.
 NAMES_LISTED = 20
-# What may not stand in a name, a title or a message: it would break a row, drive a terminal, or reverse the
-# text that follows it.
+# A pattern for the characters that may not stand in a name, a title or a message. They would break a row,
+# drive a terminal, or reverse the text that follows them.
 CONTROL = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
 
 
@@ -35,7 +40,7 @@ class LockedError(PlsaError):
 
 
 class Stopped(BaseException):
-    """A signal or the time limit ended the run. Like KeyboardInterrupt, no library catches it."""
+    """A signal or the time limit ended the run. Like KeyboardInterrupt, it escapes `except Exception`."""
 
     def __init__(self, reason: str, status: int) -> None:
         super().__init__(reason)
@@ -54,16 +59,29 @@ def plain(text: str) -> str:
 
 def quoted(text: str, limit: int = 60) -> str:
     """Quote a user's text for a one-line message: shorten it, and escape what cannot be printed."""
-    shown = text if len(text) <= limit else text[:limit] + "..."
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in shown) + '"'
+    if len(text) > limit:
+        text = text[:limit] + "..."
+    escaped = "".join(map(_printable, text))
+    return f'"{escaped}"'
 
 
 def counted(n: int, noun: str, plural: str | None = None) -> str:
-    return f"{n:,} {noun if n == 1 else plural or noun + 's'}"
+    """A number with its noun, as in "1 topic" and "1,200 topics". Pass a `plural` that is irregular."""
+    if n != 1:
+        noun = plural or f"{noun}s"
+    return f"{n:,} {noun}"
 
 
 def listed(names: Sequence[str], total: int | None = None) -> str:
-    """Quote the first few `names`, and say how many of `total` are not shown."""
+    """Quote the first few `names`, and count the rest. Pass their `total` if `names` has only the first."""
+    if total is None:
+        total = len(names)
     shown = names[:NAMES_LISTED]
-    more = (len(names) if total is None else total) - len(shown)
-    return ", ".join(quoted(name) for name in shown) + (f" and {more:,} more" if more else "")
+    listing = ", ".join(quoted(name) for name in shown)
+    n_left_out = total - len(shown)
+    return f"{listing} and {n_left_out:,} more" if n_left_out else listing
+
+
+def _printable(character: str) -> str:
+    """The character itself or, if it cannot be printed, Python's escape for it."""
+    return character if character.isprintable() else repr(character).strip("'")

@@ -1,4 +1,4 @@
-"""Array types, splitting arrays into blocks, and top-k selection."""
+"""Array types, splitting arrays into blocks and runs, and top-k selection."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,15 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
-NO_KEY, _LOW_BITS = -(1 << 63), (1 << 31) - 1
+
+NO_KEY = -(1 << 63)
+# All the bits of a 32-bit number but its sign.
+_LOW_BITS = (1 << 31) - 1
+# Smaller inputs take the plain way, since the quicker one has a higher fixed cost. Results are the same.
+_FEWEST_SCORES_TO_GROUP = 1 << 13
+_MOST_CANDIDATES_TO_LEXSORT = 1000
+# `top_rows` reads this many rows at a time.
+_TOP_ROWS_BLOCK = 2048
 
 
 class LazyArray(Protocol):
@@ -25,18 +33,22 @@ class LazyArray(Protocol):
 
 
 def blocks(n_rows: int, row_size: int = 1, size: int = 1 << 20) -> Iterator[slice]:
-    """Consecutive slices of `n_rows` rows, each of about `size` elements."""
-    step = max(1, size // max(1, row_size))
-    return (slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step))
+    """Cut `n_rows` rows of `row_size` elements into consecutive slices of about `size` elements."""
+    rows_per_block = max(1, size // max(1, row_size))
+    return (slice(first, min(first + rows_per_block, n_rows)) for first in range(0, n_rows, rows_per_block))
 
 
 def are_below(ids: Array, n: int) -> bool:
-    """Whether all the integers `ids` are from 0 to n - 1. Read as unsigned, a negative one is huge."""
-    return not len(ids) or int(ids.view(f"u{ids.itemsize}").max()) < n
+    """Whether all the integers `ids` are from 0 to n - 1."""
+    if not len(ids):
+        return True
+    # Read as unsigned, a negative number is huge, so one pass checks both ends.
+    unsigned = ids.view(f"u{ids.itemsize}")
+    return int(unsigned.max()) < n
 
 
 def offsets_of(lengths: Array) -> Array:
-    """The running total of `lengths`, from 0: where each run starts, and where the last one ends."""
+    """Where each of consecutive runs of `lengths` starts, and where the last ends: [2, 3] gives [0, 2, 5]."""
     offsets = np.zeros(len(lengths) + 1, np.int64)
     lengths.cumsum(out=offsets[1:])
     return offsets
@@ -45,17 +57,21 @@ def offsets_of(lengths: Array) -> Array:
 def even_bounds(offsets: Array, size: float) -> Array:
     """Group the runs that `offsets` delimits, so that the groups' total lengths are even and about `size`.
 
-    Group g is runs bounds[g] to bounds[g + 1].
+    Group g is the runs from bounds[g] up to bounds[g + 1], and has at least one.
     """
-    if (n_groups := math.ceil((offsets[-1] - offsets[0]) / size)) <= 1:
-        return np.array([0, len(offsets) - 1][: len(offsets)])
-    inner = np.searchsorted(offsets, np.linspace(offsets[0], offsets[-1], n_groups + 1)[1:-1])
-    bounds = np.concatenate([[0], inner, [len(offsets) - 1]])
-    return bounds[np.diff(bounds, prepend=-1) > 0]
+    n_runs = len(offsets) - 1
+    n_groups = math.ceil((offsets[-1] - offsets[0]) / size)
+    if n_groups <= 1:
+        return np.array([0, n_runs] if n_runs else [0])
+    ideal_cuts = np.linspace(offsets[0], offsets[-1], n_groups + 1)[1:-1]
+    bounds = np.concatenate([[0], np.searchsorted(offsets, ideal_cuts), [n_runs]])
+    # Several cuts may fall within one long run.
+    is_distinct = np.diff(bounds, prepend=-1) > 0
+    return bounds[is_distinct]
 
 
 def spans(firsts: Array, lengths: Array) -> Array:
-    """Concatenate `range(first, first + length)` for each pair."""
+    """Concatenate `range(first, first + length)` for each pair: [5, 1] and [2, 3] give [5, 6, 1, 2, 3]."""
     offsets = offsets_of(lengths)
     return np.arange(offsets[-1]) + (firsts - offsets[:-1]).repeat(lengths)
 
@@ -69,42 +85,21 @@ class Ranking(NamedTuple):
 
 
 def top_k(scores: Array, k: int) -> Ranking:
-    """The `k` best columns of each row of `scores`, with ties in order of column. -inf is never ranked.
-
-    The columns are dealt into groups. The k-th largest of the groups' maxima is a threshold that the k best
-    all reach, so one vectorised pass leaves little more than k scores to sort.
-    """
-    n_rows, n = scores.shape
-    depth = int(np.sqrt(n / k))
-    if depth < 2 or scores.size < 1 << 13:
-        rows, ids = np.nonzero(scores >= _thresholds(scores, k))
+    """The `k` best columns of each row of `scores`, with ties in order of column. -inf is never ranked."""
+    n_columns = scores.shape[1]
+    group_size = int(np.sqrt(n_columns / k))
+    if group_size < 2 or scores.size < _FEWEST_SCORES_TO_GROUP:
+        rows, columns = np.nonzero(scores >= _kth_largest(scores, k))
     else:
-        n_groups = n // depth
-        maxima = scores[:, : depth * n_groups].reshape(n_rows, depth, n_groups).max(axis=1)
-        tail = scores[:, depth * n_groups :]
-        for first in range(0, tail.shape[1], n_groups):
-            more = tail[:, first : first + n_groups]
-            np.maximum(maxima[:, : more.shape[1]], more, out=maxima[:, : more.shape[1]])
-        thresholds = _thresholds(maxima, k)
-        rows, groups = np.divmod(np.flatnonzero(maxima >= thresholds), n_groups)
-        ids = groups[:, None] + np.arange(0, n, n_groups)
-        reached = (scores[rows[:, None], np.minimum(ids, n - 1)] >= thresholds[rows]) & (ids < n)
-        rows, ids = np.repeat(rows, reached.sum(axis=1)), ids[reached]
-    return best_of(Ranking(rows, ids, scores[rows, ids]), k)
+        rows, columns = _candidates_by_groups(scores, k, group_size)
+    return best_of(Ranking(rows=rows, ids=columns, scores=scores[rows, columns]), k)
 
 
 def best_of(candidates: Ranking, k: int) -> Ranking:
-    """The `k` best of each row, from candidates in any order."""
-    rows, ids, scores = candidates
-    id_bits = int(ids.max(initial=0)).bit_length()
-    if len(rows) > 1000 and scores.dtype == np.float32 and int(rows.max()).bit_length() + id_bits < 32:
-        # One key sorts several times faster than three.
-        falling = _LOW_BITS - _ordered((scores + np.float32(0)).view(np.int32)).astype(np.int64)
-        order = np.argsort((rows.astype(np.int64) << 32 | falling) << id_bits | ids)
-    else:
-        order = np.lexsort((ids, -scores, rows))
+    """The `k` best of each row, with ties in order of id. The `candidates` may be in any order."""
+    order = _ranking_order(candidates)
     order = order[ranks(candidates.rows[order]) < k]
-    return Ranking(candidates.rows[order], candidates.ids[order], candidates.scores[order])
+    return Ranking(rows=candidates.rows[order], ids=candidates.ids[order], scores=candidates.scores[order])
 
 
 def empty_keys(n_rows: int, k: int) -> tuple[Array, Array]:
@@ -121,42 +116,103 @@ def ranking_of(keys: Array) -> Ranking:
 
 
 def top_of(scores: Array, k: int) -> Array:
-    """The positions of the `k` largest of a vector, largest first."""
+    """The positions of the `k` largest values of a vector, largest first."""
     return top_k(scores[None, :], k).ids
 
 
 def top_rows(matrix: LazyArray, n: int, factors: Array | None = None) -> Array:
-    """Columns x `n`: the numbers of each column's largest rows. Row i counts `factors[i]` times its value."""
+    """For each column of `matrix`, the numbers of the `n` rows with its largest values: columns x n.
+
+    With `factors`, row i is first multiplied by factors[i]. For p(w|z) this gives each topic's top words.
+    """
     n_rows, n_columns = matrix.shape
-    best, thresholds = [], None
-    for rows in blocks(n_rows, size=max(n, 2048)):
-        scores = matrix[rows] if factors is None else matrix[rows] * factors[rows, None]
+    candidates = []
+    thresholds = None
+    for block in blocks(n_rows, size=max(n, _TOP_ROWS_BLOCK)):
+        scores = matrix[block] if factors is None else matrix[block] * factors[block, None]
         if thresholds is None:
-            best.append(top_k(np.ascontiguousarray(scores.T), n))
-            thresholds = best[0].scores.reshape(n_columns, -1)[:, -1]
+            first_best = top_k(np.ascontiguousarray(scores.T), n)
+            candidates.append(first_best)
+            # A later row must beat the first block's n-th best. Frequent words come first, so few do.
+            thresholds = first_best.scores.reshape(n_columns, -1)[:, -1]
         else:
-            # Frequent words come first, so few of the later ones pass the first block's thresholds.
-            ids, columns = np.divmod(np.flatnonzero(scores > thresholds), n_columns)
-            best.append(Ranking(columns, ids + rows.start, scores[ids, columns]))
-    return best_of(concatenated(best), n).ids.reshape(n_columns, -1)
+            rows, columns = np.divmod(np.flatnonzero(scores > thresholds), n_columns)
+            candidates.append(Ranking(rows=columns, ids=rows + block.start, scores=scores[rows, columns]))
+    return best_of(concatenated(candidates), n).ids.reshape(n_columns, -1)
 
 
 def ranks(rows: Array) -> Array:
     """Each entry's rank within its row, from 0, given the sorted `rows` of a Ranking."""
-    return np.arange(len(rows)) - offsets_of(np.bincount(rows))[rows]
+    row_starts = offsets_of(np.bincount(rows))
+    return np.arange(len(rows)) - row_starts[rows]
 
 
 def concatenated(rankings: list[Ranking]) -> Ranking:
-    return Ranking(*map(np.concatenate, zip(*rankings, strict=True)))
+    """The entries of all the `rankings`, one after another. They are not sorted again."""
+    return Ranking(
+        rows=np.concatenate([ranking.rows for ranking in rankings]),
+        ids=np.concatenate([ranking.ids for ranking in rankings]),
+        scores=np.concatenate([ranking.scores for ranking in rankings]),
+    )
+
+
+def _kth_largest(scores: Array, k: int) -> Array:
+    """Each row's k-th largest score, as rows x 1. It is never -inf, so that -inf does not reach it."""
+    lowest_finite = np.finfo(scores.dtype).min
+    if k >= scores.shape[1]:
+        return np.full((len(scores), 1), lowest_finite)
+    return np.maximum(np.partition(scores, -k, axis=1)[:, -k, None], lowest_finite)
+
+
+def _candidates_by_groups(scores: Array, k: int, group_size: int) -> tuple[Array, Array]:
+    """The rows and columns of each row's `k` best scores, and of a few others.
+
+    The columns are dealt into groups, like cards. The k-th largest of the groups' maxima is a threshold that
+    the k best scores all reach. Only the groups whose maximum reaches it need a second look.
+    """
+    n_columns = scores.shape[1]
+    n_groups = n_columns // group_size
+    maxima = _group_maxima(scores, n_groups, group_size)
+    thresholds = _kth_largest(maxima, k)
+    rows, groups = np.divmod(np.flatnonzero(maxima >= thresholds), n_groups)
+
+    # Chosen groups x their columns. A group's last column may lie beyond the end of the matrix.
+    columns = groups[:, None] + np.arange(0, n_columns, n_groups)
+    is_candidate = scores[rows[:, None], np.minimum(columns, n_columns - 1)] >= thresholds[rows]
+    is_candidate &= columns < n_columns
+    return np.repeat(rows, is_candidate.sum(axis=1)), columns[is_candidate]
+
+
+def _group_maxima(scores: Array, n_groups: int, group_size: int) -> Array:
+    """Rows x groups: the largest score in each group. Column c belongs to group c % n_groups."""
+    n_dealt = group_size * n_groups
+    maxima = scores[:, :n_dealt].reshape(len(scores), group_size, n_groups).max(axis=1)
+    for first in range(n_dealt, scores.shape[1], n_groups):
+        left_over = scores[:, first : first + n_groups]
+        their_maxima = maxima[:, : left_over.shape[1]]
+        np.maximum(their_maxima, left_over, out=their_maxima)
+    return maxima
+
+
+def _ranking_order(candidates: Ranking) -> Array:
+    """The order that sorts `candidates` by row, then by falling score, and then by id."""
+    rows, ids, scores = candidates
+    if len(rows) > _MOST_CANDIDATES_TO_LEXSORT and scores.dtype == np.float32:
+        row_bits = int(rows.max()).bit_length()
+        id_bits = int(ids.max()).bit_length()
+        if row_bits + 32 + id_bits < 64:
+            # All three fit in one int64, and one key sorts several times faster than three.
+            return np.argsort((rows.astype(np.int64) << 32 | _falling_keys(scores)) << id_bits | ids)
+    return np.lexsort((ids, -scores, rows))
+
+
+def _falling_keys(scores: Array) -> Array:
+    """Integers from 0 to 2**32 - 1 that fall as the float32 `scores` rise."""
+    # Adding zero turns -0.0 into 0.0, so that the two tie.
+    bits = (scores + np.float32(0)).view(np.int32)
+    return _LOW_BITS - _ordered(bits).astype(np.int64)
 
 
 def _ordered(bits: Array) -> Array:
-    """Makes the bits of float32 values order as the values do. It is its own inverse."""
-    return bits ^ (bits >> 31) & _LOW_BITS
-
-
-def _thresholds(scores: Array, k: int) -> Array:
-    lowest = np.finfo(scores.dtype).min
-    if k >= scores.shape[1]:
-        return np.full((len(scores), 1), lowest)
-    return np.maximum(np.partition(scores, -k, axis=1)[:, -k, None], lowest)
+    """Make the int32 bits of floats sort as the floats do, by flipping the low bits of the negative ones."""
+    return bits ^ ((bits >> 31) & _LOW_BITS)

@@ -1,4 +1,8 @@
-"""The files that a job reads and replaces: no file may be both, and what was private must stay so."""
+"""The ledger of the files that a job reads and replaces.
+
+It keeps an output from replacing an input. It also notes who may read the inputs, so that a model of private
+data can be made as private, and which input is being waited for, so that a stalled one can be named.
+"""
 
 import os
 import stat
@@ -8,14 +12,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from plsa_cli.errors import UsageError
 
-T = TypeVar("T")
+Argument = TypeVar("Argument")
+Result = TypeVar("Result")
+# A file's device and inode, which a link or another spelling of its path does not change.
+_FileId = tuple[int, int]
+
 _current: ContextVar["Ledger | None"] = ContextVar("ledger", default=None)
 # Inputs may be opened on several threads.
-_narrowing = threading.Lock()
+_readers_lock = threading.Lock()
 
 
 class Readers(NamedTuple):
@@ -25,19 +33,23 @@ class Readers(NamedTuple):
     group: int | None = None
 
     @classmethod
-    def of(cls, file: int | Path, found: os.stat_result | None = None) -> "Readers":
-        found = found or os.stat(file)
-        if found.st_mode & 0o044 == 0o044:
-            return cls()
+    def of(cls, file: int | Path, status: os.stat_result | None = None) -> "Readers":
+        """Those of a descriptor or a path. Pass its `status` if that is at hand."""
+        status = status or os.stat(file)
+        if is_readable_by_all(status):
+            return cls(is_public=True)
         # With an access control list, the group's bits are only a limit on the entries of that list.
-        with suppress(AttributeError, OSError):
-            if "system.posix_acl_access" in os.listxattr(file):
-                return cls(False)
-        return cls(False, found.st_gid if found.st_mode & stat.S_IRGRP else None)
+        if _has_access_control_list(file) or not status.st_mode & stat.S_IRGRP:
+            return cls(is_public=False)
+        return cls(is_public=False, group=status.st_gid)
 
     def common(self, other: "Readers") -> "Readers":
-        """Those who may read both."""
-        return other if self.is_public else self if other.is_public or other == self else Readers(False)
+        """Those who are among both these readers and the `other` ones."""
+        if self.is_public:
+            return other
+        if other.is_public or other == self:
+            return self
+        return Readers(is_public=False)
 
     def restrict(self, file: int | Path) -> None:
         """Take from a new file or folder every permission that these readers lack."""
@@ -46,49 +58,68 @@ class Readers(NamedTuple):
         if self.group is not None:
             with suppress(OSError):
                 os.chown(file, -1, self.group)
-        found = os.stat(file)
+        status = os.stat(file)
+        mode = stat.S_IMODE(status.st_mode) & ~stat.S_IRWXO
+        if status.st_gid != self.group:
+            mode &= ~stat.S_IRWXG
         # A file system that has no permissions, such as FAT, refuses.
         with suppress(PermissionError):
-            os.chmod(file, found.st_mode & (0o7770 if found.st_gid == self.group else 0o7700))
+            os.chmod(file, mode)
+
+
+class Wait(NamedTuple):
+    """The input that is being opened or read, and since when, by `time.monotonic`."""
+
+    name: str
+    since: float
 
 
 class Ledger:
-    """Files are known by device and inode, so that a link or another spelling of a path changes nothing."""
+    """One job's inputs and outputs. A file that is both raises a UsageError, whichever is added first."""
 
     def __init__(self) -> None:
+        # Those who may read all the inputs so far.
         self.readers = Readers()
-        # What is being read, and since when.
-        self.waiting: tuple[str, float] | None = None
-        self._inputs: dict[tuple[int, int], str] = {}
-        self._outputs: dict[tuple[int, int], Path] = {}
+        self.waiting: Wait | None = None
+        # What a message calls each file or folder that must not be replaced, such as "the input a.csv".
+        self._protected: dict[_FileId, str] = {}
+        self._outputs: dict[_FileId, Path] = {}
 
     def add_input(self, descriptor: int, name: str) -> None:
-        if stat.S_ISREG((found := os.fstat(descriptor)).st_mode):
-            self._inputs[key := _key(found)] = role = f"the input {name}"
-            with _narrowing:
-                self.readers = self.readers.common(Readers.of(descriptor, found))
-            if key in self._outputs:
-                raise _would_replace(self._outputs[key], role)
+        """Note that an open file is read. Pipes and devices are ignored."""
+        status = os.fstat(descriptor)
+        if not stat.S_ISREG(status.st_mode):
+            return
+        file_id = _file_id(status)
+        role = f"the input {name}"
+        self._protected[file_id] = role
+        with _readers_lock:
+            self.readers = self.readers.common(Readers.of(descriptor, status))
+        if file_id in self._outputs:
+            raise _would_replace(self._outputs[file_id], role)
 
     def protect(self, path: str, role: str) -> None:
         """Refuse later outputs that would replace the file `path`, or a file in the folder `path`."""
         with suppress(OSError):
-            self._inputs[_key(os.stat(path))] = role
+            self._protected[_file_id(os.stat(path))] = role
 
     def add_output(self, path: Path) -> None:
+        """Note that `path` will be written, and refuse if that would replace a protected file."""
         if not path.is_file():
             return
-        self._outputs[_key(path.stat())] = path
-        for place in (target := path.resolve(), *target.parents):
-            if role := self._inputs.get(_key(place.stat())):
-                raise _would_replace(path, role if place == target else f"a file of {role}")
+        self._outputs[_file_id(path.stat())] = path
+        target = path.resolve()
+        for file_or_folder in (target, *target.parents):
+            if role := self._protected.get(_file_id(file_or_folder.stat())):
+                raise _would_replace(path, role if file_or_folder == target else f"a file of {role}")
             # Hidden files and models are no part of the corpus folder around them.
-            if place.name.startswith(".") or (place / ".plsa").is_dir():
+            is_hidden = file_or_folder.name.startswith(".")
+            if is_hidden or (file_or_folder / ".plsa").is_dir():
                 break
 
-    def waiting_for(self, name: str, call: Callable[..., T], argument: Any) -> T:
-        """Make a `call` that reads or opens the input `name`, and so may stall."""
-        self.waiting = name, time.monotonic()
+    def waiting_for(self, name: str, call: Callable[[Argument], Result], argument: Argument) -> Result:
+        """Return `call(argument)`, which reads or opens the input `name`. Meanwhile `waiting` is set."""
+        self.waiting = Wait(name, time.monotonic())
         try:
             return call(argument)
         finally:
@@ -96,22 +127,35 @@ class Ledger:
 
 
 def ledger() -> Ledger:
-    """That of the job in progress or, outside `keeping_ledger`, one that nobody looks at."""
+    """The ledger of the job in progress. Outside `keeping_ledger` it is a new one, which nobody looks at."""
     return _current.get() or Ledger()
 
 
 @contextmanager
 def keeping_ledger() -> Iterator[Ledger]:
     """Make all that the block reads and writes one job, or part of the job around it."""
-    token = _current.set(own := ledger())
+    job_ledger = ledger()
+    token = _current.set(job_ledger)
     try:
-        yield own
+        yield job_ledger
     finally:
         _current.reset(token)
 
 
-def _key(found: os.stat_result) -> tuple[int, int]:
-    return found.st_dev, found.st_ino
+def is_readable_by_all(status: os.stat_result) -> bool:
+    return bool(status.st_mode & stat.S_IRGRP and status.st_mode & stat.S_IROTH)
+
+
+def _has_access_control_list(file: int | Path) -> bool:
+    try:
+        return "system.posix_acl_access" in os.listxattr(file)
+    except (AttributeError, OSError):
+        # Only Linux has `listxattr`, and not on every file system.
+        return False
+
+
+def _file_id(status: os.stat_result) -> _FileId:
+    return status.st_dev, status.st_ino
 
 
 def _would_replace(path: Path, role: str) -> UsageError:

@@ -1,4 +1,4 @@
-"""The cores and the memory that this process may use, and its thread pool."""
+"""The cores and the memory that this process may use, and the threads that work within them."""
 
 import math
 import os
@@ -11,63 +11,95 @@ from itertools import chain, islice
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from plsa_cli.runtime import address_space
 
-# The interpreter, the libraries and one task of the pool.
-OVERHEAD = 200 << 20
-# What each further task counts as. It may use half of that, since the rest of the budget is for the data.
-_TASK_BYTES = 64 << 20
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MEGABYTE = 1 << 20
+_GIGABYTE = 1 << 30
+# The memory of the interpreter, the libraries and one task of the thread pool.
+OVERHEAD = 200 * _MEGABYTE
+# The memory that each further task is assumed to use, unless it says that it needs more.
+_USUAL_TASK_BYTES = 32 * _MEGABYTE
+# Threads and their tasks count at twice their size, which leaves half of the budget for the data.
+_THREAD_COST_FACTOR = 2
+# Linux's control groups, by which a container limits its processes.
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 _OWN_CGROUPS = Path("/proc/self/cgroup")
-T = TypeVar("T")
-R = TypeVar("R")
+# Version 1 of control groups has a hierarchy for each controller. Version 2 has one, with no name.
+_CGROUP_V2 = ""
 
 
 def usable_cores() -> int:
     """The cores of the affinity mask, limited by a container's CPU quota and by `ulimit -v`."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if most := address_space.limit():
-        cores = min(cores, max((most - address_space.LIBRARIES - OVERHEAD) // (2 * address_space.THREAD), 1))
-    quotas = _cgroup_values("", "cpu.max") + _cgroup_values("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-    return min([cores, *(math.ceil(int(quota) / int(period)) for quota, period in quotas)])
+    limits = [_allowed_cores()]
+    if address_limit := address_space.limit():
+        spare_bytes = address_limit - address_space.LIBRARIES - OVERHEAD
+        limits.append(max(spare_bytes // (_THREAD_COST_FACTOR * address_space.THREAD), 1))
+    quotas = _cgroup_limits(_CGROUP_V2, "cpu.max")
+    quotas += _cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+    limits += [math.ceil(cpu_time / period) for cpu_time, period in quotas]
+    return min(limits)
 
 
 def usable_memory() -> int:
     """Physical memory in bytes, limited by a container's quota and by `ulimit -d`."""
-    limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    groups = _cgroup_values("", "memory.max") + _cgroup_values("memory", "memory.limit_in_bytes")
-    limits += [int(limit) for (limit,) in groups]
-    limits.append(resource.getrlimit(resource.RLIMIT_DATA)[0])
+    physical_bytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    data_limit, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    quotas = _cgroup_limits(_CGROUP_V2, "memory.max") + _cgroup_limits("memory", "memory.limit_in_bytes")
+    limits = [physical_bytes, data_limit, *chain.from_iterable(quotas)]
     return min(limit for limit in limits if limit > 0)
 
 
 def affordable_tasks(memory: float | None, task_bytes: int = 0) -> int:
     """How many tasks may run at once within `memory`. One that needs over 32 MB states its `task_bytes`."""
     memory = memory or usable_memory()
-    if most := address_space.limit():
-        memory = min(memory, most - address_space.LIBRARIES)
-    return 1 + max(int(memory - OVERHEAD) // max(_TASK_BYTES, 2 * task_bytes), 0)
+    if address_limit := address_space.limit():
+        memory = min(memory, address_limit - address_space.LIBRARIES)
+    task_cost = _THREAD_COST_FACTOR * max(task_bytes, _USUAL_TASK_BYTES)
+    n_further_tasks = int(memory - OVERHEAD) // task_cost
+    return 1 + max(n_further_tasks, 0)
 
 
 def size_text(n_bytes: float) -> str:
-    """A size as `--memory` takes it, rounded up."""
-    unit, suffix = (1 << 20, "M") if n_bytes < 10 << 30 else (1 << 30, "G")
-    return f"{math.ceil(n_bytes / unit)}{suffix}"
+    """A size as `--memory` takes it, rounded up: 1500M, or 12G."""
+    if n_bytes < 10 * _GIGABYTE:
+        return f"{math.ceil(n_bytes / _MEGABYTE)}M"
+    return f"{math.ceil(n_bytes / _GIGABYTE)}G"
 
 
-def _cgroup_values(controller: str, *names: str) -> list[list[str]]:
-    """The numbers in files `names` of our control group and each of its ancestors that sets a limit."""
-    found = []
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else []:
+def _allowed_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _cgroup_limits(controller: str, *file_names: str) -> list[list[int]]:
+    """For each of our control groups that sets a limit in the named files, the numbers in those files."""
+    limits = []
+    for folder in _cgroup_folders(controller):
+        files = [folder / name for name in file_names]
+        if not all(os.access(file, os.R_OK) for file in files):
+            continue
+        fields = [field for file in files for field in file.read_text().split()]
+        # No limit is written as "max" or as -1.
+        if fields[0].isdigit():
+            limits.append([int(field) for field in fields])
+    return limits
+
+
+def _cgroup_folders(controller: str) -> Iterator[Path]:
+    """The folders of this process's control group and of its ancestors, whose limits apply to it too."""
+    if not _OWN_CGROUPS.exists():
+        return
+    for line in _OWN_CGROUPS.read_text().splitlines():
         _, controllers, group = line.split(":", 2)
         if controller in controllers.split(","):
-            for level in (Path(group), *Path(group).parents):
-                files = [_CGROUP_ROOT / controller / level.relative_to("/") / name for name in names]
-                if all(os.access(file, os.R_OK) for file in files):
-                    found.append(" ".join(file.read_text() for file in files).split())
-    return [values for values in found if values[0].isdigit()]
+            for ancestor in (Path(group), *Path(group).parents):
+                yield _CGROUP_ROOT / controller / ancestor.relative_to("/")
 
 
 class Threads:
@@ -77,22 +109,32 @@ class Threads:
     """
 
     def __init__(self, count: int, memory: int | None = None) -> None:
-        self.count, self.memory = count, memory
-        # By size and by process id, since a forked child has none of its parent's threads.
+        self.count = count
+        self.memory = memory
+        # By process id and by size. A forked child has none of its parent's threads, so it needs new pools.
         self._pools: dict[tuple[int, int], ThreadPoolExecutor] = {}
-        self._helpers: list[tuple[Thread, SimpleQueue[Any]]] = []
+        self._helpers: list[_Helper] = []
         weakref.finalize(self, _dismiss, self._helpers)
 
-    def map(self, work: Callable[[T], R], items: Iterable[T], task_bytes: int = 0) -> Iterator[R]:
-        """`map`, in order, holding only a few results at a time. `work` must not use this pool."""
-        n_tasks = min(self.count, affordable_tasks(self.memory, task_bytes)) if self.memory else self.count
+    def map(
+        self, work: Callable[[Item], Result], items: Iterable[Item], task_bytes: int = 0
+    ) -> Iterator[Result]:
+        """Yield `work(item)` for each item, in order, holding only a few results at a time.
+
+        `task_bytes` is the memory that one call needs. `work` must not use these threads itself.
+        """
+        n_tasks = self.count
+        if self.memory:
+            n_tasks = min(n_tasks, affordable_tasks(self.memory, task_bytes))
         items = iter(items)
-        first = list(islice(items, min(2, n_tasks)))
-        if len(first) < 2:
-            yield from map(work, chain(first, items))
+        # A single item, or a single thread, is not worth a pool.
+        first_items = list(islice(items, min(2, n_tasks)))
+        if len(first_items) < 2:
+            yield from map(work, chain(first_items, items))
             return
         pool = self._pools.setdefault((os.getpid(), n_tasks), ThreadPoolExecutor(n_tasks))
-        pending = deque(pool.submit(work, first.pop(0)) for _ in range(2))
+        pending = deque(pool.submit(work, item) for item in first_items)
+        del first_items
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > n_tasks:
@@ -101,29 +143,39 @@ class Threads:
             yield pending.popleft().result()
 
     def run_together(self, call: Callable[[], object], most: int) -> None:
-        """Run `call` here, and offer it to other threads, so that up to `most` run it.
+        """Run `call` on this thread, and offer it to others, so that up to `most` threads run it at once.
 
-        They are not waited for: `call` itself must return only when the work is done, and do nothing if it
-        starts after that. A helper costs a fraction of a `Future`, which counts when there are 63 of them.
+        The others are not waited for. So `call` itself must return only when all the work is done, and must
+        do nothing if it starts after that.
         """
         n_helpers = max(min(self.count, most) - 1, 0)
-        if self._helpers and not self._helpers[0][0].is_alive():
+        # In a forked child, the parent's helpers are dead.
+        if self._helpers and not self._helpers[0].thread.is_alive():
             self._helpers.clear()
         while len(self._helpers) < n_helpers:
-            # Threads that wait on one queue wake each other in turn, so each has its own.
-            inbox: SimpleQueue[Any] = SimpleQueue()
-            (helper := Thread(target=_help, args=[inbox], daemon=True)).start()
-            self._helpers.append((helper, inbox))
-        for _, inbox in self._helpers[:n_helpers]:
-            inbox.put(call)
+            self._helpers.append(_Helper())
+        for helper in self._helpers[:n_helpers]:
+            helper.inbox.put(call)
         call()
 
 
-def _help(inbox: SimpleQueue[Any]) -> None:
-    while call := inbox.get():
-        call()
+class _Helper:
+    """A thread that makes the calls that are put in its inbox, until it finds None there.
+
+    A call costs a fraction of a pool's `Future`, which counts when each step of EM wakes dozens of threads.
+    """
+
+    def __init__(self) -> None:
+        # Threads that wait on one queue wake each other in turn, so each has its own.
+        self.inbox: SimpleQueue[Callable[[], object] | None] = SimpleQueue()
+        self.thread = Thread(target=self._serve, daemon=True)
+        self.thread.start()
+
+    def _serve(self) -> None:
+        while call := self.inbox.get():
+            call()
 
 
-def _dismiss(helpers: list[tuple[Thread, SimpleQueue[Any]]]) -> None:
-    for _, inbox in helpers:
-        inbox.put(None)
+def _dismiss(helpers: list[_Helper]) -> None:
+    for helper in helpers:
+        helper.inbox.put(None)

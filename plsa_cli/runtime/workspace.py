@@ -1,4 +1,4 @@
-"""Large arrays within a memory budget: in memory while they fit, else in mapped scratch files."""
+"""Large arrays within a memory budget: in memory while they fit, and otherwise in mapped scratch files."""
 
 import ctypes
 import errno
@@ -22,21 +22,35 @@ from plsa_cli.runtime import address_space
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.machine import OVERHEAD, Threads, size_text, usable_cores, usable_memory
 
-# The shares of the rest of the budget beyond which an ordinary array, and a hot one, go to disk.
-_BULK_SHARE, _HOT_SHARE = 0.3, 0.8
-# A small array never goes to disk, and a negligible one is not even counted.
-_SMALL, _NEGLIGIBLE = 1 << 20, 1 << 14
-_CACHE_LINE = 64
-_TIGHT = 1 << 30
-# The pace of a job is judged after its first seconds, and reported if it will take long.
-_FIRST_SECONDS, _LONG_SECONDS = 5, 300
 T = TypeVar("T")
+
+# An array goes to disk if the arrays in memory would otherwise pass this share of the budget less OVERHEAD.
+_BULK_SHARE = 0.3
+# The same for a hot array: one that is read at random, and so would be slow on disk.
+_HOT_SHARE = 0.8
+# An array of up to this many bytes never goes to disk.
+_SMALL = 1 << 20
+# One of up to this many is not even counted against the budget.
+_NEGLIGIBLE = 1 << 14
+# Under a budget below this, the memory that glibc keeps of freed arrays is too much to ignore.
+_TIGHT_BUDGET = 1 << 30
+_CACHE_LINE = 64
+
+# The pace of a job is judged once it has run for this long.
+_FIRST_SECONDS = 5
+# The log tells of a job that will take longer than this.
+_LONG_SECONDS = 300
+
+
+def _without_bar(steps: Iterable[T], *_description_and_total: object) -> Iterable[T]:
+    return steps
 
 
 class Workspace:
-    """The memory budget, scratch folder and threads that a job works with.
+    """The memory budget, scratch folder, threads and progress bar that a job works with.
 
     Scratch files have no name, so the system removes them however the process ends.
+    `progress(steps, description, total)` wraps an iterable as tqdm does. Only the command shows a bar.
     """
 
     def __init__(
@@ -44,109 +58,117 @@ class Workspace:
         memory: float | None = None,
         scratch: str | Path | None = None,
         threads: int | None = None,
-        progress: Callable[..., Iterable[Any]] = lambda steps, *_: steps,
-    ):
+        progress: Callable[..., Iterable[Any]] = _without_bar,
+    ) -> None:
         self.memory = int(memory or usable_memory())
         self.scratch = Path(scratch or tempfile.gettempdir())
         self.threads = Threads(threads or usable_cores(), self.memory)
-        self.spilled = False
-        # Set where a supervisor counts mapped pages as memory in use. See `release`.
-        self.releases_pages = False
-        self._mappings = weakref.WeakSet[mmap.mmap]()
-        # Wraps an iterable as tqdm does: `progress(steps, description, total)`. The command shows a bar.
         self.progress = progress
-        self._held = 0
-        # What was made smaller for lack of memory, and the budget that each would have needed.
+        # Whether anything has gone to a scratch file.
+        self.spilled = False
+        # Set this where a supervisor, such as Dask's, counts mapped pages as memory in use. See `release`.
+        self.releases_pages = False
+        # Each way in which the model was made smaller for lack of memory, and the budget that avoids it.
         self.shortfalls: dict[str, int] = {}
-        if (most := address_space.limit()) and most < address_space.LIBRARIES + OVERHEAD:
+        self._mappings = weakref.WeakSet[mmap.mmap]()
+        self._held_bytes = 0
+
+        address_limit = address_space.limit()
+        if address_limit and address_limit < address_space.LIBRARIES + OVERHEAD:
             raise address_space.exhausted()
         self.require(0, "the program and its libraries", "close other programs")
 
-    def watched(self, steps: Iterable[T], total: int, what: str, advice: str = "") -> Iterator[T]:
-        """As `progress`. If the steps will take long, the log says how long, and then how far they are."""
-        began, tenths = time.monotonic(), None
-        for done, step in enumerate(self.progress(steps, what, total), 1):
-            elapsed = time.monotonic() - began
-            if tenths is None and elapsed > _FIRST_SECONDS and elapsed * total / done > _LONG_SECONDS:
-                minutes = counted(math.ceil(elapsed * total / done / 60), "minute")
-                logger.warning("; ".join(filter(None, [f"{what} will take about {minutes}", advice])))
-                tenths = 0
-            if tenths is not None and tenths < (tenths := 10 * done // total) < 10:
-                logger.info(f"{what}: {tenths}0% done")
-            yield step
+    # Arrays
 
     def zeros(self, shape: int | tuple[int, ...], dtype: DTypeLike, *, hot: bool = False) -> Array:
         """A zeroed array, aligned to a cache line, and mapped from a scratch file if the budget is spent.
 
         A `hot` array is read at random, so it may use more of the budget before it goes to disk.
         """
-        n_bytes = math.prod(np.atleast_1d(shape).tolist()) * np.dtype(dtype).itemsize
+        n_elements = math.prod(np.atleast_1d(shape).tolist())
+        n_bytes = n_elements * np.dtype(dtype).itemsize
         if n_bytes > _SMALL:
-            self._make_room(n_bytes)
-        if n_bytes > _SMALL and not self.has_room(n_bytes, hot=hot):
-            require_disk(self.scratch, n_bytes, "the scratch files")
-            with self.scratch_errors(), self.scratch_file() as file:
-                # Claim the disk now: a mapped page that finds the disk full kills the process.
-                if hasattr(os, "posix_fallocate"):
-                    os.posix_fallocate(file.fileno(), 0, n_bytes)
-                else:
-                    file.truncate(n_bytes)
-                return self.mapped(file, dtype).reshape(shape)
-        raw = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
-        if n_bytes > _NEGLIGIBLE:
-            self.hold(n_bytes)
-            weakref.finalize(raw, self.hold, -n_bytes)
-        first = -raw.ctypes.data % _CACHE_LINE
-        return raw[first : first + n_bytes].view(dtype).reshape(shape)
+            self._trim_heap_for(n_bytes)
+            address_space.require(n_bytes)
+            if not self.has_room(n_bytes, hot=hot):
+                return self._zeros_on_disk(n_bytes, dtype).reshape(shape)
+        return self._zeros_in_memory(n_bytes, dtype).reshape(shape)
 
     def copy(self, source: Array, *, hot: bool = False) -> Array:
+        """A copy of `source`, in an array that `zeros` makes."""
         target = self.zeros(source.shape, source.dtype, hot=hot)
-        for rows in blocks(len(source), math.prod(source.shape[1:])):
+        row_size = math.prod(source.shape[1:])
+        for rows in blocks(len(source), row_size):
             target[rows] = source[rows]
         return target
 
+    def _zeros_in_memory(self, n_bytes: int, dtype: DTypeLike) -> Array:
+        unaligned = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
+        if n_bytes > _NEGLIGIBLE:
+            self.hold(n_bytes)
+            weakref.finalize(unaligned, self.hold, -n_bytes)
+        first = -unaligned.ctypes.data % _CACHE_LINE
+        return unaligned[first : first + n_bytes].view(dtype)
+
+    def _zeros_on_disk(self, n_bytes: int, dtype: DTypeLike) -> Array:
+        require_disk(self.scratch, n_bytes, "the scratch files")
+        with self.scratch_errors(), self.scratch_file() as file:
+            # Claim the disk now: a mapped page that finds the disk full kills the process.
+            if hasattr(os, "posix_fallocate"):
+                os.posix_fallocate(file.fileno(), 0, n_bytes)
+            else:
+                file.truncate(n_bytes)
+            return self.mapped(file, dtype)
+
+    def _trim_heap_for(self, n_bytes: int) -> None:
+        """Before a large array is made under a tight budget, have glibc give back the memory it has kept."""
+        is_large = n_bytes > 4 * _SMALL
+        if not (is_large and self.memory < _TIGHT_BUDGET):
+            return
+        if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            malloc_trim(0)
+
+    # The budget
+
+    def hold(self, n_bytes: int) -> None:
+        """Count memory as taken or, if `n_bytes` is negative, as given back."""
+        self._held_bytes += n_bytes
+
     def has_room(self, n_bytes: int, *, hot: bool = False) -> bool:
         """Whether `n_bytes` more fit in the budget, beside what is held now."""
-        return self._held + n_bytes <= (self.memory - OVERHEAD) * (_HOT_SHARE if hot else _BULK_SHARE)
+        share = _HOT_SHARE if hot else _BULK_SHARE
+        return self._held_bytes + n_bytes <= (self.memory - OVERHEAD) * share
+
+    def require(self, n_bytes: int, what: str, remedy: str) -> None:
+        """Refuse a job whose `n_bytes` must be in memory and cannot be. `what` names them, in the plural."""
+        needed = budget_for(n_bytes)
+        if needed > self.memory:
+            problem = f"{what} need {size_text(needed)} of memory, and {size_text(self.memory)} may be used"
+            raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
 
     def allows(self, n_bytes: int, otherwise: str) -> bool:
-        """Whether `n_bytes` would fit if nothing else were held. If not, `otherwise` becomes a shortfall."""
-        if (need := budget_for(n_bytes)) > self.memory:
-            self.shortfalls[otherwise] = max(need, self.shortfalls.get(otherwise, 0))
-        return need <= self.memory
+        """Whether `n_bytes` would fit if nothing else were held.
+
+        `otherwise` says what the model loses if they do not. It is then kept for `warn_of_shortfalls`.
+        """
+        needed = budget_for(n_bytes)
+        if needed <= self.memory:
+            return True
+        self.shortfalls[otherwise] = max(needed, self.shortfalls.get(otherwise, 0))
+        return False
 
     def warn_of_shortfalls(self) -> int | None:
         """Say what a lack of memory has cost since the last call, and return the budget that avoids it."""
-        shortfalls, self.shortfalls = self.shortfalls, {}
-        if need := max(shortfalls.values(), default=None):
-            cause = (
-                f"with {size_text(self.memory)} of memory the model is smaller: {', and '.join(shortfalls)}"
-            )
-            logger.warning(f"{cause}; the full one needs --memory {size_text(need)}")
-        return need
+        if not self.shortfalls:
+            return None
+        losses = ", and ".join(self.shortfalls)
+        needed = max(self.shortfalls.values())
+        self.shortfalls = {}
+        problem = f"with {size_text(self.memory)} of memory the model is smaller: {losses}"
+        logger.warning(f"{problem}; the full one needs --memory {size_text(needed)}")
+        return needed
 
-    def require(self, n_bytes: int, what: str, remedy: str) -> None:
-        """Refuse a job whose `n_bytes` must be in memory and cannot be."""
-        if (need := budget_for(n_bytes)) > self.memory:
-            problem = f"{what} need {size_text(need)} of memory, and {size_text(self.memory)} may be used"
-            raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
-
-    def mapped(self, file: IO[bytes], dtype: DTypeLike) -> Array:
-        mapping = mmap.mmap(file.fileno(), 0)
-        if self.releases_pages:
-            self._mappings.add(mapping)
-        return np.frombuffer(mapping, dtype)
-
-    def release(self) -> None:
-        """With `releases_pages`, take the scratch files out of the resident size. They stay cached."""
-        for mapping in list(self._mappings):
-            mapping.madvise(mmap.MADV_DONTNEED)
-
-    def releasing(self, parts: Iterable[T]) -> Iterator[T]:
-        """Yield `parts`, and `release` after the work on each."""
-        for part in parts:
-            yield part
-            self.release()
+    # Scratch files
 
     def scratch_file(self) -> IO[bytes]:
         self.spilled = True
@@ -154,6 +176,7 @@ class Workspace:
 
     @contextmanager
     def scratch_errors(self) -> Iterator[None]:
+        """Turn a failure to write a scratch file into a PlsaError that names the folder."""
         try:
             yield
         except OSError as error:
@@ -162,29 +185,56 @@ class Workspace:
             problem = f"{self.scratch}: cannot write scratch files ({error.strerror})"
             raise PlsaError(f"{problem}; free some space, or name another folder with --scratch") from error
 
-    def _make_room(self, n_bytes: int) -> None:
-        """Under a tight budget, first return to the system what glibc has kept of arrays that were freed."""
-        if (
-            self.memory < _TIGHT
-            and n_bytes > 4 * _SMALL
-            and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None))
-        ):
-            trim(0)
-        address_space.require(n_bytes)
+    def mapped(self, file: IO[bytes], dtype: DTypeLike) -> Array:
+        """The whole of a scratch file as a writable vector, which stays valid after the file is closed."""
+        mapping = mmap.mmap(file.fileno(), 0)
+        if self.releases_pages:
+            self._mappings.add(mapping)
+        return np.frombuffer(mapping, dtype)
 
-    def hold(self, n_bytes: int) -> None:
-        """Count memory as taken or, if negative, as given back."""
-        self._held += n_bytes
+    def release(self) -> None:
+        """If `releases_pages`, take the mapped files out of the resident size. They stay cached."""
+        for mapping in list(self._mappings):
+            mapping.madvise(mmap.MADV_DONTNEED)
+
+    def releasing(self, parts: Iterable[T]) -> Iterator[T]:
+        """Yield `parts`, and call `release` after the work on each."""
+        for part in parts:
+            yield part
+            self.release()
+
+    # Progress
+
+    def watched(self, steps: Iterable[T], total: int, what: str, advice: str = "") -> Iterator[T]:
+        """Yield the `total` steps of the job `what` through `progress`.
+
+        If they will take long, the log says how long, with any `advice`, and then reports each tenth.
+        """
+        start_time = time.monotonic()
+        is_long = False
+        tenths_reported = 0
+        for n_done, step in enumerate(self.progress(steps, what, total), 1):
+            elapsed = time.monotonic() - start_time
+            expected_seconds = elapsed * total / n_done
+            if not is_long and elapsed > _FIRST_SECONDS and expected_seconds > _LONG_SECONDS:
+                is_long = True
+                _warn_of_duration(what, expected_seconds, advice)
+            if is_long:
+                tenths = 10 * n_done // total
+                if tenths_reported < tenths < 10:
+                    logger.info(f"{what}: {10 * tenths}% done")
+                    tenths_reported = tenths
+            yield step
 
 
 class ArrayBuilder:
-    """Builds a vector whose length is not known in advance, in memory or in a scratch file."""
+    """Builds a vector whose length is not known in advance. It moves to disk if it outgrows the budget."""
 
     def __init__(self, workspace: Workspace, dtype: DTypeLike) -> None:
         self._workspace = workspace
         self._dtype = np.dtype(dtype)
         # The system grows a large bytearray without copying it.
-        self._bytes = bytearray()
+        self._in_memory = bytearray()
         self._file: IO[bytes] | None = None
         self._length = 0
 
@@ -194,36 +244,51 @@ class ArrayBuilder:
     def append(self, values: Array) -> None:
         data = np.ascontiguousarray(values, self._dtype).data
         self._length += len(values)
-        if not (is_small := self._length * self._dtype.itemsize <= _SMALL):
+        is_small = self._length * self._dtype.itemsize <= _SMALL
+        if not is_small:
             address_space.require(data.nbytes)
         if self._file is None and (is_small or self._workspace.has_room(data.nbytes)):
             self._workspace.hold(data.nbytes)
-            self._bytes += data
-            return
-        with self._workspace.scratch_errors():
-            self._file = self._file or self._workspace.scratch_file()
-            self._file.writelines([self._bytes, data])
-            self._file.flush()
-        self._workspace.hold(-len(self._bytes))
-        self._bytes.clear()
+            self._in_memory += data
+        else:
+            self._append_to_file(data)
 
     def finish(self) -> Array:
         """Return all that was appended, as one writable array. Nothing may be appended afterwards."""
         if self._file is not None:
             with self._file as file:
                 return self._workspace.mapped(file, self._dtype)
-        whole, self._bytes = np.frombuffer(self._bytes, self._dtype), bytearray()
-        weakref.finalize(whole, self._workspace.hold, -whole.nbytes)
-        return whole
+        vector = np.frombuffer(self._in_memory, self._dtype)
+        # The vector now owns the bytes, and the budget gets them back when it is freed.
+        self._in_memory = bytearray()
+        weakref.finalize(vector, self._workspace.hold, -vector.nbytes)
+        return vector
+
+    def _append_to_file(self, data: memoryview) -> None:
+        """Move whatever is still in memory to the scratch file, and write `data` after it."""
+        with self._workspace.scratch_errors():
+            if self._file is None:
+                self._file = self._workspace.scratch_file()
+            self._file.writelines([self._in_memory, data])
+            self._file.flush()
+        self._workspace.hold(-len(self._in_memory))
+        self._in_memory.clear()
 
 
 def budget_for(n_bytes: int) -> int:
-    """The least budget in which `n_bytes` can be in memory."""
+    """The least budget under which a hot array of `n_bytes` stays in memory."""
     return OVERHEAD + math.ceil(n_bytes / _HOT_SHARE)
 
 
 def require_disk(folder: Path, n_bytes: int, what: str) -> None:
-    free = shutil.disk_usage(folder).free
-    if n_bytes > free:
-        problem = f"{what} need {size_text(n_bytes)} of disk, and {size_text(free)} is free"
+    """Raise an error unless `folder` has room for `n_bytes`. `what` names them, in the plural."""
+    free_bytes = shutil.disk_usage(folder).free
+    if n_bytes > free_bytes:
+        problem = f"{what} need {size_text(n_bytes)} of disk, and {size_text(free_bytes)} is free"
         raise PlsaError(f"{folder}: {problem}; free some space, or choose another folder")
+
+
+def _warn_of_duration(what: str, seconds: float, advice: str) -> None:
+    minutes = counted(math.ceil(seconds / 60), "minute")
+    forecast = f"{what} will take about {minutes}"
+    logger.warning(f"{forecast}; {advice}" if advice else forecast)
