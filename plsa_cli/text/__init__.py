@@ -1,1 +1,1 @@
-"""Strings in, terms out. Nothing here imports numpy or polars, so that a query is tokenized quickly."""
+"""Strings in, terms out. Nothing here imports polars, so that a query is tokenized quickly."""

@@ -1,65 +1,89 @@
-"""Unicode text in one spelling: NFKC, lower case, and only letters, digits and their marks."""
+"""Folding Unicode text to one spelling: NFKC, lower case, and only letters, digits and their marks."""
 
 import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from typing import Any
+from typing import Literal
 
+# The ranges of Chinese characters, to stand within the brackets of a pattern.
 HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
+# One range that includes them all. It is several times quicker to search for.
+_HAN_OR_BETWEEN = "[\u3007-\U000323af]"
+
+# Any character but ASCII and the common Chinese ones, which folding would leave as they are.
+_FOLDABLE = "[^\0-\x7f\u4e00-\u9fff]"
+# Up to 200 of those. The first stands alone, since `re` skips ahead quickly only to a plain class.
+_FOLDABLE_RUN = _FOLDABLE + _FOLDABLE + "{0,199}"
 # NFKC would glue "tm" to the word before it, and make a space and an accent of what stands for an apostrophe.
-_FOLDING_BADLY = str.maketrans("™℠´", "  '")
-_MARKS_WINDOW = 1 << 9
-_BREAK = re.compile("[ ，。]")
+_BEFORE_FOLDING = str.maketrans({"™": " ", "℠": " ", "´": "'"})
+
+# Ordering a run of combining marks takes time as the square of its length, so this much is done at a time.
+_NORMALISING_WINDOW = 1 << 9
+_WINDOW_END = re.compile("[ ，。]")
+_ZERO_WIDTH_SPACE = "\u200b"
 
 
 def folded(text: str) -> str:
+    """`text` in NFKC and in lower case, with straight apostrophes."""
     return _normalised("NFKC", text).lower().replace("’", "'")
 
 
 def only_letters(text: str) -> str:
     """Fold what is not ASCII, and turn its punctuation into spaces. ASCII is left as it is."""
-    unusual = "[^\0-\x7f\u4e00-\u9fff]"
-    # `re` skips ahead quickly only to a pattern that starts with a plain class.
-    return _normalised("NFC", pattern(unusual + unusual + "{0,199}").sub(lambda run: _letters(run[0]), text))
+    text = pattern(_FOLDABLE_RUN).sub(lambda run: _letters_of_run(run[0]), text)
+    # An accent at the start of a run has yet to be joined to the ASCII letter before it.
+    return _normalised("NFC", text)
 
 
 def windows(text: str, size: int) -> Iterator[str]:
-    """`text` in parts of `size` to twice that, each ended by a space or a stop wherever there is one."""
+    """Cut `text` into parts of `size` to twice that, if possible after a space or Chinese punctuation."""
     start = 0
     while start < len(text):
-        found = _BREAK.search(text, start + size, start + 2 * size)
-        yield text[start : (start := found.end() if found else start + 2 * size)]
+        latest_end = start + 2 * size
+        separator = _WINDOW_END.search(text, start + size, latest_end)
+        end = separator.end() if separator else latest_end
+        yield text[start:end]
+        start = end
 
 
 def has_han(text: str) -> bool:
-    # The first pattern is several times quicker, and settles most Western text.
-    return bool(pattern("[\u3007-\U000323af]").search(text)) and pattern("[HAN]").search(text) is not None
+    """Whether `text` has a Chinese character. The first, quicker search settles most Western text."""
+    return bool(pattern(_HAN_OR_BETWEEN).search(text) and pattern("[HAN]").search(text))
 
 
 @cache
 def pattern(source: str) -> re.Pattern[str]:
-    """Compiled on first use: classes this wide take milliseconds, which an English query need not pay."""
+    """Compile a pattern on its first use. In `source`, the letters HAN stand for the ranges of `HAN`.
+
+    Classes this wide take milliseconds to compile, which an English query need not pay.
+    """
     return re.compile(source.replace("HAN", HAN))
 
 
-def _normalised(form: Any, text: str) -> str:
-    """In windows, since ordering a run of combining marks takes time as the square of its length."""
-    if len(text) <= _MARKS_WINDOW:
+def _normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
+    if len(text) <= _NORMALISING_WINDOW:
         return unicodedata.normalize(form, text)
-    return "".join([unicodedata.normalize(form, window) for window in windows(text, _MARKS_WINDOW)])
+    return "".join([unicodedata.normalize(form, window) for window in windows(text, _NORMALISING_WINDOW)])
 
 
 @lru_cache(maxsize=1 << 16)
-def _letters(run: str) -> str:
-    # Two spaces end a clause, as a comma and its space do.
-    return "".join(map(_letter, folded(run.translate(_FOLDING_BADLY)).replace(",", ", ").replace("。", ". ")))
+def _letters_of_run(run: str) -> str:
+    text = folded(run.translate(_BEFORE_FOLDING))
+    # A gap of two characters ends a clause. Chinese has no space after its comma and stop, so add one.
+    text = text.replace(",", ", ").replace("。", ". ")
+    return "".join(map(_letter_or_space, text))
 
 
 @lru_cache(maxsize=1 << 16)
-def _letter(character: str) -> str:
-    """Accents and vowel signs stay in their word, invisible characters vanish, and the rest end it."""
+def _letter_or_space(character: str) -> str:
+    """The character itself if it is part of a word, nothing if it is invisible, and otherwise a space."""
     category = unicodedata.category(character)
-    if (category == "Cf" and character != "\u200b") or "\ufe00" <= character <= "\ufe0f":
+    is_formatting = category == "Cf" and character != _ZERO_WIDTH_SPACE
+    is_variation_selector = "\ufe00" <= character <= "\ufe0f"
+    if is_formatting or is_variation_selector:
         return ""
-    return character if character.isalnum() or character == "'" or category in ("Mn", "Mc") else " "
+    is_accent_or_vowel_sign = category in ("Mn", "Mc")
+    if character.isalnum() or character == "'" or is_accent_or_vowel_sign:
+        return character
+    return " "

@@ -1,148 +1,180 @@
-"""Which languages a corpus is in, and each one's stop words, negations and stemmer."""
+"""Which languages a corpus is in, and each one's stop words, negations and stemmer.
+
+A language is known by its English name in lower case, such as "german".
+"""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 from plsa_cli.errors import UsageError, quoted
+from plsa_cli.text.language_tables import CODE_OF_LANGUAGE, LANGUAGE_OF_CODE, NEGATIONS
 
-# Each language's ISO code. It has a stemmer if Snowball has one of its name.
-_KNOWN = """
-afrikaans=af arabic=ar armenian=hy basque=eu bengali=bn bulgarian=bg catalan=ca chinese=zh croatian=hr
-czech=cs danish=da dutch=nl english=en esperanto=eo estonian=et finnish=fi french=fr galician=gl german=de
-greek=el hebrew=he hindi=hi hungarian=hu indonesian=id irish=ga italian=it japanese=ja korean=ko
-latvian=lv lithuanian=lt malay=ms nepali=ne norwegian=no persian=fa polish=pl portuguese=pt romanian=ro
-russian=ru serbian=sr sesotho=st slovak=sk slovenian=sl spanish=es swedish=sv tamil=ta thai=th turkish=tr
-ukrainian=uk urdu=ur vietnamese=vi yiddish=yi
-"""
-_CODES = dict(pair.split("=") for pair in _KNOWN.split())
-_NAMES = {code: name for name, code in _CODES.items()}
-_NAMES |= {"zh-hant": "chinese", "iw": "hebrew", "nn": "norwegian", "bs": "serbian", "ji": "yiddish"}
 # These are written with no spaces, and need the `languages` extra.
 UNSPACED = "japanese", "thai"
-_NEGATIONS = {
-    "english": "not no never cannot without can't cant don't dont doesn't doesnt didn't didnt isn't isnt "
-    "wasn't wasnt aren't weren't won't wouldn't couldn't shouldn't hasn't haven't hadn't ain't",
-    "chinese": "不 没 没有 不能 无法 不会 未",
-    "czech": "ne nikdy bez",
-    "danish": "ikke aldrig uden ingen",
-    "dutch": "niet geen nooit zonder",
-    "finnish": "ei eivät ilman",
-    "french": "pas jamais sans aucun aucune",
-    "german": "nicht nie kein keine keinen keinem keiner ohne",
-    "hungarian": "nem nincs",
-    "indonesian": "tidak bukan tanpa",
-    "italian": "non mai senza",
-    "norwegian": "ikke ikkje aldri uten ingen",
-    "polish": "nie nigdy bez",
-    "portuguese": "não nao nunca sem",
-    "romanian": "nu fără",
-    "russian": "не нет без никогда",
-    "spanish": "no nunca sin",
-    "swedish": "inte aldrig utan ingen",
-    "turkish": "değil yok",
-}
+
 # A language is the corpus's if this share of the documents are in it.
-_LEAST_SHARE = 0.04
+_LEAST_DOCUMENT_SHARE = 0.04
 # Short texts and lists of keywords mislead the detector. Real text has at least this share of stop words.
-_LEAST_STOP_WORDS = 0.05
-_LATIN = re.compile("[a-z]")
-_LISTS = Path(__file__).with_name("stopwords")
+_LEAST_STOP_WORD_SHARE = 0.05
+# That share is measured on this many of a language's texts.
+_TEXTS_CHECKED = 50
+# English titles and quotations turn up in every language, so these are always dropped.
+_UNIVERSAL_STOP_WORDS = frozenset({"the", "of"})
+_LATIN_LETTER = re.compile("[a-z]")
+_LISTS_FOLDER = Path(__file__).with_name("stopwords")
+_SERBIAN_CYRILLIC = str.maketrans("abvgdđežzijklmnoprstćufhcčš", "абвгдђежзијклмнопрстћуфхцчш")
 
 
 def named_languages(names: str) -> list[str]:
-    """The languages of --language: names or ISO codes, with commas between them."""
-    found = [_NAMES.get(name, name) for name in re.findall(r"[^\s,+]+", names.lower())]
-    if unknown := [name for name in found or [""] if name not in _CODES]:
-        raise UsageError(f"--language {quoted(unknown[0])} is not one of {', '.join(_CODES)}")
-    return list(dict.fromkeys(found))
+    """The distinct languages in the value of --language: names or ISO codes, with commas between them."""
+    # A value with no name in it is refused as the unknown language "".
+    names_or_codes = re.findall(r"[^\s,+]+", names.lower()) or [""]
+    languages = [LANGUAGE_OF_CODE.get(name, name) for name in names_or_codes]
+    for language in languages:
+        if language not in CODE_OF_LANGUAGE:
+            raise UsageError(f"--language {quoted(language)} is not one of {', '.join(CODE_OF_LANGUAGE)}")
+    return list(dict.fromkeys(languages))
 
 
 def count_languages(texts: Sequence[str]) -> Counter[str]:
-    """How many of `texts` are in each language. Those too short to tell are judged together."""
-    by_language: dict[str | None, list[str]] = {}
+    """How many of `texts` are in each language. If half or more are too short to tell, those are joined."""
+    texts_in: dict[str | None, list[str]] = defaultdict(list)
     for text in texts:
-        by_language.setdefault(_detected(text), []).append(text)
-    if (unknown := by_language.pop(None, [])) and len(unknown) >= len(texts) / 2:
-        by_language.setdefault(_detected(" ".join(unknown)), []).extend(unknown)
-    return Counter({name: len(own) for name, own in by_language.items() if name and _is_credible(name, own)})
+        texts_in[_detected_language(text)].append(text)
+    undetected = texts_in.pop(None, [])
+    if undetected and len(undetected) >= len(texts) / 2:
+        texts_in[_detected_language(" ".join(undetected))] += undetected
+
+    counts = Counter[str]()
+    for language, its_texts in texts_in.items():
+        if language and _is_credible(language, its_texts):
+            counts[language] = len(its_texts)
+    return counts
 
 
 def main_languages(counts: Counter[str]) -> list[str]:
-    """The commonest first. With no evidence, text is taken for English."""
-    ranked = sorted(counts, key=lambda name: (-counts[name], name))
-    return [name for name in ranked if counts[name] >= _LEAST_SHARE * counts.total()] or ["english"]
+    """The languages that have enough of the texts counted, the commonest first. English if there is none."""
+    ranked = sorted(counts, key=lambda language: (-counts[language], language))
+    fewest_texts = _LEAST_DOCUMENT_SHARE * counts.total()
+    return [language for language in ranked if counts[language] >= fewest_texts] or ["english"]
 
 
 def stemmer_for(languages: Sequence[str]) -> str:
-    """That of the first language that has one. Latin letters amid another script are taken for English."""
+    """The name of the Snowball stemmer for a corpus: that of its first language that has one, or "none"."""
     import Stemmer
 
-    stemmers = (name for name in languages if name in Stemmer.algorithms())
-    return next(stemmers, "none" if any(map(_is_latin, languages)) else "english")
+    for language in _with_stray_english(languages):
+        if language in Stemmer.algorithms():
+            return language
+    return "none"
 
 
 def stop_lists(languages: Sequence[str]) -> tuple[list[str], dict[str, list[str]] | None]:
-    """The words to drop everywhere and, if languages share an alphabet, those for each one's documents.
+    """The words to drop from every document, and those to drop only from the documents of each language.
 
-    "war" and "die" are stop words only in German.
+    The second is None unless several languages use the Latin alphabet, in which one's stop word can be
+    another's content: "war" and "die" are stop words only in German.
     """
-    latin = [name for name in languages if _is_latin(name)] or ["english"]
-    others = {word for name in (*languages, "chinese") if name not in latin for word in stop_words(name)}
-    # English titles and quotations turn up in every language.
-    others |= {"the", "of"}
-    if len(latin) == 1:
-        return sorted(others | stop_words(latin[0])), None
-    return sorted(others), {name: sorted(stop_words(name)) for name in latin}
+    latin_languages = [language for language in _with_stray_english(languages) if _is_latin(language)]
+    everywhere = set(_UNIVERSAL_STOP_WORDS)
+    for language in (*languages, "chinese"):
+        if language not in latin_languages:
+            everywhere |= stop_words(language)
+    if len(latin_languages) == 1:
+        return sorted(everywhere | stop_words(latin_languages[0])), None
+    return sorted(everywhere), {language: sorted(stop_words(language)) for language in latin_languages}
 
 
 def negations(languages: Sequence[str]) -> list[str]:
-    """The words that deny the one beside them."""
-    names = *languages, *(() if any(map(_is_latin, languages)) else ["english"])
-    return sorted({word for name in names for word in _NEGATIONS.get(name, "").split()})
+    """The words that deny the word beside them, in a corpus of these languages."""
+    return sorted({word for language in _with_stray_english(languages) for word in _negations_in(language)})
 
 
 @cache
 def stop_words(language: str) -> frozenset[str]:
     """Our own list for English and Chinese. For the others, that of stopwords-iso less its content words."""
-    if (own := _LISTS / f"{language}.txt").exists():
-        return frozenset(own.read_text("utf-8").split())
+    our_list = _LISTS_FOLDER / f"{language}.txt"
+    if our_list.exists():
+        return frozenset(our_list.read_text("utf-8").split())
+    if language == "serbian":
+        # Serbian has Croatian's function words, in two alphabets.
+        words = _iso_stop_words("hr", content_words=_content_words("sr"))
+        words |= {_in_cyrillic(word) for word in words}
+    else:
+        code = CODE_OF_LANGUAGE[language]
+        words = _iso_stop_words(code, content_words=_content_words(code))
+    words.update(_negations_in(language))
+    return frozenset(word for word in words if " " not in word)
+
+
+def _iso_stop_words(code: str, content_words: set[str]) -> set[str]:
     import stopwordsiso
 
     from plsa_cli.text.folding import folded
 
-    code, lines = _CODES[language], (_LISTS / "content.txt").read_text("utf-8").splitlines()
-    kept = {word for line in lines if line.startswith(f"{code} ") for word in line.split()[1:]}
-    words = {folded(word) for word in stopwordsiso.stopwords("hr" if code == "sr" else code) - kept}
-    if code == "sr":
-        # Serbian has Croatian's function words, in two alphabets.
-        cyrillic = str.maketrans("abvgdđežzijklmnoprstćufhcčš", "абвгдђежзијклмнопрстћуфхцчш")
-        words |= {word.replace("lj", "љ").replace("nj", "њ").translate(cyrillic) for word in words}
-    return frozenset(word for word in words | set(_NEGATIONS.get(language, "").split()) if " " not in word)
+    return {folded(word) for word in stopwordsiso.stopwords(code) - content_words}
 
 
-def _detected(text: str) -> str | None:
-    import pycld2
+def _content_words(code: str) -> set[str]:
+    """The words in a language's list in stopwords-iso that carry meaning, and so are not dropped."""
+    words: set[str] = set()
+    prefix = f"{code} "
+    for line in (_LISTS_FOLDER / "content.txt").read_text("utf-8").splitlines():
+        if line.startswith(prefix):
+            words.update(line.removeprefix(prefix).split())
+    return words
 
-    try:
-        is_reliable, _, ((_, code, *_), *_) = pycld2.detect(text, isPlainText=True)
-    except pycld2.error:
-        return None
-    return _NAMES.get(code.lower()) if is_reliable else None
+
+def _in_cyrillic(word: str) -> str:
+    return word.replace("lj", "љ").replace("nj", "њ").translate(_SERBIAN_CYRILLIC)
+
+
+def _negations_in(language: str) -> list[str]:
+    return NEGATIONS.get(language, "").split()
+
+
+def _with_stray_english(languages: Sequence[str]) -> Iterator[str]:
+    """`languages`, and then English if none is in Latin letters: such letters are then taken for English."""
+    yield from languages
+    if not any(map(_is_latin, languages)):
+        yield "english"
 
 
 def _is_latin(language: str) -> bool:
+    """Whether a language is written in Latin letters, as over a third of its stop words then are."""
     words = stop_words(language)
-    return 3 * sum(bool(_LATIN.search(word)) for word in words) > len(words)
+    return _count_latin(words) > len(words) / 3
+
+
+def _count_latin(words: Iterable[str]) -> int:
+    return sum(1 for word in words if _LATIN_LETTER.search(word))
+
+
+def _detected_language(text: str) -> str | None:
+    """None if the detector is not sure, or names a language that we do not know."""
+    import pycld2
+
+    try:
+        is_reliable, _n_bytes, guesses = pycld2.detect(text, isPlainText=True)
+    except pycld2.error:
+        return None
+    if not is_reliable:
+        return None
+    _name, code, _percent, _score = guesses[0]
+    return LANGUAGE_OF_CODE.get(code.lower())
 
 
 def _is_credible(language: str, texts: list[str]) -> bool:
-    words = re.findall(r"\w+", " ".join(texts[:50]).lower())
-    if language == "english" or 2 * sum(bool(_LATIN.search(word)) for word in words) < len(words):
+    """Whether the detector may be believed that `texts` are in `language`. It errs on Latin letters."""
+    words = re.findall(r"\w+", " ".join(texts[:_TEXTS_CHECKED]).lower())
+    if language == "english" or _count_latin(words) < len(words) / 2:
         return True
     if not _is_latin(language):
+        # With no spaces a whole clause counts as one word, so a few Latin ones can be the majority.
         return language in ("chinese", *UNSPACED)
-    own = stop_words(language) - stop_words("english")
-    return sum(len(word) > 1 and word in own for word in words) >= _LEAST_STOP_WORDS * len(words)
+    telling_words = stop_words(language) - stop_words("english")
+    n_telling = sum(len(word) > 1 and word in telling_words for word in words)
+    return n_telling >= _LEAST_STOP_WORD_SHARE * len(words)

@@ -1,184 +1,153 @@
 """From a sequence of tokens to terms: stop words go, phrases are joined, and negations add a term.
 
-One implementation serves a corpus of millions of tokens and a query of three.
+A term is what a model counts: a stem, a phrase, or one of those negated. Its key is the string that names it,
+such as "card", "credit_card" or "not card". The same code serves a corpus and a query of three tokens.
 """
 
-import re
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.runtime.arrays import Array, offsets_of, spans
+from plsa_cli.runtime.arrays import Array, spans
+from plsa_cli.text.negation import negated_positions
+from plsa_cli.text.phrase_trie import PhraseTrie
 from plsa_cli.text.tokenizer import Tokenizer
+from plsa_cli.text.tokens import Tokens, tokens_of
 
-# The key of a negated term is this and then the term's own. No token has a space.
+# The key of a negated term is this and then the term's own. No token has a space, so none is mistaken for it.
 NEGATED = "not "
-# A negation applies to the first word within this many tokens after it or, if its clause ends, before it.
-_REACH = 3
-# This many stop words show a document's language.
-_EVIDENCE = 2
-
-
-class Tokens(NamedTuple):
-    """Some texts. Text i is tokens offsets[i] to offsets[i + 1], each a number in a TermTable."""
-
-    numbers: Array
-    # Whether punctuation, or the start of a text, comes before the token.
-    starts_clause: Array
-    offsets: Array
-
-    @classmethod
-    def of(cls, numbers: Array, firsts: Array, ends: Array, offsets: Array) -> "Tokens":
-        """From each token's first and last byte. A mark and its space leave a gap of two."""
-        starts_clause = np.ones(len(numbers) + 1, bool)
-        starts_clause[1:-1] = firsts[1:] - ends[:-1] > 1
-        starts_clause[offsets] = True
-        return cls(numbers, starts_clause[:-1], offsets)
+_NO_TERM = -1
+# A text shows which language it is in if it has this many of that language's stop words.
+_FEWEST_TELLING_STOP_WORDS = 2
 
 
 class TermTable:
-    """What each of some distinct tokens is as a term.
+    """What each of some distinct `tokens` is as a term.
 
-    `keys` has the stems, and after them the phrases. Term t negated is the term len(keys) + t.
+    Terms are numbered by their place in `keys`, which has the stems and after them the phrases. Term t
+    negated is the term len(keys) + t. `spellings`, `stem_ids` and `is_word` have an entry for each token.
     """
 
     def __init__(self, tokenizer: Tokenizer, tokens: list[str]) -> None:
         reading = tokenizer.reading
         self.spellings = tokenizer.spellings(tokens)
-        stems = tokenizer.stems(words := tokenizer.plain_words(self.spellings))
-        self._ids = {stem: i for i, stem in enumerate(dict.fromkeys(stems))}
-        self.stem_ids = np.fromiter(map(self._ids.__getitem__, stems), np.int32, len(stems))
-        own_stops = tokenizer.stems(tokenizer.plain_words(reading.user_stop_list or []))
-        self.is_word = ~(_among(words, reading.stop_list) | _among(stems, ["", *own_stops]))
-        self._stop_in = np.array([_among(words, listed) for listed in (reading.stop_lists or {}).values()])
-        self._is_negation = _among(words, reading.negations)
+        words = tokenizer.plain_words(self.spellings)
+        stems = tokenizer.stems(words)
+        self._term_of_key = {stem: term for term, stem in enumerate(dict.fromkeys(stems))}
+        self.stem_ids = np.fromiter(map(self._term_of_key.__getitem__, stems), np.int32, len(stems))
+
+        # A user's stop word drops every word with its stem. Bare punctuation has the stem "".
+        dropped_stems = ["", *tokenizer.stems(tokenizer.plain_words(reading.user_stop_list or []))]
+        self.is_word = ~(_are_among(words, reading.stop_list) | _are_among(stems, dropped_stems))
+        # Languages x tokens: the stop words of only one language's texts. Empty unless a corpus mixes them.
+        stop_lists = (reading.stop_lists or {}).values()
+        self._is_stop_word_in = np.array([_are_among(words, stop_list) for stop_list in stop_lists])
+        self._is_negation = _are_among(words, reading.negations)
+
         # Each phrase's spelling, by its term.
         self.phrases: dict[int, str] = {}
-        self._trie: list[tuple[Array, Array]] = []
+        self._trie: PhraseTrie | None = None
 
     @property
     def keys(self) -> list[str]:
-        return list(self._ids)
+        return list(self._term_of_key)
 
     def is_content(self) -> Array:
-        """For each token, whether it is a word in every document."""
-        return self.is_word & ~self._stop_in.any(axis=0) if len(self._stop_in) else self.is_word
+        """For each distinct token, whether it is a word in the texts of every language."""
+        if not len(self._is_stop_word_in):
+            return self.is_word
+        return self.is_word & ~self._is_stop_word_in.any(axis=0)
 
     def add_phrases(self, phrases: Mapping[str, str]) -> None:
-        """Each is its stems, with spaces between them, and its spelling. Call this once."""
-        known = [stems for key in phrases if all(map(self._ids.__contains__, stems := key.split(" ")))]
-        paths = [[self._ids[stem] for stem in stems] for stems in known]
-        terms = [self._ids.setdefault("_".join(stems), len(self._ids)) for stems in known]
-        self.phrases = {term: phrases[" ".join(stems)] for term, stems in zip(terms, known, strict=True)}
-        # A level has its nodes' sorted keys, each made of the parent's place and a stem, and their terms.
-        nodes = [path[0] for path in paths]
-        for depth in range(1, max(map(len, paths), default=0)):
-            keys = {i: nodes[i] << 32 | path[depth] for i, path in enumerate(paths) if len(path) > depth}
-            places = {key: place for place, key in enumerate(sorted(set(keys.values())))}
-            level_terms = np.full(len(places), -1, np.int32)
-            for i, key in keys.items():
-                nodes[i] = places[key]
-                if len(paths[i]) == depth + 1:
-                    level_terms[nodes[i]] = terms[i]
-            self._trie.append((np.array(list(places)), level_terms))
-        self._starts_phrase, self._goes_on = np.zeros((2, len(self._ids)), bool)
-        self._starts_phrase[[path[0] for path in paths]] = self._goes_on[[path[1] for path in paths]] = True
+        """Make a term of each phrase whose stems all occur in the tokens. Call this once.
+
+        `phrases` maps the stems of a phrase, with spaces between them, to its spelling.
+        """
+        term_of_key = self._term_of_key
+        stems_of_phrases = (phrase.split(" ") for phrase in phrases)
+        possible = [stems for stems in stems_of_phrases if all(map(term_of_key.__contains__, stems))]
+        term_of_phrase = {}
+        for stems in possible:
+            term = term_of_key.setdefault("_".join(stems), len(term_of_key))
+            self.phrases[term] = phrases[" ".join(stems)]
+            stem_ids = tuple(term_of_key[stem] for stem in stems)
+            term_of_phrase[stem_ids] = term
+        if term_of_phrase:
+            self._trie = PhraseTrie(term_of_phrase, n_stems=len(term_of_key))
 
     def terms(self, tokens: Tokens, *, is_query: bool = False) -> tuple[Array, Array]:
-        """The position of each term's first token, in order, and the term."""
-        numbers = tokens.numbers
-        terms = np.where(self.is_word, self.stem_ids, -1).take(numbers)
-        if len(self._stop_in):
-            terms[self._stopped_by_language(tokens, is_query)] = -1
-        if self._trie:
-            firsts, lengths, found = self._phrases_in(tokens)
-            terms[spans(firsts, lengths)] = -1
-            terms[firsts] = found
-        places = np.flatnonzero(terms >= 0)
-        if not self._is_negation.any() or not len(negated := self._negated(tokens, terms)):
-            return places, terms.take(places)
-        at = places.searchsorted(negated)
-        terms = np.insert(terms.take(places), at, terms[negated] + len(self._ids))
-        return np.insert(places, at, negated), terms
+        """The terms of some texts, in order: the position of each one's first token, and its number.
+
+        A term that is negated comes twice at its position: first negated, and then as it is.
+        """
+        term_at = self._term_at_each_position(tokens, is_query)
+        positions = np.flatnonzero(term_at != _NO_TERM)
+        negated = self._negated_positions(tokens, term_at)
+        if not len(negated):
+            return positions, term_at.take(positions)
+        insert_before = positions.searchsorted(negated)
+        negated_terms = term_at[negated] + len(self._term_of_key)
+        terms = np.insert(term_at.take(positions), insert_before, negated_terms)
+        del term_at
+        return np.insert(positions, insert_before, negated), terms
+
+    def _term_at_each_position(self, tokens: Tokens, is_query: bool) -> Array:
+        """The term that starts at each token. It is _NO_TERM at a stop word, and within a phrase."""
+        term_at = np.where(self.is_word, self.stem_ids, _NO_TERM).take(tokens.numbers)
+        if len(self._is_stop_word_in):
+            term_at[self._stopped_by_language(tokens, is_query)] = _NO_TERM
+        if self._trie is not None:
+            matches = self._trie.find(tokens, self.stem_ids)
+            term_at[spans(matches.firsts, matches.lengths)] = _NO_TERM
+            term_at[matches.firsts] = matches.terms
+        return term_at
 
     def _stopped_by_language(self, tokens: Tokens, is_query: bool) -> Array:
-        """The positions of the stop words of each text's own language.
+        """The positions of the stop words of each text's own language: that of which it has the most.
 
-        A text that does not show its language loses those of all, unless it is a query.
+        A text that has too few to show its language loses them all, unless it is a query.
         """
-        places = np.flatnonzero(self._stop_in.any(axis=0).take(tokens.numbers))
-        texts = tokens.offsets.searchsorted(places, "right") - 1
-        stop_in = self._stop_in[:, tokens.numbers[places]]
-        hits = np.array([np.bincount(texts, own, len(tokens.offsets)) for own in stop_in])
-        is_shown, is_best = hits.max(axis=0)[texts] >= _EVIDENCE, (hits == hits.max(axis=0))[:, texts]
-        return places[np.where(is_shown, (stop_in & is_best).any(axis=0), not is_query)]
+        # The positions of the stop words of any language, and the text that each is in.
+        positions = np.flatnonzero(self._is_stop_word_in.any(axis=0).take(tokens.numbers))
+        texts = tokens.offsets.searchsorted(positions, "right") - 1
+        # Languages x those positions.
+        is_stop_word = self._is_stop_word_in[:, tokens.numbers[positions]]
+        # Languages x texts.
+        counts = np.array([np.bincount(texts, row, len(tokens.offsets)) for row in is_stop_word])
+        highest_counts = counts.max(axis=0)
+        is_language_of_text = counts == highest_counts
 
-    def _phrases_in(self, tokens: Tokens) -> tuple[Array, Array, Array]:
-        """The first position, the length and the term of each. The leftmost wins, and then the longest."""
-        stems = np.append(self.stem_ids.take(tokens.numbers), 0)
-        joins = np.append(~tokens.starts_clause, False)
-        firsts = np.flatnonzero(
-            self._starts_phrase.take(stems[:-1]) & self._goes_on.take(stems[1:]) & joins[1:]
-        )
-        lengths, terms = np.zeros(len(firsts), np.int64), np.zeros(len(firsts), np.int32)
-        alive, nodes = np.arange(len(firsts)), stems[firsts].astype(np.int64)
-        for depth, (keys, level_terms) in enumerate(self._trie, 1):
-            wanted = nodes << 32 | stems[firsts[alive] + depth]
-            nodes = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-            goes_on = (keys[nodes] == wanted) & joins[firsts[alive] + depth]
-            alive, nodes = alive[goes_on], nodes[goes_on]
-            ends = level_terms[nodes] >= 0
-            lengths[alive[ends]], terms[alive[ends]] = depth + 1, level_terms[nodes[ends]]
-        firsts, lengths, terms = firsts[lengths > 0], lengths[lengths > 0], terms[lengths > 0]
-        kept, end = np.ones(len(firsts), bool), 0
-        for i in np.flatnonzero(firsts[1:] < np.maximum.accumulate(firsts + lengths)[:-1]).tolist():
-            end = firsts[i] + lengths[i] if kept[i] else end
-            kept[i + 1] = firsts[i + 1] >= end
-        return firsts[kept], lengths[kept], terms[kept]
+        shows_language = highest_counts[texts] >= _FEWEST_TELLING_STOP_WORDS
+        is_stopped_there = (is_stop_word & is_language_of_text[:, texts]).any(axis=0)
+        return positions[np.where(shows_language, is_stopped_there, not is_query)]
 
-    def _negated(self, tokens: Tokens, terms: Array) -> Array:
-        """The positions of the terms that a negation applies to."""
-        is_negation = self._is_negation.take(tokens.numbers)
-        pending, found = np.flatnonzero(is_negation), []
-        for step in 1, -1:
-            places, ended = pending, []
-            for _ in range(_REACH):
-                border = places + (step > 0)
-                goes_on = (border < len(terms)) & ~tokens.starts_clause.take(border, mode="clip")
-                ended.append(pending[~goes_on])
-                pending, places = pending[goes_on], places[goes_on] + step
-                is_word = (terms[places] >= 0) & ~is_negation[places]
-                found.append(places[is_word])
-                pending, places = pending[~is_word], places[~is_word]
-            pending = np.concatenate(ended)
-        return np.unique(np.concatenate(found))
-
-
-def tokens_of(tokenizer: Tokenizer, *texts: str) -> tuple[list[str], Tokens]:
-    """The distinct tokens of a few texts, such as a query or a phrase, and the texts in their numbers."""
-    spaced = [tokenizer.spaced(text.encode(errors="replace").decode()).encode() for text in texts]
-    distinct: dict[bytes, int] = {}
-    tokens = re.finditer(b"[^ ]+", b" ".join(spaced).translate(tokenizer.translation))
-    columns = [(distinct.setdefault(token[0], len(distinct)), *token.span()) for token in tokens]
-    numbers, firsts, ends = np.array(columns, int).reshape(-1, 3).T
-    text_starts = offsets_of(np.array([len(text) + 1 for text in spaced], int))
-    offsets = firsts.searchsorted(text_starts)
-    return [token.decode() for token in distinct], Tokens.of(numbers, firsts, ends, offsets)
+    def _negated_positions(self, tokens: Tokens, term_at: Array) -> Array:
+        if not self._is_negation.any():
+            return np.zeros(0, np.int64)
+        return negated_positions(self._is_negation.take(tokens.numbers), term_at, tokens.starts_clause)
 
 
 def terms_of(tokenizer: Tokenizer, text: str, phrases: Mapping[str, str] = {}) -> list[tuple[str, str]]:
-    """The key and the spelling of each term of a query."""
-    distinct, tokens = tokens_of(tokenizer, text)
-    (table := TermTable(tokenizer, distinct)).add_phrases(phrases)
-    keys, found = table.keys, []
-    for place, term in zip(*table.terms(tokens, is_query=True), strict=True):
-        prefix, term = NEGATED * (int(term) // len(keys)), int(term) % len(keys)
-        found.append(
-            (prefix + keys[term], prefix + table.phrases.get(term, table.spellings[tokens.numbers[place]]))
-        )
-    return found
+    """The key and the spelling of each term of a query. `phrases` is as for `TermTable.add_phrases`."""
+    distinct_tokens, tokens = tokens_of(tokenizer, text)
+    table = TermTable(tokenizer, distinct_tokens)
+    table.add_phrases(phrases)
+    keys = table.keys
+    positions, terms = table.terms(tokens, is_query=True)
+
+    keys_and_spellings = []
+    for position, term in zip(positions.tolist(), terms.tolist(), strict=True):
+        prefix = ""
+        if term >= len(keys):
+            prefix = NEGATED
+            term -= len(keys)
+        token_spelling = table.spellings[tokens.numbers[position]]
+        spelling = table.phrases.get(term, token_spelling)
+        keys_and_spellings.append((prefix + keys[term], prefix + spelling))
+    return keys_and_spellings
 
 
-def _among(words: list[str], listed: Iterable[str] | None) -> Array:
-    return np.fromiter(map(set(listed or ()).__contains__, words), bool, len(words))
+def _are_among(words: list[str], listed: Iterable[str] | None) -> Array:
+    """A mask of the `words` that are `listed`."""
+    is_listed = set(listed or ()).__contains__
+    return np.fromiter(map(is_listed, words), bool, len(words))
