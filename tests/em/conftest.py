@@ -12,6 +12,7 @@ def large_corpus(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def large_model(large_corpus):
+    """The folder of a model of `large_corpus` that was trained in memory, in one process."""
     folder = large_corpus.with_name("model")
     plsa("train", large_corpus, 8, 20, "--snapshots", 1, "-m", folder)
     return folder
