@@ -1,7 +1,11 @@
-"""The main model as an `.npz` archive, written in blocks so that it may be larger than memory."""
+"""Exporting the main model as an `.npz` archive, which `np.load` reads.
 
+`np.savez` needs each array whole. This writes them in blocks, so the model may be larger than memory.
+"""
+
+import math
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import IO
 from zipfile import ZipFile
 
 import numpy as np
@@ -10,9 +14,17 @@ from plsa_cli.corpus.strings import Strings
 from plsa_cli.model import Model
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 
+# The strings that are decoded at a time, to find the longest.
+_MEASURED_STRINGS = 1 << 14
+
 
 def write_npz(model: Model, file: IO[bytes]) -> None:
-    main, corpus = model.main, model.corpus
+    """Write the main model's arrays, and the names of the documents and the words that its topics cover.
+
+    A matrix that the model holds as words x topics is exported as topics x words.
+    """
+    main = model.main
+    corpus = model.corpus
     with ZipFile(file, "w") as archive:
         _add_array(archive, "p_z_given_d", main.p_z_given_d)
         _add_array(archive, "p_w_given_z", main.p_w_given_z, transposed=True)
@@ -27,20 +39,33 @@ def write_npz(model: Model, file: IO[bytes]) -> None:
 
 
 def _add_array(archive: ZipFile, name: str, array: LazyArray, transposed: bool = False) -> None:
-    """The transpose of a matrix is the same bytes in Fortran order."""
+    parts = (array[rows] for rows in blocks(len(array), row_size=math.prod(array.shape[1:])))
+    # The transpose of a matrix is the same bytes in Fortran order.
     shape = array.shape[::-1] if transposed else array.shape
-    header = {"descr": array.dtype.str, "fortran_order": transposed, "shape": shape}
-    _add(archive, name, header, (array[rows] for rows in blocks(len(array), int(np.prod(array.shape[1:])))))
+    _add_npy(archive, name, parts, dtype=array.dtype.str, shape=shape, fortran_order=transposed)
 
 
-def _add_strings(archive: ZipFile, name: str, strings: Strings, n: int) -> None:
-    longest = max(max(map(len, strings.tolist(part.start, part.stop))) for part in blocks(n, size=1 << 14))
-    dtype = f"<U{max(longest, 1)}"
-    parts = (np.array(strings.tolist(part.start, part.stop), dtype) for part in blocks(n, longest))
-    _add(archive, name, {"descr": dtype, "fortran_order": False, "shape": (n,)}, parts)
+def _add_strings(archive: ZipFile, name: str, strings: Strings, n_strings: int) -> None:
+    """Add the first `n_strings`, as an array of numpy's fixed-width strings."""
+    width = 1
+    for block in blocks(n_strings, size=_MEASURED_STRINGS):
+        width = max(width, *map(len, strings.tolist(block.start, block.stop)))
+    dtype = f"<U{width}"
+    parts = (np.array(strings.tolist(block.start, block.stop), dtype) for block in blocks(n_strings, width))
+    _add_npy(archive, name, parts, dtype=dtype, shape=(n_strings,), fortran_order=False)
 
 
-def _add(archive: ZipFile, name: str, header: dict[str, Any], parts: Iterable[Array]) -> None:
-    with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
-        np.lib.format.write_array_header_1_0(entry, header)
-        entry.writelines(part.tobytes() for part in parts)
+def _add_npy(
+    archive: ZipFile,
+    name: str,
+    parts: Iterable[Array],
+    *,
+    dtype: str,
+    shape: tuple[int, ...],
+    fortran_order: bool,
+) -> None:
+    """Add the member `name`.npy, which is a header and then the bytes of `parts`."""
+    header = {"descr": dtype, "fortran_order": fortran_order, "shape": shape}
+    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+        np.lib.format.write_array_header_1_0(member, header)
+        member.writelines(part.tobytes() for part in parts)

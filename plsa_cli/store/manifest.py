@@ -1,45 +1,130 @@
-"""Generations (immutable folders) and the manifests that name them. To commit is to rename a manifest."""
+"""Storing and opening a model or a checkpoint by way of its manifest.
+
+The value itself lies in a generation, a folder that is never changed. A manifest is a small JSON file that
+names the current generation. To commit is to rename a new manifest into place, so a reader needs no lock.
+"""
 
 import json
-import os
 import time
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import xxhash
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.model import Checkpoint, Model, Provenance, Recipe
-from plsa_cli.runtime.arrays import LazyArray
+from plsa_cli.model import Checkpoint, Model, Recipe
 from plsa_cli.runtime.ledger import Readers
-from plsa_cli.runtime.writing import naming_write_errors, sync, write_atomically, write_durably
-from plsa_cli.store.arrays import BLOCK, CheckedArray, DamagedError, append_array, mapped
+from plsa_cli.runtime.writing import naming_write_errors, sync, write_atomically
+from plsa_cli.store.arrays import DamagedError
+from plsa_cli.store.generation import Generation, value_of_tree, write_generation
 from plsa_cli.store.names import read_naming
-from plsa_cli.store.schema import CHECKPOINT_TYPE, FORMAT_VERSION, MODEL_TYPE, RECIPE_TYPE, Type
+from plsa_cli.store.relocation import relocated_provenance
+from plsa_cli.store.schema import CHECKPOINT_TYPE, FORMAT_VERSION, MODEL_TYPE, RECIPE_TYPE
 
+# The folder, within a model folder, that holds the manifests and the generations.
 PRIVATE = ".plsa"
-# The two manifests, and what the generation of each holds.
-MODEL, CHECKPOINT = "manifest.json", "checkpoint.json"
-_TYPES = {MODEL: MODEL_TYPE, CHECKPOINT: CHECKPOINT_TYPE}
-_CONTENTS, _ARRAYS = "contents.json", "arrays.bin"
+# The file names of the two manifests, and what the generation of each holds.
+MODEL = "manifest.json"
+CHECKPOINT = "checkpoint.json"
+_STORED_TYPES = {MODEL: MODEL_TYPE, CHECKPOINT: CHECKPOINT_TYPE}
+
+# Every manifest has "format_version", the time it was "saved", its "generation", and the checksum of that
+# one's "contents". docs/formats.md lists the further keys of a model's and of a checkpoint's.
 Manifest = dict[str, Any]
+T = TypeVar("T")
 
 
 class NoModelError(PlsaError):
     """The folder holds no committed model."""
 
 
+def open_model(folder: Path, *, verify: bool = False) -> Model:
+    """The model in `folder`. Its arrays are verified as they are used or, with `verify`, all of them now."""
+    stored = read_stored(folder, MODEL, verify=verify)
+    if stored is None:
+        raise no_model(folder)
+    _, model = stored
+    return model
+
+
+def no_model(folder: Path) -> NoModelError:
+    """The error for a folder that has no model, with advice that suits it."""
+    if (folder / PRIVATE / CHECKPOINT).exists():
+        return NoModelError(f"{folder}: training has not finished here; wait, or run `plsa train --resume`")
+    return NoModelError(f"{folder}: there is no model here; run `plsa train`, or name a folder with --model")
+
+
+def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manifest, Any] | None:
+    """The manifest `name` and its Model or Checkpoint, or None if the folder has no such manifest.
+
+    Every array is mapped at once, so the result stays readable after a retrain has removed its files. Each is
+    verified as it is used or, with `verify`, now.
+    """
+
+    def read_value(generation: Generation) -> Model | Checkpoint:
+        readers = generation.readers()
+        value = generation.read(_STORED_TYPES[name], verify=verify)
+        if not isinstance(value, Model):
+            return value
+        # These three depend on where the model lies now.
+        return value._replace(
+            provenance=relocated_provenance(value.recipe, folder),
+            readers=readers,
+            naming=read_naming(folder),
+        )
+
+    return _read_latest(folder, name, read_value)
+
+
+def read_recipe(folder: Path) -> Recipe | None:
+    """How the folder's model was made, which can be read even if its arrays are damaged."""
+
+    def read_without_arrays(generation: Generation) -> Recipe:
+        recipe = value_of_tree(RECIPE_TYPE, generation.tree(), arrays={}, path=folder)
+        return recipe._replace(provenance=relocated_provenance(recipe, folder))
+
+    stored = _read_latest(folder, MODEL, read_without_arrays)
+    if stored is None:
+        return None
+    _, recipe = stored
+    return recipe
+
+
+def _read_latest(folder: Path, name: str, read: Callable[[Generation], T]) -> tuple[Manifest, T] | None:
+    """The manifest `name`, and what `read` makes of its generation.
+
+    A retrain may commit meanwhile, and remove that generation. Then the new one is read instead.
+    """
+    manifest = read_manifest(folder, name)
+    while manifest is not None:
+        generation = Generation(
+            folder=folder / PRIVATE / manifest["generation"],
+            format_version=manifest["format_version"],
+            contents_checksum=manifest["contents"],
+        )
+        try:
+            return manifest, read(generation)
+        except FileNotFoundError as error:
+            latest_manifest = read_manifest(folder, name)
+            if latest_manifest == manifest:
+                raise DamagedError(Path(error.filename), "the file is missing") from error
+            manifest = latest_manifest
+    return None
+
+
 def read_manifest(folder: Path, name: str = MODEL) -> Manifest | None:
-    """The manifest `name` of a model folder, or None if there is none."""
+    """The manifest `name` of a model folder, verified, or None if there is none."""
     path = folder / PRIVATE / name
     try:
         manifest = json.loads(path.read_bytes())
-        if (version := manifest["format_version"]) > FORMAT_VERSION:
-            found = f"format version {version}, and this plsa reads up to version {FORMAT_VERSION}"
-            raise PlsaError(f"{path}: the model has {found}; upgrade plsa, or use another model folder")
-        if manifest.pop("checksum") != _checksum(manifest):
+        # The version comes first, since a later format may have another kind of checksum.
+        version = manifest["format_version"]
+        if version > FORMAT_VERSION:
+            versions = f"format version {version}, and this plsa reads up to version {FORMAT_VERSION}"
+            raise PlsaError(f"{path}: the model has {versions}; upgrade plsa, or use another model folder")
+        stored_checksum = manifest.pop("checksum")
+        if stored_checksum != _checksum(manifest):
             raise DamagedError(path, "its checksum does not match")
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -51,161 +136,37 @@ def read_manifest(folder: Path, name: str = MODEL) -> Manifest | None:
     return manifest
 
 
-def base_of(manifest: Manifest | None) -> str | None:
-    """A string that identifies a committed model. A checkpoint is stale once its base is not the model's."""
-    return manifest["generation"] + manifest["contents"] if manifest else None
-
-
 def write_stored(
     folder: Path, name: str, value: Model | Checkpoint, manifest: Manifest, readers: Readers
 ) -> None:
-    """Write `value` as the generation that `manifest` names, then commit `manifest` as the file `name`."""
-    contents = _write_generation(folder / PRIVATE / manifest["generation"], name, value, readers)
-    saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
-    manifest = {"format_version": FORMAT_VERSION, "contents": contents, "saved": saved, **manifest}
-    with naming_write_errors(folder / PRIVATE):
-        sync(folder / PRIVATE)
-        with write_atomically(folder / PRIVATE / name, inherits=False) as file:
-            readers.restrict(file.fileno())
-            file.write(json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1).encode())
-        sync(folder / PRIVATE)
+    """Write `value` as the generation that `manifest` names, then commit `manifest` as the file `name`.
 
-
-def _write_generation(generation: Path, name: str, value: Model | Checkpoint, readers: Readers) -> str:
-    """Write `value` into the new folder `generation`, for the manifest `name`, and return its checksum."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    entries, names, syncs = dict[str, Any](), dict[int, str](), []
-    with naming_write_errors(generation), ThreadPoolExecutor(1) as syncer:
-        generation.mkdir()
-        readers.restrict(generation)
-        with write_durably(generation / _ARRAYS) as file:
-            readers.restrict(file.fileno())
-
-            def put(name: str, array: LazyArray) -> str:
-                # An array that several records share is written once.
-                if names.setdefault(id(array), name) == name:
-                    entries[name] = append_array(file, array)
-                    # The disk takes a large array while the next is written.
-                    if entries[name]["size"] > 4 * BLOCK:
-                        syncs.append(syncer.submit(sync, generation / _ARRAYS))
-                return names[id(array)]
-
-            tree, size = _TYPES[name].write(value, name.partition(".")[0], put), file.tell()
-            for pending in syncs:
-                pending.result()
-        contents = json.dumps({"tree": tree, "arrays": entries, "size": size}).encode()
-        with write_durably(generation / _CONTENTS) as file:
-            readers.restrict(file.fileno())
-            file.write(contents)
-        sync(generation)
-    return xxhash.xxh3_64_hexdigest(contents)
-
-
-def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manifest, Any] | None:
-    """The manifest `name` and its Model or Checkpoint, or None. Arrays are verified lazily, or `verify` now.
-
-    It takes no lock: if a retrain commits meanwhile, it reads that one. Every array is mapped at once, so
-    the result stays readable after a retrain has removed its files.
+    This adds the keys "format_version", "contents", "saved" and "checksum". Only `readers` get access.
     """
-    return _read_latest(folder, name, partial(_read_generation, stored_type=_TYPES[name], verify=verify))
+    private = folder / PRIVATE
+    contents_checksum = write_generation(
+        private / manifest["generation"], _STORED_TYPES[name], value, Path(name).stem, readers
+    )
+    saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
+    manifest = {"format_version": FORMAT_VERSION, "contents": contents_checksum, "saved": saved, **manifest}
+    text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=1)
+    with naming_write_errors(private):
+        # The generation's name must be on the disk before a manifest that refers to it is.
+        sync(private)
+        with write_atomically(private / name, inherits=False) as file:
+            readers.restrict(file.fileno())
+            file.write(text.encode())
+        sync(private)
 
 
-def read_recipe(folder: Path) -> Recipe | None:
-    """How the folder's model was made, which can be read even if its arrays are damaged."""
+def base_of(manifest: Manifest | None) -> str | None:
+    """A string that identifies the model of `manifest`, or None if there is no model.
 
-    def read(folder: Path, manifest: Manifest) -> Recipe:
-        recipe = _typed(RECIPE_TYPE, _contents(folder, manifest)["tree"], {}, folder)
-        return recipe._replace(provenance=_relocated(recipe, folder))
-
-    found = _read_latest(folder, MODEL, read)
-    return found[1] if found else None
-
-
-def open_model(folder: Path, *, verify: bool = False) -> Model:
-    if (found := read_stored(folder, MODEL, verify=verify)) is None:
-        raise no_model(folder)
-    return found[1]
-
-
-def no_model(folder: Path) -> NoModelError:
-    if (folder / PRIVATE / CHECKPOINT).exists():
-        return NoModelError(f"{folder}: training has not finished here; wait, or run `plsa train --resume`")
-    return NoModelError(f"{folder}: there is no model here; run `plsa train`, or name a folder with --model")
-
-
-def _read_latest(
-    folder: Path, name: str, read: Callable[[Path, Manifest], Any]
-) -> tuple[Manifest, Any] | None:
-    manifest = read_manifest(folder, name)
-    while manifest is not None:
-        try:
-            return manifest, read(folder, manifest)
-        except FileNotFoundError as error:
-            manifest, stale = read_manifest(folder, name), manifest
-            if manifest == stale:
-                raise DamagedError(Path(error.filename), "the file is missing") from error
-    return None
-
-
-def _contents(folder: Path, manifest: Manifest) -> dict[str, Any]:
-    data = (path := folder / PRIVATE / manifest["generation"] / _CONTENTS).read_bytes()
-    if xxhash.xxh3_64_hexdigest(data) != manifest["contents"]:
-        raise DamagedError(path, "its checksum does not match")
-    contents = json.loads(data)
-    if manifest["format_version"] == 1:
-        from plsa_cli.store.version_1 import migrated
-
-        contents["tree"] = migrated(contents["tree"])
-    return contents
-
-
-def _read_generation(folder: Path, manifest: Manifest, stored_type: Type, verify: bool) -> Any:
-    generation, contents = folder / PRIVATE / manifest["generation"], _contents(folder, manifest)
-    arrays, readers = dict[str, Any](), Readers.of(generation / _CONTENTS)
-    if manifest["format_version"] == 1:
-        for name, entry in contents["files"].items():
-            file = mapped(generation / name, entry["size"])
-            arrays[name] = CheckedArray(generation / name, file, entry | {"offset": 0})
-    else:
-        file = mapped(path := generation / _ARRAYS, contents["size"])
-        arrays = {name: CheckedArray(path, file, entry) for name, entry in contents["arrays"].items()}
-    if verify:
-        arrays = {name: array.verified() for name, array in arrays.items()}
-    if manifest["format_version"] == 1:
-        from plsa_cli.store.version_1 import without_reversals
-
-        without_reversals(contents["tree"], arrays)
-    value = _typed(stored_type, contents["tree"], arrays, generation / _CONTENTS)
-    if isinstance(value, Model):
-        return value._replace(
-            provenance=_relocated(value.recipe, folder), readers=readers, naming=read_naming(folder)
-        )
-    return value
-
-
-def _typed(stored_type: Type, tree: Any, arrays: dict[str, Any], place: Path) -> Any:
-    try:
-        return stored_type.read(tree, arrays)
-    except (KeyError, TypeError, ValueError) as error:
-        raise DamagedError(place, f"it does not fit the format: {error!r}") from error
-
-
-def _relocated(recipe: Recipe, folder: Path) -> Provenance:
-    """The provenance, with the directory in which its relative paths are found now that it is in `folder`."""
-    source = recipe.provenance
-    paths = [source.corpus, recipe.reading.item_labels]
-    if not (
-        probe := next((path for path in paths if path and path != "-" and not os.path.isabs(path)), None)
-    ):
-        return source
-    # Format 1 recorded no directory. It was probably the one around the model, or else the present one.
-    places = folder / (source.directory_from_model or ".."), source.directory or "."
-    found = list(dict.fromkeys(os.path.realpath(p) for p in places if os.path.exists(os.path.join(p, probe))))
-    if not found:
-        return source
-    # Of two, the one that came along with a copied model is meant by someone who works in it.
-    return source._replace(directory=found[0] if len(found) == 1 or found[0] == os.getcwd() else None)
+    A checkpoint records this as its "base", and is stale once the folder's model has another.
+    """
+    if manifest is None:
+        return None
+    return manifest["generation"] + manifest["contents"]
 
 
 def _checksum(manifest: Manifest) -> str:

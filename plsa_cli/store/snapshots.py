@@ -1,4 +1,8 @@
-"""The Java program's snapshot files: writing ours, and reading a `doc_topic` file of either program."""
+"""The Java program's snapshot files: writing ours, and reading a `doc_topic` file of either program.
+
+Snapshot N is two text files. `doc_topic.N` has a line for each document: its name and its p(z|d), separated
+by tabs. `topic_word.N` has a line for each topic: its likeliest words, each as `word:p` and a tab.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,9 @@ import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from itertools import compress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
@@ -15,7 +21,8 @@ from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
-from plsa_cli.native.loader import kernels
+from plsa_cli.native import layouts
+from plsa_cli.native.calls.spelling import format_rows
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_rows
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk, read_chunks
@@ -25,28 +32,43 @@ if TYPE_CHECKING:
     from plsa_cli.runtime.machine import Threads
     from plsa_cli.runtime.workspace import Workspace
 
-WORDS_PER_TOPIC = 100
-BYTES_PER_NUMBER = 14
-_KINDS = "topic_word", "doc_topic"
+# As many as the Java program writes.
+_WORDS_PER_TOPIC = 100
+# The room that a probability takes in a snapshot, with its tab.
+BYTES_PER_NUMBER = layouts.BYTES_PER_NUMBER
 # Larger matrices are written before EM goes on, since a copy would cost much memory and save little time.
-_MOST_COPIED = 64 << 20
-# numpy reads short numbers quickly. For a lot of Java's 17 digits, importing polars is quicker.
-_LONG_NUMBER, _LONG_CHUNK = 16, 1 << 20
+_MOST_COPIED_BYTES = 64 << 20
+# The probabilities that a thread formats at a time, which make about a megabyte of text.
+_FORMATTED_NUMBERS = 1 << 16
+# The bytes that are read at a time to copy a file.
+_READ_BYTES = 1 << 20
+
+# numpy reads short numbers quickly. For many of Java's 17 digits, even importing polars is quicker. So polars
+# gets a chunk whose numbers take over this many characters each, if the chunk has over this many.
+_LONG_NUMBER = 16
+_LONG_CHUNK = 1 << 20
+# NaN, or a number that is not negative and is far from overflowing float32.
+_PROBABILITY = re.compile(r" *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", re.IGNORECASE)
 
 
 class SnapshotWriter:
-    """Writes snapshots into a private folder, on a thread of its own, until the model is committed.
+    """Writes snapshots into `folder`, which is private until the model is committed, while EM goes on.
 
-    After `wait`, `files` has the checksum of each, in the order written. Leaving a `with` block waits for
-    that thread, so that the folder can then be removed.
+    After `wait`, `files` has the checksum of each file by its name, in the order written. Leaving a `with`
+    block waits for the writer's threads, so that the folder can then be removed.
     """
 
     def __init__(self, folder: Path, files: dict[str, str], workspace: Workspace) -> None:
-        self.folder, self.files, self._workspace = folder, files, workspace
+        """`files` has the checksums of the files that a resumed run has written already, and is added to."""
+        self.folder = folder
+        self.files = files
+        self._workspace = workspace
         # One thread writes, and the other waits for the disk.
-        self._writer, self._syncer = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._writing: list[Future[None]] = []
-        self._syncing: list[Future[None]] = []
+        self._writer = ThreadPoolExecutor(1)
+        self._syncer = ThreadPoolExecutor(1)
+        self._pending_writes: list[Future[None]] = []
+        self._pending_syncs: list[Future[None]] = []
+        # The copies of p(z|d) and p(w|z) that the writing thread reads. Every snapshot uses the same two.
         self._copies: list[Array] = []
         with naming_write_errors(folder):
             folder.mkdir(exist_ok=True)
@@ -60,111 +82,143 @@ class SnapshotWriter:
 
     def add(self, number: int, corpus: Corpus, p_z_given_d: LazyArray, p_w_given_z: LazyArray) -> None:
         """Write snapshot `number`. The caller may change the matrices as soon as this returns."""
-        self._finish(self._writing)
+        self._wait_for(self._pending_writes)
         matrices = [p_z_given_d[:], p_w_given_z[:]]
-        n_bytes = sum(matrix.nbytes for matrix in matrices)
-        if not self._copies and n_bytes <= _MOST_COPIED and self._workspace.has_room(n_bytes):
-            self._copies = [self._workspace.zeros(matrix.shape, matrix.dtype) for matrix in matrices]
-        if not self._copies:
+        if self._copy_if_cheap(matrices):
+            task = self._writer.submit(self._write_snapshot, number, corpus, *self._copies)
+            self._pending_writes.append(task)
+        else:
             self._write_snapshot(number, corpus, *matrices)
-            return
-        for copy, matrix in zip(self._copies, matrices, strict=True):
-            copy[:] = matrix
-        self._writing.append(self._writer.submit(self._write_snapshot, number, corpus, *self._copies))
 
     def repeat(self, number: int, as_number: int) -> None:
         """Write snapshot `number` again under another number."""
-        self._finish(self._writing)
-        for kind in _KINDS:
+        self._wait_for(self._pending_writes)
+        for kind in ("topic_word", "doc_topic"):
             with open(self.folder / f"{kind}.{number}", "rb") as original:
-                self._write(f"{kind}.{as_number}", iter(partial(original.read, 1 << 20), b""))
+                parts = iter(partial(original.read, _READ_BYTES), b"")
+                self._write_file(f"{kind}.{as_number}", parts)
 
     def wait(self) -> None:
         """Return once every file is on the disk."""
-        self._finish(self._writing)
-        self._finish(self._syncing)
+        self._wait_for(self._pending_writes)
+        self._wait_for(self._pending_syncs)
 
-    def _finish(self, tasks: list[Future[None]]) -> None:
+    def _wait_for(self, tasks: list[Future[None]]) -> None:
+        """Empty the list `tasks`, waiting for each, and raise the error of any that failed."""
         with naming_write_errors(self.folder):
             while tasks:
                 tasks.pop().result()
 
-    def _write_snapshot(self, number: int, corpus: Corpus, p_z_given_d: Array, p_w_given_z: Array) -> None:
-        self._write(f"topic_word.{number}", topic_word_text(corpus.words, p_w_given_z))
-        threads = self._workspace.threads
-        self._write(f"doc_topic.{number}", doc_topic_text(corpus.documents, p_z_given_d, threads))
+    def _copy_if_cheap(self, matrices: list[Array]) -> bool:
+        """Copy `matrices` into `_copies`, unless that would take too much memory. Returns whether it did."""
+        if not self._copies:
+            n_bytes = sum(matrix.nbytes for matrix in matrices)
+            if n_bytes > _MOST_COPIED_BYTES or not self._workspace.has_room(n_bytes):
+                return False
+            self._copies = [self._workspace.zeros(matrix.shape, matrix.dtype) for matrix in matrices]
+        for copy, matrix in zip(self._copies, matrices, strict=True):
+            copy[:] = matrix
+        return True
 
-    def _write(self, name: str, parts: Iterable[bytes | memoryview]) -> None:
-        digest = xxhash.xxh3_64()
-        with naming_write_errors(self.folder / name), open(self.folder / name, "wb") as file:
+    def _write_snapshot(self, number: int, corpus: Corpus, p_z_given_d: Array, p_w_given_z: Array) -> None:
+        threads = self._workspace.threads
+        self._write_file(f"topic_word.{number}", topic_word_text(corpus.words, p_w_given_z))
+        self._write_file(f"doc_topic.{number}", doc_topic_text(corpus.documents, p_z_given_d, threads))
+
+    def _write_file(self, name: str, parts: Iterable[bytes | memoryview]) -> None:
+        """Write a file and record its checksum, and leave it to the other thread to sync."""
+        path = self.folder / name
+        checksum = xxhash.xxh3_64()
+        with naming_write_errors(path), open(path, "wb") as file:
             for part in parts:
-                digest.update(part)
+                checksum.update(part)
                 file.write(part)
-        self.files[name] = digest.hexdigest()
-        self._syncing.append(self._syncer.submit(sync, self.folder / name, self.folder))
+        self.files[name] = checksum.hexdigest()
+        self._pending_syncs.append(self._syncer.submit(sync, path, self.folder))
 
 
 def doc_topic_text(names: Strings, p_z_given_d: LazyArray, threads: Threads) -> Iterator[memoryview]:
-    """`name<TAB>p<TAB>p...` lines, a block of rows at a time."""
+    """A line `name<TAB>p<TAB>p...` for each document, a block of lines at a time."""
+    n_documents, n_topics = p_z_given_d.shape
 
-    def lines(rows: slice) -> memoryview:
-        return _formatted(names.part(rows.start, rows.stop), p_z_given_d[rows]).data
+    def lines_of(rows: slice) -> memoryview:
+        return _lines(names.part(rows.start, rows.stop), p_z_given_d[rows]).data
 
-    return threads.map(lines, blocks(len(p_z_given_d), p_z_given_d.shape[1], 1 << 16))
+    return threads.map(lines_of, blocks(n_documents, row_size=n_topics, size=_FORMATTED_NUMBERS))
 
 
 def topic_word_text(words: Strings, p_w_given_z: LazyArray) -> Iterator[bytes]:
-    """A line for each topic: its top words as `word:p<TAB>`."""
-    ids = top_rows(p_w_given_z, WORDS_PER_TOPIC)
-    values = p_w_given_z[ids, np.arange(len(ids))[:, None]]
-    names = Strings.from_lines(words.bytes_of(ids.ravel()))
-    entries = _formatted(names, values.reshape(-1, 1)).tobytes().replace(b"\t", b":").split(b"\n")
-    for topic in blocks(ids.size, size=ids.shape[1]):
-        yield b"\t".join(entries[topic]) + b"\t\n"
+    """A line for each topic: its likeliest words, each as `word:p<TAB>`. The matrix is words x topics."""
+    word_ids = top_rows(p_w_given_z, _WORDS_PER_TOPIC)
+    n_topics, n_shown = word_ids.shape
+    probabilities = p_w_given_z[word_ids, np.arange(n_topics)[:, None]]
+    shown_words = Strings.from_lines(words.bytes_of(word_ids.ravel()))
+    # Each word is first formatted as a line of its own, `word<TAB>p`.
+    word_lines = _lines(shown_words, probabilities.reshape(-1, 1)).tobytes()
+    entries = word_lines.replace(b"\t", b":").split(b"\n")
+    for topic in range(n_topics):
+        yield b"\t".join(entries[topic * n_shown : (topic + 1) * n_shown]) + b"\t\n"
 
 
-def _formatted(names: Strings, values: Array) -> Array:
-    values = np.ascontiguousarray(values, np.float32)
-    text = np.empty(len(names.utf8) + values.size * BYTES_PER_NUMBER, np.uint8)
-    spelled = np.empty((3, values.size), np.int32)
-    kernels().spell_numbers(values, values.size, *spelled)
-    end = kernels().format_rows(names.utf8, names.offsets, *spelled, *values.shape, text)
-    return text[:end]
+def _lines(names: Strings, probabilities: Array) -> Array:
+    """The bytes of a line for each name, which has the name and its row of `probabilities`, between tabs."""
+    return format_rows(names_utf8=names.utf8[:], name_offsets=names.offsets[:], values=probabilities)
+
+
+class _Rows(NamedTuple):
+    """Lines of a `doc_topic` file: each one's name, and its numbers as a row of a matrix."""
+
+    names: list[str]
+    p_z_given_d: Array
 
 
 def latest_doc_topic(folder: Path) -> Path | None:
     """The folder's `doc_topic.N` that was modified last or, of several such, the highest-numbered."""
-    found = [path for path in folder.glob("doc_topic.*") if re.fullmatch(r"\.[0-9]+", path.suffix)]
-    return max(found, key=lambda path: (path.stat().st_mtime_ns, int(path.suffix[1:])), default=None)
+
+    def recency(path: Path) -> tuple[int, int]:
+        return path.stat().st_mtime_ns, int(path.suffix.removeprefix("."))
+
+    paths = [path for path in folder.glob("doc_topic.*") if re.fullmatch(r"\.[0-9]+", path.suffix)]
+    return max(paths, key=recency, default=None)
 
 
 def read_doc_topic(path: Path, encoding: str | None = None) -> tuple[Strings, Array]:
     """The names, and p(z|d) as documents x topics. The Java program's rows of NaN are left out."""
     names: list[str] = []
-    parts: list[Array] = []
+    matrices: list[Array] = []
+    n_topics = None
     for chunk in read_chunks(path, encoding):
-        if first_line := re.search(r"\S.*", chunk.text):
-            numbers = _name_and_numbers(first_line[0])[1]
-            width = parts[0].shape[1] if parts else numbers.count("\t") + 1
-            is_long = len(numbers) > _LONG_NUMBER * width and len(chunk.text) > _LONG_CHUNK
-            found = (_by_polars(chunk, width) if is_long else None) or _by_numpy(chunk)
-            if not found or found[1].shape[1] != width or np.isinf(found[1]).any() or (found[1] < 0).any():
-                raise _first_error(width, path, chunk)
-            names += found[0]
-            parts.append(found[1])
+        first_line = re.search(r"\S.*", chunk.text)
+        if first_line is None:
+            continue
+        _, first_numbers = _name_and_numbers(first_line[0])
+        if n_topics is None:
+            n_topics = first_numbers.count("\t") + 1
+        has_long_numbers = len(first_numbers) > _LONG_NUMBER * n_topics
+        rows = _parse_chunk(chunk, n_topics, has_long_numbers)
+        if rows is None:
+            raise _first_error(path, chunk, n_topics)
+        names += rows.names
+        matrices.append(rows.p_z_given_d)
     if not names:
         raise PlsaError(f"{path}: the file is empty; name a doc_topic file")
-    vectors = np.concatenate(parts)
-    if (empty := np.isnan(vectors).any(axis=1)).any():
-        skipped = [name for name, is_empty in zip(names, empty, strict=True) if is_empty]
-        if empty.all():
-            raise PlsaError(f"{path}: every row is NaN; train again with `plsa train`")
-        logger.warning(f"{path}: skipped {counted(len(skipped), 'row')} of NaN: {listed(skipped)}")
-        names, vectors = [names[i] for i in np.flatnonzero(~empty)], vectors[~empty]
-    return Strings.of(names), vectors
+    rows = _without_nan_rows(_Rows(names, np.concatenate(matrices)), path)
+    return Strings.of(rows.names), rows.p_z_given_d
+
+
+def _without_nan_rows(rows: _Rows, path: Path) -> _Rows:
+    has_nan = np.asarray(np.isnan(rows.p_z_given_d).any(axis=1))
+    if not has_nan.any():
+        return rows
+    if has_nan.all():
+        raise PlsaError(f"{path}: every row is NaN; train again with `plsa train`")
+    skipped = list(compress(rows.names, has_nan))
+    logger.warning(f"{path}: skipped {counted(len(skipped), 'row')} of NaN: {listed(skipped)}")
+    return _Rows(list(compress(rows.names, ~has_nan)), rows.p_z_given_d[~has_nan])
 
 
 def _name_and_numbers(line: str) -> tuple[str, str]:
+    """A line's name, and its numbers with tabs between them. A line that has no tab is split at spaces."""
     name, tab, numbers = line.rstrip().partition("\t")
     if tab:
         return name, numbers
@@ -172,43 +226,65 @@ def _name_and_numbers(line: str) -> tuple[str, str]:
     return name, "\t".join(fields)
 
 
-def _by_numpy(chunk: Chunk) -> tuple[list[str], Array] | None:
-    rows = (_name_and_numbers(line) for line in chunk.text.split("\n") if line and not line.isspace())
-    names, numbers = zip(*rows, strict=True)
+def _parse_chunk(chunk: Chunk, n_topics: int, has_long_numbers: bool) -> _Rows | None:
+    """None unless each line that is not blank has a name and `n_topics` probabilities."""
+    rows = None
+    if has_long_numbers and len(chunk.text) > _LONG_CHUNK:
+        rows = _parse_with_polars(chunk, n_topics)
+    if rows is None:
+        rows = _parse_with_numpy(chunk)
+    if rows is None:
+        return None
+    matrix = rows.p_z_given_d
+    if matrix.shape[1] != n_topics or np.isinf(matrix).any() or (matrix < 0).any():
+        return None
+    return rows
+
+
+def _parse_with_numpy(chunk: Chunk) -> _Rows | None:
+    """None unless each line that is not blank has a name and as many numbers as the others."""
+    lines = (line for line in chunk.text.split("\n") if line and not line.isspace())
+    names, numbers = zip(*map(_name_and_numbers, lines), strict=True)
     if not all(numbers):
         return None
     try:
         matrix = np.loadtxt(numbers, np.float32, delimiter="\t", comments=None, ndmin=2)
     except ValueError:
         return None
-    return list(map(plain, names)), matrix
+    return _Rows(list(map(plain, names)), matrix)
 
 
-def _by_polars(chunk: Chunk, width: int) -> tuple[list[str], Array] | None:
+def _parse_with_polars(chunk: Chunk, n_topics: int) -> _Rows | None:
     """None unless every line is exactly as the Java program writes it."""
-    data, schema = chunk.text.encode(), {"name": pl.String} | {str(z): pl.Float32 for z in range(width)}
+    schema = {"name": pl.String} | {str(topic): pl.Float32 for topic in range(n_topics)}
     try:
-        frame = pl.read_csv(data, has_header=False, separator="\t", quote_char=None, schema=schema)
+        frame = pl.read_csv(
+            chunk.text.encode(), has_header=False, separator="\t", quote_char=None, schema=schema
+        )
     except pl.exceptions.PolarsError:
         return None
-    names, *columns = frame.get_columns()
-    if any(column.has_nulls() for column in (names, *columns)):
+    if any(column.has_nulls() for column in frame.get_columns()):
         return None
-    return list(map(plain, names.to_list())), np.column_stack([column.to_numpy() for column in columns])
+    names, *topics = frame.get_columns()
+    matrix = np.column_stack([topic.to_numpy() for topic in topics])
+    return _Rows(list(map(plain, names.to_list())), matrix)
 
 
-def _first_error(width: int, path: Path, chunk: Chunk) -> PlsaError:
+def _first_error(path: Path, chunk: Chunk, n_topics: int) -> PlsaError:
+    """The error that names the first faulty line of a chunk which could not be parsed."""
     remedy = "name a doc_topic file, whose lines are a name and its probabilities, separated by tabs"
-    for number, line in chunk.lines():
+    for line_number, line in chunk.lines():
         if not line.strip():
             continue
-        place, fields = f"{path}:{number}", _name_and_numbers(line)[1].split("\t")
-        if fields == [""]:
+        place = f"{path}:{line_number}"
+        _, numbers = _name_and_numbers(line)
+        if not numbers:
             return PlsaError(f"{place}: the line has no tab and numbers; {remedy}")
+        fields = numbers.split("\t")
         for field in fields:
-            if not re.fullmatch(r"(?i) *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", field):
+            if not _PROBABILITY.fullmatch(field):
                 return PlsaError(f"{place}: {quoted(field)} is not a probability; {remedy}")
-        if len(fields) != width:
-            found = f"{counted(len(fields), 'number')}, and the first has {width}"
-            return PlsaError(f"{place}: the line has {found}; the file may be truncated, so write it again")
+        if len(fields) != n_topics:
+            widths = f"{counted(len(fields), 'number')}, and the first has {n_topics}"
+            return PlsaError(f"{place}: the line has {widths}; the file may be truncated, so write it again")
     return PlsaError(f"{path}:{chunk.first_line}: the lines from here on cannot be read; {remedy}")

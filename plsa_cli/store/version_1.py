@@ -1,6 +1,10 @@
 """The migration from format version 1: its JSON tree, for a model or a checkpoint, as that of version 2.
 
 It uses no class of ours, and repeats each fact of version 1 that it needs, so no later change can break it.
+Keys that version 2 lacks are left in the tree, where nothing reads them.
+
+Version 1 kept all that `--auto` had learned in one object, its "findings": each trial under a sentence that
+described it, and what was chosen under keys such as "rule" and "log". Version 2 has "trials" and "choices".
 """
 
 import re
@@ -8,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from plsa_cli.runtime.arrays import LazyArray
+
 Json = dict[str, Any]
+
 # For each of version 1's records, the keys that have other names now.
-_KEYS = {
+_RENAMED_KEYS = {
     "Sparse": {"starts": "indptr", "columns": "indices", "weights": "data"},
     "Strings": {"starts": "offsets"},
     "Counts": {"bounds": "shard_bounds", "index": "inverted"},
@@ -21,129 +28,250 @@ _KEYS = {
     "SavedFit": {"plan": "config", "names": "axes"},
     "Journal": {"is_warm": "warm"},
 }
-_RULE = "beta", "document_smoothing", "word_smoothing"
-_COVISITATION = {"user_power": 0.5, "source_power": 0.6, "target_power": 0.3, "window": 2_592_000}
-_EASE = {"penalty": 100.0, "degree_penalty": 2.5}
+_RULE_SETTINGS = ("beta", "document_smoothing", "word_smoothing")
+
+# Version 1 did not store the following, since they were fixed in its code.
+# The parameters of the two item-to-item scorers, where no search changed them. The window is 30 days.
+_COVISITATION_DEFAULTS = {"user_power": 0.5, "source_power": 0.6, "target_power": 0.3, "window": 2_592_000}
+_EASE_DEFAULTS = {"penalty": 100.0, "degree_penalty": 2.5}
+# The iterations of each fit.
+_LOG_ITERATIONS = 40
+_RATING_ITERATIONS = 80
+# The smoothing of a model of ratings with a number of topics that the search did not choose.
+_MOST_RATING_DOCUMENT_SMOOTHING = 0.3
+_RATING_MEAN_SMOOTHING = 5.0
+# The topics that a corpus is taken to support, if that was not recorded. One too small for a search has few.
+_SUPPORTED_WITHOUT_SEARCH = 2
+_SUPPORTED_OTHERWISE = 50
+
+# A trial of text had a key such as "trial of beta 0.8, document smoothing 0.01". Any other began with the
+# name of its search, as in "items: penalty 100.0, degree penalty 2.5".
+_TRIAL_KEY = re.compile(r"(?:trial of|(?P<search>\w+):) (?P<params>.*)")
+# The UTF-8 of U+202A to U+202E and of U+2066 to U+2069, which change the direction in which text is shown.
+_DIRECTION_MARK = re.compile(rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])")
 
 
 def migrated(stored: Json) -> Json:
+    """The tree of a model or a checkpoint of version 1, in the form of version 2."""
     tree = _renamed(stored)
-    findings, settings = tree["findings"], tree["settings"]
-    tree["trials"] = _trials(findings, settings)
-    tree["choices"] = _choices(findings, settings, tree.get("choices"))
-    for fit in tree.get("fits", {}).values():
-        fit["state"] = fit["arrays"] | {"gaussians": _gaussians(fit["arrays"])}
-        fit["progress"].setdefault("owes_likelihood", False)
-    for member in filter(None, tree.get("members") or [fit["member"] for fit in tree["fits"].values()]):
-        member["gaussians"] = _gaussians(member["extras"])
-    if "corpus" in tree:
-        provenance, scoring = tree["provenance"], tree["scoring"]
-        tree["corpus"]["values"] = "ratings" if settings["ratings"] else "weights"
-        provenance |= {"warm": provenance["start"] == "warm", "version": provenance["plsa"]}
-        scoring |= {"ease": scoring.get("items"), "rating_terms": scoring.get("terms")}
-        scoring["reranker"] = _reranker(scoring.get("blend"))
-        if choices := tree["choices"]:
-            # A corpus too small for a search supported few topics, whether or not that was recorded.
-            supported = findings.get("supported topics", 2 if "search" in choices["reasons"] else 50)
-            choices["basis"] = {"nnz": 0, "supported": supported, "iterations": settings["iterations"]}
-        # A warm start recorded the number of topics that it kept as if it had been asked for.
-        if provenance["warm"] and settings["topics"] == findings.get("supported topics"):
-            settings["topics"] = None
+    tree["trials"] = _trials(tree["findings"], tree["settings"])
+    tree["choices"] = _choices(tree["findings"], tree["settings"], final_reasons=tree.get("choices"))
+    is_model = "corpus" in tree
+    if is_model:
+        _migrate_model(tree)
+    else:
+        _migrate_checkpoint(tree)
     return tree
 
 
-def without_reversals(value: Any, arrays: dict[str, Any]) -> None:
-    """Put a space, in the `arrays` of a migrated tree, for each mark that turns the text's direction."""
-    if isinstance(value, dict) and "utf8" in value:
-        utf8, n_found = re.subn(
-            rb"\xe2(?:\x80[\xaa-\xae]|\x81[\xa6-\xa9])", b" ", arrays[value["utf8"]][:].data
-        )
-        if n_found:
-            arrays[value["utf8"]] = changed = np.frombuffer(utf8, np.uint8)
-            arrays[value["offsets"]] = np.append(0, np.flatnonzero(changed == ord("\n")) + 1)
-    elif isinstance(value, dict):
+def without_reversals(value: Any, arrays: dict[str, LazyArray]) -> None:
+    """Put a space for each mark that turns the direction of text, which version 1 allowed in its strings.
+
+    `value` is a migrated tree or a part of one. The changed strings replace the old ones in `arrays`.
+    """
+    if not isinstance(value, dict):
+        return
+    is_list_of_strings = "utf8" in value
+    if not is_list_of_strings:
         for inner in value.values():
             without_reversals(inner, arrays)
+        return
+    cleaned, n_marks = _DIRECTION_MARK.subn(b" ", arrays[value["utf8"]][:].data)
+    if n_marks:
+        utf8 = np.frombuffer(cleaned, np.uint8)
+        arrays[value["utf8"]] = utf8
+        arrays[value["offsets"]] = np.append(0, np.flatnonzero(utf8 == ord("\n")) + 1)
 
 
 def _renamed(value: Any) -> Any:
-    """Version 1 wrote `{"$record": class, field: ...}` for a record, and `{"$array": file}` for an array."""
+    """A copy of a JSON value with the keys of version 2, and with each array as its bare name.
+
+    Version 1 wrote `{"$record": class, field: ...}` for a record, and `{"$array": file}` for an array.
+    """
     if isinstance(value, list):
-        return list(map(_renamed, value))
+        return [_renamed(inner) for inner in value]
     if not isinstance(value, dict):
         return value
-    keys = _KEYS.get(value.get("$record", ""), {})
-    return value.get("$array") or {keys.get(key, key): _renamed(inner) for key, inner in value.items()}
+    if "$array" in value:
+        return value["$array"]
+    new_keys = _RENAMED_KEYS.get(value.get("$record", ""), {})
+    return {new_keys.get(key, key): _renamed(inner) for key, inner in value.items()}
+
+
+def _migrate_checkpoint(tree: Json) -> None:
+    """Change in place what only a checkpoint has."""
+    for fit in tree["fits"].values():
+        fit["state"] = fit["arrays"] | {"gaussians": _gaussians(fit["arrays"])}
+        fit["progress"].setdefault("owes_likelihood", False)
+        if fit["member"]:
+            fit["member"]["gaussians"] = _gaussians(fit["member"]["extras"])
+
+
+def _migrate_model(tree: Json) -> None:
+    """Change in place what only a model has."""
+    findings = tree["findings"]
+    settings = tree["settings"]
+    for member in tree["members"]:
+        member["gaussians"] = _gaussians(member["extras"])
+    tree["corpus"]["values"] = "ratings" if settings["ratings"] else "weights"
+
+    provenance = tree["provenance"]
+    provenance["warm"] = provenance["start"] == "warm"
+    provenance["version"] = provenance["plsa"]
+
+    scoring = tree["scoring"]
+    scoring["ease"] = scoring.get("items")
+    scoring["rating_terms"] = scoring.get("terms")
+    scoring["reranker"] = _reranker(scoring.get("blend"))
+
+    choices = tree["choices"]
+    if choices:
+        # A reason was given for the "search" only when it was skipped.
+        assumed = _SUPPORTED_WITHOUT_SEARCH if "search" in choices["reasons"] else _SUPPORTED_OTHERWISE
+        supported = findings.get("supported topics", assumed)
+        choices["basis"] = {"nnz": 0, "supported": supported, "iterations": settings["iterations"]}
+    # A warm start recorded the number of topics that it kept as if it had been asked for.
+    if provenance["warm"] and settings["topics"] == findings.get("supported topics"):
+        settings["topics"] = None
 
 
 def _gaussians(arrays: dict[str, str]) -> Json | None:
-    return arrays | {"scales": arrays} if "means" in arrays else None
+    """A model of ratings' own arrays, or None for any other. Version 1 had them all side by side."""
+    if "means" not in arrays:
+        return None
+    return {**arrays, "scales": arrays}
 
 
 def _reranker(blend: Json | None) -> Json | None:
-    """Version 1 kept the weights in the order of the features' columns."""
+    """The reranker that version 1 called a blend. It kept its weights as a list, and now they have names."""
     if blend is None:
         return None
-    inputs = [name for name in ("topics", "overlap", "items", "covisitation") if name in blend["signals"]]
-    inputs += ["covisitation_max", "covisitation_onward"] if "covisitation" in inputs else []
-    basics = [*inputs, "popularity"]
-    curved = [*basics, *(f"log {name}" for name in inputs), "popularity^2"]
-    names = [*curved, *(f"{name} * {trait}" for trait in ("activity", "mainstream") for name in curved)]
-    names += [f"{first} * {second}" for i, first in enumerate(inputs) for second in basics[i:]]
-    names += ["rarity", *(f"rarity * {name}" for name in basics)]
-    weights = dict(zip(names, blend["weights"], strict=True)) if "weights" in blend else None
-    means = dict(zip(("mean_activity", "mean_mainstream"), blend.get("habits", (0, 0)), strict=True))
-    return {"scorers": blend["signals"], "weights": weights, **means}
+    weights = None
+    if "weights" in blend:
+        weights = dict(zip(_feature_names(blend["signals"]), blend["weights"], strict=True))
+    mean_activity, mean_mainstream = blend.get("habits", (0, 0))
+    return {
+        "scorers": blend["signals"],
+        "weights": weights,
+        "mean_activity": mean_activity,
+        "mean_mainstream": mean_mainstream,
+    }
+
+
+def _feature_names(scorers: list[str]) -> list[str]:
+    """The features of a reranker over `scorers`, in the order in which version 1 kept their weights."""
+    scores: list[str] = [name for name in ("topics", "overlap", "items", "covisitation") if name in scorers]
+    if "covisitation" in scores:
+        scores += ["covisitation_max", "covisitation_onward"]
+    linear = [*scores, "popularity"]
+    single = [*linear, *(f"log {name}" for name in scores), "popularity^2"]
+    by_user = [f"{name} * {trait}" for trait in ("activity", "mainstream") for name in single]
+    products = [f"{first} * {second}" for i, first in enumerate(scores) for second in linear[i:]]
+    by_rarity = [f"rarity * {name}" for name in linear]
+    return [*single, *by_user, *products, "rarity", *by_rarity]
 
 
 def _trials(findings: Json, settings: Json) -> list[Json]:
-    """Version 1 keyed a trial by a sentence, such as "items: penalty 100.0, degree penalty 2.5"."""
+    """The trials among `findings`, each with all the parameters by which version 2 knows it again."""
     trials = []
     for key, result in findings.items():
-        if found := re.fullmatch(r"(?:trial of|(\w+):) (.*)", key):
-            pairs = (phrase.replace(" ", "_").rsplit("_", 1) for phrase in found[2].split(", "))
-            params = {name: value if name == "weights" else float(value) for name, value in pairs}
-            if found[1] is None:
-                topics = settings["topics"] or findings["supported topics"]
-                params |= {"topics": topics, "weights": "raw", **_given(settings)}
-            elif found[1] == "ratings":
-                params = _rating_params(settings, **params)
-            trials.append({"search": found[1] or "text", "params": params, "result": result})
+        match = _TRIAL_KEY.fullmatch(key)
+        if match is None:
+            continue
+        params = _parsed_params(match["params"])
+        if match["search"] is None:
+            topics = settings["topics"] or findings["supported topics"]
+            params |= {"topics": topics, "weights": "raw", **_rule_asked_for(settings)}
+        elif match["search"] == "ratings":
+            params = _rating_params(settings, **params)
+        trials.append({"search": match["search"] or "text", "params": params, "result": result})
     return trials
 
 
-def _choices(findings: Json, settings: Json, reasons: Json | None) -> Json | None:
-    """What `--auto` chose, if its search had ended. Only a model has the final `reasons`."""
+def _parsed_params(text: str) -> Json:
+    """From "weights log, degree penalty 2.5" to {"weights": "log", "degree_penalty": 2.5}."""
+    params = {}
+    for phrase in text.split(", "):
+        name, value = phrase.replace(" ", "_").rsplit("_", 1)
+        params[name] = value if name == "weights" else float(value)
+    return params
+
+
+def _choices(findings: Json, settings: Json, final_reasons: Json | None) -> Json | None:
+    """What `--auto` chose, or None if its search had not ended. Only a model has `final_reasons`."""
     topics = settings["topics"] or findings.get("supported topics")
     if "sizes" in findings:
-        found = findings["rule"]
-        main = found["rule"] | {"topics": topics, "weights": "raw"}
-        others = [main | {"topics": size, "weights": "root"} for size in findings["sizes"]]
-        rest = {"iterations": found["iterations"]}
+        choices = _text_choices(findings, topics)
     elif "log members" in findings:
-        found = findings["log"]
-        main, others = found["main"] | {"topics": topics}, findings["log members"]
-        rest = {"iterations": 40, "usual_topics": found["other"]["topics"]}
-        if "blend" in found:
-            rest |= {"covisitation": _COVISITATION | found["covisitation"], "ease": _EASE | found["items"]}
-            rest["reranker"] = _reranker(found["blend"])
+        choices = _log_choices(findings, topics)
     elif "ratings" in findings:
-        found = findings["ratings"]
-        main = usual = _rating_params(settings, **found["setting"])
-        if topics not in (None, usual["topics"]):
-            main = _rating_params(settings, topics, min(0.3, 1 / topics), 5.0)
-        others, rest = [usual] * found["members"], {"iterations": 80, "rating_terms": found.get("terms")}
+        choices = _rating_choices(findings, topics, settings)
     else:
         return None
-    sizes = ", ".join(str(params["topics"]) for params in (main, *others))
-    reasons = reasons or found["reasons"] | {"ensemble": f"members of {sizes} topics"}
-    return {"main": main, "others": others, "reasons": reasons, **rest}
+    if final_reasons:
+        choices["reasons"] = final_reasons
+    else:
+        sizes = ", ".join(str(member["topics"]) for member in (choices["main"], *choices["others"]))
+        choices["reasons"] = choices["reasons"] | {"ensemble": f"members of {sizes} topics"}
+    return choices
 
 
-def _rating_params(settings: Json, topics: Any, document_smoothing: Any, mean_smoothing: Any) -> Json:
-    rule = {"beta": 1.0, "document_smoothing": document_smoothing, "word_smoothing": mean_smoothing}
-    return {"topics": topics, "weights": "raw", **rule} | _given(settings)
+def _text_choices(findings: Json, topics: int | None) -> Json:
+    chosen = findings["rule"]
+    main = chosen["rule"] | {"topics": topics, "weights": "raw"}
+    return {
+        "main": main,
+        "others": [main | {"topics": size, "weights": "root"} for size in findings["sizes"]],
+        "reasons": chosen.get("reasons", {}),
+        "iterations": chosen["iterations"],
+    }
 
 
-def _given(settings: Json) -> dict[str, float]:
-    return {name: settings[name] for name in _RULE if settings[name] is not None}
+def _log_choices(findings: Json, topics: int | None) -> Json:
+    chosen = findings["log"]
+    choices = {
+        "main": chosen["main"] | {"topics": topics},
+        "others": findings["log members"],
+        "reasons": chosen.get("reasons", {}),
+        "iterations": _LOG_ITERATIONS,
+        "usual_topics": chosen["other"]["topics"],
+    }
+    if "blend" in chosen:
+        choices["covisitation"] = _COVISITATION_DEFAULTS | chosen["covisitation"]
+        choices["ease"] = _EASE_DEFAULTS | chosen["items"]
+        choices["reranker"] = _reranker(chosen["blend"])
+    return choices
+
+
+def _rating_choices(findings: Json, topics: int | None, settings: Json) -> Json:
+    chosen = findings["ratings"]
+    searched = _rating_params(settings, **chosen["setting"])
+    if topics is None or topics == searched["topics"]:
+        main = searched
+    else:
+        document_smoothing = min(_MOST_RATING_DOCUMENT_SMOOTHING, 1 / topics)
+        main = _rating_params(settings, topics, document_smoothing, _RATING_MEAN_SMOOTHING)
+    return {
+        "main": main,
+        "others": [searched] * chosen["members"],
+        "reasons": chosen.get("reasons", {}),
+        "iterations": _RATING_ITERATIONS,
+        "rating_terms": chosen.get("terms"),
+    }
+
+
+def _rating_params(settings: Json, topics: float, document_smoothing: float, mean_smoothing: float) -> Json:
+    """The parameters of a model of ratings. Version 2 stores the smoothing of its means as that of words."""
+    params = {
+        "topics": topics,
+        "weights": "raw",
+        "beta": 1.0,
+        "document_smoothing": document_smoothing,
+        "word_smoothing": mean_smoothing,
+    }
+    return params | _rule_asked_for(settings)
+
+
+def _rule_asked_for(settings: Json) -> dict[str, float]:
+    """The parts of the update rule that the user set, which no search changes."""
+    return {name: settings[name] for name in _RULE_SETTINGS if settings[name] is not None}

@@ -1,4 +1,9 @@
-"""Changing and checking a model folder. Whenever the process dies, it holds the old model or the new."""
+"""Changing a model folder so that, whenever the process dies, it holds the old model or the new one.
+
+A run writes its snapshots into a private folder, where they are said to be staged. It commits by renaming the
+model's manifest into place, and then moves the snapshots into the model folder. If it dies in between, the
+next run does that. The functions at the end check a folder, for `plsa info`.
+"""
 
 import os
 import re
@@ -12,146 +17,224 @@ from plsa_cli.errors import PlsaError, listed, logger
 from plsa_cli.model import Checkpoint, Model
 from plsa_cli.runtime.ledger import Readers
 from plsa_cli.runtime.writing import naming_write_errors, sync
-from plsa_cli.store import manifest as manifests
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.lock import running_writer
-from plsa_cli.store.manifest import CHECKPOINT, MODEL, PRIVATE, Manifest, base_of, read_manifest
+from plsa_cli.store.manifest import (
+    CHECKPOINT,
+    MODEL,
+    PRIVATE,
+    Manifest,
+    NoModelError,
+    base_of,
+    open_model,
+    read_manifest,
+    read_stored,
+    write_stored,
+)
 from plsa_cli.store.names import carry_names
+from plsa_cli.store.relocation import with_way_from_model
 
 SNAPSHOT_NAME = re.compile(r"(doc_topic|topic_word)\.([0-9]+)")
-_OUR_NAME = re.compile(r"(?:model|checkpoint|staged)-([0-9]+)|\..*\.partial")
+# What a run makes in the private folder, and a later one may remove: generations and folders of staged
+# snapshots, which are numbered, and files that were being written.
+_NUMBERED_NAME = re.compile(r"(?:model|checkpoint|staged)-(?P<number>[0-9]+)")
+_PARTIAL_NAME = re.compile(r"\..*\.partial")
+# The bytes that are read at a time for a file's checksum.
+_READ_BYTES = 1 << 20
 
 
 class Writer:
     """Changes a folder whose lock is held. It first finishes a killed run's commit and removes leftovers."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self.private = folder, folder / PRIVATE
+        self.folder = folder
+        self.private = folder / PRIVATE
         for path in folder.iterdir():
             if SNAPSHOT_NAME.fullmatch(path.name) and path.is_dir():
                 raise PlsaError(f"{path}: a folder has the name of a snapshot; move it away")
-        self._model_is_damaged = False
+        self._model_manifest_is_damaged = False
         self.tidy()
 
     def has_model(self) -> bool:
-        """Whether one was committed, whole or by now damaged."""
+        """Whether a model was ever committed here, even if it is damaged by now."""
         return (self.private / MODEL).exists()
 
     def new_name(self, prefix: str) -> str:
-        named = [manifest["generation"] for manifest in map(self._manifest, (MODEL, CHECKPOINT)) if manifest]
-        found = (_OUR_NAME.fullmatch(name) for name in os.listdir(self.private) + named)
-        return f"{prefix}-{1 + max((int(match[1]) for match in found if match and match[1]), default=0)}"
+        """A name such as "model-7" for the private folder, with a number above all that are in use."""
+        # A manifest may name a generation that has been lost, and that name must not come back.
+        manifests = (self._manifest(MODEL), self._manifest(CHECKPOINT))
+        names = [manifest["generation"] for manifest in manifests if manifest]
+        names += os.listdir(self.private)
+        numbers = [int(match["number"]) for match in map(_NUMBERED_NAME.fullmatch, names) if match]
+        return f"{prefix}-{max(numbers, default=0) + 1}"
 
     def save_checkpoint(self, checkpoint: Checkpoint, staged: str, state: str, readers: Readers) -> None:
-        """`staged` names the folder of the snapshots so far, which is kept. `state` is for `info` to show."""
+        """Replace the folder's checkpoint.
+
+        `staged` names the folder of the snapshots so far, which is kept with it. `state` says in words how
+        far the run has come, for `info` to show.
+        """
         previous = self._manifest(CHECKPOINT)
-        base = base_of(self._manifest(MODEL))
-        manifest = {"generation": self.new_name("checkpoint"), "state": state, "base": base, "staged": staged}
-        manifests.write_stored(self.folder, CHECKPOINT, checkpoint, manifest, readers)
+        manifest = {
+            "generation": self.new_name("checkpoint"),
+            "state": state,
+            "base": base_of(self._manifest(MODEL)),
+            "staged": staged,
+        }
+        write_stored(self.folder, CHECKPOINT, checkpoint, manifest, readers)
         if previous:
             _remove(self.private / previous["generation"])
 
     def commit(self, model: Model, staged: str, snapshots: dict[str, str]) -> None:
-        """Make `model` the folder's. `snapshots` has the checksum of each staged file, the final one last."""
-        previous = self._manifest(MODEL) or {"snapshots": {}}
-        retired = {name: digest for name, digest in previous["snapshots"].items() if name not in snapshots}
-        files = {"staged": staged, "snapshots": snapshots, "retired": retired}
-        if directory := model.provenance.directory:
-            way = os.path.relpath(directory, self.folder.resolve())
-            model = model._replace(provenance=model.provenance._replace(directory_from_model=way))
-        manifest = {"generation": self.new_name("model"), **files}
-        replaced = self._named_model()
-        manifests.write_stored(self.folder, MODEL, model, manifest, model.readers)
-        self._model_is_damaged = False
-        carry_names(self.folder, replaced, model)
+        """Make `model` the folder's model, and the files in the private folder `staged` its snapshots.
+
+        `snapshots` has the checksum of each of those by its name. They are moved into place in that order,
+        so the final one must be last.
+        """
+        model = model._replace(provenance=with_way_from_model(model.provenance, self.folder))
+        manifest = {
+            "generation": self.new_name("model"),
+            "staged": staged,
+            "snapshots": snapshots,
+            "retired": self._snapshots_other_than(snapshots),
+        }
+        previous_model = self._model_with_names()
+        write_stored(self.folder, MODEL, model, manifest, model.readers)
+        self._model_manifest_is_damaged = False
+        carry_names(self.folder, previous_model, model)
         self.tidy()
-        names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
-        if foreign := sorted(name for name in names if name not in snapshots):
-            logger.warning(f"{self.folder}: left snapshots that are not from this run: {listed(foreign)}")
+        self._warn_of_foreign_snapshots(snapshots)
 
     def tidy(self) -> None:
         """Finish the last commit, then remove whatever neither the model nor the checkpoint needs."""
-        model, checkpoint = self._manifest(MODEL), self._manifest(CHECKPOINT)
+        model = self._manifest(MODEL)
+        checkpoint = self._manifest(CHECKPOINT)
+        needed_names = []
         with naming_write_errors(self.folder):
-            if model and (self.private / model["staged"]).exists():
-                self._publish(model)
-            if not checkpoint or checkpoint["base"] != base_of(model):
+            if model:
+                needed_names.append(model["generation"])
+                if (self.private / model["staged"]).exists():
+                    self._publish_snapshots(model)
+            if checkpoint and checkpoint["base"] == base_of(model):
+                needed_names += [checkpoint["generation"], checkpoint["staged"]]
+            else:
                 _remove(self.private / CHECKPOINT)
-                checkpoint = None
-            needed = [checkpoint["generation"], checkpoint["staged"]] if checkpoint else []
-            needed += [model["generation"]] if model else []
             for path in self.private.iterdir():
-                salvageable = self._model_is_damaged and path.name.startswith("model-")
-                if _OUR_NAME.fullmatch(path.name) and path.name not in needed and not salvageable:
+                if path.name not in needed_names and self._may_remove(path.name):
                     _remove(path)
 
-    def _named_model(self) -> Model | None:
-        """The folder's model, if it is whole and its topics have names."""
-        with suppress(DamagedError, manifests.NoModelError):
-            model = manifests.open_model(self.folder)
+    def _may_remove(self, name: str) -> bool:
+        # While the manifest cannot say which generation is the model, each is kept for a rescue by hand.
+        if self._model_manifest_is_damaged and name.startswith("model-"):
+            return False
+        return bool(_NUMBERED_NAME.fullmatch(name) or _PARTIAL_NAME.fullmatch(name))
+
+    def _snapshots_other_than(self, new_snapshots: dict[str, str]) -> dict[str, str]:
+        """The checksums of the present model's snapshots that no new one will overwrite."""
+        manifest = self._manifest(MODEL)
+        if manifest is None:
+            return {}
+        return {
+            name: checksum for name, checksum in manifest["snapshots"].items() if name not in new_snapshots
+        }
+
+    def _model_with_names(self) -> Model | None:
+        """The present model, verified, if it is whole and its topics have names that must be carried over."""
+        with suppress(DamagedError, NoModelError):
+            model = open_model(self.folder)
             if model.naming.text is not None or model.settings.seed_words:
-                return manifests.open_model(self.folder, verify=True)
+                return open_model(self.folder, verify=True)
         return None
 
-    def _publish(self, manifest: Manifest) -> None:
+    def _publish_snapshots(self, manifest: Manifest) -> None:
         """Move the staged snapshots into the model folder, and remove the previous model's other ones."""
         staged = self.private / manifest["staged"]
         for name in manifest["snapshots"]:
+            # A run that was killed may have moved some already.
             with suppress(FileNotFoundError):
                 os.replace(staged / name, self.folder / name)
-        for name, digest in manifest["retired"].items():
+        for name, checksum in manifest["retired"].items():
             # Another program may have written its own file under that name since.
-            if file_checksum(self.folder / name) == digest:
+            if file_checksum(self.folder / name) == checksum:
                 _remove(self.folder / name)
         sync(self.folder)
 
+    def _warn_of_foreign_snapshots(self, snapshots: dict[str, str]) -> None:
+        names = filter(SNAPSHOT_NAME.fullmatch, os.listdir(self.folder))
+        foreign = sorted(name for name in names if name not in snapshots)
+        if foreign:
+            logger.warning(f"{self.folder}: left snapshots that are not from this run: {listed(foreign)}")
+
     def _manifest(self, name: str) -> Manifest | None:
+        """The manifest `name`. A damaged one counts as none, so that training can replace it."""
         try:
             return read_manifest(self.folder, name)
         except DamagedError:
-            self._model_is_damaged |= name == MODEL
+            if name == MODEL:
+                self._model_manifest_is_damaged = True
             return None
 
 
 def _remove(path: Path) -> None:
     """Remove a file or a folder, or leave it to the next run. On NFS, one that is still mapped stays."""
     with suppress(OSError):
-        shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink()
+        if path.is_dir():
+            shutil.rmtree(path, ignore_errors=True)
+        else:
+            path.unlink()
 
 
 def file_checksum(path: Path) -> str | None:
-    with suppress(FileNotFoundError), open(path, "rb") as file:
-        digest = xxhash.xxh3_64()
-        while data := file.read(1 << 20):
-            digest.update(data)
-        return digest.hexdigest()
-    return None
+    """The checksum of a file's bytes, or None if there is no such file."""
+    checksum = xxhash.xxh3_64()
+    try:
+        with open(path, "rb") as file:
+            while data := file.read(_READ_BYTES):
+                checksum.update(data)
+    except FileNotFoundError:
+        return None
+    return checksum.hexdigest()
 
 
 def unfinished_run(folder: Path, *, verify: bool) -> dict[str, str]:
-    """The rows of `info` about a run that is going on or was interrupted. It takes no lock."""
+    """The rows of `info` about a run that is going on or was interrupted. It takes no lock.
+
+    With `verify`, all of the checkpoint is checked, and any damage to it is an error.
+    """
+    rows = {}
     writer = running_writer(folder)
-    facts = {"unfinished_run": f"running as {writer}"} if writer else {}
+    if writer:
+        rows["unfinished_run"] = f"running as {writer}"
     try:
         checkpoint = read_manifest(folder, CHECKPOINT)
     except DamagedError as error:
         if verify:
             raise
-        return facts | {"checkpoint": f"{error.path} is damaged, so --resume would start a new run"}
-    if checkpoint and checkpoint["base"] == base_of(read_manifest(folder)):
-        if verify:
-            manifests.read_stored(folder, CHECKPOINT, verify=True)
-        advice = "`plsa train --resume` with the same options continues it"
-        facts.setdefault("unfinished_run", f"interrupted; {advice}")
-        facts["checkpoint"] = f"{checkpoint['state']}, saved {checkpoint['saved']}"
-    return facts
+        rows["checkpoint"] = f"{error.path} is damaged, so --resume would start a new run"
+        return rows
+
+    # A checkpoint is stale if another model has been committed since it was saved.
+    if checkpoint is None or checkpoint["base"] != base_of(read_manifest(folder, MODEL)):
+        return rows
+    if verify:
+        read_stored(folder, CHECKPOINT, verify=True)
+    if not writer:
+        rows["unfinished_run"] = "interrupted; `plsa train --resume` with the same options continues it"
+    rows["checkpoint"] = f"{checkpoint['state']}, saved {checkpoint['saved']}"
+    return rows
 
 
 def verify_snapshots(folder: Path, manifest: Manifest) -> None:
+    """Raise an error for a snapshot of the model that has changed, and warn of one that has been removed."""
+    staged = folder / PRIVATE / manifest["staged"]
     for name, expected in manifest["snapshots"].items():
         # A commit that is under way, or was cut short, has some still staged.
-        found = file_checksum(folder / PRIVATE / manifest["staged"] / name) or file_checksum(folder / name)
-        if found != expected and read_manifest(folder) == manifest:
-            if found is not None:
-                raise DamagedError(folder / name, "the snapshot has changed since it was written")
-            logger.warning(f"{folder / name}: the snapshot has been removed; no command needs it")
+        checksum = file_checksum(staged / name) or file_checksum(folder / name)
+        if checksum == expected:
+            continue
+        was_retrained_meanwhile = read_manifest(folder, MODEL) != manifest
+        if was_retrained_meanwhile:
+            continue
+        if checksum is not None:
+            raise DamagedError(folder / name, "the snapshot has changed since it was written")
+        logger.warning(f"{folder / name}: the snapshot has been removed; no command needs it")

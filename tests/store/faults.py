@@ -1,4 +1,8 @@
-"""Run `plsa` in a real process that is killed, or whose disk fills, at a chosen step."""
+"""Run `plsa` in a real process that is killed, or whose disk fills, at a chosen step.
+
+With the fault "kill", the process is killed just before its change to the file system number `at`. With
+"full", no file can grow from the time that it opens one for writing for the `at`-th time.
+"""
 
 import os
 import resource
@@ -9,16 +13,20 @@ from functools import partial
 
 from tests import forked
 
-_CHANGES = {"os.rename", "os.link", "os.remove", "os.rmdir", "os.mkdir", "shutil.rmtree"}
+# Python's audit events that change the file system, apart from opening a file for writing.
+_CHANGING_EVENTS = {"os.rename", "os.link", "os.remove", "os.rmdir", "os.mkdir", "shutil.rmtree"}
+# The most that a file may hold once the disk is "full".
+_FULL_DISK_BYTES = 10
 
 
 def start(arguments, fault=None, at=0, checkpoint_seconds=None):
     """The process, and its stderr. That is a pipe, since a full disk must not touch it."""
     with tempfile.TemporaryDirectory() as folder:
-        os.mkfifo(pipe := f"{folder}/stderr")
-        prepare = partial(_prepare, fault, at, checkpoint_seconds)
-        process = forked.start(arguments, [os.devnull, os.devnull, pipe], prepare=prepare)
-        return process, open(pipe, encoding="utf-8")
+        stderr_path = f"{folder}/stderr"
+        os.mkfifo(stderr_path)
+        prepare = partial(_prepare_child, fault, at, checkpoint_seconds)
+        process = forked.start(arguments, [os.devnull, os.devnull, stderr_path], prepare=prepare)
+        return process, open(stderr_path, encoding="utf-8")
 
 
 def run(arguments, fault=None, at=0, checkpoint_seconds=None):
@@ -30,22 +38,42 @@ def run(arguments, fault=None, at=0, checkpoint_seconds=None):
     return process.exitcode, stderr
 
 
-def _prepare(fault, at, checkpoint_seconds):
+def _prepare_child(fault, at, checkpoint_seconds):
+    if checkpoint_seconds is not None:
+        _save_checkpoints_every(checkpoint_seconds)
+    if fault:
+        _arm(fault, at)
+
+
+def _save_checkpoints_every(seconds):
     from plsa_cli.cli import run
 
-    if checkpoint_seconds is not None:
-        run.CHECKPOINT_SECONDS, run.CHECKPOINT_SHARE = checkpoint_seconds, 1e9
-    seen = 0
+    run.CHECKPOINT_SECONDS = seconds
+    # However long they take to write.
+    run.CHECKPOINT_SHARE = 1e9
 
-    def count(event, details):
-        nonlocal seen
-        is_write = event == "open" and details[2] & (os.O_WRONLY | os.O_RDWR)
-        if is_write or (fault == "kill" and event in _CHANGES):
-            seen += 1
-            if seen == at and fault == "kill":
-                os.kill(os.getpid(), signal.SIGKILL)
-            elif seen == at:
-                resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))
 
-    if fault:
-        sys.addaudithook(count)
+def _arm(fault, at):
+    n_steps = 0
+
+    def count_step(event, details):
+        nonlocal n_steps
+        is_step = _opens_for_writing(event, details) or (fault == "kill" and event in _CHANGING_EVENTS)
+        if not is_step:
+            return
+        n_steps += 1
+        if n_steps != at:
+            return
+        if fault == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        else:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (_FULL_DISK_BYTES, _FULL_DISK_BYTES))
+
+    sys.addaudithook(count_step)
+
+
+def _opens_for_writing(event, details):
+    if event != "open":
+        return False
+    _path, _mode, flags = details
+    return bool(flags & (os.O_WRONLY | os.O_RDWR))

@@ -17,10 +17,12 @@ from tests.store.make_formats import archived
 
 
 def answer(*arguments):
+    """The rows that a command prints, as dicts."""
     return [json.loads(line) for line in plsa(*arguments, "--json").stdout.splitlines()]
 
 
 def topic_of(text):
+    """The topic with which the model tags `text`."""
     [row] = answer("tag", write("new.txt", text + "\n"))
     return row["topic"]
 

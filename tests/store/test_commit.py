@@ -1,4 +1,4 @@
-"""Old or new, never a mix."""
+"""However a retrain ends, the folder holds the old model or the new one, never a mix of the two."""
 
 import itertools
 import os
@@ -22,7 +22,8 @@ OLD = ["train", "old.txt", 3, 4, "--snapshots", 2]
 NEW = ["train", "new.txt", 5, 5, "--snapshots", 2]
 
 
-def answers(folder):
+def contents_of(folder):
+    """What tells one model from another, read with every checksum verified."""
     model = open_model(Path(folder), verify=True)
     return (
         model.corpus.documents.tolist(),
@@ -31,11 +32,21 @@ def answers(folder):
     )
 
 
+def status_of(arguments, fault=None, at=0):
+    status, _stderr = faults.run(arguments, fault, at)
+    return status
+
+
+def stored_names(folder):
+    return sorted(os.listdir(f"{folder}/.plsa"))
+
+
 @pytest.fixture(autouse=True)
 def both_models(in_own_folder):
     write_counts("old.txt", planted(30, seed=1))
     write_counts("new.txt", planted(40, seed=2))
-    assert faults.run([*OLD, "-m", "old"])[0] == faults.run([*NEW, "-m", "new"])[0] == 0
+    assert status_of([*OLD, "-m", "old"]) == 0
+    assert status_of([*NEW, "-m", "new"]) == 0
 
 
 def restore_old():
@@ -45,36 +56,41 @@ def restore_old():
 
 def whole_model():
     """Which model the folder holds. Fails if it, or any snapshot, is neither."""
-    old, new, found = snapshots_in("old"), snapshots_in("new"), snapshots_in("model")
-    assert all(data in (old.get(name), new.get(name)) for name, data in found.items())
-    assert old.keys() & new.keys() <= found.keys()
-    if answers("model") == answers("old"):
-        assert found == old
+    old = snapshots_in("old")
+    new = snapshots_in("new")
+    present = snapshots_in("model")
+    assert all(data in (old.get(name), new.get(name)) for name, data in present.items())
+    assert old.keys() & new.keys() <= present.keys()
+    if contents_of("model") == contents_of("old"):
+        assert present == old
         return "old"
-    assert answers("model") == answers("new")
+    assert contents_of("model") == contents_of("new")
     return "new"
 
 
 def assert_next_run_cleans_up(*options):
-    assert faults.run([*NEW, *options])[0] == 0
+    assert status_of([*NEW, *options]) == 0
     assert snapshots_in("model") == snapshots_in("new")
-    assert sorted(name.split("-")[0] for name in os.listdir("model/.plsa")) == ["manifest.json", "model"]
+    names_without_numbers = [name.split("-")[0] for name in stored_names("model")]
+    assert names_without_numbers == ["manifest.json", "model"]
 
 
 def test_a_kill_at_every_step():
     outcomes = []
     for step in itertools.count(1):
         restore_old()
-        if (status := faults.run(NEW, "kill", step)[0]) == 0:
+        status = status_of(NEW, "kill", step)
+        if status == 0:
             break
         assert status == -signal.SIGKILL
         outcomes.append(whole_model())
         # Even a run that fails on its corpus first finishes the renames.
         if outcomes[-1] == "new":
-            assert faults.run(["train", "missing.txt"])[0] == 1
+            assert status_of(["train", "missing.txt"]) == 1
             assert snapshots_in("model") == snapshots_in("new")
         if step % 5 == 0:
             assert_next_run_cleans_up()
+    # Every "old" comes before every "new".
     assert outcomes == sorted(outcomes, reverse=True)
     assert min(outcomes.count("old"), outcomes.count("new")) > 10
 
@@ -83,14 +99,17 @@ def test_a_kill_at_random_moments_while_checkpoints_are_written():
     restore_old()
     began = time.monotonic()
     faults.run(NEW, checkpoint_seconds=0)
-    duration, generator, n_killed = time.monotonic() - began, random.Random(0), 0
+    duration = time.monotonic() - began
+    generator = random.Random(0)
+    n_killed = 0
     for _ in range(25):
         restore_old()
         process, _stderr = faults.start(NEW, checkpoint_seconds=0)
         time.sleep(generator.uniform(0, duration))
         process.kill()
         process.join()
-        n_killed += process.exitcode == -signal.SIGKILL
+        if process.exitcode == -signal.SIGKILL:
+            n_killed += 1
         whole_model()
         assert_next_run_cleans_up("--resume")
     assert n_killed
@@ -106,32 +125,37 @@ def test_a_full_disk_at_every_write():
         assert "cannot be written" in stderr.splitlines()[-1]
         assert "Traceback" not in stderr
         assert whole_model() == "old"
-        assert sorted(os.listdir("model/.plsa")) == sorted(os.listdir("old/.plsa"))
+        assert stored_names("model") == stored_names("old")
     # The lock, four snapshots, the arrays, the contents and the manifest.
     assert write > 8
 
 
 def test_a_disk_that_fills_partway_through_the_arrays():
     (arrays,) = Path("new").rglob("arrays.bin")
-    first, end = max(map(len, snapshots_in("new").values())), arrays.stat().st_size
-    for limit in [*range(first, end, (end - first) // 12), end - 1]:
+    # Every limit has room for each snapshot, and none for the arrays.
+    snapshot_size = max(map(len, snapshots_in("new").values()))
+    arrays_size = arrays.stat().st_size
+    step = (arrays_size - snapshot_size) // 12
+    for limit in [*range(snapshot_size, arrays_size, step), arrays_size - 1]:
         restore_old()
         limited = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (limit, limit))
         assert "arrays.bin: cannot be written" in error(*NEW, preexec_fn=limited)
         assert whole_model() == "old"
-        assert sorted(os.listdir("model/.plsa")) == sorted(os.listdir("old/.plsa"))
+        assert stored_names("model") == stored_names("old")
 
 
 def test_readers_keep_working_during_ten_retrains():
     restore_old()
-    allowed = [answers("old"), answers("new")]
+    allowed = [contents_of("old"), contents_of("new")]
     rankings = [plsa("similar", "-m", folder).stdout for folder in ("old", "new")]
-    held = open_model(Path("model"))
+    opened_before = open_model(Path("model"))
     for arguments in [NEW, OLD] * 5:
         reader = subprocess.Popen([*PLSA, "similar"], stdout=subprocess.PIPE, text=True)
         writer, _stderr = faults.start(arguments)
         while writer.is_alive():
-            assert answers("model") in allowed
+            assert contents_of("model") in allowed
         assert writer.exitcode == 0
-        assert reader.communicate()[0] in rankings
-    assert held.main.p_z_given_d[:].tobytes() == allowed[0][1]
+        ranking, _ = reader.communicate()
+        assert ranking in rankings
+    _, old_p_z_given_d, _ = contents_of("old")
+    assert opened_before.main.p_z_given_d[:].tobytes() == old_p_z_given_d

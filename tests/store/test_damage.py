@@ -1,3 +1,5 @@
+"""Damage to a stored model is found and named, and no answer comes from damaged bytes."""
+
 import json
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from tests.store.test_formats import unpack
 
 
 def flip(path, place):
+    """Change one bit of the byte at `place`. Doing it again restores the file."""
     data = bytearray(path.read_bytes())
     data[place] ^= 1
     path.write_bytes(data)
@@ -48,13 +51,17 @@ def test_damage_to_any_file_is_found_and_named(version, n_files, damage):
     files = list((model / ".plsa").rglob("*.*"))
     assert len(files) >= n_files
     for path in files:
-        if (path.name, damage) == ("manifest.json", "remove"):
+        # Without its manifest the folder has no model, which is not damage.
+        if path.name == "manifest.json" and damage == "remove":
             continue
         data = path.read_bytes()
         if damage == "flip":
+            # The middle of arrays.bin may be padding between two arrays.
             flip(path, -1 if path.name == "arrays.bin" else len(data) // 2)
+        elif damage == "truncate":
+            path.write_bytes(data[:-9])
         else:
-            path.unlink() if damage == "remove" else path.write_bytes(data[:-9])
+            path.unlink()
         with pytest.raises(PlsaError, match=path.name):
             open_model(model, verify=True)
         path.write_bytes(data)
@@ -81,13 +88,18 @@ def test_a_newer_model_is_refused_and_not_overwritten(model):
 
 
 def test_an_array_verifies_exactly_the_blocks_that_are_read():
-    array, path = np.arange(BLOCK, dtype=np.float32).reshape(-1, 64), Path("a.bin")
+    array = np.arange(BLOCK, dtype=np.float32).reshape(-1, 64)
+    path = Path("a.bin")
     with open(path, "wb") as file:
         file.write(b"x" * 100)
         entry = append_array(file, array)
-    np.testing.assert_array_equal(np.fromfile(path, np.float32, offset=128), array.ravel())
-    flip(path, 2 * BLOCK + 1000)
-    damaged_row = (2 * BLOCK + 1000 - 128) // 256
+    aligned_offset = 128
+    np.testing.assert_array_equal(np.fromfile(path, np.float32, offset=aligned_offset), array.ravel())
+
+    # This lies in the third of the array's four blocks.
+    damaged_byte = 2 * BLOCK + 1000
+    flip(path, damaged_byte)
+    damaged_row = (damaged_byte - aligned_offset) // array[0].nbytes
     checked = CheckedArray(path, mapped(path, path.stat().st_size), entry)
     for sound in (0, -1, slice(0, 100), np.array([3, len(array) - 2]), (slice(5, 9), 2)):
         np.testing.assert_array_equal(checked[sound], array[sound])

@@ -29,8 +29,9 @@ def written_keys(folder, name):
     """The path of every key in the manifest `name` and in its contents, such as ".tree.settings.seed"."""
 
     def paths(value, path):
-        if isinstance(value, dict) and path.rpartition(".")[2] not in MAPS:
-            return {found for key, inner in value.items() for found in paths(inner, f"{path}.{key}")}
+        last_key = path.split(".")[-1]
+        if isinstance(value, dict) and last_key not in MAPS:
+            return set().union(*(paths(inner, f"{path}.{key}") for key, inner in value.items()))
         if isinstance(value, dict | list):
             items = value.values() if isinstance(value, dict) else value
             return {path}.union(*(paths(inner, f"{path}.*") for inner in items))
@@ -50,28 +51,36 @@ def within_rounding(value):
     return pytest.approx(value, rel=1e-3, abs=1e-4) if isinstance(value, float) else value
 
 
+def assert_same_ranking(actual_rows, expected_rows):
+    """The last cell of each row is a score, which another machine may round differently."""
+    assert [row[:-1] for row in actual_rows] == [row[:-1] for row in expected_rows]
+    expected_scores = [float(row[-1]) for row in expected_rows]
+    assert [float(row[-1]) for row in actual_rows] == pytest.approx(expected_scores, rel=1e-4)
+
+
+def without_basis(choices):
+    """The basis describes the corpus that the choices were made for, which format 1 did not record."""
+    return choices._replace(basis=None)
+
+
 @every_version
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_model_of_every_format_version_opens_whole(version, kind):
     unpack(version, kind)
     assert values("info", "--check")["format_version"] == str(version)
     for arguments, expected in json.loads(Path("answers.json").read_text()):
-        found = rows(*arguments)
-        assert [row[:-1] for row in found] == [row[:-1] for row in expected]
-        assert [float(row[-1]) for row in found] == pytest.approx(
-            [float(row[-1]) for row in expected], rel=1e-4
-        )
+        assert_same_ranking(rows(*arguments), expected)
+
     stored = open_model(Path("model"))
     plsa("train", "--warm-start")
     assert values("info")["start"] == "warm"
     warm = open_model(Path("model"), verify=True)
     assert stored.trials
     if stored.corpus.times is None or stored.settings.ratings:
-        assert (warm.trials, warm.choices._replace(basis=None)) == (
-            stored.trials,
-            stored.choices._replace(basis=None),
-        )
-        assert [one.config.rule for one in warm.members] == [one.config.rule for one in stored.members]
+        assert warm.trials == stored.trials
+        assert without_basis(warm.choices) == without_basis(stored.choices)
+        stored_rules = [member.config.rule for member in stored.members]
+        assert [member.config.rule for member in warm.members] == stored_rules
     else:
         # The stored choices did not use the log's times, so they are made again.
         assert warm.choices.fading is not None
@@ -98,7 +107,7 @@ def test_a_released_model_with_every_feature_gives_its_answers_and_warm_starts(n
 def test_a_checkpoint_of_every_format_version_resumes(version, folder):
     unpack(version, "checkpoints")
     assert "interrupted" in values("info", "--check", "-m", folder)["unfinished_run"]
-    saved = read_stored(Path(folder), CHECKPOINT)[1]
+    _manifest, saved = read_stored(Path(folder), CHECKPOINT)
     done = plsa(*json.loads(Path(f"{folder}.json").read_text()))
     assert "starting a new run" not in done.stderr
     model = open_model(Path(folder), verify=True)
@@ -110,7 +119,7 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
         assert len(model.trials) > len(saved.trials) >= 2
     elif folder == "ensemble":
         assert saved.fits[1].member
-        assert model.choices._replace(basis=None) == saved.choices._replace(basis=None)
+        assert without_basis(model.choices) == without_basis(saved.choices)
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 
@@ -147,5 +156,7 @@ def test_an_old_model_that_does_not_say_where_its_corpus_is(monkeypatch):
 
 def test_an_old_model_loses_the_marks_that_reverse_text():
     old = Strings.of(["a\u202eb", "é\u2066", "c"])
-    without_reversals({"names": {"utf8": "u", "offsets": "o"}}, arrays := {"u": old.utf8, "o": old.offsets})
+    tree = {"names": {"utf8": "u", "offsets": "o"}}
+    arrays = {"u": old.utf8, "o": old.offsets}
+    without_reversals(tree, arrays)
     assert Strings(arrays["u"], arrays["o"]).take([2, 1, 0]) == ["c", "é ", "a b"]

@@ -10,17 +10,18 @@ import pytest
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.runtime.machine import Threads
 from plsa_cli.store import snapshots
-from plsa_cli.store.snapshots import SnapshotWriter, doc_topic_text
+from plsa_cli.store.snapshots import SnapshotWriter, doc_topic_text, topic_word_text
 from tests.helpers import likelihoods, planted, plsa, snapshot, write_counts
 
 
 def test_numbers_are_written_to_eight_digits():
     rng = np.random.default_rng(0)
-    edges = np.float32(10.0 ** -np.arange(38))
-    special = np.concatenate([[0], edges, np.nextafter(edges, 0), np.nextafter(edges[1:], 1)])
-    numbers = np.concatenate([special, 10 ** rng.uniform(-37, 0, 20_000), rng.random(20_000)]).astype(
-        np.float32
-    )
+    powers_of_ten = np.float32(10.0 ** -np.arange(38))
+    just_below = np.nextafter(powers_of_ten, 0)
+    just_above = np.nextafter(powers_of_ten[1:], 1)
+    of_any_size = 10 ** rng.uniform(-37, 0, 20_000)
+    numbers = np.concatenate([[0], powers_of_ten, just_below, just_above, of_any_size, rng.random(20_000)])
+    numbers = numbers.astype(np.float32)
     text = b"".join(doc_topic_text(Strings.of(["名 a"]), numbers[None, :], Threads(1))).decode()
     name, *fields = text.removesuffix("\n").split("\t")
     assert name == "名 a"
@@ -29,10 +30,13 @@ def test_numbers_are_written_to_eight_digits():
 
 
 def test_a_snapshot_holds_the_matrices_as_they_were_when_em_went_on(workspace, monkeypatch):
-    em_went_on, format_words = threading.Event(), snapshots.topic_word_text
-    monkeypatch.setattr(
-        snapshots, "topic_word_text", lambda *given: em_went_on.wait(60) and format_words(*given)
-    )
+    em_went_on = threading.Event()
+
+    def text_once_em_went_on(words, p_w_given_z):
+        assert em_went_on.wait(60)
+        return topic_word_text(words, p_w_given_z)
+
+    monkeypatch.setattr(snapshots, "topic_word_text", text_once_em_went_on)
     corpus = SimpleNamespace(documents=Strings.of(["d"]), words=Strings.of(["w"]))
     matrix = np.array([[0.25, 0.75]], np.float32)
     with SnapshotWriter(Path("staged"), {}, workspace) as writer:
@@ -41,7 +45,8 @@ def test_a_snapshot_holds_the_matrices_as_they_were_when_em_went_on(workspace, m
         em_went_on.set()
         writer.wait()
     assert list(writer.files) == ["topic_word.7", "doc_topic.7"]
-    assert snapshot("staged/doc_topic.7")[1].tolist() == [[0.25, 0.75]]
+    _names, p_z_given_d = snapshot("staged/doc_topic.7")
+    assert p_z_given_d.tolist() == [[0.25, 0.75]]
     assert Path("staged/topic_word.7").read_text() == "w:2.5000000E-01\t\nw:7.5000000E-01\t\n"
 
 

@@ -1,0 +1,49 @@
+"""Finding a model's corpus again when its path is relative, and the model may have been moved or copied.
+
+A stored model records the working directory of its training twice: as an absolute path, and as the way there
+from the model folder. The second still holds when the model and the corpus have been moved together.
+"""
+
+import os
+from pathlib import Path
+
+from plsa_cli.model import Provenance, Recipe
+
+
+def with_way_from_model(provenance: Provenance, folder: Path) -> Provenance:
+    """The provenance to store in the model folder `folder`."""
+    if not provenance.directory:
+        return provenance
+    return provenance._replace(directory_from_model=os.path.relpath(provenance.directory, folder.resolve()))
+
+
+def relocated_provenance(recipe: Recipe, folder: Path) -> Provenance:
+    """The provenance of the model in `folder`, with the directory in which its relative paths are found now.
+
+    That is None if two directories have the file and nothing tells which is meant.
+    """
+    provenance = recipe.provenance
+    relative_path = _first_relative([provenance.corpus, recipe.reading.item_labels])
+    if relative_path is None:
+        return provenance
+    # Format 1 recorded no directory. It was probably the one around the model, or else the present one.
+    moved_along = folder / (provenance.directory_from_model or "..")
+    as_recorded = provenance.directory or "."
+    directories = [
+        os.path.realpath(directory)
+        for directory in (moved_along, as_recorded)
+        if os.path.exists(os.path.join(directory, relative_path))
+    ]
+    if not directories:
+        return provenance
+    # Of two, the one that came along with a copied model is meant by someone who works in it.
+    is_clear = len(set(directories)) == 1 or directories[0] == os.getcwd()
+    return provenance._replace(directory=directories[0] if is_clear else None)
+
+
+def _first_relative(paths: list[str | None]) -> str | None:
+    """The first that is a relative path. "-" is standard input."""
+    for path in paths:
+        if path and path != "-" and not os.path.isabs(path):
+            return path
+    return None
