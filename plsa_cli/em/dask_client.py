@@ -1,4 +1,4 @@
-"""Connecting to a Dask cluster, or starting a private one, and checking that its workers can serve."""
+"""Connecting to a Dask cluster, and checking that its workers run this Python and this plsa."""
 
 import logging
 import platform
@@ -6,74 +6,100 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from types import SimpleNamespace
 from typing import Any
 
 import dask
-from distributed import Client, Scheduler, SpecCluster, Worker
+from distributed import Client
 
 from plsa_cli import __version__
+from plsa_cli.em.local_cluster import WorkerLimits, start_local_cluster
 from plsa_cli.errors import PlsaError, logger
-from plsa_cli.runtime.machine import OVERHEAD
-from plsa_cli.runtime.process_state import variables_restored, warning_filter
+from plsa_cli.runtime.process_state import warning_filter
 from plsa_cli.runtime.workspace import Workspace
 
-CONNECT_SECONDS, WORKER_SECONDS = 5, 60
-_MOST_LOCAL_WORKERS = 4
+# How long to wait for the scheduler. Dask's default is half a minute, even for an address that is mistyped.
+_CONNECT_SECONDS = 5
+_CONNECT_TIMEOUT_KEY = "distributed.comm.timeouts.connect"
+# How long to wait for a first worker, which a cluster may have yet to start, and how often to look.
+_WORKER_SECONDS = 60
+_WORKER_POLL_SECONDS = 0.2
+# How often the scheduler is given a task, so that it does not think itself idle.
 _KEEP_ALIVE_SECONDS = 0.5
-_TIMEOUT = "distributed.comm.timeouts.connect"
-# A worker's memory budget and scratch folder, or None for what Dask gives it.
-Limits = tuple[int | None, str | None]
+# One of Dask's messages is cut to this length within ours.
+_BRIEF_CHARACTERS = 200
 
 
 class Connection:
-    def __init__(self, client: Any, address: str, limits: Limits) -> None:
-        self.client, self.address, self.limits = client, address, limits
+    """A Dask `client`, the `address` that messages call its cluster by, and the `limits` of each worker."""
+
+    def __init__(self, client: Any, address: str, limits: WorkerLimits) -> None:
+        self.client = client
+        self.address = address
+        self.limits = limits
 
     def workers(self) -> set[str]:
-        return set(self._ask(self.client.nthreads))
+        """The addresses of the workers that the scheduler has now."""
+        with self._reporting_lost_scheduler():
+            return set(self.client.nthreads())
 
     def checked_workers(self) -> list[str]:
         """Wait for a worker, check that all run this Python and this plsa, and return their addresses."""
-        deadline = time.monotonic() + WORKER_SECONDS
-        if not self.workers():
-            logger.info(f"{self.address}: waiting up to {WORKER_SECONDS} s for a worker")
-        while not (versions := self._versions()):
-            if time.monotonic() > deadline:
-                remedy = f"start one with `dask worker {self.address}`"
-                raise PlsaError(f"{self.address}: no worker can be reached; {remedy}")
-            time.sleep(0.2)
+        versions = self._awaited_versions()
         for worker, version in versions.items():
             if version != __version__:
-                theirs = "none" if isinstance(version, BaseException) else version
-                mismatch = f"the worker's version of plsa is {theirs}, and this is {__version__}"
+                mismatch = f"the worker's version of plsa is {version}, and this is {__version__}"
                 raise PlsaError(f"{worker}: {mismatch}; install the same version on every worker")
         return sorted(versions)
 
-    def _versions(self) -> dict[str, Any]:
-        """Each worker's version of plsa, or its error. Sending code would crash another Python."""
-        ours = ".".join(platform.python_version_tuple()[:2])
-        replies = self._ask(
-            self.client.sync, self.client.scheduler.broadcast, msg={"op": "versions"}, on_error="ignore"
-        )
-        for worker, reply in replies.items():
-            if (theirs := ".".join(reply["host"]["python"].split(".")[:2])) != ours:
-                mismatch = f"the worker runs Python {theirs}, and this is Python {ours}"
-                raise PlsaError(f"{worker}: {mismatch}; Dask needs the same minor version on every machine")
-        asked = "__import__('plsa_cli').__version__"
-        found = (
-            self._ask(self.client.run, eval, asked, workers=list(replies), on_error="return")
-            if replies
-            else {}
-        )
-        return {worker: reply for worker, reply in found.items() if not isinstance(reply, OSError)}
+    def _awaited_versions(self) -> dict[str, str]:
+        """Each worker's version of plsa, as soon as there is a worker that answers."""
+        deadline = time.monotonic() + _WORKER_SECONDS
+        if not self.workers():
+            logger.info(f"{self.address}: waiting up to {_WORKER_SECONDS} s for a worker")
+        while True:
+            # Python is checked first, since code that is sent to another version would crash it.
+            workers = self._workers_with_our_python()
+            if versions := self._plsa_versions(workers):
+                return versions
+            if time.monotonic() > deadline:
+                remedy = f"start one with `dask worker {self.address}`"
+                raise PlsaError(f"{self.address}: no worker can be reached; {remedy}")
+            time.sleep(_WORKER_POLL_SECONDS)
 
-    def _ask(self, question: Any, *arguments: Any, **options: Any) -> Any:
+    def _workers_with_our_python(self) -> list[str]:
+        """The workers that answer. It is an error if one runs another minor version of Python."""
+        our_python = ".".join(platform.python_version_tuple()[:2])
+        with self._reporting_lost_scheduler():
+            broadcast = self.client.scheduler.broadcast
+            replies = self.client.sync(broadcast, msg={"op": "versions"}, on_error="ignore")
+        for worker, reply in replies.items():
+            its_python = ".".join(reply["host"]["python"].split(".")[:2])
+            if its_python != our_python:
+                mismatch = f"the worker runs Python {its_python}, and this is Python {our_python}"
+                raise PlsaError(f"{worker}: {mismatch}; Dask needs the same minor version on every machine")
+        return list(replies)
+
+    def _plsa_versions(self, workers: list[str]) -> dict[str, str]:
+        """The version of plsa on each of the `workers` that can be reached, or "none" if it has no plsa."""
+        if not workers:
+            return {}
+        # A function of ours would travel by name, and a worker with another plsa might not have it.
+        expression = "__import__('plsa_cli').__version__"
+        with self._reporting_lost_scheduler():
+            replies = self.client.run(eval, expression, workers=workers, on_error="return")
+        return {
+            worker: "none" if isinstance(reply, BaseException) else reply
+            for worker, reply in replies.items()
+            if not isinstance(reply, OSError)
+        }
+
+    @contextmanager
+    def _reporting_lost_scheduler(self) -> Iterator[None]:
         try:
-            return question(*arguments, **options)
+            yield
         except Exception as error:
-            fix = "once it is back, --resume continues from the last checkpoint"
-            raise PlsaError(f"{self.address}: lost the Dask scheduler ({brief(error)}); {fix}") from error
+            remedy = "once it is back, --resume continues from the last checkpoint"
+            raise PlsaError(f"{self.address}: lost the Dask scheduler ({brief(error)}); {remedy}") from error
 
 
 @contextmanager
@@ -81,102 +107,98 @@ def connected(address: str, workspace: Workspace) -> Iterator[Connection]:
     """The cluster at `address`, or a temporary one for "local". Dask's own configuration applies."""
     with ExitStack() as stack:
         stack.enter_context(_quiet_dask())
-        # By default Dask waits half a minute for an address that does not answer.
-        is_default = dask.config.get(_TIMEOUT) == dask.config.get(
-            _TIMEOUT, None, dask.config.merge(*dask.config.defaults)
-        )
-        if is_default and dask.config.get(_TIMEOUT, None, dask.config.collect()) is None:
-            stack.enter_context(dask.config.set({_TIMEOUT: f"{CONNECT_SECONDS}s"}))
-        try:
-            target, limits = (
-                _start_locally(workspace, stack) if address == "local" else (address, (None, None))
-            )
-            client = Client(target, direct_to_workers=True, set_as_default=True)
-        except (OSError, ValueError, RuntimeError, TypeError) as error:
-            fix = "check the address, such as tcp://host:8786, and that the scheduler is running"
-            raise PlsaError(f"{address}: cannot reach a Dask scheduler ({brief(error)}); {fix}") from error
-        stack.callback(_close, client)
-        stack.enter_context(_kept_alive(client))
-        connection = Connection(client, address, limits)
+        if not _is_timeout_configured():
+            stack.enter_context(dask.config.set({_CONNECT_TIMEOUT_KEY: f"{_CONNECT_SECONDS}s"}))
+        connection = _connect(address, workspace, stack)
+        stack.callback(_close, connection.client)
+        stack.enter_context(_kept_alive(connection.client))
         connection.checked_workers()
         yield connection
 
 
 def brief(error: BaseException) -> str:
-    return " ".join(str(error).split())[:200] or type(error).__name__
+    """The start of the message of `error` on one line, or its type if it has no message."""
+    message = " ".join(str(error).split())
+    return message[:_BRIEF_CHARACTERS] or type(error).__name__
 
 
-@contextmanager
-def _quiet_dask() -> Iterator[None]:
-    """Dask logs a traceback for each lost connection, which we report in a line."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio")]
-    before = [(own.handlers, own.propagate) for own in loggers]
-    for own in loggers:
-        own.handlers, own.propagate = [logging.NullHandler()], False
+def _is_timeout_configured() -> bool:
+    """Whether the user has set Dask's timeout for connecting: in code, in a file or in the environment."""
+    defaults = dask.config.merge(*dask.config.defaults)
+    if dask.config.get(_CONNECT_TIMEOUT_KEY) != dask.config.get(_CONNECT_TIMEOUT_KEY, None, config=defaults):
+        return True
+    # A file or a variable may have set it to the default's own value.
+    return dask.config.get(_CONNECT_TIMEOUT_KEY, None, config=dask.config.collect()) is not None
+
+
+def _connect(address: str, workspace: Workspace, stack: ExitStack) -> Connection:
+    """A temporary cluster, if one is started, lasts as long as `stack`."""
     try:
-        with warning_filter("ignore", module="distributed"):
-            yield
-    finally:
-        for own, saved in zip(loggers, before, strict=True):
-            own.handlers, own.propagate = saved
-
-
-@contextmanager
-def _kept_alive(client: Any) -> Iterator[None]:
-    """Send trivial tasks, without which an adaptive cluster would start no worker.
-
-    Parsing and calls to actors are no tasks either, so an --idle-timeout would end the run.
-    """
-    is_done = threading.Event()
-
-    def run() -> None:
-        # A lost scheduler is reported by the next call that needs it.
-        with suppress(Exception):
-            while not is_done.wait(_KEEP_ALIVE_SECONDS):
-                _held = client.submit(int, pure=False)
-
-    (thread := threading.Thread(target=run, daemon=True)).start()
-    try:
-        yield
-    finally:
-        is_done.set()
-        thread.join(CONNECT_SECONDS)
-
-
-class _WithoutHttp:
-    """Dask opens a port for HTTP even with no dashboard."""
-
-    def start_http_server(self, *_arguments: Any, **_options: Any) -> None:
-        self.http_application = SimpleNamespace(applications=[])
-
-
-class _PrivateScheduler(_WithoutHttp, Scheduler):
-    pass
-
-
-class _PrivateWorker(_WithoutHttp, Worker):
-    pass
-
-
-def _start_locally(workspace: Workspace, stack: ExitStack) -> tuple[Any, Limits]:
-    """Start workers in this process, with no port. They share the threads and memory of `workspace`."""
-    n_workers = min(workspace.threads.count, _MOST_LOCAL_WORKERS)
-    # The interpreter and its libraries count in each budget, and are there only once.
-    share = (workspace.memory - OVERHEAD) // (1 + n_workers) + OVERHEAD
-    workspace.threads.memory = workspace.memory = share
-    private = {"protocol": "inproc://", "dashboard": False}
-    options = private | {"nthreads": workspace.threads.count // n_workers, "memory_limit": 0}
-    workers = {number: {"cls": _PrivateWorker, "options": options} for number in range(n_workers)}
-    # Dask sets the variables that are meant for its workers in this process.
-    with variables_restored(
-        "DASK_SCHEDULER_ADDRESS", *dask.config.get("distributed.nanny.pre-spawn-environ")
-    ):
-        cluster = SpecCluster(workers, {"cls": _PrivateScheduler, "options": private})
-    return stack.enter_context(cluster), (share, str(workspace.scratch.resolve()))
+        if address == "local":
+            cluster, limits = start_local_cluster(workspace)
+            scheduler = stack.enter_context(cluster)
+        else:
+            scheduler = address
+            limits = WorkerLimits()
+        client = Client(scheduler, direct_to_workers=True, set_as_default=True)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        remedy = "check the address, such as tcp://host:8786, and that the scheduler is running"
+        raise PlsaError(f"{address}: cannot reach a Dask scheduler ({brief(error)}); {remedy}") from error
+    return Connection(client, address, limits)
 
 
 def _close(client: Any) -> None:
     try:
-        client.close(timeout=CONNECT_SECONDS)
+        client.close(timeout=_CONNECT_SECONDS)
     except (OSError, TimeoutError):
         logger.info("the Dask scheduler did not answer when the connection was closed")
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Silence Dask's logs and warnings. It logs a traceback for each lost connection, where we say a line."""
+    with (
+        _silenced("distributed"),
+        _silenced("tornado"),
+        _silenced("asyncio"),
+        warning_filter("ignore", module="distributed"),
+    ):
+        yield
+
+
+@contextmanager
+def _silenced(logger_name: str) -> Iterator[None]:
+    library_logger = logging.getLogger(logger_name)
+    handlers = library_logger.handlers
+    propagate = library_logger.propagate
+    library_logger.handlers = [logging.NullHandler()]
+    library_logger.propagate = False
+    try:
+        yield
+    finally:
+        library_logger.handlers = handlers
+        library_logger.propagate = propagate
+
+
+@contextmanager
+def _kept_alive(client: Any) -> Iterator[None]:
+    """Keep sending the scheduler trivial tasks, since it counts neither parsing nor calls to actors as work.
+
+    Without them an adaptive cluster would start no worker, and an --idle-timeout would end the run.
+    """
+    is_done = threading.Event()
+
+    def send_tasks() -> None:
+        # A lost scheduler is reported by the next call that needs it.
+        with suppress(Exception):
+            while not is_done.wait(_KEEP_ALIVE_SECONDS):
+                # Dask cancels a task whose future is dropped, so each is kept until the next is sent.
+                _latest_future = client.submit(int, pure=False)
+
+    thread = threading.Thread(target=send_tasks, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_done.set()
+        thread.join(_CONNECT_SECONDS)

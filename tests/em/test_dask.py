@@ -1,4 +1,4 @@
-"""Against real `dask scheduler` and `dask worker` processes on loopback."""
+"""Fits on a cluster, against real `dask scheduler` and `dask worker` processes on loopback."""
 
 import os
 import platform
@@ -38,53 +38,81 @@ from tests.helpers import (
 from tests.store import faults
 
 DASK = [sys.executable, "-m", "dask"]
+CHECKPOINT = Path("model/.plsa/checkpoint.json")
+# In Linux's `struct tcp_info`, the bytes sent and the bytes received are two 64-bit counters from here.
+TCP_COUNTERS_OFFSET = 120
+TCP_COUNTERS = struct.Struct("2Q")
 
 
 def unused_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+        _, port = probe.getsockname()
+        return f"tcp://127.0.0.1:{port}"
+
+
+def is_running(process):
+    return process.poll() is None
+
+
+def start_dask(*arguments, environment=None):
+    return subprocess.Popen(
+        [*DASK, *arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"],
+        env=os.environ | (environment or {}),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
 
 
 class RealCluster:
-    def __init__(self, *options):
-        self.address, self.workers = unused_address(), []
-        self.scheduler = self._start("scheduler", "--host", self.address, *options)
+    """A scheduler and its workers, each a process that a test may kill."""
 
-    def add_workers(self, *environments, more=("--no-nanny",)):
-        for environment in environments:
-            options = "--host", "127.0.0.1", "--nthreads", "1", *more, "--local-directory", "dask"
-            self.workers.append(self._start("worker", self.address, *options, **environment))
+    def __init__(self, *scheduler_options):
+        self.address = unused_address()
+        self.scheduler = start_dask("scheduler", "--host", self.address, *scheduler_options)
+        self.workers = []
+
+    def add_workers(self, count=1, *, environment=None, options=("--no-nanny",)):
+        """Start workers of one thread, and wait until the scheduler has them."""
+        arguments = [self.address, "--host", "127.0.0.1", "--nthreads", "1", "--local-directory", "dask"]
+        for _ in range(count):
+            self.workers.append(start_dask("worker", *arguments, *options, environment=environment))
         with distributed.Client(self.address, timeout=60) as client:
-            client.wait_for_workers(sum(worker.poll() is None for worker in self.workers), timeout=60)
+            client.wait_for_workers(sum(map(is_running, self.workers)), timeout=60)
 
-    def _start(self, *arguments, **environment):
-        command = [*DASK, *arguments, "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-        return subprocess.Popen(
-            command, env=os.environ | environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-        )
+    def kill(self):
+        for process in (self.scheduler, *self.workers):
+            if is_running(process):
+                for child in psutil.Process(process.pid).children():
+                    child.kill()
+            process.kill()
+            process.wait()
 
 
 @pytest.fixture
 def cluster(request):
+    """A cluster with no workers yet. An indirect parameter gives the scheduler's options."""
     cluster = RealCluster(*getattr(request, "param", ()))
     yield cluster
-    for process in (cluster.scheduler, *cluster.workers):
-        for child in psutil.Process(process.pid).children() if process.poll() is None else ():
-            child.kill()
-        process.kill()
-        process.wait()
+    cluster.kill()
 
 
-def assert_same_model(folder, other):
-    one, two = (values("info", "-m", name) for name in (folder, other))
-    assert float(one["likelihood"]) == pytest.approx(float(two["likelihood"]), rel=1e-5)
-    final = max(snapshots_in(other), key=lambda name: (name.startswith("doc"), len(name), name))
-    np.testing.assert_allclose(snapshot(Path(folder, final))[1], snapshot(Path(other, final))[1], atol=1e-3)
+def likelihood_of(folder):
+    return float(values("info", "-m", folder)["likelihood"])
+
+
+def assert_same_model(folder, expected_folder):
+    """The two models have the same likelihood and final p(z|d), but for rounding."""
+    assert likelihood_of(folder) == pytest.approx(likelihood_of(expected_folder), rel=1e-5)
+    names = [name for name in snapshots_in(expected_folder) if name.startswith("doc_topic.")]
+    final = max(names, key=lambda name: int(name.removeprefix("doc_topic.")))
+    _, p_z_given_d = snapshot(Path(folder, final))
+    _, expected = snapshot(Path(expected_folder, final))
+    np.testing.assert_allclose(p_z_given_d, expected, atol=1e-3)
 
 
 def test_a_worker_killed_mid_run_costs_only_time(cluster, large_corpus, large_model):
-    cluster.add_workers({}, {})
+    cluster.add_workers(2)
     command = [*PLSA, "train", large_corpus, "8", "20", "--snapshots", "1", "--scheduler", cluster.address]
     run = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
     lines = []
@@ -92,7 +120,7 @@ def test_a_worker_killed_mid_run_costs_only_time(cluster, large_corpus, large_mo
         lines.append(line)
         if line == "iteration 2\n":
             cluster.workers[0].kill()
-    stderr = run.communicate()[1]
+    _, stderr = run.communicate()
     assert run.returncode == 0, stderr
     assert "to 2 workers" in stderr
     assert "lost a Dask worker" in stderr
@@ -101,25 +129,29 @@ def test_a_worker_killed_mid_run_costs_only_time(cluster, large_corpus, large_mo
 
 
 def wait_for_checkpoint(process):
-    while not Path("model/.plsa/checkpoint.json").exists():
+    while not CHECKPOINT.exists():
         assert process.is_alive()
         process.join(0.01)
 
 
 def test_losses_go_back_to_the_last_checkpoint(cluster):
-    cluster.add_workers({})
+    cluster.add_workers()
     train = ["train", write_counts("c.txt", planted()), 4, 2000]
     run, stderr = faults.start([*train, "--scheduler", cluster.address], checkpoint_seconds=0)
     wait_for_checkpoint(run)
+
+    # Replace the worker, and wait until the run has sent the corpus again and has saved more work.
     cluster.workers[0].kill()
     cluster.workers[0].wait()
-    saved = Path("model/.plsa/checkpoint.json").read_bytes()
-    cluster.add_workers({})
+    saved = CHECKPOINT.read_bytes()
+    cluster.add_workers()
     said = b""
     while said.count(b"sending") < 2:
         said += os.read(stderr.fileno(), 4096)
-    while Path("model/.plsa/checkpoint.json").read_bytes() == saved:
+    while CHECKPOINT.read_bytes() == saved:
         run.join(0.01)
+
+    # Lose the whole cluster.
     cluster.scheduler.kill()
     cluster.workers[1].kill()
     run.join()
@@ -127,9 +159,18 @@ def test_losses_go_back_to_the_last_checkpoint(cluster):
     assert run.exitcode == 1
     assert b"going back to iteration 0" not in said
     assert b"lost the Dask scheduler" in said.splitlines()[-1]
+
     assert "resuming" in plsa(*train, "--resume").stderr
     plsa(*train, "-m", "unbroken")
     assert snapshots_in("model") == snapshots_in("unbroken")
+
+
+def listening_addresses(pid):
+    """The IP addresses on which a process or its descendants listen."""
+    parent = psutil.Process(pid)
+    processes = [parent, *parent.children(recursive=True)]
+    connections = [connection for process in processes for connection in process.net_connections()]
+    return {connection.laddr.ip for connection in connections if connection.status == "LISTEN"}
 
 
 def test_auto_and_warm_start_on_a_temporary_cluster_that_opens_no_port():
@@ -138,10 +179,10 @@ def test_auto_and_warm_start_on_a_temporary_cluster_that_opens_no_port():
         [*PLSA, *train, "--scheduler", "local"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
     )
     assert run.stdout.readline().startswith(b"train data")
-    family = [psutil.Process(run.pid), *psutil.Process(run.pid).children(recursive=True)]
-    listening = {c.laddr.ip for process in family for c in process.net_connections() if c.status == "LISTEN"}
+    listening = listening_addresses(run.pid)
     run.communicate()
-    assert (run.returncode, listening) == (0, set())
+    assert run.returncode == 0
+    assert listening == set()
     plsa(*train, "-m", "here")
     assert_same_model("model", "here")
     done = plsa("train", "--warm-start", "--scheduler", "local", "--quiet")
@@ -166,45 +207,73 @@ assert dict(os.environ) == before, os.environ.keys() - before.keys()
 
 def test_a_worker_with_another_version_is_refused(cluster):
     write("other/plsa_cli/__init__.py", "__version__ = '0.1'\n")
-    cluster.add_workers({"PYTHONPATH": str(Path("other").resolve())})
-    assert "version of plsa is 0.1" in error(
-        "train", write("c.txt", "a x:1\n"), "--scheduler", cluster.address
-    )
+    cluster.add_workers(environment={"PYTHONPATH": str(Path("other").resolve())})
+    message = error("train", write("c.txt", "a x:1\n"), "--scheduler", cluster.address)
+    assert "version of plsa is 0.1" in message
 
 
 def tcp_bytes():
     """What this process's open connections have sent and received, by the kernel's count."""
     total = 0
+    info_size = TCP_COUNTERS_OFFSET + TCP_COUNTERS.size
     for connection in psutil.Process().net_connections("tcp"):
-        with socket.socket(fileno=os.dup(connection.fd)) as own:
-            total += sum(
-                struct.unpack_from("2Q", own.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 136), 120)
-            )
+        with socket.socket(fileno=os.dup(connection.fd)) as duplicate:
+            info = duplicate.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, info_size)
+        sent, received = TCP_COUNTERS.unpack_from(info, TCP_COUNTERS_OFFSET)
+        total += sent + received
     return total
 
 
+def traffic_of_step(engine, iteration, client):
+    """Take one step. Returns the bytes that the client moved, and a list of those that each worker moved."""
+    workers_before = client.run(tcp_bytes)
+    client_before = tcp_bytes()
+    engine.step(iteration)
+    client_bytes = tcp_bytes() - client_before
+    workers_after = client.run(tcp_bytes)
+    return client_bytes, [workers_after[worker] - workers_before[worker] for worker in workers_after]
+
+
 def test_the_words_stay_on_the_workers_and_a_step_is_the_local_one(cluster, workspace):
-    cluster.add_workers({}, {}, {"PLSA_VECTOR_LANES": "4"})
-    generator, n_words, n_topics = np.random.default_rng(0), 6000, 50
-    counts = with_index(sparse_of(generator.poisson(0.03, (1000, n_words))), workspace)
-    seeds = Seeds(np.array([5, 9, 5]), np.array([0, 0, 1]), np.full(2, 1e-3), np.full(2, 0.01))
-    rules = UpdateRule(), UpdateRule(0.8, 0.01, 0.01), UpdateRule(0.8, 0.01, 0.01, True, "sized", 1)
+    cluster.add_workers(2)
+    # This worker pads its matrices to another width.
+    cluster.add_workers(environment={"PLSA_VECTOR_LANES": "4"})
+    n_words = 6000
+    n_topics = 50
+    word_matrix_bytes = 4 * n_words * n_topics
+    dense_counts = np.random.default_rng(0).poisson(0.03, (1000, n_words))
+    counts = with_index(sparse_of(dense_counts), workspace)
+    seeds = Seeds(
+        words=np.array([5, 9, 5]),
+        topics=np.array([0, 0, 1]),
+        rates=np.full(2, 1e-3),
+        least_shares=np.full(2, 0.01),
+    )
+    plain = UpdateRule()
+    smoothed = UpdateRule(beta=0.8, document_smoothing=0.01, word_smoothing=0.01)
+    accelerated_and_sized = UpdateRule(
+        beta=0.8, document_smoothing=0.01, word_smoothing=0.01, accelerated=True, mixes="sized", token=1
+    )
+
     with connected(cluster.address, workspace) as connection:
-        runner = DaskCluster(connection).runner
-        for rule, guide in zip(rules, (None, seeds, None), strict=True):
-            there, here = (
-                MultinomialEngine(counts, FitConfig(n_topics, 9, rule=rule), workspace, None, own, guide)
-                for own in (runner, LocalRunner)
-            )
-            for i in range(5):
-                assert there.step(i, True) == pytest.approx(here.step(i, True), rel=1e-6)
-            before, own_before = connection.client.run(tcp_bytes), tcp_bytes()
-            there.step(5), here.step(5)
-            assert tcp_bytes() - own_before < 50_000
-            moved = [after - before[worker] for worker, after in connection.client.run(tcp_bytes).items()]
-            assert all(1 < own / (4 * n_words * n_topics) < 3 for own in moved)
-            for found, expected in zip(there.state()[:2], here.state()[:2], strict=True):
-                np.testing.assert_allclose(found, expected, rtol=2e-3, atol=1e-9)
+        dask_runner = DaskCluster(connection).runner
+        for rule, rule_seeds in (plain, None), (smoothed, seeds), (accelerated_and_sized, None):
+            config = FitConfig(n_topics, 9, rule=rule)
+            remote = MultinomialEngine(counts, config, workspace, None, dask_runner, rule_seeds)
+            local = MultinomialEngine(counts, config, workspace, None, LocalRunner, rule_seeds)
+            for iteration in range(5):
+                assert remote.step(iteration, True) == pytest.approx(local.step(iteration, True), rel=1e-6)
+
+            client_bytes, bytes_by_worker = traffic_of_step(remote, 5, connection.client)
+            local.step(5)
+            assert client_bytes < 50_000
+            assert all(1 < n_bytes / word_matrix_bytes < 3 for n_bytes in bytes_by_worker)
+
+            remote_state = remote.state()
+            local_state = local.state()
+            tolerance = {"rtol": 2e-3, "atol": 1e-9}
+            np.testing.assert_allclose(remote_state.p_z_given_d, local_state.p_z_given_d, **tolerance)
+            np.testing.assert_allclose(remote_state.p_w_given_z, local_state.p_w_given_z, **tolerance)
 
 
 @pytest.mark.parametrize("cluster", [("--idle-timeout", "4s")], indirect=True)
@@ -212,7 +281,7 @@ def test_a_scheduler_does_not_take_a_run_for_idleness(cluster, workspace):
     # An unfinished task holds the scheduler open until the worker has started.
     with distributed.Client(cluster.address, timeout=60) as client:
         waiting = client.submit(int)
-        cluster.add_workers({})
+        cluster.add_workers()
         assert waiting.result() == 0
     with connected(cluster.address, workspace) as connection:
         time.sleep(6.5)
@@ -220,14 +289,14 @@ def test_a_scheduler_does_not_take_a_run_for_idleness(cluster, workspace):
 
 
 def test_a_worker_that_maps_files_stays_under_its_memory_limit(cluster):
-    cluster.add_workers({}, more=("--memory-limit", "400MB"))
+    cluster.add_workers(options=("--memory-limit", "400MB"))
     corpus = write_corpus("c.txt", 600_000, 2, 2000)
     done = plsa("train", corpus, 128, 3, "--snapshots", 0, "--scheduler", cluster.address)
     assert "lost" not in done.stderr
 
 
 def test_a_worker_on_another_python_is_named(cluster, workspace, monkeypatch):
-    cluster.add_workers({})
+    cluster.add_workers()
     monkeypatch.setattr(platform, "python_version_tuple", lambda: ("3", "99", "0"))
     with (
         pytest.raises(PlsaError, match=r"runs Python 3\.\d+, and this is Python 3\.99"),
