@@ -8,7 +8,6 @@ import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
-NO_KEY = -(1 << 63)
 # All the bits of a 32-bit number but its sign.
 _LOW_BITS = (1 << 31) - 1
 # Smaller inputs take the plain way, since the quicker one has a higher fixed cost. Results are the same.
@@ -100,19 +99,6 @@ def best_of(candidates: Ranking, k: int) -> Ranking:
     order = _ranking_order(candidates)
     order = order[ranks(candidates.rows[order]) < k]
     return Ranking(rows=candidates.rows[order], ids=candidates.ids[order], scores=candidates.scores[order])
-
-
-def empty_keys(n_rows: int, k: int) -> tuple[Array, Array]:
-    """Room for the `k` best of each row, and the pool in which `native.kernels.ranking` gathers them."""
-    return np.full((n_rows, k), NO_KEY), np.full(2 * k + 1, NO_KEY)
-
-
-def ranking_of(keys: Array) -> Ranking:
-    """What a kernel has left in `empty_keys`."""
-    keys = np.sort(keys, axis=1)[:, ::-1]
-    rows = np.repeat(np.arange(len(keys)), np.count_nonzero(is_filled := keys != NO_KEY, axis=1))
-    bits = ((keys := keys[is_filled]) >> 32).astype(np.int32)
-    return Ranking(rows, ~keys & _LOW_BITS, _ordered(bits).view(np.float32))
 
 
 def top_of(scores: Array, k: int) -> Array:
@@ -210,9 +196,6 @@ def _falling_keys(scores: Array) -> Array:
     """Integers from 0 to 2**32 - 1 that fall as the float32 `scores` rise."""
     # Adding zero turns -0.0 into 0.0, so that the two tie.
     bits = (scores + np.float32(0)).view(np.int32)
-    return _LOW_BITS - _ordered(bits).astype(np.int64)
-
-
-def _ordered(bits: Array) -> Array:
-    """Make the int32 bits of floats sort as the floats do, by flipping the low bits of the negative ones."""
-    return bits ^ ((bits >> 31) & _LOW_BITS)
+    # With the low bits of the negative ones flipped, the bits sort as the floats do.
+    bits ^= (bits >> 31) & _LOW_BITS
+    return _LOW_BITS - bits.astype(np.int64)
