@@ -1,6 +1,7 @@
-"""How well a model predicts more words of the documents that it was trained on."""
+"""Perplexity: how well a model predicts more words of the documents that it was trained on."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,54 +19,87 @@ from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
 
-def perplexity_of(probabilities: Array, weights: Array) -> float:
-    """exp(-mean log p), each probability counted by its weight."""
-    return math.exp(-np.average(np.log(probabilities, dtype=np.float64), weights=weights))
+class TokenSplit(NamedTuple):
+    """Counts that are ready to be fitted, and other tokens of the same documents to judge the fit on."""
+
+    train: Counts
+    held_out: CSR
+
+
+def held_out_split(rows: CSR, share: float, seed: int, workspace: Workspace) -> TokenSplit:
+    """Hold out `share` of the tokens. A word that is held out entirely cannot be scored, and is dropped."""
+    train, held_out = split_tokens(rows, share, seed, workspace, token_size(rows))
+    indexed = with_index(train, workspace)
+    is_trained_word = train.column_sums() > 0
+    return TokenSplit(train=indexed, held_out=held_out.where(is_trained_word[held_out.indices[:]]))
 
 
 def perplexity(held_out: CSR, p_z_given_d: Array, p_w_given_z: Array) -> float:
-    """The perplexity of the tokens in `held_out`, documents x words, under padded matrices."""
-    return perplexity_of(nonzero_dots(held_out, p_z_given_d, p_w_given_z), held_out.coo()[2])
+    """The perplexity of the tokens in `held_out`, documents x words. Both matrices must be padded."""
+    p_w_given_d = nonzero_dots(held_out, p_z_given_d, p_w_given_z)
+    _, _, weights = held_out.coo()
+    return _perplexity_of(p_w_given_d, weights)
 
 
-def unigram_perplexity(held_out: CSR, trained_totals: Array) -> float:
-    """The perplexity under a model that gives every document the word frequencies `trained_totals`."""
+def unigram_perplexity(held_out: CSR, word_totals: Array) -> float:
+    """The perplexity under a model in which every document has words in proportion to `word_totals`."""
     _, words, weights = held_out.coo()
-    return perplexity_of(trained_totals[words] / trained_totals.sum(), weights)
-
-
-def held_out_halves(rows: CSR, share: float, seed: int, workspace: Workspace) -> tuple[Counts, CSR]:
-    """Hold out `share` of the tokens. Returns the rest, and the held-out tokens of words that it has."""
-    train, held_out = split_tokens(rows, share, seed, workspace, token_size(rows))
-    return with_index(train, workspace), held_out.where((train.column_sums() > 0)[held_out.indices[:]])
+    return _perplexity_of(word_totals[words] / word_totals.sum(), weights)
 
 
 def perplexity_measures(model: Model, held_out: Corpus, workspace: Workspace) -> dict[str, float]:
     """The rows of `evaluate --held-out`, given more words of the model's documents under the same names."""
     corpus = model.corpus
-    ids = match_names(held_out.documents, corpus.documents.part(0, corpus.n_documents))
-    known, strangers = np.flatnonzero(ids >= 0), np.flatnonzero((ids < 0) & (held_out.lengths[:] > 0))
-    rows = in_vocabulary_of(held_out, corpus, corpus.n_words, workspace).take(known[np.argsort(ids[known])])
-    owners, words, weights = rows.coo()
-    counts = CSR.from_coo(np.sort(ids[known])[owners], words, weights, (corpus.n_documents, corpus.n_words))
-    scored = float(counts.row_sums().sum())
-    if not scored:
+    model_ids = match_names(held_out.documents, corpus.documents.part(0, corpus.n_documents))
+    counts = _aligned_counts(held_out, model_ids, corpus, workspace)
+    scored_weight = float(counts.row_sums().sum())
+    if not scored_weight:
         remedy = "it takes more words of the trained documents under the same names, as `plsa split` writes"
         raise PlsaError(f"--held-out has no known word in any document of the model; {remedy}")
-    if len(strangers):
-        names = listed(held_out.documents.take(strangers[:NAMES_LISTED]), len(strangers))
-        documents = counted(len(strangers), corpus.document_noun)
-        logger.warning(f"left out {documents} that the model lacks: {names}")
+    _warn_of_unknown_documents(held_out, model_ids, corpus.document_noun)
 
-    def predicted(member: Member) -> Array:
-        p_z_given_d = padded(member.p_z_given_d, workspace)
-        return nonzero_dots(counts, p_z_given_d, padded(member.p_w_given_z, workspace, hot=True))
-
-    p_w_given_d = predicted(model.main)
-    results = {"perplexity": perplexity_of(p_w_given_d, weights)}
+    weights = counts.data[:]
+    p_w_given_d = _probabilities(model.main, counts, workspace)
+    measures = {"perplexity": _perplexity_of(p_w_given_d, weights)}
     if len(model.members) > 1:
-        mean = sum(map(predicted, model.members[1:]), p_w_given_d) / len(model.members)
-        results["ensemble_perplexity"] = perplexity_of(mean, weights)
-    unigram = unigram_perplexity(counts, corpus.counts.rows.column_sums()[: corpus.n_words])
-    unseen = max(0.0, 1 - scored / float(held_out.lengths[known].sum()))
-    return results | {"unigram_perplexity": unigram, "unseen_share": unseen, "scored_weight": scored}
+        by_others = (_probabilities(member, counts, workspace) for member in model.members[1:])
+        ensemble_mean = sum(by_others, start=p_w_given_d) / len(model.members)
+        measures["ensemble_perplexity"] = _perplexity_of(ensemble_mean, weights)
+    word_totals = corpus.counts.rows.column_sums()[: corpus.n_words]
+    weight_of_known_documents = float(held_out.lengths[np.flatnonzero(model_ids >= 0)].sum())
+    return measures | {
+        "unigram_perplexity": unigram_perplexity(counts, word_totals),
+        "unseen_share": max(0.0, 1 - scored_weight / weight_of_known_documents),
+        "scored_weight": scored_weight,
+    }
+
+
+def _perplexity_of(probabilities: Array, weights: Array) -> float:
+    """exp(-mean log p), where each probability counts by its weight."""
+    return math.exp(-np.average(np.log(probabilities, dtype=np.float64), weights=weights))
+
+
+def _probabilities(member: Member, counts: CSR, workspace: Workspace) -> Array:
+    """p(w|d) under `member`, for each non-zero of `counts`."""
+    p_z_given_d = padded(member.p_z_given_d, workspace)
+    p_w_given_z = padded(member.p_w_given_z, workspace, hot=True)
+    return nonzero_dots(counts, p_z_given_d, p_w_given_z)
+
+
+def _aligned_counts(held_out: Corpus, model_ids: Array, trained: Corpus, workspace: Workspace) -> CSR:
+    """The weights of `held_out` as the `trained` corpus's documents x words. What that lacks is dropped.
+
+    `model_ids` has the id in `trained` of each held-out document, or -1.
+    """
+    known = np.flatnonzero(model_ids >= 0)
+    known = known[np.argsort(model_ids[known])]
+    rows = in_vocabulary_of(held_out, trained, trained.n_words, workspace).take(known)
+    places, words, weights = rows.coo()
+    return CSR.from_coo(model_ids[known][places], words, weights, (trained.n_documents, trained.n_words))
+
+
+def _warn_of_unknown_documents(held_out: Corpus, model_ids: Array, noun: str) -> None:
+    unknown = np.flatnonzero((model_ids < 0) & (held_out.lengths[:] > 0))
+    if len(unknown):
+        names = listed(held_out.documents.take(unknown[:NAMES_LISTED]), len(unknown))
+        logger.warning(f"left out {counted(len(unknown), noun)} that the model lacks: {names}")

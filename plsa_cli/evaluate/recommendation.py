@@ -1,4 +1,4 @@
-"""A model against a test log: ranking measures for each scorer or, on ratings, the errors."""
+"""`evaluate --test`: a model against a test log, by each scorer's rankings or, for ratings, by its errors."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.vocabulary import match_names
 from plsa_cli.errors import PlsaError, counted, logger
-from plsa_cli.evaluate.ranking import gains_of, ndcg, precision, recall
+from plsa_cli.evaluate.ranking import grades_of, ndcg, precision, recall
 from plsa_cli.model import Model, Scoring
 from plsa_cli.options import SCORERS
 from plsa_cli.recommend.interest import Log, recent_buyers
@@ -19,13 +19,48 @@ from plsa_cli.recommend.ratings import predicted
 from plsa_cli.recommend.recommender import Recommender, Scorers
 from plsa_cli.recommend.scorers import Popularity, Scorer
 from plsa_cli.recommend.users import UserBatch, strangers
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, concatenated
+from plsa_cli.runtime.arrays import Array, blocks, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
-# These scorers compare a user with every user or every item, so they are measured on a sample.
-_COSTLY, _SAMPLE = ("topics", "neighbours", "minhash"), 5000
+_NDCG_COLUMN = list(_MEASURES).index("ndcg")
+# These get no rows of their own. The blend's are the default's, and `together` is made for baskets.
+_UNLISTED_SCORERS = ("blend", "together")
+# These compare a user with every user or every item, so they are measured on a sample of so many users.
+_COSTLY_SCORERS = ("topics", "neighbours", "minhash")
+_SAMPLE = 5000
+# So many users' lists are held at a time.
+_BLOCK_USERS = 1 << 13
+# In the baseline `buy_again`, a visit's weight halves in this time.
 _BUY_AGAIN_HALF_LIFE = 60 * DAY
+# There popularity is scaled down by this, so that it does little more than break ties.
+_TIE_BREAK = np.float32(1e-3)
+
+
+class _MatchedLog(NamedTuple):
+    """A test log's users x items, with the model's id, or -1, of each of those users and items."""
+
+    pairs: CSR
+    user_ids: Array
+    item_ids: Array
+
+
+class _TestUsers(NamedTuple):
+    """The test users who have something to find."""
+
+    # The model's id of each, or -1.
+    ids: Array
+    # Those users x the model's items, followed by the items that it lacks: 1 for each item to find.
+    relevant: CSR
+
+
+class _Measured(NamedTuple):
+    """How a scorer fares on some users."""
+
+    # Those users x _MEASURES.
+    by_user: Array
+    # The share of the model's items that are in some user's list.
+    coverage: float
 
 
 def ranking_measures(
@@ -35,132 +70,197 @@ def ranking_measures(
 
     Unless `repeats` count, what a user already has is neither ranked nor looked for.
     """
-    users, judged = _judged(model, test, repeats)
-    scorers, everyone, is_known = Scorers(model, workspace), np.arange(len(users)), users >= 0
-    sample = np.sort(np.random.default_rng(0).permutation(len(users))[:_SAMPLE])
+    trained_log = None if model.corpus.times is None else Log.of(model.corpus)
+    users = _test_users(model, test, trained_log, repeats)
+    scorers = Scorers(model, workspace)
+    judge = _Judge(model, users, scorers, top, repeats, workspace)
+    everyone = np.arange(len(users.ids))
+    sample = np.sort(np.random.default_rng(0).permutation(len(everyone))[:_SAMPLE])
 
-    def measured(scorer: Scorer, places: Array) -> tuple[Array, float]:
-        """`places` x the measures, and the coverage."""
-        fallback = scorer if isinstance(scorer, Popularity) else scorers.named("popularity")
-        recommender, is_shown = Recommender(scorer, fallback, repeats), np.zeros(model.corpus.n_words, bool)
-        found, new = np.zeros((len(users), len(_MEASURES))), strangers(model, [""]).batch
-        for batch, own in (trained, places[is_known[places]]), (new, places[~is_known[places]]):
-            for some in (own[part] for part in blocks(len(own), size=1 << 13)):
-                ranking = concatenated(
-                    list(recommender.rank(batch, np.maximum(users[some], 0), top, workspace))
-                )
-                is_shown[ranking.ids], relevant = True, judged.take(some)
-                found[some] = np.column_stack(
-                    [measure(ranking, relevant, top) for measure in _MEASURES.values()]
-                )
-        return found[places], float(is_shown.mean())
+    default = judge.measure(scorers.named(scorers.default, repeats), everyone)
+    default_means = default.by_user.mean(axis=0)
+    rows = _scorer_rows("", default_means, default.coverage, top)
+    listed = [name for name in SCORERS if name not in _UNLISTED_SCORERS]
+    makers: dict[str, Callable[[], Scorer]] = {name: partial(scorers.named, name, repeats) for name in listed}
+    makers |= _baselines(model.corpus, trained_log, repeats)
+    for name, make_scorer in makers.items():
+        if name == scorers.default:
+            places = everyone
+            measured = default
+        else:
+            places = sample if name in _COSTLY_SCORERS else everyone
+            measured = judge.measure(make_scorer(), places)
+        # A sample may be easier or harder than all users. The default scorer shows by how much.
+        correction = default_means - default.by_user[places].mean(axis=0)
+        means = np.clip(measured.by_user.mean(axis=0) + correction, 0, 1)
+        rows |= _scorer_rows(f"{name}_", means, measured.coverage, top)
 
-    def rows(prefix: str, means: Array, coverage: float) -> dict[str, float]:
-        pairs = zip([*_MEASURES, "coverage"], [*means.tolist(), coverage], strict=True)
-        return {f"{prefix}{metric}@{top}": value for metric, value in pairs}
-
-    trained = UserBatch.of(model)
-    own, own_coverage = measured(scorers.named(scorers.default, repeats), everyone)
-    found = rows("", own.mean(axis=0), own_coverage)
-    named = {
-        name: partial(scorers.named, name, repeats) for name in SCORERS if name not in ("blend", "together")
-    }
-    for name, make in (named | _baselines(model, repeats)).items():
-        places = sample if name in _COSTLY and name != scorers.default else everyone
-        each, coverage = (own, own_coverage) if name == scorers.default else measured(make(), places)
-        # A sample's luck, which shows in the default scorer's figures, is taken out.
-        means = each.mean(axis=0) + (own.mean(axis=0) - own[places].mean(axis=0))
-        found |= rows(f"{name}_", np.clip(means, 0, 1), coverage)
-    found |= {"users": len(users), "unknown_users": int((~is_known).sum())}
+    is_known = users.ids >= 0
+    rows["users"] = len(everyone)
+    rows["unknown_users"] = int((~is_known).sum())
     if not is_known.all():
-        found[f"known_users_ndcg@{top}"] = float(own[is_known, 0].sum() / max(is_known.sum(), 1))
-    return found | ({"sampled_users": len(sample)} if len(sample) < len(users) else {})
+        total_ndcg = default.by_user[is_known, _NDCG_COLUMN].sum()
+        rows[f"known_users_ndcg@{top}"] = float(total_ndcg / max(is_known.sum(), 1))
+    if len(sample) < len(everyone):
+        rows["sampled_users"] = len(sample)
+    return rows
 
 
-def _judged(model: Model, test: Corpus, repeats: bool) -> tuple[Array, CSR]:
-    """The model's id, or -1, of each user who has something to find, and those items."""
-    users, items, rows = _matched(model, test)
+class _Judge:
+    """Measures the lists of `top` items that any scorer gives the test users."""
+
+    def __init__(
+        self, model: Model, users: _TestUsers, scorers: Scorers, top: int, repeats: bool, workspace: Workspace
+    ) -> None:
+        self._users = users
+        self._scorers = scorers
+        self._top = top
+        self._repeats = repeats
+        self._workspace = workspace
+        self._n_items = model.corpus.n_words
+        self._trained_users = UserBatch.of(model)
+        # One user who has seen nothing, as row 0, stands for all those whom the model lacks.
+        self._stranger = strangers(model, [""]).batch
+
+    def measure(self, scorer: Scorer, places: Array) -> _Measured:
+        """How `scorer` fares on the test users at `places`. An unknown user gets the popular items."""
+        fallback = scorer if isinstance(scorer, Popularity) else self._scorers.named("popularity")
+        recommender = Recommender(scorer, fallback, self._repeats)
+        by_user = np.zeros((len(self._users.ids), len(_MEASURES)))
+        is_shown = np.zeros(self._n_items, bool)
+        is_known = self._users.ids[places] >= 0
+        for batch, group in (self._trained_users, places[is_known]), (self._stranger, places[~is_known]):
+            for block in blocks(len(group), size=_BLOCK_USERS):
+                block_places = group[block]
+                rows_in_batch = np.maximum(self._users.ids[block_places], 0)
+                rankings = recommender.rank(batch, rows_in_batch, self._top, self._workspace)
+                ranking = concatenated(list(rankings))
+                is_shown[ranking.ids] = True
+                relevant = self._users.relevant.take(block_places)
+                for column, measure in enumerate(_MEASURES.values()):
+                    by_user[block_places, column] = measure(ranking, relevant, self._top)
+        return _Measured(by_user=by_user[places], coverage=float(is_shown.mean()))
+
+
+def _scorer_rows(prefix: str, means: Array, coverage: float, top: int) -> dict[str, float]:
+    values = dict(zip(_MEASURES, means.tolist(), strict=True))
+    values["coverage"] = coverage
+    return {f"{prefix}{name}@{top}": value for name, value in values.items()}
+
+
+def _test_users(model: Model, test: Corpus, trained_log: Log | None, repeats: bool) -> _TestUsers:
+    """The users who have something to find in `test`, with a warning if it overlaps the training log."""
+    pairs, user_ids, item_ids = _matched(model, test)
     # An unknown item gets an id that no ranking holds.
-    n_known = len(model.corpus.words)
-    items = np.where(items >= 0, items, n_known + np.arange(len(items)))
-    judged = CSR(rows.indptr, items[rows.indices[:]], np.ones(rows.nnz), n_known + len(items))
-    owners, items, _ = judged.coo()
-    seen = model.corpus.counts.rows.take(np.maximum(users, 0)).binary()
-    is_seen = (gains_of(Ranking(owners, items, items), seen) > 0) & (users[owners] >= 0)
-    _tell_of_overlap(model.corpus, test, 0 if repeats else int(is_seen.sum()), judged.nnz)
-    judged = judged if repeats else judged.where(~is_seen)
-    if not len(tested := np.flatnonzero(judged.lengths())):
-        raise PlsaError(
-            "the model was trained on every test pair; test on other rows, or pass --include-seen"
-        )
-    return users[tested], judged.take(tested)
+    n_known_items = len(model.corpus.words)
+    item_ids = np.where(item_ids >= 0, item_ids, n_known_items + np.arange(len(item_ids)))
+    relevant = CSR(
+        pairs.indptr, item_ids[pairs.indices[:]], np.ones(pairs.nnz), n_known_items + len(item_ids)
+    )
+    if not repeats:
+        relevant = _without_trained_pairs(relevant, user_ids, model.corpus)
+    if trained_log is not None and test.times is not None:
+        _warn_of_early_rows(test, trained_log.now)
+    tested = np.flatnonzero(relevant.lengths())
+    if not len(tested):
+        remedy = "test on other rows, or pass --include-seen"
+        raise PlsaError(f"the model was trained on every test pair; {remedy}")
+    return _TestUsers(ids=user_ids[tested], relevant=relevant.take(tested))
 
 
-def _baselines(model: Model, repeats: bool) -> dict[str, Callable[[], Scorer]]:
-    corpus = model.corpus
-    found: dict[str, Callable[[], Scorer]] = {"popularity": lambda: Popularity(lambda: corpus.frequencies)}
-    if corpus.times is not None:
-        log = Log.of(corpus)
-        buyers = recent_buyers(log)
-        recent = Popularity(lambda: buyers / len(corpus.documents))
-        found["recent_popularity"] = lambda: recent
-        found |= {"buy_again": lambda: _BuyAgain(log, recent)} if repeats else {}
-    return found
+def _without_trained_pairs(relevant: CSR, user_ids: Array, trained: Corpus) -> CSR:
+    """`relevant`, whose rows are the model's `user_ids`, less the pairs in `trained`, with a warning."""
+    rows, items, _ = relevant.coo()
+    seen = trained.counts.rows.take(np.maximum(user_ids, 0)).binary()
+    is_seen = (grades_of(rows, items, seen) > 0) & (user_ids[rows] >= 0)
+    if n_seen := int(is_seen.sum()):
+        fact = f"the model was trained on {counted(n_seen, 'test pair')} of {relevant.nnz:,}"
+        logger.warning(f"{fact}; those are left out, and --include-seen counts them as repeats")
+    return relevant.where(~is_seen)
+
+
+def _warn_of_early_rows(test: Corpus, end_of_training: float) -> None:
+    if n_early := int((test.all_events().times[:] < end_of_training).sum()):
+        fact = f"{counted(n_early, 'test row')} came before the model's last"
+        logger.warning(f"{fact}, so this does not measure the future; `plsa split --at` does")
+
+
+def _baselines(corpus: Corpus, log: Log | None, repeats: bool) -> dict[str, Callable[[], Scorer]]:
+    """By its name, a function that makes each scorer that needs no model. `log` is None without times."""
+    baselines: dict[str, Callable[[], Scorer]] = {
+        "popularity": lambda: Popularity(lambda: corpus.frequencies)
+    }
+    if log is None:
+        return baselines
+    n_recent_buyers = recent_buyers(log)
+    recent_popularity = Popularity(lambda: n_recent_buyers / len(corpus.documents))
+    baselines["recent_popularity"] = lambda: recent_popularity
+    if repeats:
+        baselines["buy_again"] = lambda: _BuyAgain(log, recent_popularity)
+    return baselines
 
 
 class _BuyAgain(NamedTuple):
-    """A user's own visits to each item, fading with age. Ties go by what is `recent`."""
+    """A scorer that counts the user's own visits to each item, with time decay."""
 
     log: Log
-    recent: Popularity
+    # Breaks ties, and orders the items that the user never took.
+    recent_popularity: Popularity
     can_be_sparse: bool = False
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
-        timeline, scores = self.log.timeline(users), self.recent.scores(batch, users) * np.float32(1e-3)
-        scores[timeline.pairs.coo()[:2]] += timeline.faded("visits", _BUY_AGAIN_HALF_LIFE)
+        timeline = self.log.timeline(users)
+        rows, items, _ = timeline.pairs.coo()
+        scores = self.recent_popularity.scores(batch, users) * _TIE_BREAK
+        scores[rows, items] += timeline.faded("visits", _BUY_AGAIN_HALF_LIFE)
         return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        return self.recent.contributions(batch, user, items)
+        return self.recent_popularity.contributions(batch, user, items)
 
 
 def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str, float]:
-    """The rows of `evaluate --test` for ratings: the model's errors, and those of some baselines."""
-    users, items, rows = _matched(model, test)
-    owners, columns, values = rows.coo()
-    users, items, trained = users[owners], items[columns], model.corpus.counts.rows
-    mean = (user_totals := trained.row_sums()).sum() / trained.nnz
+    """The rows of `evaluate --test` for ratings: the errors of the model, and of some baselines."""
+    matched = _matched(model, test)
+    test_users, test_items, ratings = matched.pairs.coo()
+    users = matched.user_ids[test_users]
+    items = matched.item_ids[test_items]
+    trained = model.corpus.counts.rows
+    user_totals = trained.row_sums()
+    global_mean = user_totals.sum() / trained.nnz
 
-    def means(ids: Array, totals: Array, counts: Array) -> Array:
-        return np.where(ids >= 0, totals[ids] / np.maximum(counts[ids], 1), mean)
+    def means_of(ids: Array, totals: Array, n_ratings: Array) -> Array:
+        """The mean training rating of each user or item in `ids`, or the global mean for an unknown one."""
+        return np.where(ids >= 0, totals[ids] / np.maximum(n_ratings[ids], 1), global_mean)
 
-    ratings, is_unknown = predicted(model, users, items, workspace.threads)
-    alone, _ = predicted(model._replace(scoring=Scoring()), users, items, workspace.threads)
-    predictions = {"": ratings, "topics_": alone, "global_mean_": mean}
-    predictions["user_mean_"] = means(users, user_totals, trained.lengths())
-    predictions["item_mean_"] = means(items, trained.column_sums(), model.corpus.frequencies[:])
-    found: dict[str, float] = {}
-    for prefix, prediction in predictions.items():
-        errors = np.abs(prediction - values.astype(float))
-        found |= {f"{prefix}rmse": float(np.sqrt(np.mean(errors**2))), f"{prefix}mae": float(errors.mean())}
-    return found | {"ratings": len(values), "unknown_pairs": int(is_unknown.any(axis=0).sum())}
+    by_model, is_unknown = predicted(model, users, items, workspace.threads)
+    without_tables = model._replace(scoring=Scoring())
+    by_topics, _ = predicted(without_tables, users, items, workspace.threads)
+    predictions_by_prefix = {
+        "": by_model,
+        "topics_": by_topics,
+        "global_mean_": global_mean,
+        "user_mean_": means_of(users, user_totals, trained.lengths()),
+        "item_mean_": means_of(items, trained.column_sums(), model.corpus.frequencies[:]),
+    }
+    rows: dict[str, float] = {}
+    for prefix, predictions in predictions_by_prefix.items():
+        errors = np.abs(predictions - ratings.astype(float))
+        rows[f"{prefix}rmse"] = float(np.sqrt(np.mean(errors**2)))
+        rows[f"{prefix}mae"] = float(errors.mean())
+    rows["ratings"] = len(ratings)
+    # `is_unknown` has a row for the users and one for the items.
+    rows["unknown_pairs"] = int(is_unknown.any(axis=0).sum())
+    return rows
 
 
-def _matched(model: Model, test: Corpus) -> tuple[Array, Array, CSR]:
-    """The model's id, or -1, for each user and each item of `test`, and the test's observed pairs."""
-    rows = test.counts.rows.where(test.values.is_observed(test.counts.rows.data[:]))
-    if not rows.nnz:
+def _matched(model: Model, test: Corpus) -> _MatchedLog:
+    """The pairs of `test` that have a weight or a rating, with its names looked up in the model."""
+    pairs = test.counts.rows.where(test.values.is_observed(test.counts.rows.data[:]))
+    if not pairs.nnz:
         raise PlsaError("the test file has no user-item pair with a weight; check the file")
-    users = match_names(test.documents, model.corpus.documents)
-    return users, match_names(test.words, model.corpus.words), rows
-
-
-def _tell_of_overlap(trained: Corpus, test: Corpus, n_seen: int, n_pairs: int) -> None:
-    if n_seen:
-        fact = f"the model was trained on {counted(n_seen, 'test pair')} of {n_pairs:,}"
-        logger.warning(f"{fact}; those are left out, and --include-seen counts them as repeats")
-    if trained.times is None or test.times is None:
-        return
-    if n_early := int((test.all_events().times[:] < Log.of(trained).now).sum()):
-        fact = f"{counted(n_early, 'test row')} came before the model's last"
-        logger.warning(f"{fact}, so this does not measure the future; `plsa split --at` does")
+    return _MatchedLog(
+        pairs=pairs,
+        user_ids=match_names(test.documents, model.corpus.documents),
+        item_ids=match_names(test.words, model.corpus.words),
+    )

@@ -1,14 +1,16 @@
-"""Learning the blend's weights from the held-out interactions of a log."""
+"""Learning the blend's weights from the held-out interactions of a log.
 
-from collections.abc import Callable, Iterable
+The scorers put candidates forward for each judged user, and a softmax regression learns to pick the held-out
+items among them. On a split in time, a second regression learns which of a user's items are taken again.
+"""
+
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.evaluate.ranking import gains_of, ndcg
+from plsa_cli.evaluate.ranking import grades_of, ndcg
 from plsa_cli.model import Member, RerankerParams
 from plsa_cli.recommend.item_tables import Pause
 from plsa_cli.recommend.reranker import (
@@ -19,231 +21,302 @@ from plsa_cli.recommend.reranker import (
     Sources,
     even_weights,
     feature_names,
-    log_sum_exp,
 )
 from plsa_cli.recommend.users import SPARSE_USERS
 from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, offsets_of, ranks
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.folds import TOP, Fold
+from plsa_cli.tuning.softmax import USUAL_RIDGE, softmax_regression
 
-# Users x items that are scored at a time, and the memory for each.
-_BLOCK_SCORES, _BYTES_PER_SCORE = 1 << 20, 40
-# Beyond this many of a user's candidates, one miss in `_THINNING` stands for the others while fitting.
-_LEADING, _THINNING, _MOST_OWN = 40, 4, 300
-# Pulls the weights toward the even ones, which is all that a small log can support.
-_RIDGE = 2.0
-# One period is also unlike the next, so there the pull is stronger.
+# For each scorer, the names of the inputs that it gives the regression, in the order of their columns.
+ScorerInputs = dict[str, list[str]]
+
+# The users x items that one task scores, and the memory that it needs for each score.
+_BLOCK_SCORES = 1 << 20
+_BYTES_PER_SCORE = 40
+# However small the catalogue is, a user's candidates cost as much as this many scores.
+_LEAST_SCORES_PER_USER = 4 * CANDIDATES
+# The features of this many candidates are computed at a time.
+_FEATURE_BLOCK = 1 << 12
+
+# To fit faster, the misses beyond a user's leading candidates are thinned: one stands for so many.
+_N_LEADING = 40
+_THINNING = 4
+# The items that a user already has are thinned likewise, to about this many at most.
+_MOST_SEEN_ITEMS = 300
+# One period is unlike the next, so on a split in time the weights are held closer to the even ones.
 _TIMED_RIDGE = 20.0
-_MOST_STEPS, _FEWEST_TO_DROP = 15, 2000
+# A split in time with fewer judged users than this cannot show that a scorer is useless.
+_FEWEST_USERS_TO_DROP = 2000
 
 
 class Examples(NamedTuple):
-    """Some users' candidates, each a row (the user's position) and an item, and their held-out items."""
+    """The candidates of a block of users. `pairs`, `rows` and `items` have an entry for each candidate."""
 
     pairs: Pairs
+    # The user's place in the block. These are sorted, and a user's likeliest new items come first.
     rows: Array
     items: Array
+    # The block's users x items: what they should be given.
     held_out: CSR
 
     def gains(self) -> Array:
-        """Each candidate's held-out weight, or 0."""
-        return gains_of(Ranking(self.rows, self.items, self.items), self.held_out)
+        """Each candidate's held-out weight, or 0 for a miss."""
+        return grades_of(self.rows, self.items, self.held_out)
+
+
+class UserExamples(NamedTuple):
+    """For a block of users: candidates that are new to them and, on a split in time, the items they have."""
+
+    new: Examples
+    seen: Examples | None
+
+
+class _Sample(NamedTuple):
+    """The candidates of a block that are fitted on, and what the regression needs to know of each."""
+
+    # Places among the block's candidates.
+    places: Array
+    targets: Array
+    # The log of the number of candidates that each stands for. It is added to the logit.
+    offsets: Array
+
+
+class _Blend(NamedTuple):
+    """A fitted blend, and two measures of it."""
+
+    params: RerankerParams
+    ndcg: float
+    # Akaike's criterion in nats: the loss, plus what so many weights would gain by chance.
+    aic: float
+
+
+class _RepeatRows(NamedTuple):
+    """The arguments of the regression for repeats, each with an entry for each choice that a user has."""
+
+    features: Array
+    rows: Array
+    targets: Array
+    offsets: Array
 
 
 def examples_of(
-    fold: Fold, sources: Sources, members: list[Member], space: Workspace
-) -> Iterable[tuple[Examples, Examples | None]]:
-    """For some users at a time: their candidates and, if the split is in time, the items that they have."""
+    fold: Fold, sources: Sources, members: list[Member], workspace: Workspace
+) -> Iterable[UserExamples]:
+    """The candidates that `sources` put forward for the judged users of `fold`, a block at a time."""
     batch = fold.batch(members).for_scoring(len(fold.users), sources.can_be_sparse)
 
-    def of_block(block: slice) -> tuple[Examples, Examples | None]:
-        candidates, span = (
-            Candidates(sources, fold.demand, batch, fold.users[block]),
-            (block.start, block.stop),
-        )
-        rows, items = (own.astype(np.int32) for own in candidates.best[:2])
-        new = Examples(candidates.pairs(rows, items), rows, items, fold.held_out.part(*span))
+    def of_block(block: slice) -> UserExamples:
+        candidates = Candidates(sources, fold.demand, batch, fold.users[block])
+        rows = candidates.best.rows.astype(np.int32)
+        items = candidates.best.ids.astype(np.int32)
+        held_out = fold.held_out.part(block.start, block.stop)
+        new = Examples(candidates.pairs(rows, items), rows, items, held_out)
         if fold.repeats is None:
-            return new, None
-        return new, Examples(candidates.repeats(), *candidates.seen, fold.repeats.part(*span))
+            return UserExamples(new, seen=None)
+        seen_rows, seen_items = candidates.seen
+        repeats = fold.repeats.part(block.start, block.stop)
+        return UserExamples(new, seen=Examples(candidates.repeats(), seen_rows, seen_items, repeats))
 
-    parts = blocks(
-        len(fold.users),
-        _BLOCK_SCORES // SPARSE_USERS if batch.is_sparse else max(batch.n_items, 4 * CANDIDATES),
-        _BLOCK_SCORES,
-    )
-    return space.threads.map(of_block, parts, _BLOCK_SCORES * _BYTES_PER_SCORE)
+    if batch.is_sparse:
+        user_blocks = blocks(len(fold.users), size=SPARSE_USERS)
+    else:
+        scores_per_user = max(batch.n_items, _LEAST_SCORES_PER_USER)
+        user_blocks = blocks(len(fold.users), scores_per_user, _BLOCK_SCORES)
+    return workspace.threads.map(of_block, user_blocks, _BLOCK_SCORES * _BYTES_PER_SCORE)
 
 
 def learned_reranker(
-    inputs: dict[str, list[str]], parts: list[Examples], workspace: Workspace, pause: Pause
+    inputs: ScorerInputs, examples: list[Examples], workspace: Workspace, pause: Pause
 ) -> tuple[RerankerParams, float]:
-    """The reranker and its held-out NDCG, given each scorer's `inputs`. A useless scorer is left out."""
-    used, targets, offsets = zip(*map(_training_rows, parts), strict=True)
-    firsts = offsets_of(np.array([len(part.held_out) for part in parts]))
-    rows = np.concatenate(
-        [part.rows[own] + first for part, own, first in zip(parts, used, firsts, strict=False)]
-    )
-    gains, bounds = np.concatenate(targets), offsets_of(np.array(list(map(len, used))))
-    is_timed = parts[0].pairs.trends is not None
-    if not gains.any():
-        return RerankerParams(list(inputs)), 0.0
-    user_means = (
-        np.concatenate([part.pairs.users for part in parts]).mean(axis=0, dtype=float).astype(np.float32)
-    )
-    n_judged = sum(np.count_nonzero(part.held_out.lengths()) for part in parts)
-    owners = [name for name in inputs for _ in inputs[name]]
+    """The blend of the scorers in `inputs`, and its NDCG on the `examples`.
 
-    def learn(kept: list[str], known: dict[str, float] | None = None) -> tuple[RerankerParams, float, float]:
-        """Also gives Akaike's criterion in nats: the loss, plus what the weights would gain by chance."""
-        names = [name for scorer in kept for name in inputs[scorer]]
-
-        def features_of(pairs: Pairs) -> Array:
-            return pairs._replace(inputs=pairs.inputs[:, np.isin(owners, kept)]).features(user_means)
-
-        def total_ndcg(part: Examples) -> float:
-            batches = (part.pairs.take(some) for some in blocks(len(part.rows), size=1 << 12))
-            logits = np.concatenate([features_of(pairs) @ weights.astype(np.float32) for pairs in batches])
-            return ndcg(best_of(Ranking(part.rows, part.items, logits), TOP), part.held_out, TOP).sum()
-
-        features = workspace.zeros(
-            (len(rows), len(even := even_weights(names, is_timed))), np.float32, hot=True
-        )
-
-        def fill(place: int) -> None:
-            own, out = used[place], features[bounds[place] :]
-            for some in blocks(len(own), size=1 << 12):
-                out[some] = features_of(parts[place].pairs.take(own[some]))
-
-        list(workspace.threads.map(fill, range(len(parts))))
-        ridge, guess = (
-            _TIMED_RIDGE if is_timed else _RIDGE,
-            np.array([known[name] for name in feature_names(names, is_timed)]) if known else None,
-        )
-        weights, loss = softmax_regression(
-            features, rows, gains, np.concatenate(offsets), even, pause, ridge, guess, workspace.threads.map
-        )
-        score = float(
-            sum(workspace.threads.map(total_ndcg, (part for part in parts if len(part.rows)))) / n_judged
-        )
-        named = dict(zip(feature_names(names, is_timed), weights.tolist(), strict=True))
-        cost = loss + len(weights) * (gains @ gains) / gains.sum()
-        return RerankerParams(kept, named, *user_means.tolist()), score, cost
-
-    best = learn(list(inputs))
-    # The last weeks of a small log are too few to show that a scorer is useless.
-    for name in inputs if not is_timed or n_judged >= _FEWEST_TO_DROP else ():
-        if rest := [other for other in best[0].scorers if other != name]:
-            _, score, cost = rival = learn(rest, best[0].weights)
-            best = rival if score >= best[1] or cost <= best[2] else best
-    return best[:2]
-
-
-def with_repeats(
-    params: RerankerParams, parts: list[tuple[Examples, Examples]], pause: Pause
-) -> RerankerParams:
-    """Learn the odds of each item that a user has against all their candidates together."""
-    owners = [name for name in INPUTS for _ in INPUTS[name]]
-    names = [own for name in params.scorers for own in INPUTS[name]]
-    means, fields, first = np.array([params.mean_activity, params.mean_mainstream], np.float32), [], 0
-    for new, own in parts:
-        n, gains = len(own.held_out), own.gains()
-        ideals = _ideals(own.held_out.lengths() + new.held_out.lengths())
-        # Of a user who has very many items, some stand for the rest.
-        steps = np.where(gains > 0, 1, 1 + np.bincount(own.rows, minlength=n)[own.rows] // _MOST_OWN)
-        pairs = own.pairs.take(used := np.flatnonzero(ranks(own.rows) % steps == 0))
-        features = pairs._replace(inputs=pairs.inputs[:, np.isin(owners, params.scorers)]).features(means)
-        order = np.argsort(rows := np.append(own.rows[used], np.arange(n)), kind="stable")
-        targets = np.append(gains[used], np.bincount(new.rows, new.gains(), n)) / ideals[rows]
-        offsets = np.log(np.append(steps[used], np.ones(n)))
-        fields.append(
-            [field[order] for field in (np.pad(features, ((0, n), (0, 0))), rows + first, targets, offsets)]
-        )
-        first += n
-    features, rows, targets, offsets = map(np.concatenate, zip(*fields, strict=True))
-    weights, _ = softmax_regression(
-        features, rows, targets, offsets, even_weights(names, True, True), pause, _TIMED_RIDGE
-    )
-    return params._replace(
-        repeat_weights=dict(zip(feature_names(names, True, True), weights.tolist(), strict=True))
-    )
-
-
-def softmax_regression(
-    features: Array,
-    rows: Array,
-    targets: Array,
-    offsets: Array,
-    even: Array,
-    pause: Pause,
-    ridge: float = _RIDGE,
-    guess: Array | None = None,
-    each: Callable[..., Iterable[Array]] = map,
-) -> tuple[Array, float]:
-    """The weights that minimise -sum(targets x log softmax(features @ weights + offsets)), and that loss.
-
-    `features` is candidates x features, and the candidates with the same entry in `rows` share a softmax. A
-    ridge pulls the weights toward `even`, where the search starts unless there is a `guess`.
-    `features` is overwritten.
+    Each scorer in turn is left out, and stays out unless both NDCG and Akaike's criterion are then worse.
     """
-    sizes, row_targets = np.bincount(rows), np.bincount(rows, targets)
+    samples = [_sample_of(block) for block in examples]
+    if not any(sample.targets.any() for sample in samples):
+        return RerankerParams(list(inputs)), 0.0
+    learner = _BlendLearner(inputs, examples, samples, workspace, pause)
+    best = learner.learn(list(inputs))
+    if learner.is_timed and learner.n_judged < _FEWEST_USERS_TO_DROP:
+        return best.params, best.ndcg
+    for left_out in inputs:
+        remaining = [scorer for scorer in best.params.scorers if scorer != left_out]
+        if not remaining:
+            continue
+        rival = learner.learn(remaining, best.params.weights)
+        if rival.ndcg >= best.ndcg or rival.aic <= best.aic:
+            best = rival
+    return best.params, best.ndcg
 
-    def row_sums(factors: Array) -> Array:
-        by_row = sparse.csr_array((factors.astype(np.float32), np.arange(len(rows)), offsets_of(sizes)))
-        return by_row @ features
 
-    # Centring within a row changes no softmax, and with the scaling it lets float32 do the sums.
-    centres = row_sums(1 / sizes[rows])
-    for part in blocks(*features.shape):
-        features[part] -= centres[rows[part]]
-    scales = np.sqrt(np.einsum("ij,ij->j", features, features) / len(rows) + np.float32(1e-4))
-    features /= scales
-    start = even * scales
+class _BlendLearner:
+    """Fits blends of any of the scorers to the same examples. `samples` has one for each block of those."""
 
-    def log_chances(weights: Array) -> Array:
-        logits = features @ weights.astype(np.float32) + offsets
-        return logits - log_sum_exp(logits, rows, len(sizes))[rows]
+    def __init__(
+        self,
+        inputs: ScorerInputs,
+        examples: list[Examples],
+        samples: list[_Sample],
+        workspace: Workspace,
+        pause: Pause,
+    ) -> None:
+        self._inputs = inputs
+        self._examples = examples
+        self._samples = samples
+        self._workspace = workspace
+        self._pause = pause
+        self._rows = _rows_across_blocks(examples, samples)
+        self._targets = np.concatenate([sample.targets for sample in samples])
+        user_features = np.concatenate([block.pairs.users for block in examples])
+        self._user_means = user_features.mean(axis=0, dtype=float).astype(np.float32)
+        self.is_timed = examples[0].pairs.trends is not None
+        self.n_judged = sum(np.count_nonzero(block.held_out.lengths()) for block in examples)
 
-    def loss(weights: Array) -> tuple[float, Array]:
-        pause()
-        logs, change = log_chances(weights), weights - start
-        gradient = (np.exp(logs) * row_targets[rows] - targets).astype(np.float32) @ features
-        return ridge * change @ change - targets @ logs, gradient + 2 * ridge * change
-
-    def curvature(weights: Array) -> Array:
-        chances = np.exp(log_chances(weights))
-        means, roots = row_sums(chances), np.sqrt(chances * row_targets[rows], dtype=np.float32)[:, None]
-
-        def of_part(part: slice) -> Array:
-            spread = (features[part] - means[rows[part]]) * roots[part]
-            return spread.T @ spread
-
-        return sum(
-            each(of_part, blocks(len(features), len(weights), 1 << 18)), 2 * ridge * np.eye(len(weights))
+    def learn(self, scorers: list[str], earlier_weights: dict[str, float] | None = None) -> _Blend:
+        """Fit the blend of `scorers`, starting from the `earlier_weights` of a larger blend if given."""
+        input_names = _input_names(self._inputs, scorers)
+        names = feature_names(input_names, self.is_timed)
+        guess = np.array([earlier_weights[name] for name in names]) if earlier_weights else None
+        weights, loss = softmax_regression(
+            features=self._sampled_features(scorers, len(names)),
+            rows=self._rows,
+            targets=self._targets,
+            offsets=np.concatenate([sample.offsets for sample in self._samples]),
+            prior=even_weights(input_names, self.is_timed),
+            pause=self._pause,
+            ridge=_TIMED_RIDGE if self.is_timed else USUAL_RIDGE,
+            guess=guess,
+            map_blocks=self._workspace.threads.map,
         )
+        mean_activity, mean_mainstream = self._user_means.tolist()
+        params = RerankerParams(
+            scorers=scorers,
+            weights=dict(zip(names, weights.tolist(), strict=True)),
+            mean_activity=mean_activity,
+            mean_mainstream=mean_mainstream,
+        )
+        # A weight gains one nat by chance if every hit counts 1. Here a hit counts as its target.
+        chance_gain = len(weights) * (self._targets @ self._targets) / self._targets.sum()
+        return _Blend(params, ndcg=self._mean_ndcg(scorers, weights), aic=loss + chance_gain)
 
-    options = {"maxiter": _MOST_STEPS, "gtol": 1e-4 * targets.sum()}
-    found = minimize(
-        loss,
-        start if guess is None else guess * scales,
-        jac=True,
-        hess=curvature,
-        method="trust-exact",
-        options=options,
+    def _sampled_features(self, scorers: list[str], n_features: int) -> Array:
+        """The sampled candidates of all blocks x the features of `scorers`."""
+        features = self._workspace.zeros((len(self._rows), n_features), np.float32, hot=True)
+        block_starts = offsets_of(np.array([len(sample.places) for sample in self._samples]))
+
+        def fill(block_number: int) -> None:
+            pairs = self._examples[block_number].pairs
+            places = self._samples[block_number].places
+            out = features[block_starts[block_number] :]
+            for part in blocks(len(places), size=_FEATURE_BLOCK):
+                out[part] = _features_of(pairs.take(places[part]), self._inputs, scorers, self._user_means)
+
+        list(self._workspace.threads.map(fill, range(len(self._examples))))
+        return features
+
+    def _mean_ndcg(self, scorers: list[str], weights: Array) -> float:
+        """The NDCG of ranking all candidates, and not only the sampled ones, by the features' `weights`."""
+        weights = weights.astype(np.float32)
+
+        def logits_of(pairs: Pairs) -> Array:
+            return _features_of(pairs, self._inputs, scorers, self._user_means) @ weights
+
+        def total_ndcg(block: Examples) -> float:
+            parts = blocks(len(block.rows), size=_FEATURE_BLOCK)
+            logits = np.concatenate([logits_of(block.pairs.take(part)) for part in parts])
+            ranking = best_of(Ranking(block.rows, block.items, logits), TOP)
+            return ndcg(ranking, block.held_out, TOP).sum()
+
+        with_candidates = [block for block in self._examples if len(block.rows)]
+        return float(sum(self._workspace.threads.map(total_ndcg, with_candidates)) / self.n_judged)
+
+
+def with_repeat_weights(params: RerankerParams, examples: list[UserExamples], pause: Pause) -> RerankerParams:
+    """`params` with weights for the items that a user has, learned from the examples of a split in time.
+
+    A logit under those weights is the log-odds of that item against all the user's new candidates together.
+    """
+    by_block = []
+    first_row = 0
+    for block in examples:
+        assert block.seen is not None
+        by_block.append(_repeat_rows(block.new, block.seen, params, first_row))
+        first_row += len(block.seen.held_out)
+    input_names = _input_names(INPUTS, params.scorers)
+    weights, _ = softmax_regression(
+        features=np.concatenate([block.features for block in by_block]),
+        rows=np.concatenate([block.rows for block in by_block]),
+        targets=np.concatenate([block.targets for block in by_block]),
+        offsets=np.concatenate([block.offsets for block in by_block]),
+        prior=even_weights(input_names, trends=True, habits=True),
+        pause=pause,
+        ridge=_TIMED_RIDGE,
     )
-    return found.x / scales, float(found.fun)
+    names = feature_names(input_names, trends=True, habits=True)
+    return params._replace(repeat_weights=dict(zip(names, weights.tolist(), strict=True)))
 
 
-def _training_rows(examples: Examples) -> tuple[Array, Array, Array]:
-    """The candidates to fit on, and for each its target and the log of how many it stands for."""
-    rows, place = examples.rows, ranks(examples.rows)
+def _repeat_rows(new: Examples, seen: Examples, params: RerankerParams, first_row: int) -> _RepeatRows:
+    """The choices of a block's users, who are numbered from `first_row`.
+
+    A user chooses among the items that they have and one more option, "something new". Its features are all
+    zero, and its gain is that of all their new candidates.
+    """
+    n_users = len(seen.held_out)
+    gains = seen.gains()
+    # Every repeat is kept. Of a user who has very many items, some misses stand for the rest.
+    n_seen = np.bincount(seen.rows, minlength=n_users)
+    stands_for = np.where(gains > 0, 1, 1 + n_seen[seen.rows] // _MOST_SEEN_ITEMS)
+    kept = np.flatnonzero(ranks(seen.rows) % stands_for == 0)
+    user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
+    features = _features_of(seen.pairs.take(kept), INPUTS, params.scorers, user_means)
+
+    # Append each user's "something new", and then sort it in after that user's items.
+    features = np.pad(features, ((0, n_users), (0, 0)))
+    rows = np.append(seen.rows[kept], np.arange(n_users))
+    gains = np.append(gains[kept], np.bincount(new.rows, new.gains(), n_users))
+    offsets = np.log(np.append(stands_for[kept], np.ones(n_users)))
+    targets = gains / _ideal_dcg(seen.held_out.lengths() + new.held_out.lengths())[rows]
+    order = np.argsort(rows, kind="stable")
+    return _RepeatRows(
+        features=features[order], rows=rows[order] + first_row, targets=targets[order], offsets=offsets[order]
+    )
+
+
+def _sample_of(examples: Examples) -> _Sample:
+    """The candidates to fit on: those of the users who have a hit, with the trailing misses thinned."""
+    rows = examples.rows
+    rank = ranks(rows)
     gains = examples.gains()
-    ideals = _ideals(examples.held_out.lengths())
-    is_thinned = (place >= _LEADING) & (gains == 0)
-    used = np.flatnonzero((np.bincount(rows, gains) > 0)[rows] & (~is_thinned | (place % _THINNING == 0)))
-    return used, (gains / ideals[rows])[used], is_thinned[used] * np.log(_THINNING)
+    user_has_hit = np.bincount(rows, gains) > 0
+    is_thinned = (rank >= _N_LEADING) & (gains == 0)
+    survives_thinning = ~is_thinned | (rank % _THINNING == 0)
+    places = np.flatnonzero(user_has_hit[rows] & survives_thinning)
+    # As in NDCG, a user with many held-out items gains less from each.
+    targets = gains / _ideal_dcg(examples.held_out.lengths())[rows]
+    offsets = np.where(is_thinned[places], np.log(_THINNING), 0.0)
+    return _Sample(places=places, targets=targets[places], offsets=offsets)
 
 
-def _ideals(n_held_out: Array) -> Array:
-    """What a hit is divided by. As in NDCG, a user with many held-out items gains less from each."""
-    return np.cumsum(1 / np.log2(np.arange(TOP) + 2))[np.clip(n_held_out, 1, TOP) - 1]
+def _rows_across_blocks(examples: list[Examples], samples: list[_Sample]) -> Array:
+    """The user of each sampled candidate, where each block's users are numbered after the last block's."""
+    first_rows = offsets_of(np.array([len(block.held_out) for block in examples]))[:-1]
+    by_block = zip(examples, samples, first_rows, strict=True)
+    return np.concatenate([block.rows[sample.places] + first_row for block, sample, first_row in by_block])
+
+
+def _ideal_dcg(n_held_out: Array) -> Array:
+    """For each user, the DCG of a list that starts with all their held-out items, each of gain 1."""
+    discounts = 1 / np.log2(np.arange(TOP) + 2)
+    return np.cumsum(discounts)[np.clip(n_held_out, 1, TOP) - 1]
+
+
+def _input_names(inputs: ScorerInputs, scorers: list[str]) -> list[str]:
+    return [name for scorer in scorers for name in inputs[scorer]]
+
+
+def _features_of(pairs: Pairs, inputs: ScorerInputs, scorers: list[str], user_means: Array) -> Array:
+    """Pairs x features, from those columns of all the `inputs` that come from `scorers`."""
+    is_used = np.array([scorer in scorers for scorer, names in inputs.items() for _ in names])
+    return pairs._replace(inputs=pairs.inputs[:, is_used]).features(user_means)

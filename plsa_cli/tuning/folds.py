@@ -1,4 +1,8 @@
-"""The splits of a log that `auto` judges its choices on: the last weeks if it can, or else random pairs."""
+"""The splits of a log on which `--auto` judges its choices.
+
+A log with times is split once, into its last weeks and all before them. Any other has random pairs of a user
+and an item held out. Both work on a sample of the users if the log is large.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +14,7 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.events import Events, Timeline
 from plsa_cli.corpus.values import WEIGHTINGS
-from plsa_cli.evaluate.ranking import gains_of, ndcg
+from plsa_cli.evaluate.ranking import grades_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
 from plsa_cli.model import Fading, Member
 from plsa_cli.query.products import Scores
@@ -20,62 +24,96 @@ from plsa_cli.recommend.recommender import Recommender
 from plsa_cli.recommend.reranker import Demand
 from plsa_cli.recommend.scorers import Scorer
 from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, Ranking, concatenated
+from plsa_cli.runtime.arrays import Array, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
+# Choices are judged by NDCG on lists of this length.
 TOP = 20
-HELD_OUT_PAIRS = 0.2
+# The share of a judged user's items that a random fold holds out.
+HELD_OUT_SHARE = 0.2
+# Sets the random draws of this module apart from others that come from the same seed.
+_RANDOM_STREAM = 8
+
+# A log with more non-zeros than this is sampled, to bound the cost of a trial.
 _SEARCH_NNZ = 2_000_000
 # A small log is split several times, up to this many non-zeros in all, so that choices do not follow noise.
-_FOLDED_NNZ, _MOST_FOLDS = 250_000, 3
-# How many users have items held out, over all folds.
-_MOST_USERS, _FEWEST_USERS = 6000, 200
-# Users x items that are scored to learn the blend, and in one trial.
-_BLEND_SCORES, _TRIAL_SCORES = 250_000_000, 100_000_000
-# The last period is this long, or long enough to hold so many known users and so many of their events.
-_HORIZON, _ENOUGH_USERS, _ENOUGH_EVENTS = 21 * DAY, 500, 5000
-# It has at most this share of the events.
-_LATEST = 0.25
-# Time is not used unless so many users come back in it, or else this share of all and at least the fewest.
-_MANY_BACK, _SHARE_BACK, _FEWEST_BACK = 100, 0.15, 15
+_NNZ_OF_ALL_FOLDS = 250_000
+_MOST_FOLDS = 3
+
+# How many users are judged, over all folds. Between these two, the size of the catalogue decides.
+_MOST_USERS = 6000
+_FEWEST_USERS = 200
+# The users x items that may be scored to learn the blend, and in one trial.
+_BLEND_SCORES = 250_000_000
+_TRIAL_SCORES = 100_000_000
+
+# The held-out period is this long, unless it must be longer to have enough known users and their events.
+_USUAL_HORIZON = 21 * DAY
+_ENOUGH_USERS = 500
+_ENOUGH_EVENTS = 5000
+# It has at most this share of the events, so that most are left to learn from.
+_MOST_HELD_OUT_EVENTS = 0.25
+# A split in time needs so many users who come back in that period,
+_MANY_RETURNING = 100
+# or else this share of all users, and at least so many.
+_RETURNING_SHARE = 0.15
+_FEWEST_RETURNING = 15
 
 
 class Fold(NamedTuple):
-    """One split of a log. `held_out` has the new items of each of `users`, and `log` has all that is left."""
+    """One split of a log into what is trained on and what must be predicted."""
 
+    # Users x items: all that is left to train on.
     log: Interactions
+    # The users who are judged, in random order, as rows of `log`.
     users: Array
+    # A row for each of `users`: the held-out items that are new to that user, with their gains.
     held_out: CSR
-    # On the scale of the whole log.
+    # The items' popularity and trends, scaled up from the sample to the whole log.
     demand: Demand
-    # For a split in time: the events before it, and what each of `users` took again after it.
+    # Only for a split in time: the events before it, and the items that each of `users` took again after it.
     past: Log | None = None
     repeats: CSR | None = None
 
     def faded(self, half_life: float) -> "Fold":
-        if not (self.past and self.log.timeline):
+        """This fold with time decay on its training pairs. A random fold is returned as it is."""
+        if self.past is None or self.log.timeline is None:
             return self
-        return self._replace(log=replace(self.log, fades=self.past.fades(self.log.timeline, half_life)))
+        fades = self.past.fades(self.log.timeline, half_life)
+        return self._replace(log=replace(self.log, fades=fades))
 
     def batch(self, members: list[Member]) -> UserBatch:
-        log, past = self.log, self.past
-        batch = UserBatch(log.rows, log.rows.n_columns, members, unit=log.unit, fades=log.fades)
-        return batch._replace(log=(lambda: past) if past else None)
+        """All the fold's users as a scorer takes them, with `members` that were fitted to the fold."""
+        past = self.past
+        return UserBatch(
+            rows=self.log.rows,
+            n_items=self.log.rows.n_columns,
+            members=members,
+            unit=self.log.unit,
+            fades=self.log.fades,
+            log=None if past is None else lambda: past,
+        )
 
     def ndcg(self, scorer: Scorer, members: list[Member], workspace: Workspace) -> float:
-        """The mean NDCG of `scorer` on the held-out items, of as many users as a trial can afford.
+        """The mean NDCG of `scorer` on the held-out items, over as many users as a trial can afford.
 
-        The blend will know what is rising, so a scorer gets no credit for that.
+        The blend will know which items are rising. So that no scorer wins by knowing it too, all are told.
         """
-        n = min(len(self.users), max(_TRIAL_SCORES // self.log.rows.n_columns, _FEWEST_USERS))
-        raised, held_out = _Raised(scorer, self.demand), self.held_out.part(0, n)
-        ranker = scorer if self.demand.trends is None else raised
-        rankings = Recommender(ranker, ranker).rank(self.batch(members), self.users[:n], TOP, workspace)
+        n_affordable = max(_TRIAL_SCORES // self.log.rows.n_columns, _FEWEST_USERS)
+        n_users = min(len(self.users), n_affordable)
+        held_out = self.held_out.part(0, n_users)
+        if self.demand.trends is not None:
+            scorer = _TrendScorer(scorer, self.demand)
+        recommender = Recommender(scorer, scorer)
+        rankings = recommender.rank(self.batch(members), self.users[:n_users], TOP, workspace)
         total = ndcg(concatenated(list(rankings)), held_out, TOP).sum()
-        return float(total / max(np.count_nonzero(held_out.lengths()), 1))
+        n_judged = np.count_nonzero(held_out.lengths())
+        return float(total / max(n_judged, 1))
 
 
-class _Raised(NamedTuple):
+class _TrendScorer(NamedTuple):
+    """A scorer that multiplies another's scores by how fast each item's popularity is rising."""
+
     scorer: Scorer
     demand: Demand
 
@@ -90,20 +128,27 @@ class _Raised(NamedTuple):
         return self.scorer.contributions(batch, user, items)
 
 
+def format_ndcg(score: float) -> str:
+    return f"NDCG {score:.4f}"
+
+
 def random_folds(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) -> list[Fold]:
+    """Folds that each hold out a random share of some users' items: one, or several of a small log."""
     log = positive_interactions(corpus, workspace, _SEARCH_NNZ)
-    n_folds = int(np.clip(_FOLDED_NNZ // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
-    generator = np.random.default_rng([seed, 8])
-    owners, total = log.rows.coo()[0], corpus.frequencies[: corpus.n_words].sum()
+    n_folds = int(np.clip(_NNZ_OF_ALL_FOLDS // max(log.rows.nnz, 1), 1, _MOST_FOLDS))
+    users_per_fold = _most_judged_users(corpus) // n_folds
+    generator = np.random.default_rng([seed, _RANDOM_STREAM])
+    user_of_pair, _, _ = log.rows.coo()
+    n_pairs_in_corpus = corpus.frequencies[: corpus.n_words].sum()
     folds = []
     for _ in range(n_folds):
-        held = held_pairs(log.rows, HELD_OUT_PAIRS, generator)
-        users = generator.permutation(np.unique(owners[held]))[: _most_users(corpus) // n_folds]
-        held &= np.isin(owners, users)
-        rest = log.where(~held)
-        degrees = rest.item_degrees * np.float32(total / max(rest.rows.nnz, 1))
-        held_out = log.rows.with_data(log.strengths).where(held).take(users)
-        folds.append(Fold(rest, users, held_out, Demand(degrees)))
+        is_held = held_pairs(log.rows, HELD_OUT_SHARE, generator)
+        users = generator.permutation(np.unique(user_of_pair[is_held]))[:users_per_fold]
+        is_held &= np.isin(user_of_pair, users)
+        training = log.where(~is_held)
+        degrees = training.item_degrees * np.float32(n_pairs_in_corpus / max(training.rows.nnz, 1))
+        held_out = log.rows.with_data(log.strengths).where(is_held).take(users)
+        folds.append(Fold(log=training, users=users, held_out=held_out, demand=Demand(degrees)))
         pause()
     return folds
 
@@ -111,68 +156,113 @@ def random_folds(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) 
 def future_fold(
     corpus: Corpus, whole: Log, popular_half_life: float, seed: int, workspace: Workspace
 ) -> Fold | None:
-    """The log's last period against all before it, or None if too few known users come back in that.
+    """The fold that holds out the last period of the `whole` log, or None if too few users come back in it.
 
-    What is held out decides only which users are judged. Users, items and returns that come later are absent.
+    The held-out period decides only which users are judged. The training side knows nothing of the users,
+    items and returns that come later.
     """
     events = whole.events.take(sampled_users(corpus, workspace, _SEARCH_NNZ))
-    scale = whole.events.rows.nnz / events.rows.nnz
+    scale_to_whole = whole.events.rows.nnz / events.rows.nnz
     events = events.where(events.rows.indices[:] < whole.n_items)
-    if (cut := _cut(events, whole.now)) is None:
+    cut = _start_of_last_period(events, whole.now)
+    if cut is None:
         return None
-    is_later = events.times[:] > cut
-    before, after = events.where(~is_later), events.where(is_later)
-    owners, items, weights = Timeline.of(before, cut).pairs.coo()
-    users, items = np.unique(owners[weights > 0]), np.unique(items[weights > 0])
-    before, after = (_only(part.take(users), items) for part in (before, after))
-    # A pair that was all returned is left out, as it is from the tables and the topics.
-    timeline = Timeline.of(before, cut)
-    is_kept = timeline.pairs.data[:] > 0
-    before, timeline = before.where(is_kept[before.pair_numbers()]), timeline.where(is_kept)
-    past = whole._replace(events=before, n_items=len(items), now=cut)
-    rows = timeline.pairs.with_data(WEIGHTINGS[past.pending](timeline.pairs.data[:]))
+    before, after = _split_at(events, cut)
+    before, timeline = _without_returned_pairs(before, cut)
+    past = whole._replace(events=before, n_items=before.rows.n_columns, now=cut)
+    training_rows = timeline.pairs.with_data(WEIGHTINGS[past.pending](timeline.pairs.data[:]))
 
-    gains = (later := Timeline.of(after, whole.now)).pairs.with_data(past.strengths(later))
+    later = Timeline.of(after, whole.now)
+    gains = later.pairs.with_data(past.strengths(later))
     gains = gains.where(gains.data[:] > 0)
-    back = np.flatnonzero(gains.lengths())
-    if len(back) < min(_MANY_BACK, max(_SHARE_BACK * len(users), _FEWEST_BACK)):
+    returning = np.flatnonzero(gains.lengths())
+    if not _are_enough_returning(len(returning), n_users=len(before.rows)):
         return None
-    back = np.random.default_rng([seed, 8]).permutation(back)[: _most_users(corpus)]
-    gains = gains.take(back)
-    is_repeat = gains_of(Ranking(*gains.coo()), rows.take(back)) > 0
-    fading = Fading(0, popular_half_life, whole.now - cut)
-    demand = Demand.of(interest_of(past, fading, workspace, scale), corpus.frequencies)
-    log = Interactions(rows, timeline, past.unit)
-    return Fold(log, back, gains.where(~is_repeat), demand, past, gains.where(is_repeat))
+    generator = np.random.default_rng([seed, _RANDOM_STREAM])
+    users = generator.permutation(returning)[: _most_judged_users(corpus)]
+    gains = gains.take(users)
+    rows, items, _ = gains.coo()
+    is_repeat = grades_of(rows, items, training_rows.take(users)) > 0
+
+    time_decay = Fading(half_life=0, popular_half_life=popular_half_life, horizon=whole.now - cut)
+    interest = interest_of(past, time_decay, workspace, scale_to_whole)
+    return Fold(
+        log=Interactions(rows=training_rows, timeline=timeline, unit=past.unit),
+        users=users,
+        held_out=gains.where(~is_repeat),
+        demand=Demand.of(interest, corpus.frequencies),
+        past=past,
+        repeats=gains.where(is_repeat),
+    )
 
 
-def _cut(events: Events, now: float) -> float | None:
-    """The moment after which events are held out, if the times allow one."""
+def _start_of_last_period(events: Events, now: float) -> float | None:
+    """The moment after which events are held out, or None if the log spans too short a time.
+
+    The period has its usual length at first, and grows by half until enough known users come back in it.
+    """
     users, _, _, times = events.coo()
-    known = times[np.isfinite(times)]
-    if not len(known) or now - known.min() < SHORTEST_SPAN:
+    known_times = times[np.isfinite(times)]
+    if not len(known_times) or now - known_times.min() < SHORTEST_SPAN:
         return None
-    earliest = float(np.quantile(known, 1 - _LATEST, method="lower"))
-    # Where the last moment alone has more than that share, as the last of a few monthly exports does.
-    earliest = min(earliest, float(known.max(where=known < now, initial=known.min())))
-    firsts = np.full(len(events.rows), np.inf)
-    np.minimum.at(firsts, users, np.nan_to_num(times, nan=-np.inf))
-    cut = now - _HORIZON
-    while cut > earliest:
-        back = users[(times > cut) & (firsts[users] <= cut)]
-        if len(back) >= _ENOUGH_EVENTS and len(np.unique(back)) >= _ENOUGH_USERS:
+    earliest_cut = _earliest_cut(known_times, now)
+    first_times = np.full(len(events.rows), np.inf)
+    np.minimum.at(first_times, users, np.nan_to_num(times, nan=-np.inf))
+    cut = now - _USUAL_HORIZON
+    while cut > earliest_cut:
+        user_of_event = users[(times > cut) & (first_times[users] <= cut)]
+        if len(user_of_event) >= _ENOUGH_EVENTS and len(np.unique(user_of_event)) >= _ENOUGH_USERS:
             return cut
         cut -= (now - cut) / 2
-    return earliest
+    return earliest_cut
 
 
-def _only(events: Events, items: Array) -> Events:
-    """The events of the sorted `items`, which are numbered by their places there."""
-    places = np.full(events.rows.n_columns, -1, np.int32)
-    places[items] = np.arange(len(items))
-    rows, times = events.where(places[events.rows.indices[:]] >= 0)
-    return Events(CSR(rows.indptr, places[rows.indices[:]], rows.data, len(items)), times)
+def _earliest_cut(times: Array, now: float) -> float:
+    """The moment after which the largest allowed share of `times` lies.
+
+    The last moment alone may have more than that share, as the last of a few monthly exports does. It is
+    then held out whole.
+    """
+    at_share = float(np.quantile(times, 1 - _MOST_HELD_OUT_EVENTS, method="lower"))
+    last_before_now = float(times.max(where=times < now, initial=times.min()))
+    return min(at_share, last_before_now)
 
 
-def _most_users(corpus: Corpus) -> int:
-    return max(min(_MOST_USERS, _BLEND_SCORES // corpus.n_words), _FEWEST_USERS)
+def _split_at(events: Events, cut: float) -> tuple[Events, Events]:
+    """The events up to `cut`, and those after it.
+
+    Both have only the users and the items that had a positive weight by then, numbered again from 0.
+    """
+    is_later = events.times[:] > cut
+    before = events.where(~is_later)
+    after = events.where(is_later)
+    users, items, weights = Timeline.of(before, cut).pairs.coo()
+    known_users = np.unique(users[weights > 0])
+    known_items = np.unique(items[weights > 0])
+    return _restricted(before, known_users, known_items), _restricted(after, known_users, known_items)
+
+
+def _restricted(events: Events, users: Array, items: Array) -> Events:
+    """The events of `users` and the sorted `items`, which are numbered by their places in those arrays."""
+    events = events.take(users)
+    new_ids = np.full(events.rows.n_columns, -1, np.int32)
+    new_ids[items] = np.arange(len(items))
+    kept = events.where(new_ids[events.rows.indices[:]] >= 0)
+    rows = CSR(kept.rows.indptr, new_ids[kept.rows.indices[:]], kept.rows.data, len(items))
+    return Events(rows=rows, times=kept.times)
+
+
+def _without_returned_pairs(events: Events, now: float) -> tuple[Events, Timeline]:
+    """The events and their timeline, less the pairs that were all returned, which no model is trained on."""
+    timeline = Timeline.of(events, now)
+    is_kept = timeline.pairs.data[:] > 0
+    return events.where(is_kept[events.pair_numbers()]), timeline.where(is_kept)
+
+
+def _are_enough_returning(n_returning: int, n_users: int) -> bool:
+    return n_returning >= _MANY_RETURNING or n_returning >= max(_RETURNING_SHARE * n_users, _FEWEST_RETURNING)
+
+
+def _most_judged_users(corpus: Corpus) -> int:
+    n_affordable = _BLEND_SCORES // corpus.n_words
+    return max(min(_MOST_USERS, n_affordable), _FEWEST_USERS)

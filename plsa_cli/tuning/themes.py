@@ -1,7 +1,10 @@
-"""Where the main model starts: the themes that larger members agree on, at their true sizes.
+"""Where the main member starts: the themes that larger members agree on, at their true sizes.
 
-EM from a random start splits large themes and loses small ones. A larger member has found them all. Its
-topics become clusters of documents, which are merged by halves, with a few steps of the mixture in between.
+EM from a random start splits large themes and loses small ones, while a larger member has found them all. So
+that member's topics are taken as soft clusters of the documents. Their number is halved by merging, again and
+again, with a few steps of the mixture of unigrams in between.
+
+Clusters are held as p(z|d), documents x clusters. The seeded topics, if there are any, are always the first.
 """
 
 import math
@@ -17,118 +20,184 @@ from plsa_cli.em.session import Session
 from plsa_cli.em.start import InitialState
 from plsa_cli.model import Member, State
 from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.workspace import Workspace
 
-# The mean of a word's prior, in tokens.
-SMOOTHING = 0.15
-# More steps would fit the clusters to noise, and then they could not be told from themes.
-_STEPS = 4
-# A cluster is dead below this fraction of an equal share.
-_DEAD = 0.04
-# A member must have this many times the topics to be of use, and is best with about this many.
-LEAST_EXCESS, _BEST_EXCESS = 1.2, 3
-# Themes are found on a sample of this many non-zeros, and documents x topics, and merged by this many words.
-_SAMPLE_NNZ, _SAMPLE_FLOATS, _COMPARED_WORDS = 1_500_000, 4_000_000, 2000
+# The mean of a word's prior in the mixture, in tokens.
+MIXTURE_SMOOTHING = 0.15
+# More steps between merges would fit the clusters to noise, and then they could not be told from themes.
+_MIXTURE_STEPS = 4
+# A cluster is nearly empty below this fraction of an equal share.
+_NEARLY_EMPTY = 0.04
+# A member is of use with this many times the main one's topics, and best with about this many times.
+LEAST_SIZE_RATIO = 1.2
+_BEST_SIZE_RATIO = 3
+
+# Themes are found on a sample of at most this many non-zeros, and this many documents x clusters,
+_SAMPLE_NNZ = 1_500_000
+_SAMPLE_FLOATS = 4_000_000
+# unless that leaves fewer documents than this for each theme.
+_DOCUMENTS_PER_THEME = 20
+# Sets the draw of that sample apart from others that come from the same seed.
+_RANDOM_STREAM = 9
+# Clusters are compared by this many of the commonest words.
+_COMPARED_WORDS = 2000
+
 # Below this many non-zeros one member's themes vary by chance, so several members are asked.
-_SMALL_NNZ, _MOST_MEMBERS = 500_000, 4
+_SMALL_NNZ = 500_000
+_MOST_MEMBERS = 4
+# Their themes are joined into this many times the wanted number, so that the last merge has some to spare.
+_SPARE_FACTOR = 1.25
 
 
 def larger_members(members: list[Member], n_topics: int) -> list[Member]:
-    """Those that themes can be found from, the best first."""
-    larger = [member for member in members if member.n_topics >= LEAST_EXCESS * n_topics]
-    return sorted(larger, key=lambda member: abs(math.log(member.n_topics / n_topics / _BEST_EXCESS)))
+    """The members that are large enough to find `n_topics` themes from, the best suited first."""
+    larger = [member for member in members if member.n_topics >= LEAST_SIZE_RATIO * n_topics]
+    return sorted(larger, key=lambda member: abs(math.log(member.n_topics / n_topics / _BEST_SIZE_RATIO)))
 
 
 class ThemeFinder:
-    """`mixes` is the padded p(z|d) of a sample of the documents. Seeded topics come first."""
+    """Finds `n_topics` themes when it is made, from `sources` as `larger_members` gives them.
+
+    `p_z_given_d` is the result, padded, for a sample of the documents. `mixture` runs on that sample.
+    """
 
     def __init__(
-        self, data: Balanced, parents: list[Member], n_topics: int, token: float, session: Session
+        self, data: Balanced, sources: list[Member], n_topics: int, token: float, session: Session
     ) -> None:
-        self._session, self._workspace, self._seeds = session, session.workspace, session.seeds
-        self.n_topics, self._n_seeded = n_topics, len(self._seeds.rates) if self._seeds else 0
-        rows, self._n_documents = data.counts.rows, data.counts.n_documents
-        n_sampled = min(_SAMPLE_FLOATS // parents[0].n_topics, math.ceil(len(rows) * _SAMPLE_NNZ / rows.nnz))
-        self._sample = np.arange(len(rows))
-        if (n_sampled := max(n_sampled, 20 * n_topics)) < len(rows):
-            generator = np.random.default_rng([session.settings.seed, 9])
-            self._sample = np.sort(generator.choice(len(rows), n_sampled, replace=False))
-            rows = sampled(rows, self._sample, self._workspace)
-            data = Balanced(with_index(rows, self._workspace), *(own[self._sample] for own in data[1:]))
-        self.mixture = Mixture(data, token, self._workspace, self._seeds)
-        found = [
-            self._merged(self._clusters_of(one))
-            for one in parents[: _MOST_MEMBERS if rows.nnz < _SMALL_NNZ else 1]
-        ]
-        self.mixes = self._merged(self._agreed(found)) if len(found) > 1 else found[0]
+        self._session = session
+        self._seeds = session.seeds
+        self._n_topics = n_topics
+        self._n_seeded = len(self._seeds.rates) if self._seeds else 0
+        self._n_documents = data.counts.n_documents
+        self._sample = _sampled_documents(data, sources[0].n_topics, n_topics, session.settings.seed)
+        if len(self._sample) < self._n_documents:
+            data = _of_documents(data, self._sample, session.workspace)
+        self.mixture = Mixture(data, token, session.workspace, self._seeds)
 
-    def start(self) -> InitialState:
-        """As if from a fit to the sample, so that the other documents are placed as new ones are."""
-        sums, priors, totals, _, weights = self.mixture.topics(self.mixes, self.n_topics, SMOOTHING)
-        words = (sums[:, : self.n_topics] + priors[:, None]) / (totals + priors.sum()).astype(np.float32)
-        ids = np.full(self._n_documents, -1)
-        ids[self._sample] = np.arange(len(self._sample))
-        state = State(self.mixes[:, : self.n_topics], words, topic_weights=weights if self._seeds else None)
-        return InitialState(state, ids, np.arange(len(words)))
+        n_asked = _MOST_MEMBERS if data.counts.rows.nnz < _SMALL_NNZ else 1
+        by_member = [self._merged_to_themes(self._clusters_of(member)) for member in sources[:n_asked]]
+        if len(by_member) == 1:
+            self.p_z_given_d = by_member[0]
+        else:
+            self.p_z_given_d = self._merged_to_themes(self._consensus(by_member))
+
+    def initial_state(self) -> InitialState:
+        """The themes as an earlier fit to the sample, so that other documents are placed as new ones are."""
+        n_topics = self._n_topics
+        word_sums, priors, totals, _, topic_weights = self.mixture.topics(
+            self.p_z_given_d, n_topics, MIXTURE_SMOOTHING
+        )
+        smoothed_totals = (totals + priors.sum()).astype(np.float32)
+        p_w_given_z = (word_sums[:, :n_topics] + priors[:, None]) / smoothed_totals
+        state = State(
+            p_z_given_d=self.p_z_given_d[:, :n_topics],
+            p_w_given_z=p_w_given_z,
+            topic_weights=topic_weights if self._seeds else None,
+        )
+        place_in_sample = np.full(self._n_documents, -1)
+        place_in_sample[self._sample] = np.arange(len(self._sample))
+        return InitialState(state, document_ids=place_in_sample, word_ids=np.arange(len(p_w_given_z)))
 
     def _clusters_of(self, member: Member) -> Array:
-        mixes = np.pad(member.p_z_given_d[self._sample], ((0, 0), (self._n_seeded, 0)))
+        """A cluster for each seeded topic, followed by one for each topic of `member`."""
+        p_z_given_d = np.pad(member.p_z_given_d[self._sample], ((0, 0), (self._n_seeded, 0)))
         if self._seeds:
-            self._seeds.assign(self.mixture.rows, mixes)
-        return mixes
+            self._seeds.assign(self.mixture.rows, p_z_given_d)
+        return p_z_given_d
 
-    def _agreed(self, found: list[Array]) -> Array:
-        """The topics of several results, joined where they hold the same documents. Some are to spare."""
-        seeded = sum(mixes[:, : self._n_seeded] for mixes in found)
-        free = np.hstack([mixes[:, self._n_seeded : self.n_topics] for mixes in found])
-        if n_free := math.ceil(1.25 * (self.n_topics - self._n_seeded)):
-            free = _grouped(free, merging.by_overlap(free, n_free))
-        return np.hstack([seeded, free]) / np.float32(len(found))
+    def _consensus(self, by_member: list[Array]) -> Array:
+        """Clusters from the themes of several members, joined where they hold the same documents."""
+        seeded = sum(themes[:, : self._n_seeded] for themes in by_member)
+        unseeded = np.hstack([themes[:, self._n_seeded : self._n_topics] for themes in by_member])
+        n_groups = math.ceil(_SPARE_FACTOR * (self._n_topics - self._n_seeded))
+        if n_groups:
+            unseeded = _summed_by_group(unseeded, merging.by_overlap(unseeded, n_groups))
+        return np.hstack([seeded, unseeded]) / np.float32(len(by_member))
 
-    def _merged(self, mixes: Array) -> Array:
+    def _merged_to_themes(self, p_z_given_d: Array) -> Array:
+        """Refine and halve the clusters in turn, down to the wanted number. The result is padded."""
         while True:
-            n_topics, mixes = mixes.shape[1], padded(mixes, self._workspace, hot=True)
-            self.mixture.run(mixes, n_topics, SMOOTHING, _STEPS)
-            self._session.pause()
-            if self._seeds:
-                mixes[:, :n_topics] = mixes[
-                    :, self._seeds.claimed(self.mixture.word_sums(mixes)[:, :n_topics])
-                ]
-            if n_topics <= self.n_topics:
-                return mixes
-            n_wanted = max(self.n_topics, n_topics // 2)
-            mixes = self._alive(mixes[:, :n_topics])
-            mixes = _grouped(mixes, self._groups(mixes, n_wanted))
+            n_clusters = p_z_given_d.shape[1]
+            p_z_given_d = padded(p_z_given_d, self._session.workspace, hot=True)
+            self._refine(p_z_given_d, n_clusters)
+            if n_clusters <= self._n_topics:
+                return p_z_given_d
+            p_z_given_d = self._without_empty(p_z_given_d[:, :n_clusters])
+            groups = self._groups(p_z_given_d, n_groups=max(self._n_topics, n_clusters // 2))
+            p_z_given_d = _summed_by_group(p_z_given_d, groups)
 
-    def _alive(self, mixes: Array) -> Array:
-        """Without the clusters that have all but died. Merging would keep them, at a live one's cost."""
-        sizes = mixes.sum(axis=0, dtype=float)
+    def _refine(self, p_z_given_d: Array, n_clusters: int) -> None:
+        """Run the mixture in place, and move the clusters that the seed words claim to the seeded places."""
+        self.mixture.run(p_z_given_d, n_clusters, MIXTURE_SMOOTHING, _MIXTURE_STEPS)
+        self._session.pause()
+        if self._seeds:
+            order = self._seeds.claimed(self.mixture.word_sums(p_z_given_d)[:, :n_clusters])
+            p_z_given_d[:, :n_clusters] = p_z_given_d[:, order]
+
+    def _without_empty(self, p_z_given_d: Array) -> Array:
+        """Drop nearly empty clusters before merging, but keep the seeded ones and enough for the themes.
+
+        Otherwise they would survive the merge, and two real clusters would be merged in their place.
+        """
+        sizes = p_z_given_d.sum(axis=0, dtype=float)
         sizes[: self._n_seeded] = np.inf
-        n_alive = max(self.n_topics, int((sizes > _DEAD * len(mixes) / self.n_topics).sum()))
-        mixes = mixes[:, np.sort(np.argsort(-sizes, kind="stable")[:n_alive])]
-        return mixes / mixes.sum(axis=1, keepdims=True)
+        least_size = _NEARLY_EMPTY * len(p_z_given_d) / self._n_topics
+        n_kept = max(self._n_topics, int((sizes > least_size).sum()))
+        largest_first = np.argsort(-sizes, kind="stable")
+        kept = p_z_given_d[:, np.sort(largest_first[:n_kept])]
+        return kept / kept.sum(axis=1, keepdims=True)
 
-    def _groups(self, mixes: Array, n_groups: int) -> Array:
-        seeds, n_seeded = self._seeds, self._n_seeded
-        sums = self.mixture.word_sums(np.ascontiguousarray(mixes))
+    def _groups(self, p_z_given_d: Array, n_groups: int) -> Array:
+        """The group of each cluster, after merging those whose words are likeliest to come from one topic."""
+        word_sums = self.mixture.word_sums(np.ascontiguousarray(p_z_given_d))
         words = np.argsort(-self.mixture.prior_shape, kind="stable")[:_COMPARED_WORDS]
-        words = np.union1d(words, seeds.words) if seeds else words
-        counts, priors = np.ascontiguousarray(sums[words].T), SMOOTHING * self.mixture.prior_shape[words]
-        compared = float(counts.sum(dtype=float) / sums.sum(dtype=float))
-        sizes = counts.sum(axis=1) * np.float32(len(mixes) / counts.sum(dtype=float))
+        if self._seeds:
+            words = np.union1d(words, self._seeds.words)
+        # Clusters x compared words. Merging updates it in place, so `may_join` sees the groups so far.
+        counts = np.ascontiguousarray(word_sums[words].T)
+        priors = MIXTURE_SMOOTHING * self.mixture.prior_shape[words]
+        compared_share = float(counts.sum(dtype=float) / word_sums.sum(dtype=float))
+        sizes_in_documents = counts.sum(axis=1) * np.float32(len(p_z_given_d) / counts.sum(dtype=float))
 
-        def may_join(topic: int, others: Array) -> Array:
-            """A seeded topic joins no other, and only a free one in which its seeds have their due share."""
-            firsts, lasts = np.minimum(topic, others), np.maximum(topic, others)
-            allowed = firsts >= n_seeded
-            for i in np.flatnonzero(~allowed & (lasts >= n_seeded)).tolist():
-                assert seeds
-                own, free = words.searchsorted(seeds.words[seeds.topics == firsts[i]]), counts[lasts[i]]
-                pooled = free + counts[firsts[i]]
-                allowed[i] = compared * pooled[own].sum() >= seeds.least_shares[firsts[i]] * pooled.sum()
-            return allowed
+        def seeds_keep_their_share(seeded: int, unseeded: int) -> bool:
+            seeds = self._seeds
+            assert seeds is not None
+            seed_columns = words.searchsorted(seeds.words[seeds.topics == seeded])
+            pooled = counts[unseeded] + counts[seeded]
+            return compared_share * pooled[seed_columns].sum() >= seeds.least_shares[seeded] * pooled.sum()
 
-        return merging.by_evidence(counts, sizes, priors, n_groups, may_join)
+        def may_join(cluster: int, others: Array) -> Array:
+            """Two seeded clusters never join, and one joins an unseeded one only if that suits its seeds."""
+            lower = np.minimum(cluster, others)
+            higher = np.maximum(cluster, others)
+            is_allowed = lower >= self._n_seeded
+            has_one_seeded = ~is_allowed & (higher >= self._n_seeded)
+            for pair in np.flatnonzero(has_one_seeded).tolist():
+                is_allowed[pair] = seeds_keep_their_share(lower[pair], higher[pair])
+            return is_allowed
+
+        return merging.by_evidence(counts, sizes_in_documents, priors, n_groups, may_join)
 
 
-def _grouped(mixes: Array, groups: Array) -> Array:
-    return mixes @ np.eye(groups.max() + 1, dtype=np.float32)[groups]
+def _sampled_documents(data: Balanced, n_clusters: int, n_themes: int, seed: int) -> Array:
+    """The sorted documents to find the themes on. In a small corpus that is all of them."""
+    rows = data.counts.rows
+    n_affordable = min(_SAMPLE_FLOATS // n_clusters, math.ceil(len(rows) * _SAMPLE_NNZ / rows.nnz))
+    n_sampled = max(n_affordable, _DOCUMENTS_PER_THEME * n_themes)
+    if n_sampled >= len(rows):
+        return np.arange(len(rows))
+    generator = np.random.default_rng([seed, _RANDOM_STREAM])
+    return np.sort(generator.choice(len(rows), n_sampled, replace=False))
+
+
+def _of_documents(data: Balanced, documents: Array, workspace: Workspace) -> Balanced:
+    rows = sampled(data.counts.rows, documents, workspace)
+    return Balanced(
+        counts=with_index(rows, workspace), factors=data.factors[documents], lengths=data.lengths[documents]
+    )
+
+
+def _summed_by_group(p_z_given_d: Array, groups: Array) -> Array:
+    """Documents x groups: the sum of each group's columns. `groups` has the group of each column."""
+    membership = np.eye(groups.max() + 1, dtype=np.float32)[groups]
+    return p_z_given_d @ membership
