@@ -9,13 +9,14 @@ let sortedBy = "topic";
 function sortList() {
   if (sortedBy === view.sort) return;
   sortedBy = view.sort;
-  const [key, sign] = view.sort.startsWith("-") ? [view.sort.slice(1), -1] : [view.sort, 1];
+  const isDescending = view.sort.startsWith("-");
+  const key = isDescending ? view.sort.slice(1) : view.sort;
+  const sign = isDescending ? -1 : 1;
   const valueOf = (z) => (key === "topic" ? z : topics[z][key]);
   const order = [...topics.keys()].sort((a, b) => sign * (valueOf(a) - valueOf(b)));
   table.tBodies[0].append(...order.map((z) => tableRows[z]));
-  for (const header of sortHeaders) {
-    header.ariaSort = header.dataset.sort !== key ? null : sign > 0 ? "ascending" : "descending";
-  }
+  const direction = isDescending ? "descending" : "ascending";
+  for (const header of sortHeaders) header.ariaSort = header.dataset.sort === key ? direction : null;
 }
 
 // The list is one stop for Tab, however long it is.
@@ -41,10 +42,12 @@ function revealInList(tableRow) {
 function startSorting(onSort) {
   for (const header of sortHeaders) {
     const key = header.dataset.sort;
-    const [first, second] = key === "topic" ? [key, `-${key}`] : [`-${key}`, key];
+    // A first click puts the topics' numbers in rising order, and a measure in falling order.
+    const firstSort = key === "topic" ? key : `-${key}`;
+    const secondSort = key === "topic" ? `-${key}` : key;
     header.replaceChildren(element("button", { type: "button" }, header.textContent));
     header.addEventListener("click", () => {
-      view.sort = view.sort === first ? second : first;
+      view.sort = view.sort === firstSort ? secondSort : firstSort;
       sortList();
       table.parentElement.scrollTop = 0;
       onSort();
@@ -54,7 +57,9 @@ function startSorting(onSort) {
 
 function startList(onStep) {
   tableRows.forEach((tableRow, z) => {
-    tableRow.addEventListener("click", (event) => event.target.closest("a") || linkOf(tableRow).click());
+    tableRow.addEventListener("click", (event) => {
+      if (!event.target.closest("a")) linkOf(tableRow).click();
+    });
     tableRow.addEventListener("keydown", (event) => stepFrom(tableRow, event, onStep));
     pointTogether(tableRow, circles[z]);
     pointTogether(circles[z], tableRow);
@@ -62,18 +67,29 @@ function startList(onStep) {
 }
 
 function stepFrom(tableRow, event, onStep) {
-  const { previousElementSibling: ArrowUp, nextElementSibling: ArrowDown, parentElement: parent } = tableRow;
-  const next = { ArrowUp, ArrowDown, Home: parent.firstElementChild, End: parent.lastElementChild }[event.key];
+  const rowForKey = {
+    ArrowUp: tableRow.previousElementSibling,
+    ArrowDown: tableRow.nextElementSibling,
+    Home: tableRow.parentElement.firstElementChild,
+    End: tableRow.parentElement.lastElementChild,
+  };
+  const next = rowForKey[event.key];
   if (!next) return;
   event.preventDefault();
   linkOf(next).focus({ preventScroll: true });
   onStep(tableRows.indexOf(next));
-  // The list may itself be partly off the screen, or under the masthead.
-  const { top, bottom } = next.getBoundingClientRect();
-  const covered = Math.max(0, document.querySelector(".masthead").getBoundingClientRect().bottom);
-  scrollBy(0, Math.min(top - covered, Math.max(0, Math.ceil(bottom - innerHeight))));
+  revealOnScreen(next);
 }
 
+// The list may itself be partly off the screen, or under the masthead.
+function revealOnScreen(tableRow) {
+  const { top, bottom } = tableRow.getBoundingClientRect();
+  const mastheadBottom = Math.max(0, document.querySelector(".masthead").getBoundingClientRect().bottom);
+  const overhangBelow = Math.max(0, Math.ceil(bottom - innerHeight));
+  scrollBy(0, Math.min(top - mastheadBottom, overhangBelow));
+}
+
+// While the pointer is over `source`, its `twin` is marked too.
 function pointTogether(source, twin) {
   source.addEventListener("pointerenter", () => twin.classList.add("pointed"));
   source.addEventListener("pointerleave", () => twin.classList.remove("pointed"));

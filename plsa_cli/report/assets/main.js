@@ -1,7 +1,11 @@
+// Shows the selection, and starts the page.
+
 const detail = document.getElementById("detail");
 const VIEWS = { topic: topicView, word: wordView, document: documentView };
 // The selection is brought into view unless at least this much of its top is.
 const LEAST_VISIBLE = 240;
+// The scroll position is recorded once scrolling has paused for so many milliseconds.
+const SCROLL_PAUSE = 200;
 let selection;
 
 function show(next) {
@@ -24,7 +28,8 @@ function restorePlace({ page, list: inList }) {
 }
 
 function followAddress() {
-  const [staysInList, place] = [table.contains(document.activeElement), history.state];
+  const staysInList = table.contains(document.activeElement);
+  const place = history.state;
   show(readAddress());
   if (!staysInList) detail.focus({ preventScroll: true });
   if (place) return restorePlace(place);
@@ -51,7 +56,7 @@ addEventListener("click", (event) => {
 let recording;
 addEventListener("scroll", () => {
   clearTimeout(recording);
-  recording = setTimeout(recordPlace, 200);
+  recording = setTimeout(recordPlace, SCROLL_PAUSE);
 });
 // A pending record must not overwrite the place of the entry that Back has just reached.
 addEventListener("popstate", () => clearTimeout(recording));

@@ -7,15 +7,27 @@ const NEAREST_OUTLINED = 3;
 const STRONG_SHARE = 0.15;
 
 function markMap({ kind, id }) {
-  const isTopic = kind === "topic" && id >= 0;
-  const isMix = kind !== "topic" && id >= 0;
-  const shares = new Map(isMix ? unpacked((kind === "word" ? words.senses : documents.mixes)[id]) : []);
-  const near = isTopic ? unpacked(data.nearest[id]).slice(0, NEAREST_OUTLINED).map(([z]) => z) : [];
+  for (const circle of circles) circle.classList.remove("chosen", "near", "faint");
+  legend.textContent = "";
+  if (id < 0) return;
+  if (kind === "topic") markTopic(id);
+  else markTopicsOf(kind, id);
+}
+
+function markTopic(z) {
+  circles[z].classList.add("chosen");
+  const nearest = unpacked(data.nearest[z]).slice(0, NEAREST_OUTLINED);
+  for (const [near] of nearest) circles[near].classList.add("near");
+  if (nearest.length) legend.textContent = `Dashed: nearest to topic ${z}`;
+}
+
+// Only the topics of the word or the document keep their colour.
+function markTopicsOf(kind, id) {
+  const rankings = kind === "word" ? words.senses : documents.mixes;
+  const shareOfTopic = new Map(unpacked(rankings[id]));
   circles.forEach((circle, z) => {
-    circle.classList.toggle("chosen", isTopic ? z === id : shares.get(z) >= STRONG_SHARE);
-    circle.classList.toggle("near", near.includes(z));
-    circle.classList.toggle("faint", isMix && !shares.has(z));
+    circle.classList.toggle("chosen", shareOfTopic.get(z) >= STRONG_SHARE);
+    circle.classList.toggle("faint", !shareOfTopic.has(z));
   });
-  const outlined = near.length ? `Dashed: nearest to topic ${id}` : "";
-  legend.textContent = isMix ? `In colour: the topics of this ${nouns[kind]}` : outlined;
+  legend.textContent = `In colour: the topics of this ${nouns[kind]}`;
 }

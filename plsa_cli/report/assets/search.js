@@ -5,70 +5,104 @@ const matches = document.getElementById("matches");
 const MOST_MATCHES = 6;
 const foldedLists = new Map();
 
-const fold = (text) => text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "").toLowerCase().replace(/\s+/g, " ").trim();
-
-function foldedOnce(strings = []) {
-  if (strings.length && !foldedLists.has(strings)) foldedLists.set(strings, strings.map(fold));
-  return foldedLists.get(strings) ?? [];
+// Without accents, case or repeated spaces.
+function fold(text) {
+  const unaccented = text.normalize("NFKD").replace(/[\u0300-\u036f]/g, "");
+  return unaccented.toLowerCase().replace(/\s+/g, " ").trim();
 }
 
-// Each try is a list of strings and a test. Matches come in order of try, and then of id.
-function allMatches(tries, first = []) {
-  const found = new Set(first);
-  for (const [strings, test] of tries) foldedOnce(strings).forEach((text, id) => text && test(text) && found.add(id));
-  return [...found];
+// A list of the page's data, folded. That is done once, and a list that the page lacks is empty.
+function foldedList(strings) {
+  if (!strings) return [];
+  if (!foldedLists.has(strings)) foldedLists.set(strings, strings.map(fold));
+  return foldedLists.get(strings);
 }
 
-// As `plsa topics --word` does: as written, or else by its stem. A spelling that the corpus lacks is stemmed
-// by the endings that the corpus's own spellings lost.
-function wordNamed(typed) {
-  const written = typed.normalize("NFKC").toLowerCase();
-  const withStem = (stem) => words.names.findIndex((name, w) => (words.stems[w] || name) === stem);
-  const tries = [() => words.names.indexOf(typed), () => words.names.indexOf(written)];
-  if (words.spellings) tries.push(() => words.spellings.findIndex((all) => all.split(" ").includes(written)));
-  for (const [ending, replacement] of data.endings) {
-    const base = written.slice(0, written.length - ending.length) + replacement;
-    if (written.endsWith(ending)) tries.push(() => withStem(base), () => words.names.indexOf(base));
+// The ids at which one of `lists` passes one of `tests`, in order of test, then of list, and then of id.
+function idsPassing(tests, lists) {
+  const ids = new Set();
+  for (const test of tests) {
+    for (const strings of lists) {
+      foldedList(strings).forEach((text, id) => {
+        if (text && test(text)) ids.add(id);
+      });
+    }
   }
-  for (const attempt of tries) if (attempt() >= 0) return [attempt()];
+  return ids;
+}
+
+// The word that `plsa topics --word` would find, as a list of one id or none.
+function wordNamed(typed) {
+  for (const id of candidateWords(typed)) {
+    if (id >= 0) return [id];
+  }
   return [];
 }
 
+// The word as it is written, and then by its stem. Each way gives an id, or -1. A spelling that the corpus
+// lacks is stemmed by the endings that the corpus's own spellings lost.
+function* candidateWords(typed) {
+  const lowered = typed.normalize("NFKC").toLowerCase();
+  yield words.names.indexOf(typed);
+  yield words.names.indexOf(lowered);
+  if (words.spellings) yield words.spellings.findIndex((spellings) => spellings.split(" ").includes(lowered));
+  for (const [ending, replacement] of data.endings) {
+    if (!lowered.endsWith(ending)) continue;
+    const stem = lowered.slice(0, lowered.length - ending.length) + replacement;
+    yield words.names.findIndex((name, w) => (words.stems[w] || name) === stem);
+    yield words.names.indexOf(stem);
+  }
+}
+
+// The ids of the words and of the documents that match, the closest matches first.
 function search(typed) {
   const query = fold(typed);
   const parts = query.split(" ");
-  const hasAll = (text) => parts.every((part) => text.includes(part));
-  const tests = [(text) => text === query, (text) => text.startsWith(query), (text) => text.includes(query), hasAll];
-  const over = (...lists) => tests.flatMap((test) => lists.map((strings) => [strings, test]));
+  const hasAllParts = (text) => parts.every((part) => text.includes(part));
+  const tests = [
+    (text) => text === query,
+    (text) => text.startsWith(query),
+    (text) => text.includes(query),
+    hasAllParts,
+  ];
+  const byWordName = idsPassing(tests, [words.labels, words.names]);
+  const byDocumentName = idsPassing(tests, [documents.names, documents.titles]);
+  const byExcerpt = idsPassing([hasAllParts], [documents.excerpts]);
   return {
-    word: allMatches(over(words.labels, words.names), wordNamed(typed)),
-    document: allMatches([...over(documents.names, documents.titles), [documents.excerpts, hasAll]]),
+    word: [...new Set([...wordNamed(typed), ...byWordName])],
+    document: [...new Set([...byDocumentName, ...byExcerpt])],
   };
 }
 
 // Titles repeat, so a row also has the name or the id.
 const MATCH_ROWS = {
-  word: (w) => wordRow(w, wordLabel(w) === words.names[w] ? wordReach(w) : `${words.names[w]} · ${wordReach(w)}`),
+  word: (w) => wordRow(w, hasTitle(w) ? `${words.names[w]} · ${wordReach(w)}` : wordReach(w)),
   document: (d) => {
     const aside = documents.titles?.[d] ? documents.names[d] : documentExcerpt(d);
     return row("document", d, body(line(documentLabel(d)), aside && corpusText("span", "note aside", aside)));
   },
 };
 
+const remark = (text) => element("p", { class: "note" }, text);
+
+// The first few matches of one kind, under a title.
 function matchGroup(kind, ids) {
+  if (!ids.length) return [];
   const title = element("p", { class: "kicker" }, `${capitalised(nouns[kind])}s`);
-  const more = ids.length > MOST_MATCHES && `${MOST_MATCHES} of ${ids.length.toLocaleString("en")} matches; type more to narrow them.`;
-  const rows = ids.slice(0, MOST_MATCHES).map(MATCH_ROWS[kind]);
-  return ids.length ? [title, ...rows, ...(more ? [element("p", { class: "note" }, more)] : [])] : [];
+  const group = [title, ...ids.slice(0, MOST_MATCHES).map(MATCH_ROWS[kind])];
+  if (ids.length > MOST_MATCHES) {
+    group.push(remark(`${MOST_MATCHES} of ${withCommas(ids.length)} matches; type more to narrow them.`));
+  }
+  return group;
 }
 
 function showMatches() {
   const typed = searchBox.value.trim();
   if (!fold(typed)) return openMatches(false);
   const shown = Object.entries(search(typed)).flatMap(([kind, ids]) => matchGroup(kind, ids));
-  const nothing = element("p", { class: "note" }, `No ${nouns.word} or ${nouns.document} on this page matches.`);
-  const limits = Object.keys(NAMED).map(heldPart).filter(Boolean).map((text) => element("p", { class: "note" }, text));
-  matches.replaceChildren(...(shown.length ? shown : [nothing]), ...limits);
+  if (!shown.length) shown.push(remark(`No ${nouns.word} or ${nouns.document} on this page matches.`));
+  const notices = Object.keys(NAMED).map(sampleNotice).filter(Boolean);
+  matches.replaceChildren(...shown, ...notices.map(remark));
   options().forEach((option, i) => Object.assign(option, { id: `match-${i}`, role: "option", tabIndex: -1 }));
   openMatches(true);
   activate(0);
@@ -81,6 +115,7 @@ function openMatches(isOpen) {
   searchBox.ariaExpanded = isOpen;
 }
 
+// Marks the match that Enter would open. A `place` beyond either end wraps around.
 function activate(place) {
   const all = options();
   const active = all.at(place % all.length);
