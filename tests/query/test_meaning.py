@@ -10,7 +10,8 @@ import plsa_cli
 from tests.helpers import SAMPLES, error, exported, planted, plsa, rows, table, write, write_counts
 from tests.invariants.worlds import tickets
 
-# Two texts that share most words, the theme of the first, and two on one theme that share none.
+# For each language: two texts that share most of their words, how the names on the first one's theme begin,
+# and two texts on one theme that share no word.
 CASES = {
     "english": ("cheap-fruit", "cheap-phone", "orchard", "lift-off", "far-away"),
     "chinese": ("买水果", "买手机", "水果", "升空", "远航"),
@@ -18,11 +19,13 @@ CASES = {
 
 
 def names(*arguments):
+    """The first column of what a command prints."""
     return [row[0] for row in rows(*arguments)]
 
 
 @pytest.fixture(scope="module")
 def english(tmp_path_factory):
+    """The options that name a model of the English sample."""
     folder = tmp_path_factory.mktemp("english")
     plsa("train", SAMPLES / "english.jsonl", "--auto", "-m", folder)
     return "-m", folder
@@ -40,52 +43,53 @@ def test_topics_follow_meaning_where_words_mislead(language, seed):
 
 
 def test_search_finds_documents_that_lack_the_word(english):
-    assert sorted(names("search", "Goalkeepers", "--by", "words", *english)) == [
-        f"football-{i}" for i in (2, 7, 8)
-    ]
+    with_the_word = names("search", "Goalkeepers", "--by", "words", *english)
+    assert sorted(with_the_word) == ["football-2", "football-7", "football-8"]
     for by in ("topics", "both"):
-        found = names("search", "Goalkeepers", "--by", by, *english)
-        assert len(found) == 10
-        assert all(name.startswith("football") for name in found[:8])
+        matches = names("search", "Goalkeepers", "--by", by, *english)
+        assert len(matches) == 10
+        assert all(name.startswith("football") for name in matches[:8])
     assert len(rows("topics", "--word", "apples", *english)) >= 2
 
 
 def test_unknown_words_are_named(english):
     done = plsa("search", "zebra", *english)
-    assert (done.stdout, '"zebra"' in done.stderr) == ("", True)
+    assert done.stdout == ""
+    assert '"zebra"' in done.stderr
     assert plsa("search", "the", *english).stdout == ""
     assert rows("search", "zebra yeast", *english) == rows("search", "yeast", *english)
 
 
 def test_bm25_by_hand_and_a_word_that_the_topics_left_out():
-    write(
-        "c.jsonl",
-        "".join(
-            json.dumps({"text": text}) + "\n" for text in ("cat cat dog", "dog bird", "bird cat", "zorro")
-        ),
-    )
+    texts = ["cat cat dog", "dog bird", "bird cat", "zorro"]
+    write("c.jsonl", "".join(json.dumps({"text": text}) + "\n" for text in texts))
     plsa("train", "c.jsonl", 2, "--min-df", 2)
-    idf = np.log(1 + 2.5 / 2.5)
-    expected = [idf * 2 * 2.2 / (2 + 1.2 * (0.25 + 0.75 * 3 / 2)), idf * 2.2 / (1 + 1.2)]
-    found = rows("search", "cat", "--by", "words")
-    assert [row[0] for row in found] == ["1", "3"]
-    assert [float(row[1]) for row in found] == pytest.approx(expected)
+
+    def bm25_of_cat(count, length):
+        # Two of the four texts have the word, and their mean length is 2.
+        idf = np.log(1 + 2.5 / 2.5)
+        return idf * count * 2.2 / (count + 1.2 * (0.25 + 0.75 * length / 2))
+
+    matches = rows("search", "cat", "--by", "words")
+    assert [row[0] for row in matches] == ["1", "3"]
+    expected = [bm25_of_cat(count=2, length=3), bm25_of_cat(count=1, length=2)]
+    assert [float(row[1]) for row in matches] == pytest.approx(expected)
     assert names("search", "Zorro") == ["4"]
 
 
 def test_a_batch_gives_what_single_queries_give(english):
     write("q.tsv", "id\ttext\r\nq1\trocket launch\r\n\r\nq2\tzebra\r\nq3\tbread\r\n")
     batch = rows("search", "--queries", "q.tsv", "--top", 3, *english)
-    single = [
-        [q, name]
-        for q, text in (("q1", "rocket launch"), ("q3", "bread"))
-        for name in names("search", text, "--top", 3, *english)
-    ]
+    single = []
+    for query, text in {"q1": "rocket launch", "q3": "bread"}.items():
+        single += [[query, name] for name in names("search", text, "--top", 3, *english)]
     assert [row[:2] for row in batch] == single
+
     run = plsa("search", "--queries", "q.tsv", "--top", 3, "--trec", *english).stdout.splitlines()
-    assert [line.split() for line in run] == [
-        [q, "Q0", d, str(i % 3 + 1), s, "plsa"] for i, (q, d, s) in enumerate(batch)
+    expected = [
+        [query, "Q0", name, str(i % 3 + 1), score, "plsa"] for i, (query, name, score) in enumerate(batch)
     ]
+    assert [line.split() for line in run] == expected
     assert "q.tsv:1" in error("search", "--queries", write("q.tsv", "no tab here\n"), *english)
 
 
@@ -96,32 +100,35 @@ def test_labels_and_reasons(english):
 
 
 def test_clusters_are_the_themes(english):
-    found = rows("cluster", "--clusters", 6, *english)
-    assert found == rows("cluster", "--clusters", 6, "--threads", 1, *english)
-    pairs = {(name.split("-")[0], number) for name, number in found[:60]}
-    assert len(pairs) == len(dict(pairs)) == len({number for _, number in pairs}) == 6
+    members = rows("cluster", "--clusters", 6, *english)
+    assert members == rows("cluster", "--clusters", 6, "--threads", 1, *english)
+
+    # The first sixty texts are named after their themes, as in "space-1".
+    theme_and_cluster = {(name.split("-")[0], cluster) for name, cluster in members[:60]}
+    cluster_of_theme = dict(theme_and_cluster)
+    assert len(theme_and_cluster) == len(cluster_of_theme) == len(set(cluster_of_theme.values())) == 6
+
     summary = table(plsa("cluster", "--clusters", 6, "--summary", "--labels", "--explain", *english).stdout)
-    assert [int(row[1]) for row in summary] == np.bincount([int(row[1]) for row in found]).tolist()
-    space = summary[int(dict(pairs)["space"])]
+    sizes = np.bincount([int(cluster) for _, cluster in members])
+    assert [int(row[1]) for row in summary] == sizes.tolist()
+    space = summary[int(cluster_of_theme["space"])]
     assert "orbit" in space[2].split(", ")
     assert space[3].startswith(("space", "far-away", "lift-off"))
     assert "64" in error("cluster", "--clusters", 65, *english, status=2)
 
 
 def test_a_cluster_is_described_by_its_own_words():
-    table = tickets(0, themes=("fruit", "space", "sport", "sea"))
-    model = plsa_cli.train(table, 2, auto=True)
-    texts = dict(table.select("id", "text").rows())
+    frame = tickets(0, themes=("fruit", "space", "sport", "sea"))
+    model = plsa_cli.train(frame, 2, auto=True)
+    text_of = dict(frame.select("id", "text").rows())
     members = model.cluster(clusters=4)
     for summary in model.cluster(clusters=4, summary=True, top=5):
-        used = {
-            word for name, cluster in members if cluster == summary.cluster for word in texts[name].split()
-        }
-        assert set(summary.words) <= used
+        texts = [text_of[name] for name, cluster in members if cluster == summary.cluster]
+        assert set(summary.words) <= set(" ".join(texts).split())
 
 
 def test_without_a_number_a_cluster_is_the_strongest_topic():
     plsa("train", write_counts("c.txt", planted()), 4)
     plsa("cluster", "-o", "clusters.tsv")
-    found = [int(row[1]) for row in table(Path("clusters.tsv").read_text())]
-    assert found == exported()["p_z_given_d"].argmax(axis=1).tolist()
+    clusters = [int(row[1]) for row in table(Path("clusters.tsv").read_text())]
+    assert clusters == exported()["p_z_given_d"].argmax(axis=1).tolist()

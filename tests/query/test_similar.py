@@ -1,3 +1,5 @@
+"""`similar`, from a model and from the snapshots of the Java program."""
+
 import os
 import subprocess
 
@@ -16,12 +18,14 @@ def cosines(matrix):
     return unit @ unit.T
 
 
-def assert_ranks(found, scores, own, n):
-    """`found` is the top `n` of `scores` but for `own`, to rounding."""
-    ids, printed = [int(row[-2][1:]) for row in found], [float(row[-1]) for row in found]
-    assert own not in ids
-    np.testing.assert_allclose(printed, scores[ids], atol=1e-6)
-    np.testing.assert_allclose(printed, np.sort(np.delete(scores, own))[::-1][:n], atol=1e-6)
+def assert_ranks(printed, cosines, document, n):
+    """The rows `printed` are the `n` highest of the `cosines` of `document` with the others, to rounding."""
+    ids = [int(name.removeprefix("d")) for *_, name, _ in printed]
+    scores = [float(score) for *_, score in printed]
+    assert document not in ids
+    np.testing.assert_allclose(scores, cosines[ids], atol=1e-6)
+    highest_first = np.sort(np.delete(cosines, document))[::-1]
+    np.testing.assert_allclose(scores, highest_first[:n], atol=1e-6)
 
 
 @pytest.fixture
@@ -32,9 +36,12 @@ def counts():
 
 
 def test_the_java_programs_ranking_from_the_model_or_a_snapshot(counts):
-    expected = cosines(snapshot("model/doc_topic.14")[1])
-    assert_ranks(rows("similar"), expected[0], 0, 100)
-    assert_ranks(rows("similar", "model/doc_topic.14", "--to", "d9", "--top", 7), expected[9], 9, 7)
+    _, p_z_given_d = snapshot("model/doc_topic.14")
+    expected = cosines(p_z_given_d)
+    assert_ranks(rows("similar"), expected[0], document=0, n=100)
+    assert_ranks(
+        rows("similar", "model/doc_topic.14", "--to", "d9", "--top", 7), expected[9], document=9, n=7
+    )
     assert '"d129"' in error("similar", "--to", "d1299")
 
 
@@ -42,12 +49,13 @@ def test_the_java_programs_ranking_from_the_model_or_a_snapshot(counts):
 def test_every_documents_neighbours(counts, by, topic_share):
     frequencies = (counts > 0).sum(axis=0)
     tf_idf = np.log1p(counts) * np.log1p((130 - frequencies + 0.5) / (frequencies + 0.5))
-    expected = topic_share * cosines(snapshot("model/doc_topic.14")[1]) + (1 - topic_share) * cosines(tf_idf)
-    found = rows("similar", "--all", "--by", by)
-    assert [row[0] for row in found] == [f"d{d}" for d in range(130) for _ in range(10)]
+    _, p_z_given_d = snapshot("model/doc_topic.14")
+    expected = topic_share * cosines(p_z_given_d) + (1 - topic_share) * cosines(tf_idf)
+    printed = rows("similar", "--all", "--by", by)
+    assert [row[0] for row in printed] == [f"d{d}" for d in range(130) for _ in range(10)]
     for d in range(130):
-        assert_ranks(found[10 * d : 10 * d + 10], expected[d], d, 10)
-    assert_ranks(rows("similar", "--to", "d5", "--by", by, "--top", 10), expected[5], 5, 10)
+        assert_ranks(printed[10 * d : 10 * d + 10], expected[d], document=d, n=10)
+    assert_ranks(rows("similar", "--to", "d5", "--by", by, "--top", 10), expected[5], document=5, n=10)
 
 
 def test_related_words_and_reasons(counts):
@@ -61,25 +69,32 @@ def test_a_folder_of_java_snapshots_is_read_by_the_latest():
     for number, text, modified in ((99, "old\t1.0\nrun\t1.0\n", 1), (8, "tie\t1.0\n", 2), (9, JAVA, 2)):
         os.utime(write(f"model/doc_topic.{number}", text), (modified, modified))
     done = plsa("similar")
-    assert [(name, round(float(score), 4)) for name, score in table(done.stdout)] == [
-        ("c d", 1),
-        ("b", 0.7072),
-        ("e", 0.7072),
-    ]
+    printed = [(name, round(float(score), 4)) for name, score in table(done.stdout)]
+    assert printed == [("c d", 1), ("b", 0.7072), ("e", 0.7072)]
     assert '"empty"' in done.stderr
     assert "plsa train" in error("similar", "--by", "words", status=2)
 
 
-@pytest.mark.parametrize("long_chunk", [0, 1 << 20], ids=["polars", "numpy"])
-def test_snapshot_parsing(long_chunk, monkeypatch):
-    monkeypatch.setattr(snapshots, "_LONG_CHUNK", long_chunk)
+@pytest.fixture(params=[0, 1 << 20], ids=["polars", "numpy"])
+def either_parser(request, monkeypatch):
+    monkeypatch.setattr(snapshots, "_LONG_CHUNK", request.param)
     monkeypatch.setattr(snapshots, "_LONG_NUMBER", 0)
-    names, vectors = snapshots.read_doc_topic(write("f", "\ufeff" + JAVA.replace("\n", "\r\n\r\n").strip()))
+
+
+def test_a_snapshot_may_have_a_byte_order_mark_and_blank_lines(either_parser):
+    text = "\ufeff" + JAVA.replace("\n", "\r\n\r\n").strip()
+    names, vectors = snapshots.read_doc_topic(write("f", text))
     assert names.tolist() == ["a", "b", "c d", "e"]
     np.testing.assert_allclose(vectors[1], [1, 1.2e-4], rtol=1e-6)
+
+
+def test_a_bad_line_of_a_snapshot_is_named(either_parser):
     for line in ("f\t0.5", "f\t0.5\t0.1\t0.4", "f\t0.5\tx", "f", "f\t-1\t2", "f\tInfinity\t0"):
         with pytest.raises(PlsaError, match="f:6: "):
             snapshots.read_doc_topic(write("f", JAVA + line))
+
+
+def test_a_damaged_snapshot_is_refused_or_read_soundly(either_parser):
     rng = np.random.default_rng(0)
     for _ in range(200):
         text = list(JAVA)

@@ -15,13 +15,19 @@ from tests.helpers import SAMPLES, plsa, rows, write
 from tests.report.pages import NASTY, data_of
 
 _FLAGS = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
 ]
 
 
 @dataclass(frozen=True)
 class Report:
+    """A model's folder, and the file of its page."""
+
     folder: Path
     file: Path
 
@@ -40,6 +46,8 @@ class Report:
 
 @pytest.fixture(scope="session")
 def make_report(tmp_path_factory):
+    """Trains on a corpus and writes its page. With `content`, the corpus is a new file of that name."""
+
     def make(corpus, *options, content=None):
         home = tmp_path_factory.mktemp("report")
         corpus = corpus if content is None else write(home / corpus, content)
@@ -65,11 +73,13 @@ def ratings(make_report, tmp_path_factory):
     """Even users like the even films, and odd users the odd ones. Ratings run from -2 to 2."""
     titles = "".join(f"{i},Film {i} ({1990 + i})\n" for i in range(12))
     labels = write(tmp_path_factory.mktemp("labels") / "films.csv", "item,title\n" + titles)
-    log = "".join(
-        f"{u},{i},{(1 if (u + i) % 2 == 0 else -1) * ((u * i + u) % 5 + 1) // 2}\n"
-        for u in range(40)
-        for i in range(12)
-    )
+
+    def rating(user, film):
+        strength = (user * film + user) % 5 + 1
+        likes = (user + film) % 2 == 0
+        return (strength if likes else -strength) // 2
+
+    log = "".join(f"{user},{film},{rating(user, film)}\n" for user in range(40) for film in range(12))
     options = "--ratings", "-k", 2, "--item-labels", labels
     return make_report("log.csv", *options, content="user,item,rating\n" + log)
 
@@ -106,17 +116,25 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    pages, faults = [], []
+    """Opens a page. Any console message, error, dialog or request for another file fails the test."""
+    pages = []
+    faults = []
+
+    def on_dialog(dialog):
+        faults.append(dialog.message)
+        dialog.dismiss()
 
     def open_page(file, selection="", width=1400, **options):
+        def on_request(request):
+            if not request.url.startswith(file.as_uri()):
+                faults.append(request.url)
+
         page = browser.new_page(viewport={"width": width, "height": 900}, offline=True, **options)
         pages.append(page)
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on(
-            "request", lambda request: request.url.startswith(file.as_uri()) or faults.append(request.url)
-        )
+        page.on("dialog", on_dialog)
+        page.on("request", on_request)
         page.goto(file.as_uri() + selection)
         return page
 

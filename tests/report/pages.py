@@ -18,4 +18,5 @@ def data_of(html):
 
 
 def pairs(flat):
+    """The ids and scores of a ranking, which the page holds as a flat list of ids and thousandths."""
     return [(key, thousandths / 1000) for key, thousandths in zip(flat[::2], flat[1::2], strict=True)]

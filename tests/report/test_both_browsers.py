@@ -8,11 +8,15 @@ import pytest
 
 from tests.helpers import plsa
 
+# What every script can use. `moved` runs an action, and waits until the page has followed the new address.
 PRELUDE = """
 const $ = (selector) => document.querySelector(selector);
-const texts = (selector) => [...document.querySelectorAll(selector)].map((one) => one.textContent);
+const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
 const fill = (selector, value) => Object.assign($(selector), { value }).dispatchEvent(new Event("input"));
-const search = (query, part = ".line") => (fill("#search", query), texts(`#matches ${part}`));
+const search = (query, part = ".line") => {
+  fill("#search", query);
+  return texts(`#matches ${part}`);
+};
 const moved = (action) => new Promise((done) => {
   addEventListener("hashchange", () => setTimeout(done), { once: true });
   action();
@@ -37,6 +41,8 @@ def firefox(tmp_path_factory):
 
 @pytest.fixture(params=["chromium", "firefox"])
 def run(request):
+    """Runs a script in a report's page, and returns what the script returns."""
+
     def in_page(report, script, width=1400):
         function = f"async () => {{ {PRELUDE} {script} }}"
         if request.param == "chromium":
@@ -56,41 +62,29 @@ def run(request):
 def news(make_report):
     """Driving takes over from drying, year by year."""
     rng = random.Random(0)
-    themes = (
-        ["drive", "drives", "driving", "car", "engine", "road", "roads"],
-        ["dry", "drying", "towel", "carson", "laundry", "wind"],
-    )
-    rows = [
-        {
-            "title": "Re: weekly",
-            "year": year,
-            "desk": rng.choice("AB"),
-            "text": f"In article <{i}@news> pat@example.org writes:\n> quoted\n\n"
-            + " ".join(
-                rng.choices(themes[rng.random() > (year - 1999) / 11], k=rng.randint(2, 12))
-                + rng.choices(themes[0] + themes[1], k=1)
-            ),
-        }
-        for year in range(2000, 2010)
-        for i in range(30)
-    ]
-    report = make_report(
-        "news.jsonl",
-        2,
-        "--auto",
-        "--metadata",
-        "year,desk",
-        "--max-df",
-        1.0,
-        content="\n".join(map(json.dumps, rows)),
-    )
-    plsa("name", report.rows("topics", "--word", "engine")[0][0], "<b>Motoring", "-m", report.folder)
+    driving = ["drive", "drives", "driving", "car", "engine", "road", "roads"]
+    drying = ["dry", "drying", "towel", "carson", "laundry", "wind"]
+
+    def article(year, number):
+        desk = rng.choice("AB")
+        share_of_driving = (year - 1999) / 11
+        theme = drying if rng.random() > share_of_driving else driving
+        words = rng.choices(theme, k=rng.randint(2, 12)) + rng.choices(driving + drying, k=1)
+        quotation = f"In article <{number}@news> pat@example.org writes:\n> quoted\n\n"
+        return {"title": "Re: weekly", "year": year, "desk": desk, "text": quotation + " ".join(words)}
+
+    lines = [json.dumps(article(year, number)) for year in range(2000, 2010) for number in range(30)]
+    options = "--auto", "--metadata", "year,desk", "--max-df", 1.0
+    report = make_report("news.jsonl", 2, *options, content="\n".join(lines))
+    topic_of_driving = report.rows("topics", "--word", "engine")[0][0]
+    plsa("name", topic_of_driving, "<b>Motoring", "-m", report.folder)
     plsa("report", report.file, "-m", report.folder)
     return report
 
 
 @pytest.fixture(scope="module")
 def shop(make_report):
+    """A log whose items have long titles that differ only at their ends."""
     rng = random.Random(0)
     rows = (
         f"u{u},i{i},VINTAGE  ALARM CLOCK BAKELIKE WITH BELLS {COLOURS[i % 8]} {i // 16}\n"
@@ -118,7 +112,7 @@ def test_titles_are_found_as_shown_in_any_order_and_are_not_cut(shop, run):
         shop,
         """
         const lines = [...document.querySelectorAll("#bars .line")];
-        const cut = lines.map((one) => one.scrollWidth > one.clientWidth);
+        const cut = lines.map((line) => line.scrollWidth > line.clientWidth);
         const queries = ["VINTAGE ALARM CLOCK BAKELIKE WITH BELLS PINK 2", "2 pink clock"];
         return [...queries.map((query) => search(query, ".value")), cut];""",
     )
@@ -152,31 +146,25 @@ def test_back_restores_the_slider_the_order_and_the_place(shop, run, width):
 
 
 def test_the_focus_stays_on_the_screen(shop, run):
-    assert (
-        run(
-            shop,
-            """
+    script = """
         $("#list tbody a").focus();
         return ["End", "Home", ...Array(29).fill("ArrowDown")].every((key) => {
           document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
           const { top, bottom } = document.activeElement.getBoundingClientRect();
           return top >= 0 && bottom <= innerHeight;
-        });""",
-            900,
-        )
-        is True
-    )
+        });"""
+    assert run(shop, script, width=900) is True
 
 
 def test_names_stability_trends_and_excerpts(news, run):
-    found = run(
+    shown = run(
         news,
         """
         await moved(() => $(".movers a").click());
         const parts = ["h2", "header .note", ".trend rect", ".groups .line", ".excerpt", ".document .value"];
         return parts.map((part) => texts(`#detail ${part}`));""",
     )
-    [name], [facts], years, desks, excerpts, shares = found
+    [name], [facts], years, desks, excerpts, shares = shown
     assert name == "<b>Motoring"
     assert "stability 0." in facts or "stability 1." in facts
     assert [year[:4] for year in years] == list(map(str, range(2000, 2010)))

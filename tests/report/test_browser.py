@@ -11,6 +11,7 @@ expect = pytest.importorskip("playwright.sync_api").expect
 
 
 def kicker(page):
+    """The small line above the title of the selection, which says what kind of thing it is."""
     return page.locator("#detail .kicker")
 
 
@@ -47,9 +48,8 @@ def test_search_a_word_and_open_a_document(english, visit):
     page.locator("#matches .document").first.click()
     expect(page.locator(".quotation")).to_contain_text("The rocket lifted the capsule")
     nearest = english.rows("similar", "--to", "space-1", "--top", 6, "--labels")
-    assert [row.get_attribute("title") for row in page.locator("#detail .document").all()] == [
-        row[0] for row in nearest
-    ]
+    shown = [link.get_attribute("title") for link in page.locator("#detail .document").all()]
+    assert shown == [row[0] for row in nearest]
     page.locator("#detail .document").first.click()
     expect(title(page)).to_have_text(nearest[0][2])
     page.go_back()
@@ -119,7 +119,9 @@ def test_a_log_speaks_of_users_and_items_by_title(ratings, visit):
     page = visit(ratings.file)
     expect(page.locator("#detail")).to_contain_text("Rated above other topics")
     shown = page.locator("body").inner_text()
-    assert "Strongest users" in shown and "document" not in shown and "word" not in shown
+    assert "Strongest users" in shown
+    assert "document" not in shown
+    assert "word" not in shown
     page.get_by_placeholder("Search items and users").fill("film 7")
     page.keyboard.press("Enter")
     expect(title(page)).to_have_text("Film 7 (1997)")
@@ -159,7 +161,9 @@ def test_the_smallest_models(make_report, visit, content, options):
     for link, shown in (("#bars a", "Word"), ("#detail .topic", "Topic"), ("#detail .document", "Document")):
         page.locator(link).first.click()
         expect(kicker(page)).to_contain_text(shown)
-        assert not any(word in page.locator("body").inner_text().lower() for word in ("nan", "undefined"))
+        text = page.locator("body").inner_text().lower()
+        assert "nan" not in text
+        assert "undefined" not in text
 
 
 def test_five_hundred_topics(make_report, visit):

@@ -16,12 +16,27 @@ def places_and_radii(affinities, shares):
 
 
 def distances_of(places):
-    return np.linalg.norm(places[:, None] - places, axis=2) + np.diag(np.full(len(places), np.inf))
+    """The distance between each two places, and infinity from a place to itself."""
+    distances = np.linalg.norm(places[:, None] - places, axis=2)
+    np.fill_diagonal(distances, np.inf)
+    return distances
 
 
 def families(n, size):
-    family, noise = np.arange(n) // size, np.random.default_rng(0).uniform(0, 0.05, (n, n))
-    return np.maximum(np.eye(n), 0.6 * (family[:, None] == family) + noise + noise.T)
+    """The affinities of `n` topics, of which each `size` in a row are alike."""
+    family = np.arange(n) // size
+    within_family = np.where(family[:, None] == family, 0.6, 0)
+    noise = np.random.default_rng(0).uniform(0, 0.05, (n, n))
+    return np.maximum(np.eye(n), within_family + noise + noise.T)
+
+
+def overlapping_topics(n, rng):
+    """The affinities of `n` topics, each a blend of a few shared themes and some words of its own."""
+    n_themes = max(2, n // 3)
+    themes = rng.dirichlet(np.full(600, 0.03), n_themes)
+    shared = rng.dirichlet(np.full(n_themes, 1.5 / n_themes), n) @ themes
+    roots = np.sqrt(0.6 * shared + 0.4 * rng.dirichlet(np.full(600, 0.03), n))
+    return np.minimum(roots @ roots.T, 1)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +47,8 @@ def families(n, size):
 def test_circles_are_in_the_frame_and_apart(affinities):
     shares = np.random.default_rng(0).dirichlet(np.full(len(affinities), 2))
     places, radii = places_and_radii(affinities, shares)
-    assert (places >= radii[:, None]).all() and (places + radii[:, None] <= [WIDTH, HEIGHT]).all()
+    assert (places >= radii[:, None]).all()
+    assert (places + radii[:, None] <= [WIDTH, HEIGHT]).all()
     assert (distances_of(places) > radii[:, None] + radii - 1).all()
 
 
@@ -44,22 +60,22 @@ def test_two_equal_topics_touch():
 def test_like_topics_are_neighbours_and_area_is_share():
     shares = np.linspace(1, 3, 30) / 60
     places, radii = places_and_radii(families(30, 5), shares)
-    assert (distances_of(places).argmin(axis=1) // 5 == np.arange(30) // 5).mean() > 0.85
+    nearest = distances_of(places).argmin(axis=1)
+    assert (nearest // 5 == np.arange(30) // 5).mean() > 0.85
     assert radii**2 / (radii**2).sum() == pytest.approx(shares, rel=0.02)
 
 
 @pytest.mark.parametrize(("n", "least"), [(3, 0.95), (4, 0.95), (10, 0.95), (50, 0.95), (200, 0.9)])
 def test_the_most_similar_topic_is_among_the_nearest_on_the_map(n, least):
-    n_themes, found = max(2, n // 3), []
-    for rng in map(np.random.default_rng, range(4)):
-        themes = rng.dirichlet(np.full(600, 0.03), n_themes)
-        shared = rng.dirichlet(np.full(n_themes, 1.5 / n_themes), n) @ themes
-        roots = np.sqrt(0.6 * shared + 0.4 * rng.dirichlet(np.full(600, 0.03), n))
-        affinities = np.minimum(roots @ roots.T, 1)
+    is_near = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        affinities = overlapping_topics(n, rng)
         places, _ = places_and_radii(affinities, rng.dirichlet(np.full(n, 5)))
         nearest = distances_of(places).argsort(axis=1)[:, : min(5, n // 3)]
-        found += list((nearest == (affinities - 2 * np.eye(n)).argmax(axis=1)[:, None]).any(axis=1))
-    assert np.mean(found) >= least
+        most_similar = (affinities - 2 * np.eye(n)).argmax(axis=1)
+        is_near += list((nearest == most_similar[:, None]).any(axis=1))
+    assert np.mean(is_near) >= least
 
 
 @pytest.mark.parametrize(

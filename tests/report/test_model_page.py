@@ -13,6 +13,7 @@ from plsa_cli.store.manifest import open_model
 from tests.helpers import SAMPLES, error, plsa, write
 from tests.report.pages import NASTY, data_of, pairs
 
+# The page holds scores in whole thousandths.
 ROUNDING = 0.00051
 
 
@@ -31,14 +32,15 @@ def test_shares_and_words_are_those_of_topics(english, relevance, options):
         assert topic["share"] == pytest.approx(float(row[1]))
 
 
-def test_senses_and_mixes_are_those_of_topics(english):
-    for table, key, option, name in (
-        ("words", "senses", "--word", "apple"),
-        ("documents", "mixes", "--document", "phone-1"),
-    ):
-        held = english.data[table]
-        shown = [(str(z), share) for z, share in pairs(held[key][held["names"].index(name)])]
-        assert_same_ranking(shown, english.rows("topics", option, name))
+@pytest.mark.parametrize(
+    ("table", "key", "option", "name"),
+    [("words", "senses", "--word", "apple"), ("documents", "mixes", "--document", "phone-1")],
+)
+def test_senses_and_mixes_are_those_of_topics(english, table, key, option, name):
+    columns = english.data[table]
+    ranking = columns[key][columns["names"].index(name)]
+    shown = [(str(z), share) for z, share in pairs(ranking)]
+    assert_same_ranking(shown, english.rows("topics", option, name))
 
 
 def test_neighbours_are_those_of_similar(english):
@@ -50,8 +52,10 @@ def test_neighbours_are_those_of_similar(english):
 def test_strongest_documents_are_those_of_topics(english):
     data = english.data
     for flat, row in zip(data["strongest"], english.rows("topics", "--explain"), strict=True):
-        assert set(row[-1].split(", ")) <= {data["documents"]["names"][d] for d in flat[::2]}
-        assert flat[1::2] == sorted(flat[1::2], reverse=True)
+        names = {data["documents"]["names"][d] for d, _ in pairs(flat)}
+        shares = [share for _, share in pairs(flat)]
+        assert set(row[-1].split(", ")) <= names
+        assert shares == sorted(shares, reverse=True)
 
 
 def test_the_overview_has_the_measures_of_evaluate(english):
@@ -81,10 +85,10 @@ def test_markup_from_the_corpus_is_escaped(nasty_text, nasty_counts):
 def test_ratings_show_what_each_topic_likes(ratings):
     data = ratings.data
     for key, sign in (("above", 1), ("below", -1)):
-        found = [bars[key] for bars in data["bars"]]
-        parities = [{int(data["words"]["names"][w]) % 2 for w, _ in items} for items in found]
+        items_by_topic = [bars[key] for bars in data["bars"]]
+        parities = [{int(data["words"]["names"][w]) % 2 for w, _ in items} for items in items_by_topic]
         assert parities in ([{0}, {1}], [{1}, {0}])
-        assert all(sign * difference > 0 for items in found for _, difference in items)
+        assert all(sign * difference > 0 for items in items_by_topic for _, difference in items)
 
 
 def test_no_excerpts_keeps_the_text_out(make_report):
@@ -95,8 +99,10 @@ def test_no_excerpts_keeps_the_text_out(make_report):
 
 @pytest.fixture(scope="module")
 def crowd(make_report):
+    """More documents than a page holds. Each has four words, from one of forty overlapping ranges."""
     rng = np.random.default_rng(0)
-    words = (np.arange(21_000) % 40 * 10)[:, None] + rng.integers(0, 25, (21_000, 4))
+    first_words = np.arange(21_000) % 40 * 10
+    words = first_words[:, None] + rng.integers(0, 25, (21_000, 4))
     lines = (f"d{d}\t" + " ".join(f"w{w}:1" for w in row) for d, row in enumerate(words.tolist()))
     return make_report("crowd.txt", "-k", 8, "-n", 5, content="\n".join(lines))
 

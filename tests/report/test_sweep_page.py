@@ -1,3 +1,5 @@
+"""The page that `sweep --report` writes."""
+
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ from tests.helpers import SAMPLES, error, rows
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
+    """A sweep's page, and the rows that it printed."""
     file = tmp_path_factory.mktemp("sweep") / "sweep.html"
     return file, rows("sweep", SAMPLES / "corpus.txt", "-k", "2,4,8", "--report", file, cwd=file.parent)
 
@@ -15,9 +18,9 @@ def test_the_page_has_the_rows(swept):
     file, printed = swept
     html = file.read_text("utf-8")
     assert all(f">{float(row[1]):,.1f}</td>" in html for row in printed)
-    assert [f'"recommended">{row[0]} topics<' in html for row in printed] == [
-        row[4] != "-" for row in printed
-    ]
+    for row in printed:
+        is_recommended = row[4] != "-"
+        assert (f'"recommended">{row[0]} topics<' in html) == is_recommended
     assert "<script" not in html
 
 
@@ -25,10 +28,10 @@ def test_each_metric_is_plotted(swept, visit):
     file, printed = swept
     page = visit(file, width=360)
     assert page.locator(".chart").count() == page.locator(".chart .marked").count() == 3
-    heights = [
-        -float(dot.get_attribute("cy")) for dot in page.locator(".chart").first.locator("circle").all()
-    ]
-    assert sorted(range(3), key=heights.__getitem__) == sorted(range(3), key=lambda i: float(printed[i][1]))
+    dots = page.locator(".chart").first.locator("circle").all()
+    heights = [-float(dot.get_attribute("cy")) for dot in dots]
+    perplexities = [float(row[1]) for row in printed]
+    assert sorted(range(3), key=heights.__getitem__) == sorted(range(3), key=perplexities.__getitem__)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
