@@ -67,7 +67,7 @@ class ThemeFinder:
         self._session = session
         self._seeds = session.seeds
         self._n_topics = n_topics
-        self._n_seeded = len(self._seeds.rates) if self._seeds else 0
+        self._n_seeded = self._seeds.n_topics if self._seeds else 0
         self._n_documents = data.counts.n_documents
         self._sample = _sampled_documents(data, sources[0].n_topics, n_topics, session.settings.seed)
         if len(self._sample) < self._n_documents:

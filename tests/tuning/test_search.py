@@ -21,6 +21,7 @@ def search_of(session, measure, name="test", **options):
 
 
 def by_size(scores):
+    """A measure that looks up the score by the number of topics."""
     return lambda params: TrialResult(scores[params.topics])
 
 
@@ -37,13 +38,14 @@ def test_climbing_finds_a_peak_on_either_side(session, peak):
 @pytest.mark.parametrize("lowest_sound", [0.75, 0.95])
 def test_the_search_backs_away_from_collapse_however_well_it_scores(session, lowest_sound):
     def measure(params):
-        return TrialResult(-params.beta, 1, 0.0 if params.beta >= lowest_sound else 0.9)
+        duplicates = 0.0 if params.beta >= lowest_sound else 0.9
+        return TrialResult(score=-params.beta, duplicates=duplicates)
 
     assert search_of(session, measure).best_beta(START).beta == lowest_sound
 
 
 def test_when_every_beta_collapses_the_least_collapsed_wins(session):
-    search = search_of(session, lambda params: TrialResult(-params.beta, 1, 1.5 - params.beta))
+    search = search_of(session, lambda params: TrialResult(score=-params.beta, duplicates=1.5 - params.beta))
     best = search.best_beta(START)
     assert best.beta == 1
     assert "(collapsed)" in search.reason(best)
@@ -69,7 +71,8 @@ def test_an_empty_grid_needs_no_trial(session):
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.parametrize(("least_gain", "best"), [(0, 32), (0.001, 16), (0.1, 8)])
 def test_a_step_must_gain_more_than_noise(session, sign, least_gain, best):
-    scores = {size: sign + gain for size, gain in {4: -0.5, 8: 0, 16: 0.01, 32: 0.0101}.items()}
+    gain_by_size = {4: -0.5, 8: 0, 16: 0.01, 32: 0.0101}
+    scores = {size: sign + gain for size, gain in gain_by_size.items()}
     search = search_of(session, by_size(scores), least_gain=least_gain)
     assert search.climb(START, "topics", SIZES).topics == best
 
