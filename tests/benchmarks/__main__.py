@@ -9,7 +9,8 @@ from pathlib import Path
 from tests.benchmarks import cluster, commands, quality, speed
 from tests.benchmarks.harness import HEADER, LINES, ROOT, SAMPLES, WORK, MissingError, plsa, show
 
-PAGE, TABLES = ROOT / "docs/benchmarks.md", "\n## The tables\n"
+PAGE = ROOT / "docs/benchmarks.md"
+TABLES_HEADING = "\n## The tables\n"
 SECTIONS = {
     section.__name__: section
     for section in (
@@ -31,22 +32,22 @@ SECTIONS = {
 
 
 def machine():
-    facts = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"model name\s*: (.*)|$", facts)[1] or os.uname().machine
-    vectors = " with AVX-512" if "avx512f" in facts else " with AVX2" if "avx2" in facts else ""
-    return f"{len(os.sched_getaffinity(0))} cores of {name}{vectors}"
+    """The cores, the CPU and its widest vectors, in words."""
+    cpu_info = Path("/proc/cpuinfo").read_text()
+    model_name = re.search(r"model name\s*: (.+)", cpu_info)
+    text = f"{len(os.sched_getaffinity(0))} cores of {model_name[1] if model_name else os.uname().machine}"
+    if "avx512f" in cpu_info:
+        return f"{text} with AVX-512"
+    return f"{text} with AVX2" if "avx2" in cpu_info else text
 
 
-def record(name, text):
-    before, _, tables = PAGE.read_text().partition(TABLES)
-    found = dict(re.findall(r"^### (\w+)\n(.*?)(?=^### |\Z)", tables, re.MULTILINE | re.DOTALL)) | {
-        name: text
-    }
-    PAGE.write_text(
-        before
-        + TABLES
-        + "".join(f"\n### {own}\n\n{found[own].strip()}\n" for own in SECTIONS if own in found)
-    )
+def record(section, table):
+    """Put `table` on the page in place of that section's earlier one."""
+    introduction, _, tables_text = PAGE.read_text().partition(TABLES_HEADING)
+    tables = dict(re.findall(r"^### (\w+)\n(.*?)(?=^### |\Z)", tables_text, re.MULTILINE | re.DOTALL))
+    tables[section] = table
+    in_order = [f"\n### {name}\n\n{tables[name].strip()}\n" for name in SECTIONS if name in tables]
+    PAGE.write_text(introduction + TABLES_HEADING + "".join(in_order))
 
 
 def main(names):
@@ -54,7 +55,8 @@ def main(names):
         sys.exit(f"no section {', '.join(unknown)}; there are: {' '.join(SECTIONS)}")
     WORK.mkdir(exist_ok=True)
     plsa("train", SAMPLES / "corpus.txt", "-m", WORK / "model")
-    began, skipped = time.monotonic(), []
+    began = time.monotonic()
+    skipped = []
     for name in names or SECTIONS:
         LINES.clear()
         print(f"\n{name}, after {(time.monotonic() - began) / 60:.1f} minutes", flush=True)

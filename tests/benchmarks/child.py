@@ -5,8 +5,7 @@ import json
 import sys
 
 if __name__ == "__main__":
-    module, function = sys.argv[1].split(".")
-    result = getattr(importlib.import_module(f"tests.benchmarks.{module}"), function)(
-        *json.loads(sys.argv[2])
-    )
+    module_name, function_name = sys.argv[1].split(".")
+    module = importlib.import_module(f"tests.benchmarks.{module_name}")
+    result = getattr(module, function_name)(*json.loads(sys.argv[2]))
     print(json.dumps(result, default=lambda value: value.item() if hasattr(value, "item") else None))

@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ WORK = Path(os.environ.get("BENCH_WORK", ROOT / ".bench"))
 SAMPLES = ROOT / "sample_data"
 PLSA = Path(sys.executable).with_name("plsa")
 HEADER = "| Job | Input | plsa | Peak MB | Peer | Peer's figure | Ratio |\n|---|---|--:|--:|---|--:|--:|"
+# What the present section has shown so far.
 LINES = []
 
 
@@ -27,6 +29,8 @@ class MissingError(Exception):
 
 @dataclass(frozen=True)
 class Measure:
+    """One finished process: its time, its peak memory, and the start of its output."""
+
     seconds: float
     megabytes: float
     stdout: str
@@ -38,10 +42,12 @@ class Measure:
 
     @property
     def values(self):
+        """The rows of a command that prints names and values."""
         return dict(line.split("\t", 1) for line in self.stdout.splitlines())
 
 
 def data(name):
+    """The path of a data set in the folder BENCH_DATA."""
     path = Path(os.environ.get("BENCH_DATA", "data")).resolve() / name
     if not path.exists():
         raise MissingError(f"{name} is not in the data folder")
@@ -49,22 +55,26 @@ def data(name):
 
 
 def process(*command, anonymous=False):
-    """Peak memory is resident or, with `anonymous`, the anonymous memory of the process and its children."""
+    """Run `command`, and measure it.
+
+    Peak memory is resident or, with `anonymous`, the anonymous memory of the process and its children.
+    """
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         began = time.perf_counter()
         child = subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out, stderr=err)
-        samples, done = [0], threading.Event()
+        samples = [0]
+        done = threading.Event()
         if anonymous:
-            threading.Thread(target=_sample, args=(child.pid, samples, done)).start()
+            threading.Thread(target=_sample_memory, args=(child.pid, samples, done)).start()
         _, status, usage = os.wait4(child.pid, 0)
         seconds = time.perf_counter() - began
         done.set()
-        out.seek(0), err.seek(0)
+        out.seek(0)
+        err.seek(0)
         if status:
             raise MissingError(f"{shlex.join(child.args)} failed: {err.read().strip().splitlines()[-1:]}")
-        return Measure(
-            seconds, (max(samples) if anonymous else usage.ru_maxrss << 10) / 2**20, out.read(1 << 20)
-        )
+        peak_bytes = max(samples) if anonymous else usage.ru_maxrss * 1024
+        return Measure(seconds=seconds, megabytes=peak_bytes / 2**20, stdout=out.read(1 << 20))
 
 
 def plsa(*arguments, **options):
@@ -81,19 +91,29 @@ def numpy_import():
 
 
 def alternated(*programs, rounds=3, key=lambda measure: measure.seconds):
-    """The median run of each program, which take turns."""
-    runs = [[program() for program in programs] for _ in range(rounds)]
-    return [sorted(own, key=key)[len(own) // 2] for own in zip(*runs, strict=True)]
+    """The median run of each program, by `key`. They take turns, so that a busy moment slows all alike."""
+    by_round = [[program() for program in programs] for _ in range(rounds)]
+    return [sorted(runs, key=key)[rounds // 2] for runs in zip(*by_round, strict=True)]
 
 
-def row(job, source, ours, peer="", theirs=None, *, unit="s", megabytes=None, higher_is_better=False):
-    """The ratio is above 1 where plsa is the better."""
+def beside_numpy(*arguments):
+    """The last three arguments of `row`, for a command that is compared with a bare import of numpy."""
+    ours, numpy_alone = alternated(partial(plsa, *arguments), numpy_import, rounds=7)
+    return ours, "`import numpy`", numpy_alone
+
+
+def row(job, source, ours, peer="", by_peer=None, *, unit="s", higher_is_better=False):
+    """Show our figure beside the peer's. Each is a number or a Measure. A ratio above 1 favours plsa."""
+    memory = ""
     if isinstance(ours, Measure):
-        ours, megabytes = ours.seconds, ours.megabytes
-    theirs = theirs.seconds if isinstance(theirs, Measure) else theirs
-    ratio = "" if theirs is None else f"{ours / theirs if higher_is_better else theirs / ours:.2f}"
-    memory = "" if megabytes is None else f"{megabytes:.0f}"
-    show(f"| {job} | {source} | {shown(ours, unit)} | {memory} | {peer} | {shown(theirs, unit)} | {ratio} |")
+        memory = f"{ours.megabytes:.0f}"
+        ours = ours.seconds
+    if isinstance(by_peer, Measure):
+        by_peer = by_peer.seconds
+    ratio = ""
+    if by_peer is not None:
+        ratio = f"{ours / by_peer if higher_is_better else by_peer / ours:.2f}"
+    show(f"| {job} | {source} | {shown(ours, unit)} | {memory} | {peer} | {shown(by_peer, unit)} | {ratio} |")
 
 
 def show(*lines):
@@ -102,25 +122,30 @@ def show(*lines):
     print(*lines, sep="\n", flush=True)
 
 
-def score_row(job, source, ours, peer="", theirs=None):
-    row(job, source, float(ours), peer, theirs and float(theirs), unit="", higher_is_better=True)
+def score_row(job, source, ours, peer="", by_peer=None):
+    """A `row` of scores, of which the higher is the better. They may be strings, as a command prints them."""
+    peer_score = None if by_peer is None else float(by_peer)
+    row(job, source, float(ours), peer, peer_score, unit="", higher_is_better=True)
 
 
 def shown(value, unit="s"):
+    """A figure as a cell: three significant digits and its unit, or four for a bare score."""
     if value is None:
         return ""
     if unit == "s" and value < 0.1:
-        value, unit = value * 1000, "ms"
-    digits = f"{value:,.0f}" if value >= 100 else f"{value:#.{4 if not unit else 3}g}"
-    return f"{digits} {unit}".strip()
+        value *= 1000
+        unit = "ms"
+    n_digits = 3 if unit else 4
+    number = f"{value:,.0f}" if value >= 100 else f"{value:#.{n_digits}g}"
+    return f"{number} {unit}".strip()
 
 
-def _sample(pid, samples, done):
+def _sample_memory(pid, samples, done):
+    """Until `done` is set, add to `samples` the anonymous bytes of a process and its children."""
     while not done.wait(0.02):
         try:
-            family = [psutil.Process(pid), *psutil.Process(pid).children(recursive=True)]
-            samples.append(
-                sum(info.rss - info.shared for info in (member.memory_info() for member in family))
-            )
+            parent = psutil.Process(pid)
+            usages = [member.memory_info() for member in (parent, *parent.children(recursive=True))]
         except psutil.Error:
             continue
+        samples.append(sum(usage.rss - usage.shared for usage in usages))

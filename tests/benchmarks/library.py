@@ -25,14 +25,15 @@ QUERIES = (
 
 
 def median_call(calls):
-    """Seconds. One call comes first and is not counted, since it builds what the model keeps."""
+    """The median seconds of `calls`, after one that is not counted, since it builds what the model keeps."""
     calls[0]()
     return statistics.median(timed(call)[0] for call in calls)
 
 
 def recommending(folder):
-    """For users drawn at random, and for baskets of three items drawn at random."""
-    model, rng = plsa.load(folder), np.random.default_rng(0)
+    """The seconds of one call: for a random user, and for a basket of three random items."""
+    model = plsa.load(folder)
+    rng = np.random.default_rng(0)
     users = rng.choice(model.documents, CALLS)
     baskets = [rng.choice(model.words, 3, replace=False).tolist() for _ in range(CALLS)]
     return (
@@ -51,7 +52,8 @@ def fitting(folder, counts_path, n_topics=50, iterations=100, rounds=7):
 
     `counts_path` has the counts of the model in `folder`. The two take turns, after a round to warm up.
     """
-    estimator, workspace = plsa.PLSA(n_topics, max_iter=iterations), Workspace()
+    estimator = plsa.PLSA(n_topics, max_iter=iterations)
+    workspace = Workspace()
     fit = partial(estimator.fit, matrix(counts_path))
     counts = modelled(open_model(Path(folder), verify=True).corpus, workspace)
 
@@ -59,5 +61,6 @@ def fitting(folder, counts_path, n_topics=50, iterations=100, rounds=7):
         engine = MultinomialEngine(counts, FitConfig(n_topics, iterations), workspace)
         return timed(lambda: [engine.step(i) for i in range(iterations)])[0]
 
-    whole, alone = np.array([(timed(fit)[0], steps_alone()) for _ in range(1 + rounds)])[1:].T
+    _warm_up, *counted = [(timed(fit)[0], steps_alone()) for _ in range(1 + rounds)]
+    whole, alone = np.array(counted).T
     return np.median([whole, alone, whole / alone], axis=1).tolist()

@@ -43,15 +43,11 @@ def median_step(engine, iterations):
 
 
 def iteration(folder, n_topics, iterations=30, memory=None, threads=None, beta=1.0):
+    """The median seconds of an EM step on the corpus of the model in `folder`."""
     workspace = Workspace(memory, Path(folder), threads)
-    return median_step(
-        MultinomialEngine(
-            stored_counts(folder, workspace),
-            FitConfig(n_topics, iterations, rule=UpdateRule(beta)),
-            workspace,
-        ),
-        iterations,
-    )
+    config = FitConfig(n_topics, iterations, rule=UpdateRule(beta))
+    engine = MultinomialEngine(stored_counts(folder, workspace), config, workspace)
+    return median_step(engine, iterations)
 
 
 def serial_share(folder, n_topics, threads):
@@ -61,7 +57,9 @@ def serial_share(folder, n_topics, threads):
     """
     workspace = Workspace(threads=threads)
     engine = MultinomialEngine(stored_counts(folder, workspace), FitConfig(n_topics, 1), workspace)
-    run, in_kernels, serial = kernels().run_program, {}, []
+    run = kernels().run_program
+    in_kernels = {}
+    serial = []
 
     def timed_run(packed):
         began = time.thread_time()
@@ -82,10 +80,10 @@ def cluster_iteration(folder, n_topics, iterations):
 
     workspace = Workspace(threads=2)
     with connected("local", workspace) as connection:
-        counts, config = stored_counts(folder, workspace), FitConfig(n_topics, iterations)
-        return median_step(
-            MultinomialEngine(counts, config, workspace, None, DaskCluster(connection).runner), iterations
-        )
+        counts = stored_counts(folder, workspace)
+        config = FitConfig(n_topics, iterations)
+        engine = MultinomialEngine(counts, config, workspace, runner=DaskCluster(connection).runner)
+        return median_step(engine, iterations)
 
 
 def stages(path, memory, scratch):
@@ -107,13 +105,15 @@ def stages(path, memory, scratch):
 
 def fold_in(folder, n_documents):
     workspace = Workspace()
-    rows, main = stored_counts(folder, workspace).rows.part(0, n_documents), open_model(Path(folder)).main
+    rows = stored_counts(folder, workspace).rows.part(0, n_documents)
+    main = open_model(Path(folder)).main
     return statistics.median(timed(lambda: fold_in_counts([main], rows, workspace))[0] for _ in range(3))
 
 
 def all_neighbours(folder, vectors_path):
-    """Also saves the unit vectors for the peer."""
-    model, workspace = open_model(Path(folder)), Workspace()
+    """The seconds to find each document's ten nearest. Also saves the unit vectors for the peer."""
+    model = open_model(Path(folder))
+    workspace = Workspace()
     np.save(vectors_path, TopicVectors.of_documents(model).keep(workspace))
     index = SimilarityIndex.of_documents(model, "topics")
     return timed(lambda: list(index.all_neighbours(10, workspace)))[0]

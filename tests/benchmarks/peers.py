@@ -29,8 +29,9 @@ def matrix(path):
 def enstop_fit(path, n_topics, lengths):
     """Seconds for fits of each of `lengths` iterations, once warm."""
     # Its package imports much that is not installed, and its `plsa` module needs none of that.
-    package = sys.modules["enstop"] = sys.modules.get("enstop") or _bare_package("enstop")
-    plsa_fit = importlib.import_module(".plsa", package.__name__).plsa_fit
+    if "enstop" not in sys.modules:
+        sys.modules["enstop"] = _bare_package("enstop")
+    plsa_fit = importlib.import_module("enstop.plsa").plsa_fit
     counts = matrix(path)
     weights = np.ones(counts.shape[0], np.float32)
     plsa_fit(counts[:50], 2, weights[:50], n_iter=2, tolerance=0)
@@ -69,16 +70,17 @@ def tomotopy_lda(train_path, test_path, n_inferred):
     seconds = timed(lambda: lda.train(500, workers=THREADS))[0]
     p_w_given_z = np.array([lda.get_topic_word_dist(z) for z in range(50)]).T
     ids = {word: i for i, word in enumerate(lda.used_vocabs)}
-    mixes = dict(zip(documents, (document.get_topic_dist() for document in lda.docs), strict=True))
-    logs = total = 0.0
+    p_z_given_d = dict(zip(documents, (document.get_topic_dist() for document in lda.docs), strict=True))
+    log_likelihood = 0.0
+    total = 0.0
     for name, entries in _java_entries(test_path):
         if known := [(ids[word], n) for word, n in entries if word in ids]:
             words, weights = map(np.array, zip(*known, strict=True))
-            logs += weights @ np.log(p_w_given_z[words] @ mixes[name])
+            log_likelihood += weights @ np.log(p_w_given_z[words] @ p_z_given_d[name])
             total += weights.sum()
     new = [lda.make_doc(words) for words in list(documents.values())[:n_inferred]]
     inferring = timed(lambda: lda.infer(new, workers=THREADS))[0] if new else None
-    return {"seconds": seconds, "perplexity": np.exp(-logs / total), "infer": inferring}
+    return {"seconds": seconds, "perplexity": np.exp(-log_likelihood / total), "infer": inferring}
 
 
 def nearest_neighbours(vectors_path):
@@ -92,8 +94,10 @@ def faiss_seconds(vectors, recall):
     """Seconds for ten neighbours each, scaled from a sample: exactly, and by IVF. Also IVF's recall."""
     import faiss
 
-    sample, width = vectors[:: len(vectors) // 5000], vectors.shape[1]
-    scale, flat = len(vectors) / len(sample), faiss.IndexFlatIP(width)
+    width = vectors.shape[1]
+    sample = vectors[:: len(vectors) // 5000]
+    scale = len(vectors) / len(sample)
+    flat = faiss.IndexFlatIP(width)
     flat.add(vectors)
     exact, (true, _) = timed(lambda: flat.search(sample, 11))
     index = faiss.index_factory(width, "IVF1024,Flat", faiss.METRIC_INNER_PRODUCT)
@@ -101,7 +105,9 @@ def faiss_seconds(vectors, recall):
     for n_probed in (8, 12, 16, 20, 24, 28, 32, 40, 48, 64, 128):
         index.nprobe = n_probed
         seconds, (scores, _) = timed(lambda: index.search(sample, 11))
-        if (share := np.mean(scores[:, 1:] >= true[:, -1:] - 1e-6)) >= recall:
+        # The first result is the document itself. Another is right if it is as near as the true tenth.
+        share = np.mean(scores[:, 1:] >= true[:, -1:] - 1e-6)
+        if share >= recall:
             break
     return exact * scale, building + seconds * scale, share
 

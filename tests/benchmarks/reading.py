@@ -35,7 +35,8 @@ def gensim_phrases(path):
     """The seconds that gensim takes to learn phrases from lists of words. It does not apply them."""
     from gensim.models.phrases import ENGLISH_CONNECTOR_WORDS, Phrases
 
-    texts, began = [re.findall(r"\w+", text.lower()) for text in _texts(path)], time.perf_counter()
+    texts = [re.findall(r"\w+", text.lower()) for text in _texts(path)]
+    began = time.perf_counter()
     Phrases(texts, connector_words=ENGLISH_CONNECTOR_WORDS).freeze()
     return time.perf_counter() - began
 
@@ -62,7 +63,8 @@ def pandas_scipy(path):
     from scipy import sparse
 
     log = pd.read_csv(path)
-    users, items = pd.factorize(log["user"])[0], pd.factorize(log["item"])[0]
+    users, _ = pd.factorize(log["user"])
+    items, _ = pd.factorize(log["item"])
     return sparse.coo_array((log["count"].to_numpy("float32"), (users, items))).tocsr().nnz
 
 
@@ -72,7 +74,8 @@ def write_log(path, n_rows, string_ids):
     import polars as pl
 
     rng = np.random.default_rng(0)
-    n_users, n_items = max(1, n_rows // 50), max(2, n_rows // 100)
+    n_users = max(1, n_rows // 50)
+    n_items = max(2, n_rows // 100)
     log = pl.DataFrame(
         {
             "user": rng.integers(1, n_users + 1, n_rows),

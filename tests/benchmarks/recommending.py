@@ -4,7 +4,8 @@ import tempfile
 import time
 from pathlib import Path
 
-WIDTH, TOP = 64, 20
+WIDTH = 64
+TOP = 20
 # Factors, regularisation and the confidence of an interaction.
 ALS_GRID = (64, 10, 10), (64, 100, 30), (256, 10, 10), (256, 100, 30)
 
@@ -22,9 +23,11 @@ def scoring_seconds(train_csv):
 
     with tempfile.TemporaryDirectory() as folder:
         plsa("train", train_csv, WIDTH, "--snapshots", 0, "-m", folder)
-        model, workspace = open_model(Path(folder)), Workspace()
+        model = open_model(Path(folder))
+    workspace = Workspace()
     (train,) = _matrices(train_csv)
-    peer, users = fitted_als(train, WIDTH, 10, 10, iterations=3), np.arange(train.shape[0])
+    peer = fitted_als(train, WIDTH, regularization=10, alpha=10, iterations=3)
+    users = np.arange(train.shape[0])
 
     def ours():
         scorers = Scorers(model, workspace)
@@ -60,10 +63,16 @@ def surprise_svd(train_csv, test_csv):
     import polars as pl
     from surprise import SVD, Dataset, Reader, accuracy
 
-    train, test = pl.read_csv(train_csv), pl.read_csv(test_csv)
+    train = pl.read_csv(train_csv)
+    test = pl.read_csv(test_csv)
     reader = Reader(rating_scale=(train["rating"].min(), train["rating"].max()))
     ratings = Dataset(reader).construct_trainset([(*row, None) for row in train.iter_rows()])
-    return _timed(lambda: float(accuracy.rmse(SVD(random_state=0).fit(ratings).test(test.rows()), False)))
+
+    def fit_and_judge():
+        predictions = SVD(random_state=0).fit(ratings).test(test.rows())
+        return float(accuracy.rmse(predictions, verbose=False))
+
+    return _timed(fit_and_judge)
 
 
 def _timed(work):

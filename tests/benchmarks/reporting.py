@@ -13,11 +13,12 @@ def pyldavis_prepare_seconds(model_folder) -> float:
     import pyLDAvis
 
     model = open_model(Path(model_folder))
-    corpus, main = model.corpus, model.main
-    topics, mixes = main.p_w_given_z[:].T.astype(np.float64), main.p_z_given_d[:].astype(np.float64)
+    corpus = model.corpus
+    p_w_given_z = model.main.p_w_given_z[:].T.astype(np.float64)
+    p_z_given_d = model.main.p_z_given_d[:].astype(np.float64)
     arguments = {
-        "topic_term_dists": topics / topics.sum(axis=1, keepdims=True),
-        "doc_topic_dists": mixes / mixes.sum(axis=1, keepdims=True),
+        "topic_term_dists": p_w_given_z / p_w_given_z.sum(axis=1, keepdims=True),
+        "doc_topic_dists": p_z_given_d / p_z_given_d.sum(axis=1, keepdims=True),
         "doc_lengths": corpus.lengths[: corpus.n_documents],
         "vocab": corpus.words.tolist(0, corpus.n_words),
         "term_frequency": corpus.counts.rows.column_sums()[: corpus.n_words],
