@@ -12,16 +12,37 @@ if TYPE_CHECKING:
     from plsa_cli.errors import LockedError, PlsaError, UnknownNameError, UsageError
 
 __version__ = "2.0.0"
-__all__ = ["PLSA", "TopicModel", "load", "sweep", "train"]
-__all__ += ["LockedError", "PlsaError", "UnknownNameError", "UsageError"]
-_MODULES = {"PLSA": "api.estimator", "TopicModel": "api.topic_model", "load": "api.topic_model"}
-_MODULES |= {"sweep": "api.training", "train": "api.training"}
+__all__ = [
+    "PLSA",
+    "LockedError",
+    "PlsaError",
+    "TopicModel",
+    "UnknownNameError",
+    "UsageError",
+    "load",
+    "sweep",
+    "train",
+]
+_MODULE_OF = {
+    "PLSA": "api.estimator",
+    "LockedError": "errors",
+    "PlsaError": "errors",
+    "TopicModel": "api.topic_model",
+    "UnknownNameError": "errors",
+    "UsageError": "errors",
+    "load": "api.topic_model",
+    "sweep": "api.training",
+    "train": "api.training",
+}
 
 if not TYPE_CHECKING:
-    __dir__ = __all__.copy
+
+    def __dir__() -> list[str]:
+        return list(__all__)
 
     def __getattr__(name: str) -> object:
         """Import a public name when it is first used, so that importing the package loads nothing."""
-        if name not in __all__:
+        if name not in _MODULE_OF:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(__import__(f"{__name__}.{_MODULES.get(name, 'errors')}", fromlist=[name]), name)
+        module = __import__(f"{__name__}.{_MODULE_OF[name]}", fromlist=[name])
+        return getattr(module, name)

@@ -1,4 +1,4 @@
-"""The two families of model, of counts and of ratings, behind one interface. Nothing else asks which it has.
+"""The two families of model, of counts and of ratings, behind one interface.
 
 Each method imports what it needs when it is called, so that a single query loads no kernels and no scipy.
 """
@@ -9,19 +9,23 @@ from collections.abc import Mapping
 from functools import partial
 
 from plsa_cli import TYPE_CHECKING
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus, EventLog, passages_of
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import RATINGS, WEIGHTS, Weights
 from plsa_cli.errors import UsageError, logger
-from plsa_cli.model import DEFAULT_TOPICS, Member, Model, Scoring, UpdateRule
-from plsa_cli.options import Settings, warn_unused
+from plsa_cli.model.fit import DEFAULT_TOPICS, Member, UpdateRule
+from plsa_cli.model.scoring import Scoring
+from plsa_cli.model.trained import Model
+from plsa_cli.options.declaration import warn_unused
+from plsa_cli.options.training import Settings
 from plsa_cli.query.topics import count_affinities
 from plsa_cli.runtime.arrays import Array
 
 if TYPE_CHECKING:
     from plsa_cli.em.session import Session
-    from plsa_cli.recommend.ratings import RatingProfiles
-    from plsa_cli.recommend.recommender import Scorers
+    from plsa_cli.recommend.named_scorers import Scorers
+    from plsa_cli.recommend.rating_profiles import RatingProfiles
     from plsa_cli.runtime.workspace import Workspace
 
 _NO_RATINGS = "this is not a ratings model; train it with --ratings, or use `plsa recommend`"
@@ -36,34 +40,38 @@ class Family:
     refusals: Mapping[str, str] = {"predict": _NO_RATINGS}
 
     def require(self, *features: str) -> None:
-        for feature in self.refusals.keys() & features:
-            raise UsageError(self.refusals[feature])
+        """Refuse the first of `features` that a model of this family lacks."""
+        for feature in features:
+            if feature in self.refusals:
+                raise UsageError(self.refusals[feature])
 
     def train(self, corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
         """Fit the members to the modelled `counts` of `corpus`. The main one is first."""
-        if session.settings.auto and corpus.kind == "log":
+        if session.settings.auto and isinstance(corpus, EventLog):
             from plsa_cli.tuning.log import train_log
 
             return train_log(corpus, counts, session)
-        return fit_counts(counts, session, corpus.passages and corpus.passages.offsets), Scoring()
+        passages = passages_of(corpus)
+        return fit_counts(counts, session, passages.offsets if passages else None), Scoring()
 
     def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
         """`members` with new documents, `rows` x their words, in place of their own."""
-        from plsa_cli.em.multinomial import fold_in_counts
+        from plsa_cli.em.folding import fold_in_counts
 
         return fold_in_counts(members, rows, workspace)
 
     def scorers(self, model: Model, workspace: Workspace) -> Scorers:
-        from plsa_cli.recommend.recommender import Scorers
+        from plsa_cli.recommend.named_scorers import Scorers
 
         return Scorers(model, workspace)
 
     def test_measures(
-        self, model: Model, test: Corpus, top: int, repeats: bool, workspace: Workspace
+        self, model: Model, test: Corpus, top: int, include_seen: bool, workspace: Workspace
     ) -> dict[str, float]:
+        """The measures of `evaluate --test`, by their names."""
         from plsa_cli.evaluate.recommendation import ranking_measures
 
-        return ranking_measures(model, test, top, repeats, workspace)
+        return ranking_measures(model, test, top, include_seen, workspace)
 
     def affinities(self, member: Member) -> tuple[Array, Array]:
         """How alike the topics are, from 0 to 1: topics x topics, and each topic to the whole corpus."""
@@ -98,7 +106,10 @@ class RatingFamily(Family):
             logger.info(_IN_MEMORY)
         if settings.auto:
             return train_ratings(corpus, counts, session)
-        rule = UpdateRule(*usual_rating_params(settings.topics or DEFAULT_TOPICS, settings)[2:])
+        usual = usual_rating_params(settings.topics or DEFAULT_TOPICS, settings)
+        rule = UpdateRule(
+            beta=usual.beta, document_smoothing=usual.document_smoothing, word_smoothing=usual.word_smoothing
+        )
         return session.fit_alone(counts, rule, GaussianEngine), Scoring()
 
     def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
@@ -107,25 +118,26 @@ class RatingFamily(Family):
         return [fold_in_ratings(member, rows, workspace) for member in members]
 
     def scorers(self, model: Model, workspace: Workspace) -> Scorers:
-        from plsa_cli.recommend.recommender import RatingScorers
+        from plsa_cli.recommend.named_scorers import RatingScorers
 
         return RatingScorers(model, workspace)
 
     def test_measures(
-        self, model: Model, test: Corpus, top: int, repeats: bool, workspace: Workspace
+        self, model: Model, test: Corpus, top: int, include_seen: bool, workspace: Workspace
     ) -> dict[str, float]:
         from plsa_cli.evaluate.recommendation import rating_errors
 
-        warn_unused(["include_seen"] * repeats, "on a --ratings model")
+        if include_seen:
+            warn_unused(["include_seen"], "on a --ratings model")
         return rating_errors(model, test, workspace)
 
     def affinities(self, member: Member) -> tuple[Array, Array]:
-        from plsa_cli.recommend.ratings import rating_affinities
+        from plsa_cli.recommend.rating_profiles import rating_affinities
 
         return rating_affinities(member)
 
     def profiles(self, model: Model) -> RatingProfiles | None:
-        from plsa_cli.recommend.ratings import RatingProfiles
+        from plsa_cli.recommend.rating_profiles import RatingProfiles
 
         return RatingProfiles.of(model)
 
@@ -135,7 +147,10 @@ def family_of(settings: Settings) -> Family:
 
 
 def fit_counts(counts: Counts, session: Session, passage_offsets: Array | None = None) -> list[Member]:
-    """Fit a matrix of counts, with the update rule that was asked for or, under `auto`, as text is."""
+    """Fit a matrix of counts, with the update rule that was asked for or, under `auto`, as text is.
+
+    If its rows are passages, `passage_offsets` has the first of each document's.
+    """
     if session.settings.auto:
         from plsa_cli.tuning.text import train_text
 
@@ -143,6 +158,5 @@ def fit_counts(counts: Counts, session: Session, passage_offsets: Array | None =
     from plsa_cli.em.multinomial import MultinomialEngine
 
     rule = UpdateRule(**session.settings.given_rule())
-    return session.fit_alone(
-        counts, rule, partial(MultinomialEngine, runner=session.runner, seeds=session.seeds)
-    )
+    make_engine = partial(MultinomialEngine, runner=session.runner, seeds=session.seeds)
+    return session.fit_alone(counts, rule, make_engine)

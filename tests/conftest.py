@@ -2,7 +2,7 @@ import compileall
 
 import pytest
 
-from plsa_cli.native.loader import kernels
+from plsa_cli.native.loader import kernel
 from plsa_cli.runtime.workspace import Workspace
 from tests.helpers import ROOT
 
@@ -11,7 +11,7 @@ from tests.helpers import ROOT
 def compiled_kernels():
     """Compile before any test, so that none sees the note of a first run, and no process repeats it."""
     compileall.compile_dir(ROOT / "plsa_cli", quiet=1)
-    kernels()
+    kernel("run_program")
 
 
 @pytest.fixture(autouse=True)

@@ -13,6 +13,7 @@ import click
 import pytest
 
 import plsa_cli
+from plsa_cli.api.calls import STREAMS
 from plsa_cli.cli.main import COMMANDS
 from tests.command_reference import helps, reference
 from tests.helpers import ROOT, SAMPLES, error, plsa, values, write
@@ -102,7 +103,7 @@ def test_the_python_of_a_page_prints_what_its_comments_say(page):
 
 def test_the_python_page_has_every_public_name_and_query():
     text = (ROOT / "docs/python.md").read_text(encoding="utf-8")
-    queries = [name for name, method in vars(plsa_cli.TopicModel).items() if hasattr(method, "__wrapped__")]
+    queries = list(STREAMS)
     assert queries
     assert [name for name in [*plsa_cli.__all__, *queries] if f"`{name}" not in text] == []
 

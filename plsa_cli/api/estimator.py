@@ -9,19 +9,24 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.api.open_model import workspace_for
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import key_counts, with_index, with_sorted_rows
+from plsa_cli.corpus.derived import with_sorted_rows
+from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.scipy_matrices import require_well_formed
 from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT, token_size
+from plsa_cli.em.folding import fold_in_counts
 from plsa_cli.em.matrices import padded
-from plsa_cli.em.multinomial import check_topic_count, fold_in_counts
+from plsa_cli.em.multinomial import check_topic_count
 from plsa_cli.em.session import Session
 from plsa_cli.errors import UsageError
 from plsa_cli.evaluate.perplexity import perplexity
 from plsa_cli.evaluate.splits import split_tokens
 from plsa_cli.families import fit_counts
-from plsa_cli.options import Settings, checked, subset
+from plsa_cli.native.calls.grouping import count_keys
+from plsa_cli.options.training import Settings
+from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import imported, one_blas_thread
 from plsa_cli.runtime.workspace import Workspace
@@ -29,6 +34,9 @@ from plsa_cli.runtime.workspace import Workspace
 imported("sklearn")
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data  # noqa: E402
+
+# `score` holds out this share of each document's tokens.
+_SCORED_SHARE = 0.2
 
 
 class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -55,26 +63,33 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.n_components, self.auto, self.max_iter, self.tol = n_components, auto, max_iter, tol
-        self.beta, self.document_smoothing, self.word_smoothing = beta, document_smoothing, word_smoothing
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.n_components = n_components
+        self.auto = auto
+        self.max_iter = max_iter
+        self.tol = tol
+        self.beta = beta
+        self.document_smoothing = document_smoothing
+        self.word_smoothing = word_smoothing
+        self.random_state = random_state
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> "PLSA":
-        seed = self.random_state
-        if not isinstance(seed, numbers.Integral):
-            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
-        options = {"topics": self.n_components, "iterations": self.max_iter, "tolerance": self.tol}
-        options |= {"seed": seed, "snapshots": 0} | subset(vars(self), Settings._fields)
-        settings = Settings(**checked(options))
-        workspace, rows = self._workspace(), self._counts(X, reset=True)
+        settings = self._settings()
+        workspace = self._workspace()
+        rows = self._counts(X, reset=True)
+        # `_words` has the column of `X` for each of the member's words.
         counts, self._words = _in_builders_order(rows, workspace)
         check_topic_count(settings.topics or 0, counts.n_documents)
         with one_blas_thread() if settings.auto else nullcontext():
-            member = fit_counts(counts, Session(settings, workspace))[0]
+            member, *_ = fit_counts(counts, Session(settings, workspace))
+        # The training documents are not needed again, and would only swell a pickle.
         self._member = member._replace(p_z_given_d=np.zeros((0, member.n_topics)))
-        components = np.zeros((rows.n_columns, member.n_topics), np.float32)
-        components[self._words] = member.p_w_given_z[:]
-        self.components_, self.p_z_, self.n_iter_ = components.T, member.p_z[:], member.history[-1][0] + 1
+        p_w_given_z = np.zeros((rows.n_columns, member.n_topics), np.float32)
+        p_w_given_z[self._words] = member.p_w_given_z[:]
+        last_iteration, _ = member.history[-1]
+        self.components_ = p_w_given_z.T
+        self.p_z_ = member.p_z[:]
+        self.n_iter_ = last_iteration + 1
         self._n_features_out = member.n_topics
         return self
 
@@ -88,10 +103,16 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
         Scoring the very tokens that were folded in would always favour more topics.
         """
-        rows, workspace = self._known(X), self._workspace()
-        rest, held_out = split_tokens(rows, 0.2, 0, workspace, token_size(rows))
-        matrices = (padded(matrix, workspace) for matrix in (self._folded(rest), self._member.p_w_given_z))
-        return -math.log(perplexity(held_out if held_out.nnz else rest, *matrices)) if rest.nnz else math.nan
+        rows = self._known(X)
+        workspace = self._workspace()
+        rest, held_out = split_tokens(
+            rows, _SCORED_SHARE, seed=0, workspace=workspace, token=token_size(rows)
+        )
+        if not rest.nnz:
+            return math.nan
+        p_z_given_d = padded(self._folded(rest), workspace)
+        p_w_given_z = padded(self._member.p_w_given_z, workspace)
+        return -math.log(perplexity(held_out if held_out.nnz else rest, p_z_given_d, p_w_given_z))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -99,21 +120,45 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
+    def _settings(self) -> Settings:
+        seed = self.random_state
+        if not isinstance(seed, numbers.Integral):
+            seed = check_random_state(seed).randint(2**32, dtype=np.int64)
+        return Settings(
+            topics=self.n_components,
+            iterations=self.max_iter,
+            tolerance=self.tol,
+            seed=seed,
+            snapshots=0,
+            auto=self.auto,
+            beta=self.beta,
+            document_smoothing=self.document_smoothing,
+            word_smoothing=self.word_smoothing,
+        )
+
     def _workspace(self) -> Workspace:
-        return Workspace(**checked({"threads": None if self.n_jobs == -1 else self.n_jobs}))
+        return workspace_for(WorkspaceOptions(threads=None if self.n_jobs == -1 else self.n_jobs))
 
     def _counts(self, X: Any, *, reset: bool) -> CSR:
+        """`X` checked, with each row sorted and no zeros. `reset` makes scikit-learn note its columns."""
         require_well_formed(X)
         X = validate_data(self, X, accept_sparse="csr", ensure_non_negative=True, reset=reset)
         matrix = sparse.csr_array(X)
         if not matrix.has_canonical_format or not matrix.data.all():
-            (matrix := matrix.copy()).sum_duplicates()
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
             matrix.eliminate_zeros()
-        low, high = SMALLEST_WEIGHT, LARGEST_WEIGHT
-        if matrix.nnz and not low <= float(matrix.data.min()) <= float(matrix.data.max()) <= high:
-            raise UsageError(f"a weight must be 0 or a number from {low:g} to {high:g}; scale them")
-        indices, data = np.ascontiguousarray(matrix.indices, "i4"), np.ascontiguousarray(matrix.data, "f4")
-        return CSR(matrix.indptr.astype(np.int64), indices, data, matrix.shape[1])
+        if matrix.nnz and (
+            float(matrix.data.min()) < SMALLEST_WEIGHT or float(matrix.data.max()) > LARGEST_WEIGHT
+        ):
+            limits = f"from {SMALLEST_WEIGHT:g} to {LARGEST_WEIGHT:g}"
+            raise UsageError(f"a weight must be 0 or a number {limits}; scale them")
+        return CSR(
+            indptr=matrix.indptr.astype(np.int64),
+            indices=np.ascontiguousarray(matrix.indices, np.int32),
+            data=np.ascontiguousarray(matrix.data, np.float32),
+            n_columns=matrix.shape[1],
+        )
 
     def _known(self, X: Any) -> CSR:
         """The rows of `X` over the words that were fitted, in the model's order."""
@@ -121,22 +166,28 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return _renumbered(self._counts(X, reset=False), self._words)
 
     def _folded(self, rows: CSR) -> Array:
-        return fold_in_counts([self._member], rows, self._workspace())[0].p_z_given_d[:]
+        [folded] = fold_in_counts([self._member], rows, self._workspace())
+        return folded.p_z_given_d[:]
 
 
 def _in_builders_order(rows: CSR, workspace: Workspace) -> tuple[Counts, Array]:
     """The counts that the corpus builder would make of `rows`, but sooner, and each word's column."""
-    frequencies = key_counts(rows.indices[:], rows.n_columns)
-    if not len(words := np.flatnonzero(frequencies)):
+    frequencies = count_keys(keys=rows.indices[:], n_keys=rows.n_columns)
+    words = np.flatnonzero(frequencies)
+    if not len(words):
         raise UsageError("the matrix has no weight above 0; check the data")
+    # The builder orders words by falling frequency and then by name, and names a column by its number.
     words = words[np.lexsort((words.astype(str), -frequencies[words]))]
     rows = _renumbered(rows, words)
-    counts = with_index(replace(rows, indptr=rows.indptr[np.append(True, rows.lengths() > 0)]), workspace)
-    return with_sorted_rows(counts, workspace), words
+    without_empty_rows = replace(rows, indptr=rows.indptr[np.append(True, rows.lengths() > 0)])
+    return with_sorted_rows(with_index(without_empty_rows, workspace), workspace), words
 
 
 def _renumbered(rows: CSR, words: Array) -> CSR:
-    ids = np.full(rows.n_columns, -1, np.int32)
-    ids[words] = np.arange(len(words))
-    moved = CSR(rows.indptr, indices := ids.take(rows.indices[:]), rows.data, len(words))
-    return moved if indices.min(initial=0) >= 0 else moved.where(indices >= 0)
+    """`rows` with only the columns `words`, in that order."""
+    new_column_of = np.full(rows.n_columns, -1, np.int32)
+    new_column_of[words] = np.arange(len(words))
+    indices = new_column_of.take(rows.indices[:])
+    renumbered = CSR(rows.indptr, indices, rows.data, len(words))
+    has_other_words = indices.min(initial=0) < 0
+    return renumbered.where(indices >= 0) if has_other_words else renumbered

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Log, Texts
 from plsa_cli.corpus.dating import WEEK, date_text, true_period, written_period
+from plsa_cli.corpus.matching import match_names
+from plsa_cli.corpus.series import as_series
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import as_series, match_names
 from plsa_cli.errors import PlsaError, announce, counted, quoted
-from plsa_cli.model import Provenance
+from plsa_cli.model.provenance import Provenance
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.store.arrays import DamagedError
@@ -52,7 +53,7 @@ def corpus_of_same_path(source: Provenance, folder: Path) -> Corpus | None:
 def check_replaces(corpus: Corpus, name: str, stored: Corpus, *, force: bool) -> None:
     """Refuse a `corpus` that looks like a failed export of the `stored` one, unless told to `force` it."""
     _warn_of_respelled_ids(name, corpus.document_noun, corpus.documents, stored.documents)
-    if corpus.kind == "log":
+    if isinstance(corpus, Log):
         _warn_of_respelled_ids(name, corpus.word_noun, corpus.words, stored.words)
     _warn_of_lost_times(name, corpus, stored)
     if force:
@@ -81,7 +82,7 @@ def _shrinking(corpus: Corpus, stored: Corpus) -> str | None:
 
 def _other_words(corpus: Corpus, stored: Corpus) -> str | None:
     is_shared = match_names(stored.words, corpus.words) >= 0
-    if stored.stems and corpus.stems:
+    if isinstance(stored, Texts) and isinstance(corpus, Texts):
         is_shared |= match_names(stored.stems, corpus.stems) >= 0
     share = np.average(is_shared, weights=stored.frequencies[:])
     if share >= _LEAST_SHARED_WORDS:
@@ -115,7 +116,7 @@ def _purchase_times(log: Corpus) -> Iterator[Array]:
 
 
 def _last_purchase(log: Corpus) -> float:
-    period_of = written_period if log.reading.trust_dates else true_period
+    period_of = written_period if log.reading.options.trust_dates else true_period
     return period_of(_purchase_times(log)).end
 
 
@@ -125,7 +126,7 @@ def _n_purchases_between(log: Corpus, after: float, until: float) -> int:
 
 def _warn_of_lost_times(name: str, corpus: Corpus, stored: Corpus) -> None:
     """Say so if many more rows lack a time than in the stored log, as when an export leaves a day's empty."""
-    if stored.times is None or (corpus.reading.time_column or "").lower() == "none":
+    if stored.times is None or (corpus.reading.options.time_column or "").lower() == "none":
         return
     n_untimed, n_rows = _untimed_rows(corpus)
     n_stored_untimed, n_stored_rows = _untimed_rows(stored)
@@ -137,7 +138,7 @@ def _warn_of_lost_times(name: str, corpus: Corpus, stored: Corpus) -> None:
 def _untimed_rows(log: Corpus) -> tuple[int, int]:
     """How many of the log's rows have no time, and how many rows it has."""
     events = log.all_events()
-    return sum(int(np.isnan(part.own_times()).sum()) for part in events.parts()), events.rows.nnz
+    return sum(int(np.isnan(part.event_times()).sum()) for part in events.parts()), events.rows.nnz
 
 
 def _warn_of_respelled_ids(name: str, noun: str, ids: Strings, stored_ids: Strings) -> None:

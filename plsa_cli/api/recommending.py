@@ -1,196 +1,261 @@
 """The lists of `recommend`: items for users or a basket, what goes with each item, and an item's audience."""
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
+from plsa_cli.api.open_model import OpenModel
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.errors import PlsaError, UnknownNameError, UsageError
-from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model
-from plsa_cli.options import SCORERS, check, flag, one_of
+from plsa_cli.options.declaration import flag
+from plsa_cli.options.queries import RecommendOptions
 from plsa_cli.query.lookup import id_of
-from plsa_cli.recommend import users as people
-from plsa_cli.recommend.recommender import Recommender, Scorers
-from plsa_cli.recommend.rules import BarredPairs, Offer
-from plsa_cli.recommend.scorers import ItemScorer, TopicScorer
-from plsa_cli.recommend.users import Selection
-from plsa_cli.runtime.arrays import Ranking, top_of
-from plsa_cli.runtime.workspace import Workspace
+from plsa_cli.recommend.audience import TargetItem, audience_scores
+from plsa_cli.recommend.barred_pairs import BarredPairs
+from plsa_cli.recommend.batch import BLOCK_USERS
+from plsa_cli.recommend.catalogue import Catalogue
+from plsa_cli.recommend.recommender import Recommender
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
+from plsa_cli.recommend.users import SelectedUsers, all_users, by_name, from_basket, from_history, from_items
+from plsa_cli.runtime.ranking import Ranking, top_of
+
+# The options that can leave a list empty.
+_RULES = "where", "only", "exclude", "exclude_pairs"
 
 
-class Request(NamedTuple):
-    """The arguments of `TopicModel.recommend`, with the history read."""
-
-    users: list[str] | None
-    all: bool
-    basket: list[str] | None
-    all_items: bool
-    audience: str | None
-    history: Corpus | None
-    by: str | None
-    top: int
-    include_seen: bool
-    exclude: Any
-    only: Any
-    exclude_pairs: Any
-    item_labels: str | None
-    where: list[str] | None
-    new_items: bool
-    fallback: bool
-    labels: bool
-    explain: bool
-    encoding: str | None
+def recommendation_rows(opened: OpenModel, options: RecommendOptions) -> Iterator[Columns]:
+    lists = _Lists(opened, options)
+    if options.basket is not None:
+        return lists.for_basket(options.basket)
+    if options.all_items:
+        return _unless_ruled_out(lists.for_each_item(), options)
+    if options.audience is not None:
+        return lists.audience_of(options.audience)
+    if options.all:
+        return _unless_ruled_out(lists.for_users(), options)
+    return lists.for_users()
 
 
-class Recommending:
-    def __init__(self, model: Model, scorers: Scorers, asked: Request, workspace: Workspace) -> None:
-        self._model, self._scorers, self._asked, self._workspace = model, scorers, asked, workspace
-        self._family, self._offer = family_of(model.settings), self._read_offer()
-        has_baskets = asked.basket is not None and model.scoring.together is not None
-        usual = "together" if asked.all_items or has_baskets else scorers.default
-        self._by = check("--by", asked.by or usual, one_of(SCORERS))
+class _Lists:
+    """What the lists of one call share: its history, its catalogue and the name of its scorer."""
 
-    def rows(self) -> Iterator[Columns]:
-        asked, model, workspace, fold_in = self._asked, self._model, self._workspace, self._family.fold_in
-        if asked.basket is not None:
-            self._family.require("basket")
-            visitor = people.from_basket(model, asked.basket, fold_in, workspace)
-            return self._items(self._with_barred_pairs([visitor]), None, "item")
-        if asked.all_items:
-            return self._unless_ruled_out(self._items(self._single_items(), "item", "related"))
-        newer = asked.history and people.from_history(model, asked.history, fold_in, workspace)
-        if asked.users is not None:
-            selections = people.by_name(model, newer, asked.users, asked.fallback)
-        elif asked.all or asked.audience is not None:
-            selections = people.everybody(model, newer)
+    def __init__(self, opened: OpenModel, options: RecommendOptions) -> None:
+        self._model = opened.model
+        self._family = opened.family
+        self._scorers = opened.scorers
+        self._workspace = opened.workspace
+        self._options = options
+        self._history = None if options.history is None else _read_history(opened, options)
+        self._catalogue = _read_catalogue(opened, options)
+        self._scorer_name = options.by or _usual_scorer(opened, options)
+
+    def for_users(self) -> Iterator[Columns]:
+        return self._ranked_items(self._selected_users(), owner_column="user", item_column="item")
+
+    def for_basket(self, items: list[str]) -> Iterator[Columns]:
+        self._family.require("basket")
+        visitor = from_basket(self._model, items, self._family.fold_in, self._workspace)
+        return self._ranked_items(self._with_barred_pairs([visitor]), owner_column=None, item_column="item")
+
+    def for_each_item(self) -> Iterator[Columns]:
+        return self._ranked_items(self._single_items(), owner_column="item", item_column="related")
+
+    def audience_of(self, item_name: str) -> Iterator[Columns]:
+        selections = self._selected_users()
+        self._family.require("audience")
+        target = self._target(item_name)
+        topics = self._scorers.named("topics")
+        assert isinstance(topics, TopicScorer)
+        scorer = self._scorers.named(self._scorer_name, target.include_seen, target.stand_ins)
+        scores_by_selection = [
+            audience_scores(selected.batch, selected.users, target, scorer, topics, self._workspace)
+            for selected in selections
+        ]
+        scores = np.concatenate(scores_by_selection)
+        best = top_of(scores, target.top)
+        origins = np.repeat(np.arange(len(selections)), list(map(len, scores_by_selection)))
+        users = np.concatenate([selected.users for selected in selections])
+        audience = [selections[origins[i]].of_users(users[i : i + 1]) for i in best]
+
+        columns: Columns = {
+            "user": [member.names[member.users[0]] for member in audience],
+            "score": scores[best].tolist(),
+        }
+        if self._options.explain:
+            columns["reason"] = [self._reason_for_target(member, target, scorer) for member in audience]
+        yield columns
+
+    def _selected_users(self) -> list[SelectedUsers]:
+        options = self._options
+        newer = None
+        if self._history:
+            newer = from_history(self._model, self._history, self._family.fold_in, self._workspace)
+        if options.users is not None:
+            selections = by_name(self._model, newer, options.users, options.fallback)
+        elif options.all or options.audience is not None:
+            selections = all_users(self._model, newer)
         elif newer:
             selections = [newer]
         else:
             raise UsageError(
                 "give a USER, --all, --basket ITEMS, --all-items, --audience ITEM or --history FILE"
             )
-        selections = self._with_barred_pairs(selections)
-        if asked.audience is not None:
-            return self._audience(selections, asked.audience)
-        lists = self._items(selections, "user", "item")
-        return self._unless_ruled_out(lists) if asked.all else lists
+        return self._with_barred_pairs(selections)
 
-    def _unless_ruled_out(self, lists: Iterator[Columns]) -> Iterator[Columns]:
-        """`lists`, and then an error if the rules left them all empty. An output file is then kept."""
-        has_rows = False
-        for columns in lists:
-            has_rows = has_rows or bool(columns["score"])
-            yield columns
-        rules = ("where", "only", "exclude", "exclude_pairs")
-        flags = [flag(rule) for rule in rules if getattr(self._asked, rule) is not None]
-        if flags and not has_rows:
-            remedy = "check that what they read is whole, or loosen them"
-            raise PlsaError(f"the rules leave every list empty: {', '.join(flags)}; {remedy}")
-
-    def _read_offer(self) -> Offer:
-        asked, offer = self._asked, Offer(self._model.corpus)
-        if asked.item_labels or asked.where or asked.new_items:
-            if not (path := asked.item_labels or dict(self._model.recipe.sources()).get("catalogue")):
-                cause = (
-                    "--where goes by a catalogue's columns"
-                    if asked.where
-                    else "--new-items needs a catalogue"
-                )
-                raise UsageError(f"{cause}; name one with --item-labels")
-            reading = offer.corpus.reading._replace(encoding=asked.encoding or offer.corpus.reading.encoding)
-            offer = offer.with_catalogue(
-                path,
-                reading,
-                asked.where or [],
-                asked.new_items,
-                lambda: self._scorers.recent_buyers,
-                self._workspace,
-            )
-        return offer.with_lists(asked.exclude, asked.only, asked.encoding)
-
-    def _with_barred_pairs(self, selections: list[Selection]) -> list[Selection]:
-        asked, offer, trained = self._asked, self._offer, self._model.corpus
-        lists = []
-        if asked.exclude_pairs is not None:
-            lists.append(BarredPairs.read(asked.exclude_pairs, asked.encoding, offer.corpus, asked.history))
-        if asked.new_items and not asked.include_seen:
-            if asked.basket is not None:
-                lists.append(BarredPairs.of_basket(asked.basket, offer))
-            else:
-                logs = [trained, asked.history] if asked.history else [trained]
-                lists += [BarredPairs.of_seen_new_items(log, offer, trained.n_words) for log in logs]
-        barred: dict[int, list[CSR]] = {}
-        for _, names, _ in selections:
-            barred[id(names)] = barred.get(id(names)) or [pairs.of_users(names) for pairs in lists]
-        return [own._replace(batch=own.batch._replace(barred=barred[id(own.names)])) for own in selections]
-
-    def _single_items(self) -> Iterator[Selection]:
-        is_table = isinstance(self._scorers.named(self._by), ItemScorer)
-        if not is_table:
+    def _single_items(self) -> Iterator[SelectedUsers]:
+        """For each item, a user who has only that. An item-to-item table needs no topics for them."""
+        fold_in = None
+        if not isinstance(self._scorers.named(self._scorer_name), ItemScorer):
             self._family.require("basket")
-        n_items, fold_in = self._model.corpus.n_words, None if is_table else self._family.fold_in
-        for first in range(0, n_items, people.PART):
-            items = np.arange(first, min(first + people.PART, n_items))
-            yield people.from_items(self._model, items, fold_in, self._workspace)
+            fold_in = self._family.fold_in
+        n_items = self._model.corpus.n_words
+        for first in range(0, n_items, BLOCK_USERS):
+            items = np.arange(first, min(first + BLOCK_USERS, n_items))
+            yield from_items(self._model, items, fold_in, self._workspace)
 
-    def _items(self, selections: Any, owner: str | None, ranked: str) -> Iterator[Columns]:
-        """Each user's best items. The columns of names are `owner`, if there is one, and `ranked`."""
-        asked, (corpus, is_barred, likenesses), named = self._asked, self._offer, self._scorers.named
+    def _with_barred_pairs(self, selections: list[SelectedUsers]) -> list[SelectedUsers]:
+        barred_pairs = self._barred_pairs()
+        # Many selections may be of one batch, whose names are looked up only once.
+        barred_by_batch: dict[int, list[CSR]] = {}
+        restricted = []
+        for selected in selections:
+            batch_id = id(selected.names)
+            if batch_id not in barred_by_batch:
+                barred_by_batch[batch_id] = [pairs.of_users(selected.names) for pairs in barred_pairs]
+            batch = selected.batch._replace(barred=barred_by_batch[batch_id])
+            restricted.append(selected._replace(batch=batch))
+        return restricted
+
+    def _barred_pairs(self) -> list[BarredPairs]:
+        """Those of --exclude-pairs, and those of the new items that a user already has."""
+        options = self._options
+        barred = []
+        if options.exclude_pairs is not None:
+            barred.append(
+                BarredPairs.read(options.exclude_pairs, options.encoding, self._catalogue, self._history)
+            )
+        if options.include_seen or not options.new_items:
+            return barred
+        if options.basket is not None:
+            return [*barred, BarredPairs.of_basket(options.basket, self._catalogue)]
+        trained = self._model.corpus
+        logs = [trained, self._history] if self._history else [trained]
+        return barred + [BarredPairs.of_seen_new_items(log, self._catalogue, trained.n_words) for log in logs]
+
+    def _ranked_items(
+        self, selections: Iterable[SelectedUsers], *, owner_column: str | None, item_column: str
+    ) -> Iterator[Columns]:
+        """Each user's best items, after the user's name unless there is no `owner_column`."""
+        options = self._options
+        corpus = self._catalogue.corpus
         recommender = Recommender(
-            named(self._by, asked.include_seen),
-            named("popularity"),
-            asked.include_seen,
-            is_barred,
-            likenesses,
+            scorer=self._scorers.named(self._scorer_name, options.include_seen),
+            fallback=self._scorers.named("popularity"),
+            include_seen=options.include_seen,
+            is_barred=self._catalogue.is_barred,
+            new_item_similarities=self._catalogue.new_item_similarities,
         )
-        parts = (part for selection in selections for part in selection.parts())
-        for batch, names, users in self._workspace.progress(parts, "blocks"):
-            for ranking in recommender.rank(batch, users, asked.top, self._workspace):
-                if asked.all_items:
-                    ranking = Ranking(*(field[ranking.scores > 0] for field in ranking))
-                columns: Columns = {owner: names.take(users[ranking.rows])} if owner else {}
-                columns |= {ranked: corpus.words.take(ranking.ids), "score": ranking.scores.tolist()}
-                columns |= {"title": corpus.item_titles(ranking.ids)} if asked.labels else {}
-                columns |= (
-                    {"reason": recommender.reasons(corpus, batch, users, ranking)} if asked.explain else {}
-                )
+        parts = (part for selected in selections for part in selected.parts())
+        for part in self._workspace.progress(parts, "blocks"):
+            for ranking in recommender.rank(part.batch, part.users, options.top, self._workspace):
+                if options.all_items:
+                    ranking = _above_zero(ranking)
+                columns: Columns = {}
+                if owner_column:
+                    columns[owner_column] = part.names.take(part.users[ranking.rows])
+                columns[item_column] = corpus.words.take(ranking.ids)
+                columns["score"] = ranking.scores.tolist()
+                if options.labels:
+                    columns["title"] = corpus.item_titles(ranking.ids)
+                if options.explain:
+                    columns["reason"] = recommender.reasons(corpus, part.batch, part.users, ranking)
                 yield columns
 
-    def _audience(self, selections: list[Selection], name: str) -> Iterator[Columns]:
-        from plsa_cli.recommend.audience import Wish, audience_scores
-
-        self._family.require("audience")
-        asked, (corpus, _, likenesses), n_known = self._asked, self._offer, self._model.corpus.n_words
-        item = id_of(corpus.words, name, corpus.word_noun)
-        items, weights = np.array([item]), np.ones(1)
-        if likenesses and n_known <= item < corpus.n_words:
-            items, weights = likenesses.row(item - n_known)
-        if item >= corpus.n_words or not len(items):
+    def _target(self, item_name: str) -> TargetItem:
+        """A known item stands for itself, and a new one has the known items that are most like it."""
+        corpus = self._catalogue.corpus
+        similarities = self._catalogue.new_item_similarities
+        n_known = self._model.corpus.n_words
+        item = id_of(corpus.words, item_name, corpus.word_noun)
+        stand_ins = np.array([item])
+        weights = np.ones(1)
+        if similarities and n_known <= item < corpus.n_words:
+            stand_ins, weights = similarities.row(item - n_known)
+        if item >= corpus.n_words or not len(stand_ins):
             cause = "nobody has kept it, and so the model knows too little of it"
             raise UnknownNameError(f"--audience {corpus.words[item]}: {cause}; name a similar item")
-        topics, interest = self._scorers.named("topics"), self._model.scoring.interest
-        assert isinstance(topics, TopicScorer)
-        scorer = self._scorers.named(self._by, asked.include_seen, items)
-        wish = Wish(
-            item, items, weights, interest.fading.horizon if interest else 0, asked.include_seen, asked.top
+        interest = self._model.scoring.interest
+        return TargetItem(
+            item=item,
+            stand_ins=stand_ins,
+            stand_in_weights=weights,
+            horizon=interest.time_decay.horizon if interest else 0,
+            include_seen=self._options.include_seen,
+            top=self._options.top,
         )
-        scores = [
-            audience_scores(own.batch, own.users, wish, scorer, topics, self._workspace) for own in selections
-        ]
-        best = top_of(joined := np.concatenate(scores), asked.top)
-        origins = np.repeat(np.arange(len(scores)), list(map(len, scores)))[best]
-        users = np.concatenate([own.users for own in selections])[best]
-        found = [(selections[origin], user) for origin, user in zip(origins, users, strict=True)]
-        columns: Columns = {"user": [own.names[user] for own, user in found], "score": joined[best].tolist()}
-        if asked.explain:
-            recommender, entry = (
-                Recommender(scorer, scorer),
-                Ranking(np.zeros(1, int), items[:1], weights[:1]),
+
+    def _reason_for_target(self, member: SelectedUsers, target: TargetItem, scorer: Scorer) -> str:
+        """Why the one user of `member` would take the target's first stand-in."""
+        entry = Ranking(rows=np.zeros(1, int), ids=target.stand_ins[:1], scores=target.stand_in_weights[:1])
+        recommender = Recommender(scorer=scorer, fallback=scorer)
+        [reason] = recommender.reasons(self._catalogue.corpus, member.batch, member.users, entry)
+        return reason
+
+
+def _read_history(opened: OpenModel, options: RecommendOptions) -> Corpus:
+    from plsa_cli.corpus.redating import redate_history
+    from plsa_cli.io.load import load_like
+
+    trusts_dates = options.given().get("trust_dates", opened.corpus.reading.options.trust_dates)
+    redate = None if trusts_dates else partial(redate_history, opened.scorers.now)
+    return load_like(options.history, options, opened.corpus, opened.workspace, redate=redate)
+
+
+def _read_catalogue(opened: OpenModel, options: RecommendOptions) -> Catalogue:
+    catalogue = Catalogue(opened.corpus)
+    if options.item_labels or options.where or options.new_items:
+        path = options.item_labels or opened.model.recipe.catalogue
+        if not path:
+            cause = (
+                "--where goes by a catalogue's columns" if options.where else "--new-items needs a catalogue"
             )
-            reasons = (recommender.reasons(corpus, own.batch, np.array([user]), entry) for own, user in found)
-            columns["reason"] = [reason for [reason] in reasons]
+            raise UsageError(f"{cause}; name one with --item-labels")
+        reading = opened.corpus.reading.options
+        catalogue = Catalogue.read(
+            path,
+            opened.corpus,
+            reading.replace(encoding=options.encoding or reading.encoding),
+            opened.workspace,
+            where=options.where or [],
+            new_items=options.new_items,
+            recent_buyers=lambda: opened.scorers.recent_buyers,
+        )
+    return catalogue.with_lists(options.exclude, options.only, options.encoding)
+
+
+def _usual_scorer(opened: OpenModel, options: RecommendOptions) -> str:
+    """What goes with items is best told by what was taken together. For users, the model has its own."""
+    knows_baskets = opened.model.scoring.together is not None
+    if options.all_items or (options.basket is not None and knows_baskets):
+        return "together"
+    return opened.scorers.default
+
+
+def _above_zero(ranking: Ranking) -> Ranking:
+    is_kept = ranking.scores > 0
+    return Ranking(rows=ranking.rows[is_kept], ids=ranking.ids[is_kept], scores=ranking.scores[is_kept])
+
+
+def _unless_ruled_out(lists: Iterator[Columns], options: RecommendOptions) -> Iterator[Columns]:
+    """`lists`, and then an error if the rules left them all empty. An output file is then kept."""
+    has_rows = False
+    for columns in lists:
+        has_rows = has_rows or bool(columns["score"])
         yield columns
+    flags = [flag(rule) for rule in _RULES if rule in options.given()]
+    if flags and not has_rows:
+        remedy = "check that what they read is whole, or loosen them"
+        raise PlsaError(f"the rules leave every list empty: {', '.join(flags)}; {remedy}")

@@ -1,27 +1,31 @@
 """What a warm start takes from the stored model, and whether the choices that `auto` made still hold."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from plsa_cli.api.guard import size_in_words
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.reading import FoundLayout, Reading
 from plsa_cli.errors import announce, counted, logger
-from plsa_cli.model import Basis, Model, Recipe, supported_topics
-from plsa_cli.options import Settings, subset
+from plsa_cli.model.choices import Basis
+from plsa_cli.model.fit import supported_topics
+from plsa_cli.model.provenance import Recipe
+from plsa_cli.model.trained import Model
+from plsa_cli.options.reading import LOG_COLUMNS, TEXT_COLUMNS, ReadOptions
+from plsa_cli.options.training import Settings
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import NoModelError, open_model, read_recipe
+from plsa_cli.text.languages import stemmer_for
+from plsa_cli.text.rules import TextRules
 
 # A corpus has outgrown its choices at this many times the non-zeros, or the topics that it supports.
-_MORE_NNZ, _MORE_TOPICS = 3, 1.5
+_MORE_NNZ = 3
+_MORE_TOPICS = 1.5
 # It has shrunk out of them at this share of the non-zeros.
 _LESS_NNZ = 1 / 4
-# No trial runs longer, so a higher cap on the iterations cannot change a choice.
+# No trial runs more iterations, so a higher cap on them cannot change a choice.
 _LONGEST_TRIAL = 80
-# Options that change neither the counts nor what a trial fits.
-_INCIDENTAL_SETTINGS = "topics", "iterations", "snapshots", "seed", "tolerance", "seed_words"
-_INCIDENTAL_READING = ["format", "encoding", "skip_invalid", "vocab", "found_vocab", "item_labels"]
-_INCIDENTAL_READING += ["no_excerpts", "id_column", "user_stop_list", "user_words", "phrase_list"]
-_INCIDENTAL_READING += ["stemmer_version", "languages", "metadata", "header"]
 
 
 def stored_in(folder: Path) -> Model | Recipe | None:
@@ -37,36 +41,72 @@ def stored_in(folder: Path) -> Model | Recipe | None:
     return None
 
 
+def inherited_reading(recipe: Recipe, asked: ReadOptions) -> Reading:
+    """How a warm start reads: by the options now `asked` over the stored ones, and by today's rules for text.
+
+    The language is found afresh, since the corpus of an earlier night may have been too small to show it.
+    """
+    stored = with_paths(recipe.reading, recipe.provenance.located)
+    inherited = stored.options
+    if asked.language in (None, inherited.language):
+        inherited = inherited.replace(stemmer=_chosen_stemmer(stored))
+    names_columns_anew = asked.any_of(TEXT_COLUMNS + LOG_COLUMNS)
+    header = None if names_columns_anew else stored.layout.header
+    return Reading(asked.over(inherited), FoundLayout(header=header), stored.text_rules)
+
+
+def with_paths(reading: Reading, respell: Callable[[str], str]) -> Reading:
+    """`reading` with `respell` applied to the paths of the side files that its options name."""
+    options = reading.options
+    if options.item_labels is not None:
+        options = options.replace(item_labels=respell(options.item_labels))
+    if isinstance(options.vocab, str):
+        options = options.replace(vocab=respell(options.vocab))
+    return reading._replace(options=options)
+
+
 def basis_of(corpus: Corpus, settings: Settings, wanted_memory: int | None = None) -> Basis:
     nnz = corpus.counts.rows.nnz
     supported = supported_topics(nnz, corpus.n_documents, corpus.n_words)
-    return Basis(nnz, supported, settings.iterations, wanted_memory)
+    return Basis(nnz=nnz, supported=supported, iterations=settings.iterations, wanted_memory=wanted_memory)
+
+
+def stored_basis(stored: Model) -> Basis:
+    """What the stored choices were made for. Where format 1 did not record it, its corpus stands in."""
+    of_corpus = basis_of(stored.corpus, stored.settings)
+    if stored.choices is None or stored.choices.basis is None:
+        return of_corpus
+    return stored.choices.basis._replace(nnz=stored.choices.basis.nnz or of_corpus.nnz)
 
 
 def has_outgrown(corpus: Corpus, stored: Model) -> bool:
     """Whether `corpus` is so unlike, in size, the one that `auto` chose for that it must start afresh."""
     if stored.choices is None:
         return False
-    then, now = stored_basis(stored), basis_of(corpus, stored.settings)
-    is_larger = now.nnz >= _MORE_NNZ * then.nnz or now.supported >= _MORE_TOPICS * then.supported
-    if has_changed := is_larger or now.nnz < _LESS_NNZ * then.nnz:
-        cause = f"the corpus has {'outgrown' if is_larger else 'shrunk far below'} what --auto chose for it"
-        consequence = "choosing again, and starting cold with new topics"
-        announce(f"{cause}, and now has {size_in_words(corpus)}: {consequence}")
-    return has_changed
+    then = stored_basis(stored)
+    now = basis_of(corpus, stored.settings)
+    if now.nnz >= _MORE_NNZ * then.nnz or now.supported >= _MORE_TOPICS * then.supported:
+        change = "outgrown"
+    elif now.nnz < _LESS_NNZ * then.nnz:
+        change = "shrunk far below"
+    else:
+        return False
+    cause = f"the corpus has {change} what --auto chose for it, and now has {size_in_words(corpus)}"
+    announce(f"{cause}: choosing again, and starting cold with new topics")
+    return True
 
 
 def why_choose_again(stored: Model, settings: Settings, corpus: Corpus, memory: int) -> str | None:
     """Why the stored choices do not hold for a run with these options, or None if they do."""
-    basis, reading = stored_basis(stored), corpus.reading
-    same_settings = stored.settings._replace(**subset(settings._asdict(), _INCIDENTAL_SETTINGS))
-    same_reading = stored.corpus.reading._replace(**subset(reading._asdict(), _INCIDENTAL_READING))
-    # Format 1 did not record the version of the tokenizer.
-    same_reading = same_reading._replace(tokenizer=same_reading.tokenizer or (reading.tokenizer and 1))
-    if (same_settings, same_reading) != (settings, reading):
+    basis = stored_basis(stored)
+    if _essential_options(settings, corpus) != _essential_options(stored.settings, stored.corpus):
         return "the options have changed"
-    if stored.choices and not settings.ratings and (stored.choices.fading is None) != (corpus.times is None):
-        return f"the stored choices were made {'with' if corpus.times is None else 'without'} times"
+    if _built_in_rules(corpus) != _built_in_rules(stored.corpus):
+        return "the rules for text have changed"
+    has_times = corpus.times is not None
+    chose_with_times = stored.choices is not None and stored.choices.time_decay is not None
+    if not settings.ratings and has_times != chose_with_times:
+        return f"the stored choices were made {'with' if chose_with_times else 'without'} times"
     if _was_misled_by_dates(stored):
         return "misdated rows decided the stored choices"
     if basis.iterations < min(settings.iterations, _LONGEST_TRIAL):
@@ -76,10 +116,25 @@ def why_choose_again(stored: Model, settings: Settings, corpus: Corpus, memory: 
     return None
 
 
-def stored_basis(stored: Model) -> Basis:
-    """What the stored choices were made for. Format 1 recorded at most the topics that were supported."""
-    own, known = basis_of(stored.corpus, stored.settings), stored.choices and stored.choices.basis
-    return known._replace(nnz=known.nnz or own.nnz) if known else own
+def _chosen_stemmer(reading: Reading) -> str | None:
+    """The stored stemmer, if it is not the one that its languages would give, and so was asked for."""
+    rules = reading.text_rules
+    if rules is None:
+        return None
+    # Format 1 took all text for English.
+    usual = stemmer_for(rules.languages or ["english"])
+    return None if rules.stemmer == usual else rules.stemmer
+
+
+def _essential_options(settings: Settings, corpus: Corpus) -> tuple[Settings, ReadOptions]:
+    """The options that change the counts, or what a trial fits."""
+    return settings.essential(), corpus.reading.options.essential()
+
+
+def _built_in_rules(corpus: Corpus) -> TextRules | None:
+    """They change with the language, the stemmer and the release."""
+    rules = corpus.reading.text_rules
+    return None if rules is None else rules.built_in()
 
 
 def _was_misled_by_dates(stored: Model) -> bool:

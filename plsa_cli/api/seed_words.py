@@ -10,39 +10,55 @@ from plsa_cli.errors import PlsaError, listed, logger, plain, quoted
 from plsa_cli.io.word_lists import side_lines
 from plsa_cli.query.lookup import Lookup
 
-_FORM = "write a theme on each line, as `Name: word word ...`"
+# Each theme's words as they were typed, by its name.
+Themes = dict[str, list[str]]
+
+_REMEDY = "write a theme on each line, as `Name: word word ...`"
+# Both patterns know the wide punctuation of Chinese and Japanese.
+_AFTER_NAME = "[:：\t]"
+_WORD = r'[^\s,;，、"]+'
 
 
-def read_themes(source: str | dict[str, list[str]], encoding: str | None) -> dict[str, list[str]]:
-    """Each theme's words as they were typed, by its name. Lines with one name are one theme."""
+def read_themes(source: str | Themes, encoding: str | None) -> Themes:
+    """The themes in the file `source`, unless they are in memory already. Lines with one name are one."""
     if not isinstance(source, str):
         return source
-    themes: dict[str, list[str]] = {}
+    themes: Themes = {}
     for number, line in side_lines(source, encoding):
-        if line.strip() and not line.lstrip().startswith("#"):
-            name, *rest = re.split("[:：\t]", line.strip(), maxsplit=1)
-            if not (words := split_seeds("".join(rest))) or not name.strip():
-                raise PlsaError(f"{source}: line {number}: {quoted(line)} has no name or no words; {_FORM}")
-            themes.setdefault(plain(name.strip()), []).extend(words)
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        name, *after_name = re.split(_AFTER_NAME, line.strip(), maxsplit=1)
+        words = split_seeds("".join(after_name))
+        if not words or not name.strip():
+            raise PlsaError(f"{source}: line {number}: {quoted(line)} has no name or no words; {_REMEDY}")
+        themes.setdefault(plain(name.strip()), []).extend(words)
     if not themes:
-        raise PlsaError(f"{source}: there are no seed words; {_FORM}")
+        raise PlsaError(f"{source}: there are no seed words; {_REMEDY}")
     return themes
 
 
 def split_seeds(text: str) -> list[str]:
-    return re.findall(r'[^\s,;，、"]+', text)
+    return re.findall(_WORD, text)
 
 
-def seeds_in(corpus: Corpus, themes: dict[str, list[str]]) -> Seeds:
-    """The seeds, cut as the corpus was. Those that the topics lack are named on stderr."""
-    pairs, lookup = [], Lookup(corpus)
-    for topic, (name, typed) in enumerate(themes.items()):
-        # All together too, for the phrases among them.
-        found = lookup.queries([*typed, " ".join(typed)])[0].first_columns(corpus.n_words)
-        pairs += [(word, topic) for word in np.unique(found.indices[found.data[:] >= 1]).tolist()]
-        if unknown := [word for word, n in zip(typed, found.lengths(), strict=False) if not n]:
-            fate = "so its topic stays empty" if len(unknown) == len(typed) else "and go by the rest"
-            logger.warning(f"seed words of {quoted(name)}: the topics lack {listed(unknown)}, {fate}")
-    words, topics = np.array(pairs, np.int64).reshape(-1, 2).T
-    n_given = np.array([len(set(typed)) for typed in themes.values()])
-    return Seeds.of(words, topics, n_given, corpus)
+def seeds_in(corpus: Corpus, themes: Themes) -> Seeds:
+    """The seeds, cut as the corpus was. Theme i guides topic i."""
+    lookup = Lookup(corpus)
+    words_by_topic = [_word_ids(lookup, corpus.n_words, name, typed) for name, typed in themes.items()]
+    words = np.concatenate(words_by_topic).astype(np.int64)
+    topics = np.repeat(np.arange(len(themes)), list(map(len, words_by_topic)))
+    n_typed = np.array([len(set(typed)) for typed in themes.values()])
+    return Seeds.of(words, topics, n_typed, corpus)
+
+
+def _word_ids(lookup: Lookup, n_words: int, name: str, typed: list[str]) -> np.ndarray:
+    """Those of a theme's `typed` words that are among the topics' `n_words`. The rest are named on stderr."""
+    # The last query has them all together, for the phrases among them.
+    counts, _ = lookup.queries([*typed, " ".join(typed)])
+    counts = counts.first_columns(n_words)
+    unknown = [word for word, n_found in zip(typed, counts.lengths(), strict=False) if not n_found]
+    if unknown:
+        fate = "so its topic stays empty" if len(unknown) == len(typed) else "and go by the rest"
+        logger.warning(f"seed words of {quoted(name)}: the topics lack {listed(unknown)}, {fate}")
+    # A word that is only part of a phrase counts less than 1.
+    return np.unique(counts.indices[counts.data[:] >= 1])

@@ -13,9 +13,19 @@ from plsa_cli.runtime.ledger import ledger
 TIME_LIMIT_STATUS = 124
 _STOPPING = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
 # `timeout` signals both its child and its group. Signals this close together, in seconds, are one.
-_ECHO = 0.1
-# Once a stop is due, the pipes are looked at this often. An input has stalled when one read takes this long.
-_TICK, _STALLED = 0.4, 3.0
+_ECHO_SECONDS = 0.1
+# Once a stop is due, the pipes are looked at this often.
+_TICK_SECONDS = 0.4
+# An input has stalled when one read takes this long.
+_STALLED_SECONDS = 3.0
+# Some systems refuse a timer that is set further ahead.
+_LONGEST_TIMER_SECONDS = 1e8
+_OUTPUT_DESCRIPTORS = {1, 2}
+
+
+def status_of(signal_number: int) -> int:
+    """The exit status by which a shell reports a process that this signal ended."""
+    return 128 + signal_number
 
 
 class Stopper:
@@ -44,39 +54,44 @@ class Stopper:
 
     def limit(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
-        signal.setitimer(signal.ITIMER_REAL, min(max(seconds, _TICK), 1e8), _TICK)
+        first_tick = min(max(seconds, _TICK_SECONDS), _LONGEST_TIMER_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, first_tick, _TICK_SECONDS)
 
     def defer(self) -> None:
         self._deferred = True
 
     def reason(self, *, has_advanced: bool) -> Stopped | None:
         """Why to stop now, if at all. The time limit waits for progress, so that a nightly job can end."""
-        if self._signalled is None and has_advanced and self._deadline and time.monotonic() > self._deadline:
+        is_past_deadline = self._deadline is not None and time.monotonic() > self._deadline
+        if self._signalled is None and has_advanced and is_past_deadline:
             return Stopped("stopped at the time limit", TIME_LIMIT_STATUS)
         return self._signalled
 
     def _on_signal(self, number: int, _frame: FrameType | None) -> None:
         if self._signalled is None:
-            self._signalled = Stopped(f"stopped by {signal.Signals(number).name}", 128 + number)
-            signal.setitimer(signal.ITIMER_REAL, _TICK, _TICK)
+            self._signalled = Stopped(f"stopped by {signal.Signals(number).name}", status_of(number))
+            signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
             if not self._deferred:
                 raise self._signalled
 
     def _on_tick(self, _number: int, _frame: FrameType | None) -> None:
         """Give up on a pipe that keeps a due stop waiting. Python then retries its write, into /dev/null."""
-        blocked = {1, 2} - set(select.select([], [1, 2], [], 0)[1])
+        _, writable, _ = select.select([], _OUTPUT_DESCRIPTORS, [], 0)
+        blocked = _OUTPUT_DESCRIPTORS - set(writable)
         for descriptor in blocked & self._blocked:
             discard(descriptor)
         self._blocked = blocked
-        if (waiting := ledger().waiting) and time.monotonic() - waiting[1] > _STALLED:
-            name = "standard input" if waiting[0] == "-" else waiting[0]
+        waiting = ledger().waiting
+        if waiting and time.monotonic() - waiting.since > _STALLED_SECONDS:
+            name = "standard input" if waiting.name == "-" else waiting.name
             cause = f"stopped at the time limit, since {name} has stalled; check what writes to it"
             raise Stopped(cause, TIME_LIMIT_STATUS)
 
 
 def discard(descriptor: int) -> None:
     """Send all further output on `descriptor` nowhere."""
-    os.dup2(null := os.open(os.devnull, os.O_WRONLY), descriptor)
+    null = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(null, descriptor)
     os.close(null)
 
 
@@ -87,9 +102,10 @@ def stop_ticking() -> None:
 
 def _exit_on_second_signal(reader: int) -> None:
     """On a thread of its own, since Python's handlers wait for a long call of native code to return."""
-    first = None
-    while numbers := os.read(reader, 1):
-        if numbers[0] in _STOPPING:
-            first = first or time.monotonic()
-            if time.monotonic() - first > _ECHO:
-                os._exit(128 + numbers[0])
+    first_time = None
+    while received := os.read(reader, 1):
+        [number] = received
+        if number in _STOPPING:
+            first_time = first_time or time.monotonic()
+            if time.monotonic() - first_time > _ECHO_SECONDS:
+                os._exit(status_of(number))

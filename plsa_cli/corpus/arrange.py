@@ -172,7 +172,7 @@ def _merged_block(raw: RawRows, rows: slice, n_words: int, options: BuildOptions
     is_observed = options.values.is_observed(block.entries.weights)
     frequencies = count_keys(keys=block.entries.words[is_observed], n_keys=n_words)
     # A log keeps a pair with no weight, since its user has seen the item.
-    if options.kind != "log" and not is_observed.all():
+    if not options.is_log and not is_observed.all():
         block = RawRows(offsets_of(is_observed)[block.indptr], block.entries.select(is_observed))
     return block, frequencies
 

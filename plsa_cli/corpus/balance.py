@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import threading
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from plsa_cli.corpus.redating import Redate
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 
@@ -55,37 +52,10 @@ class Batch:
 Job = Callable[[], Batch]
 
 
-class ErrorPolicy:
-    """Raises an error for invalid input or, with `skip_invalid`, counts it. Any thread may use it.
-
-    `can_skip` says whether the command has --skip-invalid, so that an error may suggest it.
-    """
-
-    def __init__(self, skip_invalid: bool = False, *, can_skip: bool = True) -> None:
-        self.skip_invalid = skip_invalid
-        self._remedy = "fix the line or pass --skip-invalid" if can_skip else "fix the line"
-        # How much was skipped, by its kind, such as "line" or "entry".
-        self.counts: Counter[str] = Counter()
-        # The names of PDFs that have no text.
-        self.scans: list[str] = []
-        self._lock = threading.Lock()
-
-    def reject(self, place: str, cause: str, count: int = 1, *, kind: str = "line") -> None:
-        """Report that `count` lines or entries are invalid, the first of them at `place`."""
-        if not self.skip_invalid:
-            raise PlsaError(f"{place}: {cause}; {self._remedy}")
-        self.count(kind, count)
-
-    def count(self, kind: str, count: int) -> None:
-        """Record that `count` things of one `kind` were skipped."""
-        with self._lock:
-            self.counts[kind] += count
-
-
 class BuildOptions(NamedTuple):
     """How the builder turns batches into a corpus."""
 
-    # "text", "log" or "counts".
+    # What the reader found: "text", "log" or "counts".
     kind: str = "counts"
     # Whether the numbers are weights or ratings.
     values: Weights = WEIGHTS
@@ -105,3 +75,12 @@ class BuildOptions(NamedTuple):
     distrusts_outsized: bool = False
     # For a log with times: mends those of misdated rows, as `redate_log` does.
     redate: Redate | None = None
+
+    @property
+    def is_log(self) -> bool:
+        return self.kind == "log"
+
+    @property
+    def has_events(self) -> bool:
+        """Whether its rows are events, which add up, and not ratings or counts of words."""
+        return self.is_log and self.values is WEIGHTS

@@ -11,15 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.arrange import Entries, RawRows, WordCounts, as_events, merge_repeats, renumbered
-from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
+from plsa_cli.corpus.batch import BuildOptions, Job
 from plsa_cli.corpus.collector import BatchCollector
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus, EventLog, Ratings, Texts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.events import Events
+from plsa_cli.corpus.invalid import ErrorPolicy
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.pruning import DocumentOrder, order_documents, order_words
 from plsa_cli.corpus.redating import Misdating
+from plsa_cli.corpus.series import StringsBuilder, reordered, to_strings
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import StringsBuilder, Vocabulary, reordered, to_strings
+from plsa_cli.corpus.values import RATINGS
+from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.errors import NAMES_LISTED
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
@@ -126,7 +130,7 @@ def _corpus_of(
     times: Array | None,
     events: Events | None,
 ) -> Corpus:
-    return Corpus(
+    corpus = Corpus(
         counts=counts,
         documents=documents.names,
         words=words.spellings,
@@ -134,16 +138,15 @@ def _corpus_of(
         n_words=words.n_modelled,
         frequencies=words.frequencies,
         lengths=counts.rows.row_sums(),
-        kind=options.kind,
-        values=options.values,
-        titles=documents.titles,
-        excerpts=documents.excerpts,
-        stems=words.stems,
+        skipped=documents.names_of_empty,
         labels=words.labels,
         times=times,
-        events=events,
-        skipped=documents.names_of_empty,
     )
+    if words.stems is not None:
+        return Texts(**vars(corpus), stems=words.stems, titles=documents.titles, excerpts=documents.excerpts)
+    if options.has_events:
+        return EventLog(**vars(corpus), events=events)
+    return Ratings(**vars(corpus)) if options.values is RATINGS else corpus
 
 
 def _copy_of_events(raw: RawRows, options: BuildOptions, workspace: Workspace) -> RawRows | None:
@@ -152,7 +155,7 @@ def _copy_of_events(raw: RawRows, options: BuildOptions, workspace: Workspace) -
     Single events matter in a log that has times. They also matter in one that is folded into a model, since
     its returns may cancel purchases that the model holds.
     """
-    if options.kind != "log" or options.values.are_explicit:
+    if not options.has_events:
         return None
     items, weights, times = raw.entries
     if times is None:

@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.arrange import Entries, RawRows, group_by_document, in_matrix_order
-from plsa_cli.corpus.batch import Batch, BuildOptions, ErrorPolicy, Job
+from plsa_cli.corpus.batch import Batch, BuildOptions, Job
 from plsa_cli.corpus.entry_checks import check_entries, owners_of_entries
+from plsa_cli.corpus.invalid import ErrorPolicy
+from plsa_cli.corpus.series import StringsBuilder, to_strings, without_controls
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import StringsBuilder, Vocabulary, to_strings, without_controls
+from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
@@ -78,7 +80,7 @@ class BatchCollector:
     def prepare(self, job: Job) -> NumberedBatch:
         """Parse, check and number one batch. This may run on any thread, in any order."""
         batch = job()
-        weights, is_valid = check_entries(batch, self._errors, is_log=self._options.kind == "log")
+        weights, is_valid = check_entries(batch, self._errors, is_log=self._options.is_log)
         words = self._vocabulary.number(_valid_part(batch.words, is_valid))
 
         documents: WholeDocuments | Array

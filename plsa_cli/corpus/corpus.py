@@ -1,89 +1,46 @@
-"""A corpus as plain data: the counts, and what their rows and columns are called."""
+"""A corpus as plain data: one matrix of counts, and what its rows and columns are.
 
-from itertools import pairwise
-from typing import NamedTuple
+    Corpus        documents, as counts of words that someone else has made
+      Texts       documents of raw text, whose words are known by their stems
+      Log         users and items, which stand where documents and words do
+        EventLog  what users took: purchases, views or plays, whose weights add up
+        Ratings   what users think of items
+
+Any corpus can be searched and recommended from. Code that needs more asks for one of the other types.
+"""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import Period, true_period, written_period
-from plsa_cli.corpus.events import Events
-from plsa_cli.corpus.metadata import Column
+from plsa_cli.corpus.events import EventColumns, Events
+from plsa_cli.corpus.metadata import MetadataColumn
+from plsa_cli.corpus.passages import Passages
+from plsa_cli.corpus.reading import PLAIN_READING, Reading
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.options import ReadOptions
-from plsa_cli.runtime.arrays import Array, LazyArray, even_bounds
+from plsa_cli.corpus.values import RATINGS, WEIGHTS, Weights
+from plsa_cli.runtime.arrays import Array, LazyArray
 
 
-class Shard(NamedTuple):
-    """A range of documents, as documents x words and as words x documents. Both number them from 0."""
-
-    documents: slice
-    rows: CSR
-    inverted: CSR
-
-
-class Counts(NamedTuple):
-    """The documents x words matrix, split into shards that each have an inverted index.
-
-    Shard s holds documents bounds[s] to bounds[s + 1], and row s * n_words + w of `inverted` holds the
-    postings of word w in it. The non-zeros of every row are in order of column.
-    """
-
-    rows: CSR
-    bounds: LazyArray
-    inverted: CSR
-
-    @property
-    def n_documents(self) -> int:
-        return len(self.rows)
-
-    @property
-    def n_words(self) -> int:
-        return self.rows.n_columns
-
-    def shards(self) -> list[Shard]:
-        bounds, n = self.bounds[:].tolist(), self.n_words
-        indexes = (self.inverted.view(s * n, (s + 1) * n) for s in range(len(bounds) - 1))
-        return [Shard(slice(*span), self.rows.view(*span), next(indexes)) for span in pairwise(bounds)]
-
-    def postings(self, words: Array) -> CSR:
-        """`words` x all documents: the weight of each of those words in each document."""
-        firsts = self.bounds[:-1]
-        found = self.inverted.take((words[:, None] + np.arange(len(firsts)) * self.n_words).ravel())
-        documents = found.indices[:] + np.repeat(np.tile(firsts, len(words)), found.lengths())
-        indptr = np.ascontiguousarray(found.indptr[:: len(firsts)])
-        return CSR(indptr, documents.astype(np.int32), found.data, self.n_documents)
-
-
-class Passages(NamedTuple):
-    """The parts of long documents, which the topics are fitted to in their place. They are not stored.
-
-    `rows` is passages x the words of the topics. Document d has passages offsets[d] to offsets[d + 1].
-    """
-
-    rows: CSR
-    offsets: Array
-    weights: Array
-
-    def pooled(self, p_z_given_p: LazyArray) -> Array:
-        """p(z|d): the mean of each document's passages, by their weights."""
-        p_z_given_d = np.empty((len(self.offsets) - 1, p_z_given_p.shape[1]), np.float32)
-        for first, end in pairwise(even_bounds(self.offsets, 1 << 14)):
-            offsets = self.offsets[first : end + 1]
-            span = slice(offsets[0], offsets[-1])
-            sums = np.add.reduceat(p_z_given_p[span] * self.weights[span, None], offsets[:-1] - offsets[0])
-            p_z_given_d[first:end] = sums / sums.sum(axis=1, keepdims=True)
-        return p_z_given_d
-
-
-class Corpus(NamedTuple):
-    """Everything that was read. In a log, a user is a document and an item is a word.
+@dataclass(kw_only=True, eq=False, repr=False)
+class Corpus:
+    """Everything that was read. It never changes; `dataclasses.replace` makes a changed copy.
 
     The topics cover the first `n_documents` documents, which are in the order read, and the first
     `n_words` words, which are in order of falling frequency. The rest are kept for search and as seen
     items: pruned words, items that were all returned, and documents that hold only those.
     """
+
+    # What `info` calls a corpus of this type, and what messages call its rows and its columns.
+    type_name: ClassVar[str] = "counts"
+    document_noun: ClassVar[str] = "document"
+    word_noun: ClassVar[str] = "word"
+    # What the numbers in `counts` mean.
+    values: ClassVar[Weights] = WEIGHTS
 
     counts: Counts
     documents: Strings
@@ -93,66 +50,34 @@ class Corpus(NamedTuple):
     # Each word's document frequency, and each document's total weight.
     frequencies: LazyArray
     lengths: LazyArray
-    # "text", "log" or "counts".
-    kind: str = "counts"
-    values: Weights = WEIGHTS
-    # The options that it was read with, so that later input is read the same way.
-    reading: ReadOptions = ReadOptions()
-    titles: Strings | None = None
-    excerpts: Strings | None = None
-    # What a word of text is looked up by, where `words` has its commonest spelling.
-    stems: Strings | None = None
-    # Each item's title, empty where it has none.
-    labels: Strings | None = None
-    # In a log with times: the latest for each non-zero of `counts.rows`, in seconds, NaN if unknown.
-    times: LazyArray | None = None
+    # How it was read, so that later input is read the same way.
+    reading: Reading = PLAIN_READING
     # The names of the documents that had no words at all, and so have no row.
     skipped: Strings | None = None
-    # The spellings in the text that `words` lacks, and the stem of each, for when the stemmer has changed.
-    spellings: Strings | None = None
-    spelling_stems: Strings | None = None
-    passages: Passages | None = None
-    # The columns of `--metadata`, each with a value for every one of `documents`.
-    metadata: dict[str, Column] | None = None
-    # A log's rows, where `counts` and `times` do not show them all: it has times, and repeats or returns.
-    events: Events | None = None
-
-    def all_events(self) -> Events:
-        """`events`, or else one for each non-zero, to which --weights has then been applied."""
-        rows = self.counts.rows
-        return self.events or Events(
-            rows, np.broadcast_to(np.nan, rows.nnz) if self.times is None else self.times
-        )
-
-    def period(self) -> Period:
-        """From a log's first row to its last. Earlier releases stored misdated rows, which do not count."""
-        parts = [] if self.times is None else self.all_events().parts()
-        times = (part.own_times() for part in parts)
-        return written_period(times) if self.reading.trust_dates else true_period(times)
-
-    def events_of(self, users: Array) -> list[Array]:
-        """For each event of `users`: the user's place there, the item, the written weight and the time."""
-        places, items, weights, times = self.all_events().take(users).coo()
-        is_logarithm = self.events is None and self.reading.weights == "log"
-        return [places, items, np.expm1(weights) if is_logarithm else weights, times]
-
-    def given_unit(self) -> float | None:
-        """The mean weight of a pair, if the user said what weights are worth, and not that all are alike."""
-        if self.reading.weights == "binary" or not self.reading.any_of(("weights", "event_weights")):
-            return None
-        return None if self.values.are_explicit else float(self.lengths[:].sum() / self.frequencies[:].sum())
-
-    def by_document(self, mixes: LazyArray) -> LazyArray:
-        """p(z|d) for the documents, from that of the rows that were fitted."""
-        return mixes if self.passages is None else self.passages.pooled(mixes)
+    # The title of each word or item, from a catalogue or the log. It is empty for one that has none.
+    labels: Strings | None = None
+    # The columns of --metadata, each with a value for every one of `documents`.
+    metadata: dict[str, MetadataColumn] | None = None
+    # If its rows were dated: the latest time of each non-zero of `counts.rows`, in seconds, NaN if unknown.
+    times: LazyArray | None = None
 
     @property
-    def document_noun(self) -> str:
-        return "user" if self.kind == "log" else "document"
+    def word_keys(self) -> Strings:
+        """What each word is looked up by."""
+        return self.words
 
     @property
-    def word_noun(self) -> str:
-        return "item" if self.kind == "log" else "word"
+    def fitted_rows(self) -> CSR:
+        """The rows that the topics are fitted to."""
+        return self.counts.rows
+
+    def by_document(self, p_z_given_row: LazyArray) -> LazyArray:
+        """p(z|d) for the documents, from that of the `fitted_rows`."""
+        return p_z_given_row
+
+    def with_hashed_names(self) -> Self:
+        """A copy that spends memory to find its documents and words sooner."""
+        return replace(self, documents=self.documents.hashed(), words=self.words.hashed())
 
     def shown_words(self, ids: Array) -> list[str]:
         """The words `ids` for display: an item is shown by its title where it has one."""
@@ -161,13 +86,118 @@ class Corpus(NamedTuple):
 
     def item_titles(self, ids: Array) -> list[str]:
         """The title of each item. It is empty for one that has none, and for the id -1."""
-        titles = [""] * len(ids) if self.labels is None else self.labels.take(np.maximum(ids, 0))
-        return [title if i >= 0 else "" for i, title in zip(ids.tolist(), titles, strict=True)]
+        if self.labels is None:
+            return [""] * len(ids)
+        titles = self.labels.take(np.maximum(ids, 0))
+        return [title if item >= 0 else "" for item, title in zip(ids.tolist(), titles, strict=True)]
+
+    def document_titles(self, ids: Array) -> list[str]:
+        """What each document is shown by, beside its name. It is empty where there is nothing."""
+        return [""] * len(ids)
+
+    def all_events(self) -> Events:
+        """The corpus as events. Here that is one for each non-zero."""
+        rows = self.counts.rows
+        return Events(rows, np.broadcast_to(np.nan, rows.nnz) if self.times is None else self.times)
+
+    @property
+    def pending_weighting(self) -> str:
+        """The key of WEIGHTINGS that has yet to be applied to the weights of `all_events`."""
+        return "raw"
+
+    def events_of(self, users: Array) -> EventColumns:
+        """The events of `users`, each with a position in `users` and with its weight as it was written."""
+        events = self.all_events().take(users).coo()
+        if self.reading.weighting == "log" and self.pending_weighting != "log":
+            return events._replace(weights=np.expm1(events.weights))
+        return events
+
+    def period(self) -> Period:
+        """From the first row's time to the last's. Misdated rows, which old models have, are ignored."""
+        parts = [] if self.times is None else self.all_events().parts()
+        times = (part.event_times() for part in parts)
+        return written_period(times) if self.reading.options.trust_dates else true_period(times)
+
+    def given_mean_weight(self) -> float | None:
+        """The mean weight of a pair, if an option said what weights are worth, and not that all are alike."""
+        options = self.reading.options
+        if options.weights == "binary" or not options.any_of(["weights", "event_weights"]):
+            return None
+        return float(self.lengths[:].sum() / self.frequencies[:].sum())
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Texts(Corpus):
+    type_name = "text"
+
+    # The stem of each of `words`, which has the commonest spelling of that stem.
+    stems: Strings
+    # Both are None if the user asked that none be stored.
+    titles: Strings | None = None
+    excerpts: Strings | None = None
+    # The spellings in the text that `words` lacks, and the stem of each, for when the stemmer has changed.
+    spellings: Strings | None = None
+    spelling_stems: Strings | None = None
+    # Only while long documents are being fitted.
+    passages: Passages | None = None
+
+    @property
+    def word_keys(self) -> Strings:
+        return self.stems
+
+    @property
+    def fitted_rows(self) -> CSR:
+        return self.counts.rows if self.passages is None else self.passages.rows
+
+    def by_document(self, p_z_given_row: LazyArray) -> LazyArray:
+        return p_z_given_row if self.passages is None else self.passages.pooled(p_z_given_row)
+
+    def with_hashed_names(self) -> Self:
+        return replace(super().with_hashed_names(), stems=self.stems.hashed())
 
     def document_titles(self, ids: Array) -> list[str]:
         """The title of each document, or else its excerpt."""
-        shown = [""] * len(ids)
-        for strings in (self.titles, self.excerpts):
-            if strings is not None:
-                shown = [known or other for known, other in zip(shown, strings.take(ids), strict=True)]
-        return shown
+        nothing = [""] * len(ids)
+        titles = nothing if self.titles is None else self.titles.take(ids)
+        excerpts = nothing if self.excerpts is None else self.excerpts.take(ids)
+        return [title or excerpt for title, excerpt in zip(titles, excerpts, strict=True)]
+
+
+class Log(Corpus):
+    document_noun = "user"
+    word_noun = "item"
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class EventLog(Log):
+    type_name = "log"
+
+    # The log's rows, where `counts` and `times` do not show them all: it has times, and repeats or returns.
+    events: Events | None = None
+
+    def all_events(self) -> Events:
+        return self.events or super().all_events()
+
+    @property
+    def pending_weighting(self) -> str:
+        return "raw" if self.events is None else self.reading.weighting
+
+
+class Ratings(Log):
+    type_name = "ratings"
+    values = RATINGS
+
+    def given_mean_weight(self) -> None:
+        """Ratings are no weights."""
+
+
+def passages_of(corpus: Corpus) -> Passages | None:
+    """The passages that `corpus` is being fitted as, if it is text of long documents."""
+    return corpus.passages if isinstance(corpus, Texts) else None
+
+
+def comparable_words(corpus: Corpus, other: Corpus) -> tuple[Strings, Strings]:
+    """What the words of two corpora are matched by: their stems if both have them, or else themselves."""
+    if isinstance(corpus, Texts) and isinstance(other, Texts):
+        return corpus.stems, other.stems
+    return corpus.words, other.words

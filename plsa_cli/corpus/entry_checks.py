@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, ErrorPolicy
+from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch
+from plsa_cli.corpus.invalid import ErrorPolicy
 from plsa_cli.corpus.values import LARGEST_WEIGHT, SMALLEST_WEIGHT
 from plsa_cli.errors import quoted
 from plsa_cli.runtime.arrays import Array

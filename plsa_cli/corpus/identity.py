@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.matching import match_names
+from plsa_cli.corpus.series import as_series
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import as_series, match_names
 from plsa_cli.runtime.arrays import Array, LazyArray
 
 # The finaliser of SplitMix64, which spreads each bit of a number over all 64.
@@ -27,7 +28,7 @@ class Identities(NamedTuple):
 
 def content_hashes(corpus: Corpus) -> Array:
     """For each document, a uint64 that depends on its words and their weights, and not on other documents."""
-    word_hashes = as_series(corpus.stems or corpus.words).hash().to_numpy()
+    word_hashes = as_series(corpus.word_keys).hash().to_numpy()
     hashes = np.zeros(len(corpus.documents), np.uint64)
     for documents, part in corpus.counts.rows.parts(_BLOCK_NNZ):
         entries = word_hashes.take(part.indices[:]) + part.data[:].view(np.uint32)

@@ -2,7 +2,9 @@
 
 import Stemmer
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Texts
+from plsa_cli.corpus.strings import Strings
+from plsa_cli.text.rules import TextRules
 from plsa_cli.text.tokenizer import Pinning, Tokenizer
 
 # Where the stemmer's version was not recorded, so many of the commonest words show whether it has changed.
@@ -10,34 +12,53 @@ _PROBED_WORDS = 20_000
 
 
 def pinning_of(corpus: Corpus) -> Pinning | None:
-    """None if the corpus has no stems, or was stemmed as it would be today."""
-    reading = corpus.reading
-    if corpus.stems is None or reading.tokenized or reading.stemmer_version == Stemmer.version():
+    """What turns today's stems into those of `corpus`, or None if it has none or they are the same."""
+    rules = corpus.reading.text_rules
+    if not isinstance(corpus, Texts) or rules is None:
         return None
-    today = Tokenizer(reading)
-
-    def restemmed(spellings: list[str]) -> list[str]:
-        return today.stems(today.plain_words(spellings))
-
-    n_probed = min(_PROBED_WORDS, len(corpus.words))
-    probed, their_stems = corpus.words.tolist(0, n_probed), corpus.stems.tolist(0, n_probed)
-    if not reading.stemmer_version and restemmed(probed) == their_stems:
+    if rules.is_tokenized or rules.stemmer_version == Stemmer.version():
         return None
-    spellings, stems = corpus.words.tolist(), corpus.stems.tolist()
+    if rules.stemmer_version is None and _stems_as_today(corpus.words, corpus.stems, rules):
+        return None
+    spellings = corpus.words.tolist()
+    stems = corpus.stems.tolist()
     if corpus.spellings and corpus.spelling_stems:
-        spellings, stems = spellings + corpus.spellings.tolist(), stems + corpus.spelling_stems.tolist()
-    by_word = dict(zip((word.casefold() for word in today.plain_words(spellings)), stems, strict=True))
-    by_stem, known = dict(zip(restemmed(spellings)[::-1], stems[::-1], strict=True)), set(stems)
-    # Format 1 has only each stem's commonest spelling. Snowball's English has since parted words, such as
-    # "international" and "internal", which its older versions stemmed as Porter's unchanging algorithm does.
-    is_old_english = reading.stemmer == "english" and not reading.stemmer_version
-    older = Stemmer.Stemmer("porter").stemWord if is_old_english else str
+        spellings += corpus.spellings.tolist()
+        stems += corpus.spelling_stems.tolist()
+    return _Lexicon(spellings, stems, rules).pinned
 
-    def pinned(words: list[str], new_stems: list[str]) -> list[str]:
-        pairs = zip(words, new_stems, strict=True)
-        return [
-            by_word.get(w) or by_stem.get(s) or (o if s not in known and (o := older(w)) in known else s)
-            for w, s in pairs
-        ]
 
-    return pinned
+def _stems_as_today(words: Strings, stems: Strings, rules: TextRules) -> bool:
+    """Whether today's stemmer gives the commonest `words` their stored `stems`."""
+    n_probed = min(_PROBED_WORDS, len(words))
+    tokenizer = Tokenizer(rules)
+    return tokenizer.stems(tokenizer.plain_words(words.tolist(0, n_probed))) == stems.tolist(0, n_probed)
+
+
+class _Lexicon:
+    """The `spellings` of a stored corpus, commonest first, with the `stems` that they had."""
+
+    def __init__(self, spellings: list[str], stems: list[str], rules: TextRules) -> None:
+        tokenizer = Tokenizer(rules)
+        words = tokenizer.plain_words(spellings)
+        self._stored_stems = set(stems)
+        self._by_word = {word.casefold(): stem for word, stem in zip(words, stems, strict=True)}
+        # In reverse, so that the commonest spelling decides where several now share a stem.
+        self._by_todays_stem = dict(zip(reversed(tokenizer.stems(words)), reversed(stems), strict=True))
+        # Format 1 has only each stem's commonest spelling. Snowball's English has since parted words, such as
+        # "international" and "internal", which its older versions stemmed as Porter's fixed algorithm does.
+        is_old_english = rules.stemmer == "english" and rules.stemmer_version is None
+        self._porter = Stemmer.Stemmer("porter") if is_old_english else None
+
+    def pinned(self, words: list[str], todays_stems: list[str]) -> list[str]:
+        return list(map(self._stem_of, words, todays_stems))
+
+    def _stem_of(self, word: str, todays_stem: str) -> str:
+        """The stored stem of the word itself, or else of one that is stemmed like it, or else today's."""
+        if stored := self._by_word.get(word) or self._by_todays_stem.get(todays_stem):
+            return stored
+        if self._porter and todays_stem not in self._stored_stems:
+            old_stem = self._porter.stemWord(word)
+            if old_stem in self._stored_stems:
+                return old_stem
+        return todays_stem

@@ -26,7 +26,7 @@ _CONDITION = re.compile(r"\s*(?P<name>.+?)\s*(?P<relation>==|!=|<=|>=|=|<|>)\s*(
 _ISO_DATE = re.compile(r"[0-9]{4}(-[0-9]{2}(-[0-9]{2}([T ][0-9:]+)?)?)?")
 
 
-class Column(NamedTuple):
+class MetadataColumn(NamedTuple):
     """Row i has the value values[codes[i]]. The distinct `values` are sorted, with "" for missing last."""
 
     # "text", "number" or "date".
@@ -100,7 +100,7 @@ def column_of(columns: Mapping[str, T], name: str, remedy: str) -> tuple[str, T]
     raise UnknownNameError(f"there is no column {quoted(name)}; {remedy}")
 
 
-def matching(columns: Mapping[str, Column], conditions: Sequence[str], remedy: str) -> Array:
+def matching(columns: Mapping[str, MetadataColumn], conditions: Sequence[str], remedy: str) -> Array:
     """A mask of the rows that meet all `conditions`, such as "party=Whig" and "year>=1950".
 
     Of several conditions with = on one column, any will do. `remedy` is the advice if there are no columns.
@@ -132,7 +132,7 @@ def _parsed_condition(condition: str) -> tuple[str, str, str]:
     return match["name"], match["relation"].replace("==", "="), match["value"]
 
 
-def _values_among(column: Column, name: str, equal_values: dict[str, Array]) -> Array:
+def _values_among(column: MetadataColumn, name: str, equal_values: dict[str, Array]) -> Array:
     """The union of the masks in `equal_values`, whose keys are what was typed.
 
     A typed value that never occurs gets a warning. If none of them occurs, that is an error.
@@ -145,7 +145,7 @@ def _values_among(column: Column, name: str, equal_values: dict[str, Array]) -> 
     return np.logical_or.reduce(list(equal_values.values()))
 
 
-def _values_other_than(column: Column, name: str, typed: str) -> Array:
+def _values_other_than(column: MetadataColumn, name: str, typed: str) -> Array:
     """A mask of the column's values that differ from what was `typed`.
 
     A value that never occurs gets only a warning, since a nightly `status!=discontinued` may exclude nothing.
@@ -160,14 +160,14 @@ def _values_other_than(column: Column, name: str, typed: str) -> Array:
     return ~is_equal
 
 
-def _never_occurs(column: Column, name: str, typed: str) -> str:
+def _never_occurs(column: MetadataColumn, name: str, typed: str) -> str:
     """The message for a value that the column lacks. It lists those that it has, the most similar first."""
     distinct = dict.fromkeys(column.values.close_to(typed) + column.values.tolist())
     values = [value for value in distinct if value]
     return f"{quoted(name)} is never {quoted(typed)}; it has {listed(values) or 'no value'}"
 
 
-def _values_where(column: Column, name: str, relation: str, typed: str) -> Array:
+def _values_where(column: MetadataColumn, name: str, relation: str, typed: str) -> Array:
     """A mask of the column's values that are =, <, <=, > or >= what was `typed`. "" is the missing value."""
     # The missing value sorts last, so only a column that is empty in every row has it first.
     is_empty_column = column.values.tolist(0, 1) == [""]

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.runtime.arrays import Array
 
@@ -29,7 +30,7 @@ class Sketch(NamedTuple):
 
 def sketch_of(corpus: Corpus) -> Sketch:
     rows = corpus.counts.rows
-    vocabulary = corpus.stems or corpus.words
+    vocabulary = corpus.word_keys
     n_drawn = min(_SKETCHED_DOCUMENTS, len(rows))
     lines = []
     for document in np.random.default_rng(0).choice(len(rows), n_drawn, replace=False):
@@ -45,7 +46,7 @@ def is_later_version(corpus: Corpus, sketch: Sketch) -> bool:
         return False
     documents = [line.split("\t") for line in sketch.documents.tolist()]
     # A lookup passes over the whole vocabulary, so one serves all the documents.
-    vocabulary = corpus.stems or corpus.words
+    vocabulary = corpus.word_keys
     all_word_ids = vocabulary.find([word for words in documents for word in words])
     document_ends = np.cumsum([len(words) for words in documents])
     lengths = corpus.counts.rows.lengths()

@@ -43,8 +43,6 @@ class Weights:
 
     # Whether every row of the input must state a value, which makes the input a log.
     are_explicit = False
-    # What a corpus of them is called, if not by its kind.
-    name = ""
 
     def combined(self, groups: Array, values: Array) -> Array:
         """One value for each group of repeats: their sum. `groups` has each value's group, from 0."""
@@ -71,11 +69,10 @@ class Weights:
         return rows.trimmed().data[:] > 0
 
 
-class Ratings(Weights):
+class RatingValues(Weights):
     """Explicit ratings. Any sign is allowed, zero is a rating, and no weighting applies."""
 
     are_explicit = True
-    name = "ratings"
 
     def combined(self, groups: Array, values: Array) -> Array:
         """Of each group of repeats, the rating that was read last."""
@@ -97,4 +94,4 @@ class Ratings(Weights):
 
 
 WEIGHTS = Weights()
-RATINGS = Ratings()
+RATINGS = RatingValues()

@@ -1,4 +1,4 @@
-"""Numbering strings while the input is still being read, storing them, and matching them between corpora."""
+"""Numbering strings while the input is still being read."""
 
 from __future__ import annotations
 
@@ -6,24 +6,14 @@ import threading
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import stacked, transposed
-from plsa_cli.corpus.strings import Strings
-from plsa_cli.errors import CONTROL
 from plsa_cli.native.calls.tokens import TokenTable
-from plsa_cli.runtime.arrays import Array, blocks, spans
+from plsa_cli.runtime.arrays import Array, spans
 from plsa_cli.runtime.libraries import pl
-from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
 # Integers below this are numbered through a table, which then takes 32 MB at most.
 _INTEGER_TABLE_LIMIT = 1 << 23
 # Text is split in windows of about this many bytes, so that each finds the tokens of the last in the table.
 _WINDOW_BYTES = 1 << 19
-# The strings that are converted at a time, to keep the copies that Python makes small.
-_CONVERTED_STRINGS = 1 << 16
-# Fewer are reordered at a time, since that makes an index of eight bytes for each of their bytes.
-_REORDERED_STRINGS = 1 << 12
 
 
 class Vocabulary:
@@ -148,100 +138,3 @@ def _tokens_as_series(utf8: Array, starts: Array, lengths: Array) -> pl.Series:
     """Each token is copied with the space after it, so that polars can split one string into all of them."""
     spaced = utf8.take(spans(starts, lengths + 1))
     return pl.Series([spaced[:-1].tobytes().decode()]).str.split(" ").explode()
-
-
-def without_controls(strings: pl.Series) -> pl.Series:
-    """`strings` as text, with nulls empty and a space for each control character."""
-    strings = strings.cast(pl.String).fill_null("")
-    if strings.str.contains(CONTROL).any():
-        return strings.str.replace_all(CONTROL, " ")
-    return strings
-
-
-class StringsBuilder:
-    """Builds `Strings` from polars series that have no line feeds, within the memory budget."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        self._utf8 = ArrayBuilder(workspace, np.uint8)
-        self._length = 0
-
-    def __len__(self) -> int:
-        return self._length
-
-    def append(self, strings: pl.Series) -> None:
-        self._length += len(strings)
-        for block in blocks(len(strings), size=_CONVERTED_STRINGS):
-            lines = strings[block].str.join("\n").item() + "\n"
-            self._utf8.append(np.frombuffer(lines.encode(), np.uint8))
-
-    def finish(self) -> Strings:
-        return Strings.from_lines(self._utf8.finish())
-
-
-def to_strings(strings: pl.Series, workspace: Workspace) -> Strings:
-    """A polars series as `Strings`, within the memory budget."""
-    builder = StringsBuilder(workspace)
-    builder.append(strings)
-    return builder.finish()
-
-
-def as_series(strings: Strings) -> pl.Series:
-    """`Strings` as a polars series."""
-    if not len(strings):
-        return pl.Series([], dtype=pl.String)
-    parts = [
-        pl.Series(strings.tolist(block.start, block.stop), dtype=pl.String)
-        for block in blocks(len(strings), size=_CONVERTED_STRINGS)
-    ]
-    return pl.concat(parts)
-
-
-def reordered(strings: Strings, ids: Array, workspace: Workspace) -> Strings:
-    """The strings `ids`, in that order, within the memory budget."""
-    if np.array_equal(ids, np.arange(len(strings))):
-        return strings
-    utf8 = ArrayBuilder(workspace, np.uint8)
-    for block in blocks(len(ids), size=_REORDERED_STRINGS):
-        utf8.append(strings.bytes_of(ids[block]))
-    return Strings.from_lines(utf8.finish())
-
-
-def match_names(names: Strings, known: Strings, last_again: bool = False) -> Array:
-    """The id in `known` of each of `names`, or -1.
-
-    If `known` repeats any name, the n-th occurrence of a name is matched with its n-th there. One that has no
-    n-th gets -1 or, with `last_again`, the id of the name's last occurrence.
-    """
-    wanted = as_series(names).to_frame("name")
-    available = as_series(known).to_frame("name").with_row_index("id")
-    keys = ["name"]
-    ids = pl.col("id")
-    if available["name"].is_duplicated().any():
-        occurrence = pl.int_range(pl.len()).over("name")
-        wanted = wanted.with_columns(occurrence=occurrence)
-        available = available.with_columns(occurrence=occurrence)
-        keys.append("occurrence")
-        if last_again:
-            ids = ids.forward_fill().over("name")
-    matched = wanted.join(available, on=keys, how="left", maintain_order="left")
-    return matched.select(ids.cast(pl.Int64).fill_null(-1)).to_series().to_numpy()
-
-
-def in_vocabulary_of(corpus: Corpus, known: Corpus, n_words: int, workspace: Workspace) -> CSR:
-    """The rows of `corpus`, over the first `n_words` words of `known`. Other words are left out.
-
-    Words match by stem if both have stems. Each row is sorted by its new ids, so other rows cannot affect it.
-    """
-    if corpus.stems is not None and known.stems is not None:
-        known_ids = known.stems.find(corpus.stems.tolist())
-    else:
-        known_ids = known.words.find(corpus.words.tolist())
-
-    def with_known_ids(part: CSR) -> CSR:
-        words = known_ids[part.indices[:]].astype(np.int32)
-        is_known = (words >= 0) & (words < n_words)
-        unsorted = CSR(part.indptr, words, part.data, n_words).where(is_known)
-        # Transposing twice sorts each row.
-        return transposed(transposed(unsorted))
-
-    return stacked((with_known_ids(part) for _, part in corpus.counts.rows.parts()), n_words, workspace)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.dask_client import Connection, brief
 from plsa_cli.em.runner import Matrices, WorkerLostError

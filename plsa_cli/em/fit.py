@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.em.start import InitialState
-from plsa_cli.model import FitConfig, History, Member, Progress, State
+from plsa_cli.model.fit import FitConfig, History, Member, Progress, State
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.workspace import Workspace
 

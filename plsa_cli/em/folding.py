@@ -10,7 +10,7 @@ from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.matrices import over_rows, padded
 from plsa_cli.em.mixture import new_document_posteriors
 from plsa_cli.em.step import momentum_at
-from plsa_cli.model import Member
+from plsa_cli.model.fit import Member
 from plsa_cli.native.calls.em import DocumentHalf, HalfStep, weight_scales
 from plsa_cli.native.calls.matrices import Extrapolation, Scaling, tempering
 from plsa_cli.native.calls.row_blocks import RowBlocks
@@ -54,7 +54,7 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
 
     def p_z_given_d_of(member: Member) -> Array:
         p_w_given_z = padded(member.p_w_given_z[used_words], workspace, hot=True)
-        if member.config.rule.mixes == "single":
+        if member.config.rule.model_kind == "single":
             return _fold_into_mixture(member, p_w_given_z, rows, workspace)
         return _fold_into_plsa(member, p_w_given_z, documents[member.config.weighting], workspace)
 

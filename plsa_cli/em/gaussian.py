@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import transposed
 from plsa_cli.em.fit import topic_shares
@@ -18,7 +18,7 @@ from plsa_cli.em.matrices import over_rows
 from plsa_cli.em.scales import MEAN_PRIOR, fit_scales, for_users, gaussians_of, standardised
 from plsa_cli.em.start import DOCUMENT_STREAM, InitialState, carried_documents
 from plsa_cli.errors import counted
-from plsa_cli.model import FitConfig, Gaussians, History, Member, State
+from plsa_cli.model.fit import FitConfig, Gaussians, History, Member, State
 from plsa_cli.native.calls.gaussian import N_DENSITY_TERMS, ItemPriors, RatingsStep
 from plsa_cli.native.calls.matrices import FLOOR
 from plsa_cli.native.calls.row_blocks import RowBlocks

@@ -12,7 +12,7 @@ import numpy as np
 from plsa_cli.native.loader import Kernel, Pass, run_passes
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 from plsa_cli.runtime.workspace import Workspace
 
 # A block of 64 KB stays in the cache while several kernels go over it.

@@ -11,14 +11,14 @@ import math
 import numpy as np
 
 from plsa_cli.corpus.balance import Balanced
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.fit import topic_shares
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.em.start import InitialState, carried_words, random_documents
 from plsa_cli.em.step import ShardSteps, postings_of
-from plsa_cli.model import FitConfig, History, Member, State
+from plsa_cli.model.fit import FitConfig, History, Member, State
 from plsa_cli.native.calls.matrices import FLOOR, topic_row
 from plsa_cli.native.calls.mixture import MixtureTopics, adding_word_sums, topic_posteriors
 from plsa_cli.native.calls.row_blocks import RowBlocks

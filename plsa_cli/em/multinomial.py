@@ -8,9 +8,8 @@ also give each topic a weight in the E-step: seed words (`seeds.py`) and the fee
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.em.fit import topic_shares
-from plsa_cli.em.folding import fold_in_counts as fold_in_counts
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.runner import LocalRunner, Matrices, RunnerFactory
 from plsa_cli.em.seeds import Seeds
@@ -18,7 +17,7 @@ from plsa_cli.em.sizes import MEASURED_ITERATIONS, SizeFeedback
 from plsa_cli.em.start import InitialState, carried_documents, carried_words, random_documents, random_words
 from plsa_cli.em.step import Step, momentum_at
 from plsa_cli.errors import UsageError, counted
-from plsa_cli.model import FitConfig, History, Member, State
+from plsa_cli.model.fit import FitConfig, History, Member, State
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
@@ -59,9 +58,9 @@ class MultinomialEngine:
         # What the next E-step multiplies each topic by. None is 1.
         self._topic_weights: Array | None = None
         self._size_feedback: SizeFeedback | None = None
-        if seeds or config.rule.mixes:
+        if seeds or config.rule.model_kind:
             self._topic_weights = _starting_weights(earlier, config.n_topics)
-        if config.rule.mixes:
+        if config.rule.model_kind:
             self._start_size_feedback(earlier, counts.rows.nnz)
         if initial and initial.document_ids is not None:
             self._settle_documents()

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.matrices import apply
 from plsa_cli.em.mixture import new_document_posteriors

@@ -3,7 +3,7 @@
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Gaussians, Member, RatingScales, State
+from plsa_cli.model.fit import Gaussians, Member, RatingScales, State
 from plsa_cli.runtime.arrays import Array
 
 # A mean of few ratings is noisy, so it is shrunk toward the overall one as if by this many more ratings.

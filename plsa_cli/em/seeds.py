@@ -5,7 +5,8 @@ prior, but its size is set again at each step, and the weights on the topics com
 The aim is twofold. If the corpus has the theme, the seeded topic should find it, at its true size. If not,
 the topic should stay small, and not fill up with another theme. Three things serve that:
 
-- `assign` starts the documents that have the seeds in their topics, and `claimed` matches topics to seeds.
+- `assign` starts the documents that have the seeds in their topics.
+- `claiming_order` matches topics to seeds.
 - `guide` adds a prior after each step, which draws each seed to its topic.
 - `guide` also weights down a topic in which the seeds are too rare, until it has shrunk to their documents.
 
@@ -68,7 +69,7 @@ class Seeds(NamedTuple):
     words: Array
     topics: Array
     # For each seeded topic, its seeds' share of the corpus.
-    rates: Array
+    corpus_shares: Array
     # For each seeded topic, the share of it that its seeds must have.
     least_shares: Array
 
@@ -82,25 +83,25 @@ class Seeds(NamedTuple):
         n_topics = len(n_given)
         word_shares = corpus.counts.rows.column_sums() / corpus.lengths[:].sum()
         fitted_shares = word_shares[: corpus.n_words]
-        rates = np.bincount(topics, word_shares[words], n_topics) / fitted_shares.sum()
+        corpus_shares = np.bincount(topics, word_shares[words], n_topics) / fitted_shares.sum()
         theme_shares = np.array(
             [_share_within_theme(corpus, words[topics == topic], word_shares) for topic in range(n_topics)]
         )
         notable_shares = _notable_share(fitted_shares) * np.minimum(n_given, _MOST_NOTABLE_SEEDS)
-        least_shares = np.where(theme_shares > 0, (theme_shares + rates) / 2, notable_shares)
-        return cls(words=words, topics=topics, rates=rates, least_shares=least_shares)
+        least_shares = np.where(theme_shares > 0, (theme_shares + corpus_shares) / 2, notable_shares)
+        return cls(words=words, topics=topics, corpus_shares=corpus_shares, least_shares=least_shares)
 
     @property
     def n_topics(self) -> int:
         """The number of seeded topics."""
-        return len(self.rates)
+        return len(self.corpus_shares)
 
     def granted_sizes(self, totals: Array) -> Array:
         """The size that each seeded topic may always have, given the `totals` of all the topics.
 
         It keeps a small topic from being starved.
         """
-        return np.minimum(_GRANTED_MULTIPLE * self.rates, _MOST_GRANTED_SHARE) * totals.sum()
+        return np.minimum(_GRANTED_MULTIPLE * self.corpus_shares, _MOST_GRANTED_SHARE) * totals.sum()
 
     def guide(self, sums: Array, totals: Array, *, seed_rows: Array) -> Array:
         """Add the prior to a step's word `sums` and their `totals`, and return a weight for each topic.
@@ -126,7 +127,7 @@ class Seeds(NamedTuple):
         totals[seeded] += self._sum_by_topic(priors)
         return weights
 
-    def claimed(self, sums: Array) -> Array:
+    def claiming_order(self, sums: Array) -> Array:
         """An order of the columns of `sums`, words x topics, that gives each seeded topic its seeds' theme.
 
         Each seeded topic in turn keeps its column, or swaps it for the unseeded one in which its seeds are
@@ -137,7 +138,9 @@ class Seeds(NamedTuple):
         for topic in range(self.n_topics):
             seed_counts = sums[self.words[self.topics == topic]].sum(axis=0)[order]
             sizes = totals[order]
-            surprise = _poisson_surprise(seed_counts, expected=self.rates[topic] * sizes + _TINY_EXPECTED)
+            surprise = _poisson_surprise(
+                seed_counts, expected=self.corpus_shares[topic] * sizes + _TINY_EXPECTED
+            )
             surprise = np.where(seed_counts >= self.least_shares[topic] * sizes, surprise, 0)
             candidates = np.append(topic, np.arange(self.n_topics, len(order)))
             best = candidates[surprise[candidates].argmax()]
@@ -155,7 +158,7 @@ class Seeds(NamedTuple):
         is_seed[self.words] = True
         for span, part in rows.parts(_ASSIGNED_NNZ):
             seed_counts = self._counts_by_document(part.where(is_seed[part.indices[:]]))
-            expected = part.row_sums()[:, None] * self.rates
+            expected = part.row_sums()[:, None] * self.corpus_shares
             evidence = _starting_evidence(seed_counts, expected, token)
             start = p_z_given_d[span]
             start[:, seeded] = (

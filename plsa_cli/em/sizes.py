@@ -16,7 +16,7 @@ topic's share stays near the share of the documents that are about it. Its const
 import numpy as np
 
 from plsa_cli.em.runner import Runner
-from plsa_cli.model import FitConfig
+from plsa_cli.model.fit import FitConfig
 from plsa_cli.native.calls.matrices import FLOOR
 from plsa_cli.runtime.arrays import Array
 

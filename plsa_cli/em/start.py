@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.em.matrices import apply, padded_zeros
-from plsa_cli.model import State
+from plsa_cli.model.fit import State
 from plsa_cli.native.calls.matrices import FLOOR, Scaling
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.workspace import Workspace

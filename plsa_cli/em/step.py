@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Shard
+from plsa_cli.corpus.counts import Shard
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.matrices import over_rows, padded_zeros
-from plsa_cli.model import UpdateRule
+from plsa_cli.model.fit import UpdateRule
 from plsa_cli.native.calls.em import (
     DocumentHalf,
     HalfStep,
@@ -30,7 +30,7 @@ from plsa_cli.native.calls.matrices import Extrapolation, copying, gathering_tot
 from plsa_cli.native.calls.row_blocks import RowBlocks
 from plsa_cli.native.loader import Kernel, Pass, run_passes
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 from plsa_cli.runtime.workspace import Workspace
 
 # Nesterov's weight tends to 1, at which an iterate would never settle. The cap's value is not derived.

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.runtime.arrays import Array
 
 _BITS_PER_INTEGER = 64

@@ -1,19 +1,15 @@
-"""What can be said of a model with no further data: its facts for `info`, and its faulty topics."""
+"""What can be said of a model with no further data: how coherent its topics are, and which are faulty."""
 
-import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.errors import counted, plain
+from plsa_cli.corpus.corpus import Log
+from plsa_cli.errors import counted
 from plsa_cli.evaluate.coherence import diversity, npmi
-from plsa_cli.model import Model
-from plsa_cli.options import Settings, subset
+from plsa_cli.model.trained import Model
 from plsa_cli.query.topics import DUPLICATE, originals, top_words
 from plsa_cli.runtime.arrays import Array
-
-# The rows of `info`, whose values are strings and numbers.
-Facts = dict[str, Any]
 
 # How many of each topic's likeliest words its coherence is measured on, and the topics' diversity.
 TOP_WORDS = 10
@@ -29,83 +25,6 @@ _MANY_TOPICS_SHARE = 0.25
 _MOST_TOPICS_NAMED = 12
 _MOST_WORDS_NAMED = 24
 _ALL_WELL = "No topic is empty, a duplicate or collapsed."
-_MEBIBYTE = 1 << 20
-
-
-def describe(model: Model) -> Facts:
-    """What the model is and how it was trained, as the rows of `info`."""
-    return _corpus_facts(model) | _training_facts(model) | _auto_facts(model) | _reading_facts(model)
-
-
-def _corpus_facts(model: Model) -> Facts:
-    corpus = model.corpus
-    facts: Facts = {"corpus": plain(model.provenance.corpus or "data from Python")}
-    if model.provenance.more:
-        facts["more_paths"] = len(model.provenance.more)
-    return facts | {
-        "kind": corpus.values.name or corpus.kind,
-        "documents": corpus.n_documents,
-        "words": corpus.n_words,
-        "indexed_words": corpus.counts.n_words,
-        "non_zeros": corpus.counts.rows.nnz,
-        "total_weight": float(corpus.lengths[:].sum()),
-    }
-
-
-def _training_facts(model: Model) -> Facts:
-    settings = model.settings
-    rule = model.main.config.rule
-    last_iteration, likelihood = model.main.history[-1]
-    facts: Facts = {
-        "topics": model.main.n_topics,
-        "iterations": last_iteration + 1,
-        "likelihood": likelihood,
-        "seed": settings.seed,
-    }
-    facts |= subset(rule._asdict(), Settings._fields)
-    if rule.mixes:
-        facts["mixes"] = rule.mixes
-    if settings.seed_words:
-        facts["seeded_topics"] = len(settings.seed_words)
-    return facts | {
-        "tolerance": settings.tolerance,
-        "auto": _shown(settings.auto),
-        "members": len(model.members),
-        "member_topics": " ".join(str(member.n_topics) for member in model.members),
-        "start": "warm" if model.provenance.is_warm else "cold",
-        "trained_by": f"plsa {model.provenance.version}",
-    }
-
-
-def _auto_facts(model: Model) -> Facts:
-    """What `--auto` chose and why, and what it had to leave out."""
-    choices = model.choices
-    facts: Facts = {}
-    if choices:
-        facts |= {f"auto_{name}": reason for name, reason in choices.reasons.items()}
-    if model.scoring.member_weights and not model.scoring.reranker:
-        facts["auto_blend"] = "none: there is no room for item-to-item tables of so many items"
-    if choices and choices.basis and choices.basis.wanted_memory:
-        mebibytes = math.ceil(choices.basis.wanted_memory / _MEBIBYTE)
-        facts["auto_memory"] = f"too little for the full model, which needs --memory {mebibytes}M"
-    return facts
-
-
-def _reading_facts(model: Model) -> Facts:
-    corpus = model.corpus
-    facts: Facts = {}
-    if corpus.reading.languages:
-        facts["language"] = " ".join(corpus.reading.languages)
-    return facts | {f"read_{name}": _shown(value) for name, value in corpus.reading.given().items()}
-
-
-def _shown(setting: object) -> object:
-    """A setting as one short cell of a row."""
-    if isinstance(setting, list | dict):
-        return f"{len(setting)} entries"
-    if isinstance(setting, bool):
-        return "yes" if setting else "no"
-    return plain(setting) if isinstance(setting, str) else setting
 
 
 class Diagnosis(NamedTuple):
@@ -200,7 +119,7 @@ def diagnose(model: Model, affinities: Array, affinities_to_corpus: Array) -> Di
     # A model's only topic is the whole corpus, and that is no fault.
     collapsed = np.flatnonzero((affinities_to_corpus > DUPLICATE) & (main.n_topics > 1))
     common_words = []
-    if corpus.kind != "log":
+    if not isinstance(corpus, Log):
         distinct = np.setdiff1d(topics, np.union1d(duplicate, collapsed))
         common_words = corpus.words.take(_common_words(words[distinct, :TOP_WORDS], corpus.n_words))
     return Diagnosis(

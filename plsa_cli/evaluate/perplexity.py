@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.matching import in_vocabulary_of, match_names
 from plsa_cli.corpus.values import token_size
-from plsa_cli.corpus.vocabulary import in_vocabulary_of, match_names
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.step import nonzero_dots
 from plsa_cli.errors import NAMES_LISTED, PlsaError, counted, listed, logger
 from plsa_cli.evaluate.splits import split_tokens
-from plsa_cli.model import Member, Model
+from plsa_cli.model.fit import Member
+from plsa_cli.model.trained import Model
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 

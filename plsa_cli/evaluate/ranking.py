@@ -1,4 +1,4 @@
-"""Measures of rankings against judgments of relevance, and the evaluation of `search` by them.
+"""Measures of rankings against judgments of relevance.
 
 A row is a query or a user, and an id a document or an item. `judged` is rows x ids, with the grade of each
 relevant id, including those that could never be ranked. A measure has a value for each row.
@@ -9,22 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.strings import Strings
-from plsa_cli.errors import PlsaError, counted, listed, logger
-from plsa_cli.model import Model
-from plsa_cli.query.lookup import Lookup
-from plsa_cli.query.search import Scorer, Searcher, only_positive
-from plsa_cli.query.vectors import TermVectors
-from plsa_cli.runtime.arrays import Array, Ranking, concatenated, ranks
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking, ranks
 
-# How many documents are ranked for a query, and how many of those its NDCG looks at.
-_SEARCH_DEPTH = 10_000
-_NDCG_DEPTH = 10
 # The levels of recall, in tenths, that nine-point precision is averaged over.
 _RECALL_TENTHS = range(1, 10)
-# An error names this many of the judged documents.
-_N_EXAMPLES = 3
 
 
 class _Hits(NamedTuple):
@@ -110,67 +99,3 @@ def _hits(ranking: Ranking, judged: CSR) -> _Hits:
     n_found = ranks(rows) + 1
     n_places = ranks(ranking.rows)[is_hit] + 1
     return _Hits(rows=rows, n_found=n_found, precisions=n_found / n_places)
-
-
-def retrieval_measures(
-    model: Model, texts: dict[str, str], judgments: dict[str, dict[str, float]], threads: Threads
-) -> dict[str, float]:
-    """The rows of `evaluate --queries`: each scorer's means over the queries that have a relevant document.
-
-    By a query's id, `texts` has its text, and `judgments` the grade of each document by its name.
-    """
-    query_ids = _queries_with_relevant(texts, judgments)
-    judged = _judged_matrix(model.corpus.documents, [judgments[query_id] for query_id in query_ids])
-    queries = Lookup(model.corpus).queries([texts[query_id] for query_id in query_ids])[0]
-    searcher = Searcher(model)
-    term_counts = TermVectors.term_counts(model.corpus)
-    scorer_by_prefix: dict[str, str | Scorer] = {
-        "": "both",
-        "topics_": "topics",
-        "bm25_": "words",
-        "term_cosine_": lambda block: only_positive(term_counts.scores(block)),
-    }
-    measures: dict[str, float] = {}
-    for prefix, scorer in scorer_by_prefix.items():
-        ranking = concatenated(list(searcher.rankings(queries, scorer, _SEARCH_DEPTH, threads.map)))
-        measures[f"{prefix}nine_point_precision"] = float(nine_point_precision(ranking, judged).mean())
-        measures[f"{prefix}map"] = float(average_precision(ranking, judged).mean())
-        measures[f"{prefix}ndcg@{_NDCG_DEPTH}"] = float(ndcg(ranking, judged, _NDCG_DEPTH).mean())
-    measures["queries"] = len(query_ids)
-    return measures
-
-
-def _queries_with_relevant(texts: dict[str, str], judgments: dict[str, dict[str, float]]) -> list[str]:
-    """The ids of the queries that have a relevant document. A warning names the others."""
-
-    def has_relevant(query_id: str) -> bool:
-        return any(grade > 0 for grade in judgments.get(query_id, {}).values())
-
-    query_ids = [query_id for query_id in texts if has_relevant(query_id)]
-    if not query_ids:
-        raise PlsaError("no query has a relevant document; check that --queries and --qrels use the same ids")
-    if left_out := sorted(texts.keys() - set(query_ids)):
-        how_many = counted(len(left_out), "query", "queries")
-        logger.warning(f"left out {how_many} with nothing relevant: {listed(left_out)}")
-    return query_ids
-
-
-def _judged_matrix(documents: Strings, judgments: list[dict[str, float]]) -> CSR:
-    """Queries x documents: the positive grades. A document that the model lacks gets an id beyond its own."""
-    relevant = [
-        (row, name, grade)
-        for row, grade_by_name in enumerate(judgments)
-        for name, grade in grade_by_name.items()
-        if grade > 0
-    ]
-    rows, names, grades = zip(*relevant, strict=True)
-    ids = documents.find(names)
-    is_unknown = ids < 0
-    if is_unknown.all():
-        examples = listed(names[:_N_EXAMPLES])
-        raise PlsaError(f"the model has none of the judged documents, such as {examples}; check --qrels")
-    if is_unknown.any():
-        unknown = sorted({names[place] for place in np.flatnonzero(is_unknown)})
-        logger.warning(f"the model lacks {counted(len(unknown), 'relevant document')}: {listed(unknown)}")
-    ids[is_unknown] = len(documents) + np.arange(is_unknown.sum())
-    return CSR.from_coo(np.array(rows), ids, np.array(grades), (len(judgments), int(ids.max()) + 1))

@@ -9,17 +9,22 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.vocabulary import match_names
+from plsa_cli.corpus.matching import match_names
 from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.evaluate.ranking import grades_of, ndcg, precision, recall
-from plsa_cli.model import Model, Scoring
-from plsa_cli.options import SCORERS
-from plsa_cli.recommend.interest import Log, recent_buyers
-from plsa_cli.recommend.ratings import predicted
-from plsa_cli.recommend.recommender import Recommender, Scorers
-from plsa_cli.recommend.scorers import Popularity, Scorer
-from plsa_cli.recommend.users import UserBatch, strangers
-from plsa_cli.runtime.arrays import Array, blocks, concatenated
+from plsa_cli.model.scoring import Scoring
+from plsa_cli.model.trained import Model
+from plsa_cli.options.queries import SCORERS
+from plsa_cli.recommend.batch import UserBatch
+from plsa_cli.recommend.interest import recent_buyers
+from plsa_cli.recommend.named_scorers import Scorers
+from plsa_cli.recommend.ratings import predict_pairs
+from plsa_cli.recommend.recommender import Recommender
+from plsa_cli.recommend.scorers import PopularityScorer, Scorer
+from plsa_cli.recommend.users import unknown_users
+from plsa_cli.recommend.weighted_events import WeightedEvents
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
@@ -28,7 +33,7 @@ _NDCG_COLUMN = list(_MEASURES).index("ndcg")
 _UNLISTED_SCORERS = ("blend", "together")
 # These compare a user with every user or every item, so they are measured on a sample of so many users.
 _COSTLY_SCORERS = ("topics", "neighbours", "minhash")
-_SAMPLE = 5000
+_SAMPLED_USERS = 5000
 # So many users' lists are held at a time.
 _BLOCK_USERS = 1 << 13
 # In the baseline `buy_again`, a visit's weight halves in this time.
@@ -64,25 +69,27 @@ class _Measured(NamedTuple):
 
 
 def ranking_measures(
-    model: Model, test: Corpus, top: int, repeats: bool, workspace: Workspace
+    model: Model, test: Corpus, top: int, include_seen: bool, workspace: Workspace
 ) -> dict[str, float]:
     """The rows of `evaluate --test`, the default scorer's first. Unknown users and items count too.
 
-    Unless `repeats` count, what a user already has is neither ranked nor looked for.
+    Unless `include_seen` count, what a user already has is neither ranked nor looked for.
     """
-    trained_log = None if model.corpus.times is None else Log.of(model.corpus)
-    users = _test_users(model, test, trained_log, repeats)
+    trained_log = None if model.corpus.times is None else WeightedEvents.of(model.corpus)
+    users = _test_users(model, test, trained_log, include_seen)
     scorers = Scorers(model, workspace)
-    judge = _Judge(model, users, scorers, top, repeats, workspace)
+    judge = _Judge(model, users, scorers, top, include_seen, workspace)
     everyone = np.arange(len(users.ids))
-    sample = np.sort(np.random.default_rng(0).permutation(len(everyone))[:_SAMPLE])
+    sample = np.sort(np.random.default_rng(0).permutation(len(everyone))[:_SAMPLED_USERS])
 
-    default = judge.measure(scorers.named(scorers.default, repeats), everyone)
+    default = judge.measure(scorers.named(scorers.default, include_seen), everyone)
     default_means = default.by_user.mean(axis=0)
     rows = _scorer_rows("", default_means, default.coverage, top)
     listed = [name for name in SCORERS if name not in _UNLISTED_SCORERS]
-    makers: dict[str, Callable[[], Scorer]] = {name: partial(scorers.named, name, repeats) for name in listed}
-    makers |= _baselines(model.corpus, trained_log, repeats)
+    makers: dict[str, Callable[[], Scorer]] = {
+        name: partial(scorers.named, name, include_seen) for name in listed
+    }
+    makers |= _baselines(model.corpus, trained_log, include_seen)
     for name, make_scorer in makers.items():
         if name == scorers.default:
             places = everyone
@@ -110,21 +117,27 @@ class _Judge:
     """Measures the lists of `top` items that any scorer gives the test users."""
 
     def __init__(
-        self, model: Model, users: _TestUsers, scorers: Scorers, top: int, repeats: bool, workspace: Workspace
+        self,
+        model: Model,
+        users: _TestUsers,
+        scorers: Scorers,
+        top: int,
+        include_seen: bool,
+        workspace: Workspace,
     ) -> None:
         self._users = users
         self._scorers = scorers
         self._top = top
-        self._repeats = repeats
+        self._repeats = include_seen
         self._workspace = workspace
         self._n_items = model.corpus.n_words
         self._trained_users = UserBatch.of(model)
         # One user who has seen nothing, as row 0, stands for all those whom the model lacks.
-        self._stranger = strangers(model, [""]).batch
+        self._stranger = unknown_users(model, [""]).batch
 
     def measure(self, scorer: Scorer, places: Array) -> _Measured:
         """How `scorer` fares on the test users at `places`. An unknown user gets the popular items."""
-        fallback = scorer if isinstance(scorer, Popularity) else self._scorers.named("popularity")
+        fallback = scorer if isinstance(scorer, PopularityScorer) else self._scorers.named("popularity")
         recommender = Recommender(scorer, fallback, self._repeats)
         by_user = np.zeros((len(self._users.ids), len(_MEASURES)))
         is_shown = np.zeros(self._n_items, bool)
@@ -148,7 +161,9 @@ def _scorer_rows(prefix: str, means: Array, coverage: float, top: int) -> dict[s
     return {f"{prefix}{name}@{top}": value for name, value in values.items()}
 
 
-def _test_users(model: Model, test: Corpus, trained_log: Log | None, repeats: bool) -> _TestUsers:
+def _test_users(
+    model: Model, test: Corpus, trained_log: WeightedEvents | None, include_seen: bool
+) -> _TestUsers:
     """The users who have something to find in `test`, with a warning if it overlaps the training log."""
     pairs, user_ids, item_ids = _matched(model, test)
     # An unknown item gets an id that no ranking holds.
@@ -157,7 +172,7 @@ def _test_users(model: Model, test: Corpus, trained_log: Log | None, repeats: bo
     relevant = CSR(
         pairs.indptr, item_ids[pairs.indices[:]], np.ones(pairs.nnz), n_known_items + len(item_ids)
     )
-    if not repeats:
+    if not include_seen:
         relevant = _without_trained_pairs(relevant, user_ids, model.corpus)
     if trained_log is not None and test.times is not None:
         _warn_of_early_rows(test, trained_log.now)
@@ -185,17 +200,19 @@ def _warn_of_early_rows(test: Corpus, end_of_training: float) -> None:
         logger.warning(f"{fact}, so this does not measure the future; `plsa split --at` does")
 
 
-def _baselines(corpus: Corpus, log: Log | None, repeats: bool) -> dict[str, Callable[[], Scorer]]:
+def _baselines(
+    corpus: Corpus, log: WeightedEvents | None, include_seen: bool
+) -> dict[str, Callable[[], Scorer]]:
     """By its name, a function that makes each scorer that needs no model. `log` is None without times."""
     baselines: dict[str, Callable[[], Scorer]] = {
-        "popularity": lambda: Popularity(lambda: corpus.frequencies)
+        "popularity": lambda: PopularityScorer(lambda: corpus.frequencies)
     }
     if log is None:
         return baselines
     n_recent_buyers = recent_buyers(log)
-    recent_popularity = Popularity(lambda: n_recent_buyers / len(corpus.documents))
+    recent_popularity = PopularityScorer(lambda: n_recent_buyers / len(corpus.documents))
     baselines["recent_popularity"] = lambda: recent_popularity
-    if repeats:
+    if include_seen:
         baselines["buy_again"] = lambda: _BuyAgain(log, recent_popularity)
     return baselines
 
@@ -203,16 +220,16 @@ def _baselines(corpus: Corpus, log: Log | None, repeats: bool) -> dict[str, Call
 class _BuyAgain(NamedTuple):
     """A scorer that counts the user's own visits to each item, with time decay."""
 
-    log: Log
+    log: WeightedEvents
     # Breaks ties, and orders the items that the user never took.
-    recent_popularity: Popularity
+    recent_popularity: PopularityScorer
     can_be_sparse: bool = False
 
     def scores(self, batch: UserBatch, users: Array) -> Array:
         timeline = self.log.timeline(users)
         rows, items, _ = timeline.pairs.coo()
         scores = self.recent_popularity.scores(batch, users) * _TIE_BREAK
-        scores[rows, items] += timeline.faded("visits", _BUY_AGAIN_HALF_LIFE)
+        scores[rows, items] += timeline.decayed_weights("visits", _BUY_AGAIN_HALF_LIFE)
         return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
@@ -233,9 +250,9 @@ def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str,
         """The mean training rating of each user or item in `ids`, or the global mean for an unknown one."""
         return np.where(ids >= 0, totals[ids] / np.maximum(n_ratings[ids], 1), global_mean)
 
-    by_model, is_unknown = predicted(model, users, items, workspace.threads)
+    by_model, is_unknown = predict_pairs(model, users, items, workspace.threads)
     without_tables = model._replace(scoring=Scoring())
-    by_topics, _ = predicted(without_tables, users, items, workspace.threads)
+    by_topics, _ = predict_pairs(without_tables, users, items, workspace.threads)
     predictions_by_prefix = {
         "": by_model,
         "topics_": by_topics,

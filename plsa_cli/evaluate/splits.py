@@ -1,45 +1,23 @@
-"""Holding out part of a corpus: tokens of each document, pairs of each user, or a log's rows from a date on.
+"""Holding out part of a matrix: tokens of each document, or pairs of each user.
 
-Except for the split at a date, every document or user keeps something to train on.
+Every document or user keeps something to train on.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import modelled
-from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import Vocabulary, as_series
-from plsa_cli.errors import PlsaError, UsageError, quoted
-from plsa_cli.io.formats.java import write_java
-from plsa_cli.io.load import load_corpus
-from plsa_cli.io.logs import RecordedRows
-from plsa_cli.io.source import name_of, suffix_of
-from plsa_cli.io.table_writer import Frames, write_table
-from plsa_cli.io.times import date_style_of, to_seconds
-from plsa_cli.options import READ_OPTIONS, ReadOptions, at_most_one, subset, warn_unused
 from plsa_cli.runtime.arrays import Array, offsets_of
-from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
-from plsa_cli.runtime.writing import open_output
 
 # These set the draws of each kind of split apart from others that come from the same seed.
 _TOKEN_STREAM = 2
-_PAIR_STREAM = 3
+PAIR_STREAM = 3
 # A weight is cut into this many tokens at most, so that their number is exact as a float and as an integer.
 _MOST_TOKENS = 1 << 50
-# A log is split this many non-zeros at a time.
-_PART_NNZ = 1 << 18
-# The options of `split` that have no effect on a log.
-_FOR_COUNTS = ("weights", "min_df", "max_df", "max_words", "item_labels")
-# What turns a year, as 2024, or a month, as 2024-03, into its first day, by the length of the text.
-_TO_FIRST_DAY = {len("2024"): "-01-01", len("2024-03"): "-01"}
 
 
 class Split(NamedTuple):
@@ -88,7 +66,7 @@ def split_tokens(rows: CSR, share: float, seed: int, workspace: Workspace, token
 
 def split_pairs(rows: CSR, share: float, seed: int, workspace: Workspace) -> Split:
     """Give each non-zero whole to one side, so that `share` of each row's are held out."""
-    generator = np.random.default_rng([seed, _PAIR_STREAM])
+    generator = np.random.default_rng([seed, PAIR_STREAM])
     train = _SideBuilder(rows, workspace)
     held_out = _SideBuilder(rows, workspace)
     for span, part in rows.parts():
@@ -100,7 +78,7 @@ def split_pairs(rows: CSR, share: float, seed: int, workspace: Workspace) -> Spl
 
 def held_pairs(rows: CSR, share: float, generator: np.random.Generator) -> Array:
     """A mask of the non-zeros to hold out: `share` of each row's, at random, and never all of them."""
-    return _first_of_each_row(rows, share, [generator.random(rows.nnz)], generator)
+    return first_of_each_row(rows, share, [generator.random(rows.nnz)], generator)
 
 
 def _held_weights(rows: CSR, share: float, generator: np.random.Generator, token: float) -> Array:
@@ -128,7 +106,7 @@ def _count_by_row(mask: Array, rows: CSR) -> Array:
     return np.diff(offsets_of(mask)[rows.indptr[:]])
 
 
-def _first_of_each_row(
+def first_of_each_row(
     rows: CSR, share: float, sort_keys: list[Array], generator: np.random.Generator
 ) -> Array:
     """A mask of the first `share` of each row's non-zeros, but never all, by `np.lexsort` of the keys."""
@@ -141,135 +119,3 @@ def _first_of_each_row(
     is_first = np.empty(len(row_of_pair), bool)
     is_first[order] = rank_in_row < n_wanted[row_of_pair]
     return is_first
-
-
-def _held_keys(corpus: Corpus, share: float, seed: int, by_time: bool, workspace: Workspace) -> Array:
-    """The pairs of a log to hold out: `share` of each user's, at random or, `by_time`, the latest.
-
-    A pair's key is user x (the number of items) + item. The keys are sorted, and end with one that is larger
-    than any pair's, so that a binary search always lands on a key.
-    """
-    rows = corpus.counts.rows
-    keys = ArrayBuilder(workspace, np.int64)
-    # The draws for the users follow those for all the pairs, so that the parts do not affect the result.
-    pair_generator = np.random.default_rng([seed, _PAIR_STREAM])
-    user_generator = np.random.Generator(np.random.PCG64([seed, _PAIR_STREAM]).advance(rows.nnz))
-    for span, part in rows.parts(_PART_NNZ):
-        sort_keys = [pair_generator.random(part.nnz)]
-        if by_time and corpus.times is not None:
-            times = corpus.times[rows.indptr[span.start] : rows.indptr[span.stop]]
-            sort_keys.append(-np.nan_to_num(times, nan=-np.inf))
-        is_held = _first_of_each_row(part, share, sort_keys, user_generator)
-        users, items, weights = part.coo()
-        _give_back_a_purchase(is_held, users, is_purchase=weights > 0)
-        keys.append((users[is_held].astype(np.int64) + span.start) * rows.n_columns + items[is_held])
-    keys.append(np.array([np.iinfo(np.int64).max]))
-    return keys.finish()
-
-
-def _give_back_a_purchase(is_held: Array, users: Array, is_purchase: Array) -> None:
-    """Clear `is_held` for one purchase of each user who kept only returns, to keep them in the model."""
-    has_none_left = np.bincount(users, is_purchase & ~is_held) == 0
-    their_purchases = np.flatnonzero(has_none_left[users] & is_purchase)
-    _, first_of_user = np.unique(users[their_purchases], return_index=True)
-    is_held[their_purchases[first_of_user]] = False
-
-
-def _id_finder(names: Strings) -> Callable[[pl.Series], Array]:
-    """A function that gives the place in the distinct `names` of each string of a series, or -1."""
-    vocabulary = Vocabulary()
-    numbers = vocabulary.number(as_series(names))
-    # The vocabulary gives a new string a higher number, which is clipped to the last entry here, a -1.
-    id_of_number = np.full(len(vocabulary) + 1, -1)
-    id_of_number[numbers] = np.arange(len(numbers))
-    return lambda series: id_of_number.take(vocabulary.number(series), mode="clip")
-
-
-def _halves_of_log(corpus: Corpus, events: RecordedRows, held_keys: Array) -> list[Iterator[pl.DataFrame]]:
-    """The rows to train on, and those of the pairs in `held_keys`, which is as `_held_keys` gives it.
-
-    They are the rows that `corpus` was built from, so that returns and repeats stay as they were written.
-    """
-    find_users = _id_finder(corpus.documents)
-    find_items = _id_finder(corpus.words)
-
-    def frames_of_side(*, held_out: bool) -> Iterator[pl.DataFrame]:
-        for frame in events.frames():
-            users = find_users(frame["user"])
-            items = find_items(frame["item"])
-            keys = users * len(corpus.words) + items
-            is_held = held_keys[held_keys.searchsorted(keys)] == keys
-            is_in_corpus = (users >= 0) & (items >= 0)
-            yield frame.filter((is_held == held_out) & is_in_corpus)
-
-    return [frames_of_side(held_out=False), frames_of_side(held_out=True)]
-
-
-def _halves_in_time(events: RecordedRows, moment: float, name: str) -> list[Iterator[pl.DataFrame]]:
-    """The rows before `moment`, with those that have no time, and the rest. Errors call the log `name`."""
-    time = pl.col("timestamp")
-    extremes = pl.concat(frame.select(time.min().append(time.max())) for frame in events.frames())
-    first = extremes.min().item()
-    last = extremes.max().item()
-    if not first < moment <= last:
-        fault = f"its rows are from {_time_text(first)} to {_time_text(last)}, so one part would be empty"
-        raise PlsaError(f"{name}: {fault}; give --at a date between")
-    is_later = (time >= moment).fill_null(False)
-    earlier = (frame.filter(~is_later) for frame in events.frames())
-    later = (frame.filter(is_later) for frame in events.frames())
-    return [earlier, later]
-
-
-def _time_text(moment: float) -> str:
-    return str(np.datetime64(int(moment), "s")).replace("T", " ")
-
-
-def _moment(typed: str, date_order: str | None) -> float:
-    """The value of --at in seconds: the start of a year, a month or a day, or any time as logs write it."""
-    text = typed.strip()
-    cells = pl.Series([text + _TO_FIRST_DAY.get(len(text), "")])
-    style = date_order or date_style_of(cells, "")
-    moment = to_seconds(cells, style)[0]
-    if np.isnan(moment):
-        cause = "could be day/month or month/day" if style == "unclear" else "is not a date"
-        raise UsageError(f"--at {quoted(typed)} {cause}; write it as 2024-03-31, or as '2024-03-31 18:00'")
-    return float(moment)
-
-
-def split_corpus(data: Any, paths: tuple[Path, Path], options: dict[str, Any], workspace: Workspace) -> None:
-    """Write the training and the held-out part of a corpus: a log as a log, others in the Java format."""
-    reading = ReadOptions(**subset(options, READ_OPTIONS))
-    fraction, by_time, seed = options.get("fraction"), "by_time" in options, options.get("seed", 0)
-    for name in ("fraction", "by_time", "seed"):
-        at_most_one(**subset(options, ("at", name)))
-    moment = _moment(options["at"], reading.date_order) if "at" in options else None
-    with open_output(paths[0], compress=True) as train, open_output(paths[1], compress=True) as test:
-        corpus = load_corpus(data, reading, workspace, events=(events := RecordedRows(workspace)))
-        if (by_time or moment is not None) and corpus.times is None:
-            remedy = (
-                f"name their column with --time-column, or leave out {'--by-time' if by_time else '--at'}"
-            )
-            raise UsageError(f"{name_of(data)} has no times; {remedy}")
-        if corpus.kind == "log":
-            warn_unused(subset(options, _FOR_COUNTS), "on a log, whose rows are written as they are")
-            if moment is None:
-                logs = _halves_of_log(
-                    corpus, events, _held_keys(corpus, fraction or 0.2, seed, by_time, workspace)
-                )
-            else:
-                logs = _halves_in_time(events, moment, name_of(data))
-            for path, file, log in zip(paths, (train, test), logs, strict=True):
-                form = suffix_of(str(path))
-                write_table(
-                    file,
-                    Frames(log),
-                    path,
-                    form if form in (".tsv", ".parquet", ".xlsx", ".jsonl") else ".csv",
-                )
-        else:
-            warn_unused(["passages"] * bool(reading.passages), "on `split`, which writes whole documents")
-            halves = split_tokens(modelled(corpus, workspace).rows, fraction or 0.1, seed, workspace)
-            for file, half in zip((train, test), halves, strict=True):
-                write_java(file, corpus.documents, corpus.words.part(0, corpus.n_words), half)
-        # Neither file is replaced unless both could be written.
-        train.flush()

@@ -6,7 +6,7 @@ gives full credit where the other member has split a topic.
 
 import numpy as np
 
-from plsa_cli.model import Member
+from plsa_cli.model.fit import Member
 from plsa_cli.runtime.arrays import Array, blocks
 
 # At most so many documents, and so many other members, are looked at. That bounds the cost.

@@ -15,9 +15,9 @@ from plsa_cli.io.layout import OPTIONAL_ROLES, Layout
 from plsa_cli.io.names import FIRST_GENERIC, PLURALS, TERMS, rank_of, simplified
 from plsa_cli.io.profile import SENTENCES, Column
 from plsa_cli.io.remembered_columns import with_remembered_columns
-from plsa_cli.io.source import ReadContext, Reading, UnclearError, basket_readings
+from plsa_cli.io.source import ReadContext, UnclearError, WayToRead, basket_readings
 from plsa_cli.io.table import LIST_SEPARATOR, Table
-from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, subset
+from plsa_cli.options.reading import LOG_COLUMNS, TEXT_COLUMNS
 
 _NEVER_A_WEIGHT = re.compile("price|cost|amount|total|revenue|id$|no$|code$|year|age$|zip")
 # Of two columns of prose with no telling names, one is the text if it has this many times more of it.
@@ -94,7 +94,7 @@ class ColumnChooser:
         return self._chosen("log", ("user", "item"))
 
     def _chosen(self, kind: str, only: Iterable[str] | None = None) -> Layout:
-        roles = {role: column.index for role, column in subset(self._roles, only or self._roles).items()}
+        roles = {role: self._roles[role].index for role in only or self._roles if role in self._roles}
         has_events = (
             any(rank_of(column.name, "event") in (0, 1) for column in self._columns) or "event" in roles
         )
@@ -111,7 +111,7 @@ class ColumnChooser:
         if as_text or as_log:
             return "text" if as_text else "log"
         if is_term_matrix(self._table):
-            readings: list[Reading] = [("counts, with a column for each word", {"format": "dtm"})]
+            readings: list[WayToRead] = [("counts, with a column for each word", {"format": "dtm"})]
             readings += [] if self._own[0].is_unique else self._log_readings()
             raise self._unclear("they could each be a word", readings)
         if self._context.kind in ("text", "log"):
@@ -224,7 +224,7 @@ class ColumnChooser:
                     self._take("time" if is_time else "weight", [column])
         if weight := self._roles.get("weight"):
             if weight.cells and not re.search("[0-9]", "".join(weight.cells)):
-                readings: list[Reading] = [("a log in which every row counts 1", {"weight_column": "none"})]
+                readings: list[WayToRead] = [("a log in which every row counts 1", {"weight_column": "none"})]
                 readings += basket_readings(self._table.sample) if self._table.header is None else []
                 raise self._unclear(f"column {weight.index + 1} holds no numbers", readings)
         elif self._context.values.are_explicit:
@@ -359,16 +359,16 @@ class ColumnChooser:
         found = [c for c in self._free() if c.is_prose or (c.cells and _is_plain(c, "text"))]
         return sorted(found, key=lambda column: -column.amount)
 
-    def _text_readings(self, columns: list[Column]) -> list[Reading]:
+    def _text_readings(self, columns: list[Column]) -> list[WayToRead]:
         columns = sorted(columns[:4], key=lambda column: column.index)
-        readings: list[Reading] = [
+        readings: list[WayToRead] = [
             (f"documents in {_called(c)}", {"text_column": c.option_value}) for c in columns
         ]
         if len(columns) > 1 and all(column.is_prose for column in columns):
             readings.append(("all those joined", {"text_column": [c.option_value for c in columns]}))
         return readings
 
-    def _log_readings(self) -> list[Reading]:
+    def _log_readings(self) -> list[WayToRead]:
         """The likeliest log: by names or else, passing over row numbers and dates, from left to right."""
         roles = {role: column for role, column in self._roles.items() if role in ("user", "item", "weight")}
         for role in "user", "item":
@@ -398,7 +398,7 @@ class ColumnChooser:
     def _unclear(
         self,
         cause: str,
-        readings: Sequence[Reading],
+        readings: Sequence[WayToRead],
         otherwise: str = "name them with options such as --text-column, or --user-column and --item-column",
     ) -> PlsaError:
         header, width = self._table.header, self._table.width

@@ -20,7 +20,7 @@ from plsa_cli.io.source import (
 )
 from plsa_cli.io.table import Row
 from plsa_cli.io.times import look_like_times
-from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS
+from plsa_cli.options.reading import LOG_COLUMNS, TEXT_COLUMNS
 from plsa_cli.runtime.reading import Chunk
 from plsa_cli.text.folding import has_han
 

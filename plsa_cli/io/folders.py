@@ -16,8 +16,9 @@ from plsa_cli.io.formats.json_tables import JSON_SUFFIXES
 from plsa_cli.io.formats.office import UnreadableError
 from plsa_cli.io.members import Member
 from plsa_cli.io.source import Document, ReadContext, Source, UnclearError, suffix_of
-from plsa_cli.options import TEXT_COLUMNS
-from plsa_cli.runtime.reading import CHUNK_CHARACTERS, Chunk, NotTextError, UndecodableError
+from plsa_cli.options.reading import TEXT_COLUMNS
+from plsa_cli.runtime.decoding import NotTextError, UndecodableError
+from plsa_cli.runtime.reading import CHUNK_CHARACTERS, Chunk
 
 _GROUP_FILES = 5000
 # How many files are looked into, where their names do not show what they are.

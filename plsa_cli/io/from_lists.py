@@ -6,6 +6,7 @@ is the corpus that a file of the same rows would give, but for the order of its 
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -13,9 +14,10 @@ import numpy as np
 
 from plsa_cli.corpus.arrange import Entries, RawRows, as_events, group_by_document, merge_repeats, renumbered
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, BuildOptions
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, EventLog, Ratings, Texts
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.lexicon import pinning_of
+from plsa_cli.corpus.reading import Reading
 from plsa_cli.corpus.redating import Redate
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import LARGEST_WEIGHT
@@ -27,14 +29,16 @@ from plsa_cli.io.misdated import OutermostRows
 from plsa_cli.io.records import record_table
 from plsa_cli.io.source import MISSING, MISSING_ITEM, ReadContext
 from plsa_cli.io.table import Table
-from plsa_cli.io.text_options import for_text, in_languages, starting_with
+from plsa_cli.io.text_options import rules_for, settled, starting_with
 from plsa_cli.io.times import COMPACT_DATE, epoch_seconds
-from plsa_cli.options import LOG_COLUMNS, ReadOptions
+from plsa_cli.options.reading import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.text.languages import count_languages, main_languages
-from plsa_cli.text.terms import NEGATED, TermTable, tokens_of
+from plsa_cli.text.rules import TextRules
+from plsa_cli.text.terms import NEGATED, TermTable
 from plsa_cli.text.tokenizer import Tokenizer
+from plsa_cli.text.tokens import tokens_of
 
 # For a model that has no language of its own, that of the texts is found on this many, and so much of each.
 _SAMPLED_TEXTS = 200
@@ -51,8 +55,8 @@ class _Event(NamedTuple):
 
 def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, workspace: Workspace) -> Corpus:
     """A document for each of `texts`, named by its position from 1, and cut as `trained` was."""
-    reading = _settled_for(texts, context.options)
-    tokenizer = Tokenizer(reading, pinning_of(trained))
+    rules = trained.reading.text_rules or _rules_for_own_language(texts, context.options)
+    tokenizer = Tokenizer(rules, pinning_of(trained))
     has_titles = (context.options.title or context.defaults.title) == "first-line"
     # Text 2i is the title of document i, and 2i + 1 its body.
     parts = [part for text in texts for part in _title_and_body(text, has_titles)]
@@ -60,9 +64,9 @@ def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, work
     table = TermTable(
         tokenizer, [token if len(token.encode()) <= MAX_WORD_BYTES else "" for token in distinct]
     )
-    table.add_phrases(reading.phrase_list or {})
+    table.add_phrases(rules.phrases or {})
     places, terms = table.terms(tokens)
-    part_weights = np.tile(np.array([reading.title_weight, 1], np.float32), len(texts))
+    part_weights = np.tile(np.array([rules.title_weight, 1], np.float32), len(texts))
     weights = np.repeat(part_weights, np.diff(places.searchsorted(tokens.offsets)))
     raw = RawRows(places.searchsorted(tokens.offsets[::2]), Entries(terms.astype(np.int32), weights))
 
@@ -72,7 +76,9 @@ def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, work
     names = [str(number) for number in range(1, len(texts) + 1)]
     words = spellings + [NEGATED + spelling for spelling in spellings]
     corpus = _corpus_of(raw, names, words, "text", context, workspace)
-    return corpus._replace(stems=Strings.of(keys + [NEGATED + key for key in keys]), reading=reading)
+    stems = Strings.of(keys + [NEGATED + key for key in keys])
+    corpus = replace(corpus, reading=Reading(context.options, text_rules=rules))
+    return Texts(**vars(corpus), stems=stems)
 
 
 def events_like(
@@ -115,21 +121,17 @@ def numbered_pairs_in(records: Sequence[Any], context: ReadContext) -> list[tupl
 def _chooser(table: Table, context: ReadContext) -> ColumnChooser:
     """A plain tuple is (user, item, weight, time), wherever the model's corpus had those columns."""
     if table.header is None:
-        no_columns: dict[str, Any] = dict.fromkeys(LOG_COLUMNS)
-        context = context._replace(defaults=context.defaults._replace(**no_columns))
+        defaults = context.defaults.without(LOG_COLUMNS)
+        context = context._replace(trained=context.trained._replace(options=defaults))
     return ColumnChooser(table, context._replace(kind="log"))
 
 
-def _settled_for(texts: Sequence[str], options: ReadOptions) -> ReadOptions:
-    """`options` with the rules of a language: the model's or, if it has none, the texts' own."""
-    reading = for_text(options)
-    if reading.languages is None:
-        sample = texts[:: 1 + len(texts) // _SAMPLED_TEXTS]
-        starts = [
-            plain(text[:_SAMPLED_CHARACTERS].encode(errors="replace").decode()) for text in sample if text
-        ]
-        reading = starting_with(reading, main_languages(count_languages(starts)))
-    return in_languages(reading, reading.languages or [])
+def _rules_for_own_language(texts: Sequence[str], options: ReadOptions) -> TextRules:
+    """The rules of the language that `texts` are in, for a model that has none of its own."""
+    sample = texts[:: 1 + len(texts) // _SAMPLED_TEXTS]
+    starts = [plain(text[:_SAMPLED_CHARACTERS].encode(errors="replace").decode()) for text in sample if text]
+    languages = main_languages(count_languages(starts))
+    return settled(starting_with(rules_for(options), languages), languages)
 
 
 def _title_and_body(text: str, has_title: bool) -> tuple[str, str]:
@@ -214,7 +216,7 @@ def _corpus_of(
     totals = merge_repeats(raw, len(words), options, workspace)
     raw = renumbered(raw, documents, word_ids, workspace)
     rows = raw.as_csr(len(words))
-    return Corpus(
+    corpus = Corpus(
         counts=with_index(rows, workspace),
         documents=Strings.of(names),
         words=Strings.of(words),
@@ -222,9 +224,9 @@ def _corpus_of(
         n_words=len(words),
         frequencies=totals.frequencies,
         lengths=rows.row_sums(),
-        kind=kind,
-        values=context.values,
-        reading=context.options,
+        reading=Reading(context.options),
         times=raw.entries.times,
-        events=events,
     )
+    if events is not None:
+        return EventLog(**vars(corpus), events=events)
+    return Ratings(**vars(corpus)) if context.values.are_explicit else corpus

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.corpus.series import without_controls
 from plsa_cli.errors import PlsaError, listed, quoted
 from plsa_cli.io.names import simplified
 from plsa_cli.io.remembered_columns import name_for_number

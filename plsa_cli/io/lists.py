@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from plsa_cli.corpus.batch import ErrorPolicy
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.corpus.invalid import ErrorPolicy
+from plsa_cli.corpus.series import without_controls
 from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
 from plsa_cli.io import long_csv
 from plsa_cli.io.containers import identified
@@ -27,7 +27,7 @@ from plsa_cli.io.names import likeliest, simplified
 from plsa_cli.io.source import Places, ReadContext, Source, is_frame, name_of, suffix_of
 from plsa_cli.io.table import KEPT, Table, table_of_rows
 from plsa_cli.io.word_lists import read_side_file
-from plsa_cli.options import ReadOptions
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import open_input

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from plsa_cli.corpus.batch import BuildOptions, ErrorPolicy, Job
+from plsa_cli.corpus.batch import BuildOptions, Job
 from plsa_cli.corpus.builder import BuildReport, build
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Log, Texts, passages_of
+from plsa_cli.corpus.invalid import ErrorPolicy
 from plsa_cli.corpus.lexicon import pinning_of
+from plsa_cli.corpus.reading import PLAIN_READING, FoundLayout, Reading
 from plsa_cli.corpus.redating import Redate, redate_log
+from plsa_cli.corpus.series import as_series, to_strings, without_controls
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.corpus.vocabulary import Vocabulary, as_series, to_strings, without_controls
+from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.errors import PlsaError, UsageError, counted, listed, logger
 from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.from_lists import events_like, numbered_pairs_in, texts_like
@@ -28,24 +32,15 @@ from plsa_cli.io.records import are_events, are_few_texts, as_list
 from plsa_cli.io.remembered_columns import with_column_names
 from plsa_cli.io.source import CountInput, Places, ReadContext, name_of, paths_of
 from plsa_cli.io.table import Table
+from plsa_cli.io.text_options import rules_for
 from plsa_cli.io.texts import TextCorpus
-from plsa_cli.options import LOG_OPTIONS, TEXT_COLUMNS, TOKENIZING, ReadOptions, subset, warn_unused
+from plsa_cli.options.declaration import Trait
+from plsa_cli.options.reading import FileOptions, ReadOptions, TextOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import Workspace
+from plsa_cli.text.rules import TextRules
 
-_TEXT_ONLY = (
-    *TEXT_COLUMNS,
-    "title",
-    "title_weight",
-    "tokenized",
-    "stemmer",
-    "stopwords",
-    "user_dict",
-    "phrases",
-)
-_ONLY_FOR = {"log": LOG_OPTIONS, "counts": ("vocab", "index_base")}
-_ONLY_FOR["text"] = *_TEXT_ONLY, "no_builtin_stopwords", "no_excerpts", "language", "tokenizer", "passages"
 # Under `auto`, documents of this many tokens, at the median, are fitted as passages of this many.
 _LONG_DOCUMENT, _PASSAGE_WORDS = 3000, 150
 
@@ -57,26 +52,33 @@ def load_corpus(
     values: Weights = WEIGHTS,
     events: RecordedRows | None = None,
     auto: bool = False,
+    inherited: Reading = PLAIN_READING,
 ) -> Corpus:
-    """Read a corpus to train on. If it is a log, its rows are also recorded in `events`."""
-    context = _context(data, options, values)
+    """Read a corpus to train on. If it is a log, its rows are also recorded in `events`.
+
+    A warm start has `inherited` the header that its columns were named in, and its word lists.
+    """
+    context = _context(data, options, values)._replace(inherited_header=inherited.layout.header)
     catalogue = None if options.item_labels is None else read_catalogue(options.item_labels, options)
     kept = KeptColumns(workspace, options.metadata) if options.metadata else None
     redate = None if options.trust_dates else redate_log
-    corpus, report, how = _read(data, context, workspace, None, events, auto, kept, redate=redate)
+    corpus, report, how = _read(
+        data, context, workspace, None, events, auto, kept, redate=redate, word_lists=inherited.text_rules
+    )
     if not corpus.n_documents:
-        raise _nothing_to_train_on(context, how, corpus.kind, report)
+        raise _nothing_to_train_on(context, how, corpus, report)
     _describe(context, how, corpus, report)
     _describe_documents(corpus, report)
     if kept is not None:
         metadata = metadata_of(kept, corpus, report.places, context.path)
-        corpus = corpus._replace(metadata=metadata, reading=corpus.reading._replace(metadata=kept.wanted))
+        reading = corpus.reading._replace(options=corpus.reading.options.replace(metadata=kept.wanted))
+        corpus = replace(corpus, metadata=metadata, reading=reading)
     return corpus if catalogue is None else _labelled(corpus, catalogue, str(options.item_labels), workspace)
 
 
 def load_like(
     data: Any,
-    options: ReadOptions,
+    options: FileOptions,
     trained: Corpus,
     workspace: Workspace,
     kept: KeptColumns | None = None,
@@ -94,13 +96,18 @@ def load_like(
     return corpus
 
 
-def context_like(data: Any, options: ReadOptions, trained: Corpus) -> ReadContext:
-    """For reading `data`, which is laid out as `options` say, by the rules of the `trained` corpus."""
-    options = options._replace(**{name: getattr(trained.reading, name) for name in (*TOKENIZING, "weights")})
-    if trained.kind != "text":
-        # Its words are as someone else wrote them, so a stem would match few.
-        options = options._replace(stemmer="none")
-    return _context(data, options, trained.values)._replace(kind=trained.kind, defaults=trained.reading)
+def context_like(data: Any, layout: FileOptions, trained: Corpus) -> ReadContext:
+    """For reading `data`, which has this `layout`, by the rules of the `trained` corpus."""
+    options = ReadOptions.unchecked(
+        **layout.part(FileOptions).given(),
+        weights=trained.reading.options.weights,
+        tokenized=trained.reading.options.tokenized,
+        no_excerpts=True,
+        # The words of a corpus that was not text are as someone else wrote them, so a stem would match few.
+        stemmer=None if trained.reading.text_rules else "none",
+    )
+    kind = "log" if isinstance(trained, Log) else trained.type_name
+    return _context(data, options, trained.values)._replace(kind=kind, trained=trained.reading)
 
 
 def texts_as_corpus(texts: list[str], workspace: Workspace) -> Corpus:
@@ -109,12 +116,12 @@ def texts_as_corpus(texts: list[str], workspace: Workspace) -> Corpus:
     return _read(texts, context, workspace, None, keeps_all=True)[0]
 
 
-def numbered_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> list[tuple[Strings, Array]]:
+def numbered_pairs(data: Any, options: ReadOptions, trained: Reading) -> list[tuple[Strings, Array]]:
     """For the users of a log and for its items: the distinct names, and each row's place among them."""
     if isinstance(data, list | tuple) and not paths_of(data):
-        return numbered_pairs_in(data, _context(data, options)._replace(kind="log", defaults=defaults))
+        return numbered_pairs_in(data, _context(data, options)._replace(kind="log", trained=trained))
     vocabularies, numbers = (Vocabulary(), Vocabulary()), ([np.zeros(0, np.int32)], [np.zeros(0, np.int32)])
-    for columns in _pair_columns(data, options, defaults):
+    for columns in _pair_columns(data, options, trained):
         for vocabulary, own, column in zip(vocabularies, numbers, columns, strict=True):
             own.append(vocabulary.number(column.fill_null("")))
     return [
@@ -122,15 +129,13 @@ def numbered_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> li
     ]
 
 
-def read_pairs(data: Any, options: ReadOptions, defaults: ReadOptions) -> Iterator[tuple[list[str], ...]]:
+def read_pairs(data: Any, options: ReadOptions, trained: Reading) -> Iterator[tuple[list[str], ...]]:
     """The users and items of a log, some rows at a time, in the input's order and with its repeats."""
-    return ((users.to_list(), items.to_list()) for users, items in _pair_columns(data, options, defaults))
+    return ((users.to_list(), items.to_list()) for users, items in _pair_columns(data, options, trained))
 
 
-def _pair_columns(
-    data: Any, options: ReadOptions, defaults: ReadOptions
-) -> Iterator[tuple[pl.Series, pl.Series]]:
-    context = _context(data, options)._replace(kind="log", defaults=defaults)
+def _pair_columns(data: Any, options: ReadOptions, trained: Reading) -> Iterator[tuple[pl.Series, pl.Series]]:
+    context = _context(data, options)._replace(kind="log", trained=trained)
     with open_parts(data, context) as parts:
         for own, part in parts:
             if not isinstance(part, Table):
@@ -158,12 +163,13 @@ def _read(
     kept: KeptColumns | None = None,
     keeps_all: bool = False,
     redate: Redate | None = None,
+    word_lists: TextRules | None = None,
 ) -> tuple[Corpus, BuildReport, str]:
     """Read a corpus to train on or, with a `trained` one, new documents for that."""
-    reading, values = context.options, context.values
-    if values.are_explicit and reading.weights not in (None, "raw"):
+    asked, values = context.options, context.values
+    if values.are_explicit and asked.weights not in (None, "raw"):
         raise UsageError("--weights changes counts, and ratings are used as they are; leave it out")
-    if values.are_explicit and reading.any_of(("event_weights", "event_column")):
+    if values.are_explicit and asked.any_of(("event_weights", "event_column")):
         raise UsageError(
             "events are weighed as counts, and ratings are used as they are; leave out one or the other"
         )
@@ -171,20 +177,24 @@ def _read(
         reader = PartReader(kept)
         found = reader.as_one(parts, context)
         jobs: Iterable[Job]
+        layout = FoundLayout()
+        rules = None
         if isinstance(found, CountInput):
-            reading = reading._replace(**dict.fromkeys(TOKENIZING), **found.found.given())
+            layout = found.found
             vocabulary = Vocabulary() if found.vocabulary is None else found.vocabulary
             jobs = events.recording(found.jobs) if events and found.kind == "log" else found.jobs
         elif values.are_explicit:
             remedy = "drop --ratings or pass --format log"
             raise UsageError(f"{context.path}: read {found.how}, it has no ratings; {remedy}")
         else:
-            pinning = trained and pinning_of(trained)
-            vocabulary = TextCorpus(found.jobs, reading, workspace, pinning, is_training=trained is None)
-            jobs, reading = vocabulary.jobs(), vocabulary.reading
-        pruning = reading.min_df, reading.max_df, reading.max_words
+            pinning = pinning_of(trained) if trained else None
+            rules = context.trained.text_rules or rules_for(asked, word_lists)
+            vocabulary = TextCorpus(found.jobs, asked, rules, workspace, pinning, is_training=trained is None)
+            jobs = vocabulary.jobs()
+            rules = vocabulary.rules
+        pruning = asked.min_df, asked.max_df, asked.max_words
         options = BuildOptions(
-            found.kind, values, reading.weights or "raw", keeps_all or trained is not None, *pruning
+            found.kind, values, asked.weights or "raw", keeps_all or trained is not None, *pruning
         )
         options = options._replace(n_rows=getattr(found, "n_rows", None), distrusts_outsized=auto)
         outermost = OutermostRows()
@@ -195,37 +205,46 @@ def _read(
     outermost.announce(report.misdating)
     if isinstance(found, CountInput):
         found.finish()
-    elif isinstance(vocabulary, TextCorpus) and trained is None:
-        if auto and reading.passages is None and vocabulary.usual_length() >= _LONG_DOCUMENT:
-            reading = reading._replace(passages=_PASSAGE_WORDS)
-        corpus = vocabulary.completed(corpus, reading.passages or 0)
-    _warn_of_idle_options(context, corpus, reading, found.how)
-    vocab = reading.vocab if isinstance(reading.vocab, str) else None
-    phrases = "auto" if reading.phrases == "auto" else None
-    reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab, phrases=phrases)
+    elif isinstance(vocabulary, TextCorpus) and isinstance(corpus, Texts) and trained is None:
+        if auto and asked.passages is None and vocabulary.usual_length() >= _LONG_DOCUMENT:
+            asked = asked.replace(passages=_PASSAGE_WORDS)
+        corpus = vocabulary.completed(corpus, asked.passages or 0)
+    reading = Reading(asked, layout._replace(header=context.inherited_header), rules)
+    # New documents have taken their other options from their model.
+    given = context.options.part(FileOptions) if trained else context.options
+    given.warn_of_missing_traits(_traits(corpus, reading, found.how), f"on a corpus read {found.how}")
+    reading = reading._replace(options=_to_store(reading))
     if reader.first_layout:
         reading = with_column_names(reading, reader.first_layout)
-    return corpus._replace(reading=reading), report, found.how
+    return replace(corpus, reading=reading), report, found.how
 
 
-def _warn_of_idle_options(context: ReadContext, corpus: Corpus, reading: ReadOptions, how: str) -> None:
-    idle = [name for kind, names in _ONLY_FOR.items() if kind != corpus.kind for name in names]
-    idle += ["vocab"] * (reading.found_vocab is None) + ["index_base"] * (reading.found_index_base is None)
-    idle += ["trust_dates"] if corpus.times is None else []
-    idle += ["date_order"] * (corpus.times is None and not reading.metadata) + [
-        "stemmer",
-        "user_dict",
-    ] * bool(reading.tokenized)
-    idle += ["sheet"] * ("workbook" not in how) + ["encoding"] * (
-        " in Parquet" in how and not reading.item_labels
-    )
-    # Tidy counts are read as a log is.
-    idle = [name for name in idle if name not in LOG_OPTIONS or not how.startswith("as counts in")]
-    # Those that new documents take from their model were not given.
-    inherited = TOKENIZING if context.kind else ()
-    given = subset(context.options.given(), (name for name in idle if name not in inherited))
-    given = {name: value for name, value in given.items() if value is not False}
-    warn_unused(given, f"on a corpus read {how}")
+def _traits(corpus: Corpus, reading: Reading, how: str) -> set[Trait]:
+    """What the input turned out to be and to have, which decides whether an option had an effect."""
+    rules = reading.text_rules
+    holds = {
+        Trait.TEXT: rules is not None,
+        Trait.STEMS: rules is not None and not rules.is_tokenized,
+        Trait.ROW_PER_WORD: isinstance(corpus, Log) or how.startswith("as counts in"),
+        Trait.TIMES: corpus.times is not None or bool(reading.options.metadata),
+        Trait.VOCABULARY: reading.layout.vocabulary is not None,
+        Trait.INDEX_BASE: reading.layout.index_base is not None,
+        Trait.SHEETS: "workbook" in how,
+        Trait.ENCODING: " in Parquet" not in how or bool(reading.options.item_labels),
+    }
+    return {trait for trait in Trait if holds[trait]}
+
+
+def _to_store(reading: Reading) -> ReadOptions:
+    """The options without what the text rules have taken in, or what is only in memory."""
+    options = reading.options.without(["stemmer", "stopwords", "user_dict"])
+    if options.phrases != "auto":
+        options = options.without(["phrases"])
+    if not isinstance(options.vocab, str):
+        options = options.without(["vocab"])
+    if reading.text_rules is None:
+        options = options.without([*TextOptions.fields, "title_weight", "no_excerpts"])
+    return options
 
 
 def _labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Workspace) -> Corpus:
@@ -236,7 +255,7 @@ def _labelled(corpus: Corpus, catalogue: pl.DataFrame, path: str, workspace: Wor
         missing = counted(labels.null_count(), corpus.word_noun)
         logger.warning(f"{path} has no title for {missing} of {len(labels):,}")
     own = "" if corpus.labels is None else as_series(corpus.labels)
-    return corpus._replace(labels=to_strings(labels.fill_null(own), workspace))
+    return replace(corpus, labels=to_strings(labels.fill_null(own), workspace))
 
 
 def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildReport) -> None:
@@ -249,11 +268,12 @@ def _describe(context: ReadContext, how: str, corpus: Corpus, report: BuildRepor
         (report.n_weightless, "pair", "of net weight zero or less kept only as seen"),
     ]
     told = [f"{counted(count, noun)} {fate}" for count, noun, fate in asides if count]
-    if corpus.passages:
-        passages = counted(len(corpus.passages.rows), "passage")
-        told.append(f"fitted as {passages} of about {corpus.reading.passages} words")
-    if (languages := corpus.reading.languages) and context.kind is None:
-        told.insert(0, f"in {' and '.join(map(str.title, languages))}")
+    if passages_of(corpus):
+        passages = counted(len(corpus.fitted_rows), "passage")
+        told.append(f"fitted as {passages} of about {corpus.reading.options.passages} words")
+    rules = corpus.reading.text_rules
+    if rules and rules.languages and context.kind is None:
+        told.insert(0, f"in {' and '.join(map(str.title, rules.languages))}")
     logger.info("; ".join([f"read {context.path} {how}: {', '.join(sizes)}", *told]))
     plurals = {"line": "invalid lines", "entry": "invalid entries"}
     if invalid := [counted(counts[k], f"invalid {k}", plural) for k, plural in plurals.items() if counts[k]]:
@@ -277,12 +297,12 @@ def _describe_documents(corpus: Corpus, report: BuildReport) -> None:
         logger.warning(f"a repeated name stands for separate documents, and --to means the first: {names}")
 
 
-def _nothing_to_train_on(context: ReadContext, how: str, kind: str, report: BuildReport) -> PlsaError:
+def _nothing_to_train_on(context: ReadContext, how: str, corpus: Corpus, report: BuildReport) -> PlsaError:
     if report.n_pruned and context.options.any_of(("min_df", "max_df")):
         cause = "pruning leaves no word; lower --min-df or raise --max-df"
     elif scans := context.errors.scans:
         cause = f"{counted(len(scans), 'PDF')} with no text: {listed(scans)}; run OCR on scans first"
-    elif kind == "text" and report.n_skipped:
+    elif isinstance(corpus, Texts) and report.n_skipped:
         remedy = "pass --tokenized to keep them, or check --format and --encoding"
         cause = f"read {how}, it has only stop words, numbers and single letters; {remedy}"
     else:

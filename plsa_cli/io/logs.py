@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from plsa_cli.corpus.batch import Batch, Job
-from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.corpus.series import without_controls
 from plsa_cli.errors import logger, quoted
 from plsa_cli.io.events import EventTypes
 from plsa_cli.io.layout import Layout

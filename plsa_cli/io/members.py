@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from plsa_cli.errors import PlsaError, counted, listed, logger
-from plsa_cli.runtime.machine import Threads, size_text
+from plsa_cli.runtime.machine import size_text
 from plsa_cli.runtime.reading import Stream, naming_damage, open_input
+from plsa_cli.runtime.threads import Threads
 
 ZIP = b"PK\3\4", b"PK\5\6"
 # An archive may unpack to this many bytes or, if that is more, to this many times its own size.

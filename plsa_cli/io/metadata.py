@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.metadata import Column, matching
+from plsa_cli.corpus.metadata import MetadataColumn, matching
+from plsa_cli.corpus.series import as_series, without_controls
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import as_series, without_controls
 from plsa_cli.errors import UsageError, counted, logger, quoted
 from plsa_cli.io.kept_columns import OWNER, KeptColumns
 from plsa_cli.io.names import rank_of
 from plsa_cli.io.source import MISSING, SAMPLE_LINES
 from plsa_cli.io.table import KEPT
 from plsa_cli.io.times import date_style_of, look_like_times, to_seconds
-from plsa_cli.options import ReadOptions
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 
@@ -24,7 +24,7 @@ from plsa_cli.runtime.libraries import pl
 _MOSTLY = 0.95
 
 
-def metadata_of(kept: KeptColumns, corpus: Corpus, places: Array, path: str) -> dict[str, Column]:
+def metadata_of(kept: KeptColumns, corpus: Corpus, places: Array, path: str) -> dict[str, MetadataColumn]:
     """The columns for `corpus`, whose document d was row places[d]. A user has its first value."""
     if not len(kept):
         raise UsageError(f"{path}: --metadata names columns, and this is not a table; leave it out")
@@ -35,7 +35,9 @@ def metadata_of(kept: KeptColumns, corpus: Corpus, places: Array, path: str) -> 
         raise UsageError(f"{path}: --metadata names columns, and not all of this is tables; leave it out")
     else:
         frame = frame[places]
-    return {name: typed_column(frame.get_column(name), corpus.reading.date_order) for name in kept.schema}
+    return {
+        name: typed_column(frame.get_column(name), corpus.reading.options.date_order) for name in kept.schema
+    }
 
 
 def first_values(frame: pl.DataFrame, key: str, names: Strings) -> pl.DataFrame:
@@ -48,7 +50,7 @@ def first_values(frame: pl.DataFrame, key: str, names: Strings) -> pl.DataFrame:
     )
 
 
-def typed_column(cells: pl.Series, date_order: str | None) -> Column:
+def typed_column(cells: pl.Series, date_order: str | None) -> MetadataColumn:
     name, cells = cells.name, without_controls(cells).str.strip_chars()
     filled = cells.filter(~cells.is_in(MISSING))
     parsed = cells.str.replace(r"^([-+]?[0-9]+),([0-9]{1,2})$", "$1.$2").cast(pl.Float64, strict=False)
@@ -72,7 +74,7 @@ def typed_column(cells: pl.Series, date_order: str | None) -> Column:
         cells = cells.replace(dict.fromkeys(MISSING[1:3], ""))
         values = cells.unique().sort().to_list()
         values = values[1:] + values[:1] if values[:1] == [""] else values
-        return Column(
+        return MetadataColumn(
             kind, cells.cast(pl.Enum(values)).to_physical().to_numpy().astype(np.int32), Strings.of(values)
         )
     if n_unread := len(filled) - int(np.isfinite(numbers).sum()):
@@ -84,7 +86,7 @@ def typed_column(cells: pl.Series, date_order: str | None) -> Column:
     values = [
         "" if is_missing else value for value, is_missing in zip(written, np.isnan(distinct), strict=True)
     ]
-    return Column(kind, codes.astype(np.int32), Strings.of(values), distinct)
+    return MetadataColumn(kind, codes.astype(np.int32), Strings.of(values), distinct)
 
 
 def catalogue_of(

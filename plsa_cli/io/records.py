@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Log, Texts
 from plsa_cli.errors import UsageError
 from plsa_cli.io.rows import Columns
 from plsa_cli.io.source import is_frame, paths_of
@@ -28,9 +28,9 @@ def are_events(data: Any, trained: Corpus) -> bool:
 
     Inner lists are events only for a log. For any other model they might be meant as tokens, or as a matrix.
     """
-    if trained.kind == "text" or not isinstance(data, list) or not data:
+    if isinstance(trained, Texts) or not isinstance(data, list) or not data:
         return False
-    event_types = (tuple, Mapping, list) if trained.kind == "log" else (tuple, Mapping)
+    event_types = (tuple, Mapping, list) if isinstance(trained, Log) else (tuple, Mapping)
     return all(isinstance(value, event_types) for value in data)
 
 

@@ -13,12 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.batch import ErrorPolicy, Job
+from plsa_cli.corpus.batch import Job
+from plsa_cli.corpus.invalid import ErrorPolicy
+from plsa_cli.corpus.reading import FoundLayout, Reading
 from plsa_cli.corpus.values import WEIGHTS, Weights
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.names import simplified
-from plsa_cli.options import LOG_COLUMNS, LOG_OPTIONS, TEXT_COLUMNS, Files, ReadOptions, flag
+from plsa_cli.options.declaration import flag
+from plsa_cli.options.reading import LOG_COLUMNS, TEXT_COLUMNS, Files, LogOptions, ReadOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk, Stream, decoded_chunks
@@ -34,13 +37,13 @@ MISSING = "", "\\N", "NULL", "NA", "NaN", "N/A", "#N/A", "<NA>"
 # An item may well be called NA, which is a country's code.
 MISSING_ITEM = MISSING[:3]
 # One way to read a file, in words, and the options that choose it.
-Reading = tuple[str, Mapping[str, Any]]
+WayToRead = tuple[str, Mapping[str, Any]]
 
 
 class UnclearError(PlsaError):
     """A file can be read in several ways. The message gives the options for each, ready to paste."""
 
-    def __init__(self, path: str, cause: str, readings: Sequence[Reading]) -> None:
+    def __init__(self, path: str, cause: str, readings: Sequence[WayToRead]) -> None:
         advice = (f"for {what}, pass `{_spelled(options)}`" for what, options in readings)
         super().__init__("; ".join([f"{path}: {cause}", *advice]))
 
@@ -90,8 +93,10 @@ class ReadContext(NamedTuple):
     values: Weights = WEIGHTS
     # The kind of corpus that the caller expects, which decides between text and a log where both fit.
     kind: str | None = None
-    # The options that a model's corpus was read with, to fall back on where they fit the input.
-    defaults: ReadOptions = ReadOptions()
+    # How a model's corpus was read, if this is new input for it. That holds where it fits the input.
+    trained: Reading = Reading()
+    # For a warm start: the header that the columns of `options` were named in. It is empty if there was none.
+    inherited_header: list[str] | None = None
     # The header of the corpus's first table, if this file follows one.
     header: list[str] | None = None
     # Whether a blank line of text is a document, so that results stay in line with the file.
@@ -99,13 +104,17 @@ class ReadContext(NamedTuple):
     # The threads that may unpack the next files.
     n_threads: int = 1
 
+    @property
+    def defaults(self) -> ReadOptions:
+        """The options to fall back on."""
+        return self.trained.options
+
     def at(self, path: str) -> ReadContext:
         return ReadContext(path, Places(path), *self[2:])
 
     def asks_for_log(self) -> bool:
-        is_asked = self.options.format in ("log", "baskets", "user-baskets") or self.options.any_of(
-            LOG_OPTIONS
-        )
+        has_log_format = self.options.format in ("log", "baskets", "user-baskets")
+        is_asked = has_log_format or self.options.any_of(LogOptions.fields)
         return is_asked or self.values.are_explicit
 
     def column_names(self) -> set[str]:
@@ -156,8 +165,7 @@ class CountInput(NamedTuple):
     how: str
     jobs: Iterable[Job]
     kind: str = "counts"
-    # The `found_` options, which the reader worked out.
-    found: ReadOptions = ReadOptions()
+    found: FoundLayout = FoundLayout()
     # The reader's own vocabulary, if it numbers some words itself.
     vocabulary: Vocabulary | None = None
     # For a matrix, whose documents are named by their numbers from 1: how many it declares.
@@ -222,11 +230,11 @@ def name_of(data: Any) -> str:
     return f"{first} and {len(more):,} more" if more else first
 
 
-def basket_readings(rows: list[list[str]]) -> list[Reading]:
+def basket_readings(rows: list[list[str]]) -> list[WayToRead]:
     """The ways to read rows of many items, the likelier first. Users would not come again, least as items."""
     firsts, items = [row[0] for row in rows], {cell for row in rows for cell in row[1:]}
-    plain: Reading = "a basket of items on each line", {"format": "baskets"}
-    with_users: Reading = "a user and then that user's items", {"format": "user-baskets"}
+    plain: WayToRead = "a basket of items on each line", {"format": "baskets"}
+    with_users: WayToRead = "a user and then that user's items", {"format": "user-baskets"}
     are_items = not items.isdisjoint(firsts) and not all(map(str.isdigit, firsts))
     return [plain] if are_items else [with_users, plain]
 

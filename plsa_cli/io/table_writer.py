@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any, NamedTuple
 
-from plsa_cli.corpus.vocabulary import without_controls
+from plsa_cli.corpus.series import without_controls
 from plsa_cli.errors import PlsaError, quoted
 from plsa_cli.io.formats.frames import as_text
 from plsa_cli.io.formulas import guarded

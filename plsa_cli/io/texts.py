@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain, compress, islice
 from typing import NamedTuple
@@ -16,23 +17,30 @@ import numpy as np
 
 from plsa_cli.corpus.arrange import Entries, RawRows, merged, with_weighting
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch, Job
-from plsa_cli.corpus.corpus import Corpus, Passages
+from plsa_cli.corpus.corpus import Texts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import key_counts, stacked, transposed
-from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary, as_series, match_names, to_strings
+from plsa_cli.corpus.derived import stacked
+from plsa_cli.corpus.inverted import transposed
+from plsa_cli.corpus.matching import match_names
+from plsa_cli.corpus.passages import Passages
+from plsa_cli.corpus.series import as_series, to_strings
+from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.io.source import TextBatch
 from plsa_cli.io.spool import Spool
-from plsa_cli.io.text_options import for_text, in_languages, starting_with, word_lines
-from plsa_cli.options import ReadOptions
+from plsa_cli.io.text_options import settled, starting_with, word_lines
+from plsa_cli.native.calls.grouping import count_keys
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.runtime.arrays import Array, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 from plsa_cli.text import phrases
-from plsa_cli.text.cleaning import Step
+from plsa_cli.text.cleaning import CleaningStep
 from plsa_cli.text.languages import UNSPACED, count_languages, main_languages, stop_words
-from plsa_cli.text.terms import NEGATED, TermTable, Tokens
+from plsa_cli.text.rules import TextRules
+from plsa_cli.text.terms import NEGATED, TermTable
 from plsa_cli.text.tokenizer import Pinning, Tokenizer
+from plsa_cli.text.tokens import Tokens
 
 EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
 # The documents whose language is detected, in the first batch and in each later one, and how much of each.
@@ -56,33 +64,41 @@ class _Split(NamedTuple):
 
 
 class TextCorpus(Vocabulary):
-    """The tokens of a corpus, and the vocabulary of its terms. `reading` is how they were made."""
+    """The tokens of a corpus, and the vocabulary of its terms. `rules` is how they were made."""
 
     def __init__(
         self,
         jobs: Iterable[Callable[[], TextBatch]],
         options: ReadOptions,
+        rules: TextRules,
         workspace: Workspace,
         pinning: Pinning | None,
         is_training: bool,
     ) -> None:
-        self._workspace, self._shown, self.reading = workspace, Spool(workspace), for_text(options)
-        jobs, self._detects = iter(jobs), self.reading.languages is None
+        """`rules` are a model's, or else those that `options` decide, which are settled here."""
+        self._workspace = workspace
+        self._shown = Spool(workspace)
+        self._options = options
+        self.rules = rules
+        self._detects = not rules.are_settled and rules.languages is None
+        jobs = iter(jobs)
         first = [job() for job in islice(jobs, 1)]
         if self._detects:
             found = _languages_in(first[0].bodies, _FIRST_SAMPLE) if first else Counter[str]()
-            self.reading = starting_with(self.reading, main_languages(found))
-        self._tokenizer = Tokenizer(self.reading)
+            self.rules = starting_with(self.rules, main_languages(found))
+        self._tokenizer = Tokenizer(self.rules)
         self._tokens = TokenVocabulary(self._tokenizer.translation)
         languages = self._first_pass(chain((partial(first.pop) for _ in first[:]), jobs))
-        self.reading = in_languages(self.reading, self._settled(languages))
+        if not rules.are_settled:
+            names = self._final_languages(languages)
+            self.rules = settled(self.rules, names, keeps_stop_words=options.no_builtin_stopwords)
         tokens = self._tokens.strings()
         tokens = tokens.set(tokens.str.len_bytes() > MAX_WORD_BYTES, "")
-        self._tokenizer = Tokenizer(self.reading, pinning)
+        self._tokenizer = Tokenizer(self.rules, pinning)
         self._table = TermTable(self._tokenizer, tokens.to_list())
         if is_training:
-            self.reading = self.reading._replace(phrase_list=self._phrases() or None)
-        self._table.add_phrases(self.reading.phrase_list or {})
+            self.rules = self.rules._replace(phrases=self._phrases() or None)
+        self._table.add_phrases(self.rules.phrases or {})
         self._keys = pl.Series(self._table.keys, dtype=pl.String)
 
     def __len__(self) -> int:
@@ -110,17 +126,17 @@ class TextCorpus(Vocabulary):
     def jobs(self) -> Iterator[Job]:
         return (partial(self._batch, place) for place in range(len(self._offsets)))
 
-    def completed(self, corpus: Corpus, passage_words: int) -> Corpus:
+    def completed(self, corpus: Texts, passage_words: int) -> Texts:
         """`corpus` with the further spellings of its stems and, unless `passage_words` is 0, its passages."""
-        if self.reading.stemmer != "none" and not self.reading.tokenized:
+        if self.rules.stemmer != "none" and not self.rules.is_tokenized:
             other = self._spelled().filter(~pl.col("word").is_in(as_series(corpus.words).implode()))
             other = other.unique("word").sort("word")
             if len(other):
                 columns = other["word"], self._keys.gather(other["stem"])
                 spellings, stems = (to_strings(column, self._workspace) for column in columns)
-                corpus = corpus._replace(spellings=spellings, spelling_stems=stems)
+                corpus = replace(corpus, spellings=spellings, spelling_stems=stems)
         if passage_words and corpus.n_documents:
-            corpus = corpus._replace(passages=self._passages(corpus, passage_words))
+            corpus = replace(corpus, passages=self._passages(corpus, passage_words))
         return corpus
 
     def usual_length(self) -> float:
@@ -160,38 +176,38 @@ class TextCorpus(Vocabulary):
         offsets = firsts.searchsorted(offsets_of(spaced.str.len_bytes().to_numpy().astype(np.int64) + 1))
         offsets = offsets if titles is not None else offsets.repeat(2)[:-1]
         shown, bodies = {"name": names}, texts.gather_every(n_parts, n_parts - 1)
-        if not self.reading.no_excerpts:
+        if not self._options.no_excerpts:
             shown["excerpt"] = _shortened(_own_words(bodies), EXCERPT_CHARACTERS)
             titles = texts.gather_every(2) if titles is not None else pl.repeat("", len(names), eager=True)
             shown["title"] = _shortened(titles, TITLE_CHARACTERS) if n_parts == 2 else titles
         self._shown.put(place, pl.DataFrame(shown))
         n_sampled = _LATER_SAMPLE if place else _FIRST_SAMPLE
         found = _languages_in(bodies, n_sampled) if self._detects else Counter[str]()
-        counts = key_counts(numbers, int(numbers.max(initial=-1)) + 1)
+        counts = count_keys(keys=numbers, n_keys=int(numbers.max(initial=-1)) + 1)
         return _Split(Tokens.of(numbers, firsts, ends, offsets), counts, found)
 
-    def _settled(self, found: Counter[str]) -> list[str]:
+    def _final_languages(self, found: Counter[str]) -> list[str]:
         """The corpus's languages, now that all of it has been seen."""
-        assumed = self.reading.languages or []
+        assumed = self.rules.languages or []
         names = main_languages(found) if self._detects else assumed
-        if not self.reading.tokenized:
+        if not self.rules.is_tokenized:
             names += [name for name in assumed if name in UNSPACED and name not in names]
             if any(name in UNSPACED and name not in assumed for name in names):
                 remedy = f"pass `--language {','.join(names)}`"
                 raise PlsaError(f"the corpus turns out to need a segmenter after its start; {remedy}")
-        for name in names if self.reading.stop_list is None else ():
+        for name in names:
             if not stop_words(name):
                 logger.warning(f"there is no list of {name.title()} stop words; give one with --stopwords")
         return names
 
     def _phrases(self) -> dict[str, str]:
-        asked = self.reading.phrases
+        asked = self._options.phrases
         if asked is None:
-            return phrases.listed_phrases(self._tokenizer, (self.reading.phrase_list or {}).values())
+            return phrases.listed_phrases(self._tokenizer, (self.rules.phrases or {}).values())
         if asked == "none":
             return {}
         if asked != "auto":
-            lines = word_lines(asked, self.reading.encoding)
+            lines = word_lines(asked, self._options.encoding)
             if not (found := phrases.listed_phrases(self._tokenizer, lines)):
                 raise PlsaError("--phrases lists none; write a phrase of two or more words on each line")
             return found
@@ -201,7 +217,7 @@ class TextCorpus(Vocabulary):
         is_fit[is_fit] = [self._tokenizer.is_topical(word) for word in compress(table.spellings, is_fit)]
         places = range(0, len(self._offsets), 1 + len(self._numbers) // phrases.SAMPLED_TOKENS)
         pairs = self._workspace.threads.map(
-            lambda place: phrases.pairs_in(self._tokens_at(place), is_fit), places
+            lambda place: phrases.bigrams_in(self._tokens_at(place), is_fit), places
         )
         found = phrases.learned_phrases(self._table, pairs)
         logger.info(f"learned {counted(len(found), 'phrase')}")
@@ -219,7 +235,7 @@ class TextCorpus(Vocabulary):
     def _entries(self, tokens: Tokens) -> tuple[Array, Array, Array]:
         """Each term's position, the term, and its weight."""
         places, terms = self._table.terms(tokens)
-        weights = np.tile(np.array([self.reading.title_weight, 1], np.float32), len(tokens.offsets) // 2)
+        weights = np.tile(np.array([self.rules.title_weight, 1], np.float32), len(tokens.offsets) // 2)
         weights = np.repeat(weights, np.diff(places.searchsorted(tokens.offsets)))
         return places, terms.astype(np.int32, copy=False), weights
 
@@ -234,9 +250,8 @@ class TextCorpus(Vocabulary):
         lines, lengths = np.arange(len(shown)), np.diff(rows.indptr)
         return Batch(shown["name"], words, weights, str, lines, lengths, titles=titles, excerpts=excerpts)
 
-    def _passages(self, corpus: Corpus, n_words: int) -> Passages:
+    def _passages(self, corpus: Texts, n_words: int) -> Passages:
         """Divide each document evenly. A passage with no word of the topics is left out, as a document is."""
-        assert corpus.stems is not None
         topical = corpus.stems.part(0, corpus.n_words)
         word_ids = match_names(to_strings(self.strings(), self._workspace), topical).astype(np.int32)
         sizes: list[Array] = []
@@ -252,7 +267,7 @@ class TextCorpus(Vocabulary):
             firsts = np.flatnonzero(np.diff(offsets_of(n_passages)[documents] + within, prepend=-1))
             entries = Entries(word_ids.take(terms[kept]), weights[kept])
             rows = merged(RawRows(np.append(firsts, len(kept)), entries), corpus.n_words)
-            rows = with_weighting(rows, corpus.values, self.reading.weights or "raw")
+            rows = with_weighting(rows, corpus.values, self._options.weights or "raw")
             in_word_order = transposed(transposed(rows.as_csr(corpus.n_words)))
             return in_word_order, np.unique(documents[firsts], return_counts=True)[1]
 
@@ -265,7 +280,7 @@ class TextCorpus(Vocabulary):
         return Passages(rows, offsets_of(np.concatenate(sizes)), rows.row_sums())
 
 
-def _changed(texts: pl.Series, steps: list[Step]) -> pl.Series:
+def _changed(texts: pl.Series, steps: list[CleaningStep]) -> pl.Series:
     """Python sees only the texts that a step may change."""
     for signs, change, is_by_run in steps:
         if len(found := texts.str.contains(_anywhere(signs)).arg_true()):

@@ -13,8 +13,9 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.source import COMPRESSION_SUFFIXES, unpacked
+from plsa_cli.runtime.decoding import UndecodableError
 from plsa_cli.runtime.libraries import pl
-from plsa_cli.runtime.reading import UndecodableError, read_lines
+from plsa_cli.runtime.reading import read_lines
 
 T = TypeVar("T")
 

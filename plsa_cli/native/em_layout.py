@@ -8,3 +8,5 @@ RUN = 512
 DOTS_GAP = 3
 # The moments of an item's ratings: the sums of the posterior times 1, the rating and its square.
 N_MOMENTS = 3
+# The ratings whose posteriors are worked out together.
+RATINGS_RUN = 32

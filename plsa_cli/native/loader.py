@@ -15,8 +15,8 @@ import numpy as np
 
 from plsa_cli.native.target import host
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.process_state import ForkSafeLock
+from plsa_cli.runtime.threads import Threads
 
 Argument = Array | int | float | np.number
 
@@ -48,10 +48,8 @@ class Kernel(NamedTuple):
     # Keeps alive the arrays whose addresses are in `slots`.
     arguments: tuple[Argument, ...] = ()
 
-    def bind(self, /, *positional: Any, **arguments: Argument) -> "Kernel":
+    def bind(self, /, **arguments: Argument) -> "Kernel":
         """A copy with `arguments` bound too. Each array must be contiguous and have its parameter's dtype."""
-        if positional:
-            arguments |= zip(list(self.unbound)[: len(positional)], positional, strict=True)
         unbound = self.unbound.copy()
         slots = self.slots.copy()
         for name, value in arguments.items():
@@ -69,9 +67,9 @@ class Kernel(NamedTuple):
             raise TypeError(f"{self.name} has no argument for {', '.join(self.unbound)}")
         return b"".join(self.slots)
 
-    def __call__(self, /, *positional: Any, **arguments: Argument) -> Any:
+    def __call__(self, /, **arguments: Argument) -> Any:
         """Run the kernel on this thread, with `arguments` for the parameters that are still unbound."""
-        complete = self.bind(*positional, **arguments)
+        complete = self.bind(**arguments)
         return self.function(complete.packed())
 
 
@@ -92,14 +90,6 @@ def has_kernel(name: str) -> bool:
     """Whether `name` was compiled. `jit.kernel_for_each` compiles a kernel for some values only."""
     with _loading:
         return name in _load()
-
-
-def kernels() -> Any:
-    """Every kernel of `native/kernels/`, as an attribute with its name."""
-    library = type("Library", (), {})()
-    with _loading:
-        library.__dict__ = _load()
-    return library
 
 
 def run_passes(passes: Sequence[Pass], threads: Threads) -> None:

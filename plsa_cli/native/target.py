@@ -4,13 +4,9 @@ import os
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from plsa_cli.native.layouts import CELL_VECTORS, CHUNK, LOCKS  # noqa: F401
-
 if TYPE_CHECKING:
     from llvmlite.binding import TargetMachine
 
-# The ratings whose posteriors are worked out together.
-RATINGS_RUN = 32
 
 # The float32 in a SIMD register.
 _NEON_LANES = 4

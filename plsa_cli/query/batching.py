@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, top_k
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, top_k
 
 # A block has so many rows at least, if the memory allows, and so many at most.
 _FEWEST_ROWS = 8

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Ratings
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.values import token_size
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model
-from plsa_cli.query.k_means import k_means as k_means
+from plsa_cli.model.trained import Model
 from plsa_cli.query.reasons import Explainer
 from plsa_cli.query.topics import DISTINCTIVE
 from plsa_cli.query.vectors import TopicVectors
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, top_of
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, best_of, top_of
 
 # Added to a word's total, which is 0 for an item that nobody likes, so that it can be divided by.
 _TINY_TOTAL = 1e-9
@@ -108,7 +108,7 @@ def _word_totals(corpus: Corpus, documents: Array, token: float) -> Array:
     mean_length = corpus.counts.rows.nnz // len(corpus.documents)
     for block in blocks(len(documents), mean_length):
         counts = corpus.counts.rows.take(documents[block])
-        if corpus.values.are_explicit:
+        if isinstance(corpus, Ratings):
             uses = corpus.values.is_positive(counts)
         else:
             uses = np.log1p(counts.data[:].astype(float) / token)

@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import stacked
+from plsa_cli.corpus.derived import stacked
 from plsa_cli.native.calls.duplicates import PrefixIndex, close_rows
 from plsa_cli.query.vectors import TermVectors
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, offsets_of
+from plsa_cli.runtime.arrays import Array, blocks, offsets_of
+from plsa_cli.runtime.ranking import Ranking
 from plsa_cli.runtime.workspace import Workspace
 
 # Lengths that agree to so many decimals, or differ by this much, differ only by rounding.

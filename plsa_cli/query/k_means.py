@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.errors import UsageError
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.libraries import imported, one_blas_thread, one_openmp_thread
-from plsa_cli.runtime.machine import Threads
 from plsa_cli.runtime.process_state import warning_filter
+from plsa_cli.runtime.threads import Threads
 
 # The sample has so many documents, or so many for each cluster if that is more.
 _SAMPLE_SIZE = 100_000

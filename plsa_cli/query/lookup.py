@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Texts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import UnknownNameError, quoted
 from plsa_cli.query.parsing import QueryParser
-from plsa_cli.query.reasons import Explainer as Explainer
-from plsa_cli.query.reasons import words_from_topic as words_from_topic
 
 # What `Strings.find` gives for a name that is not there.
 _MISSING = -1
@@ -81,11 +79,10 @@ class Lookup:
         return _find(corpus.documents, name) == _MISSING
 
     def _word_by_stem(self, word: str) -> int:
-        stems = self._corpus.stems
-        if stems is None:
+        if not isinstance(self._corpus, Texts):
             return _MISSING
         keys = [key for key, _ in self._parser.terms(word)]
-        return _find(stems, keys[0]) if len(keys) == 1 else _MISSING
+        return _find(self._corpus.stems, keys[0]) if len(keys) == 1 else _MISSING
 
     def _item_by_title(self, title: str) -> int:
         """A title that is only misspelled raises an error, which suggests the right ones."""

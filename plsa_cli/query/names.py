@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Texts, comparable_words
 from plsa_cli.errors import announce, counted, listed
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.names_file import HIDDEN, NAMES_FILE, NameRow, NamesFile, cleaned
 from plsa_cli.query.topics import DISTINCTIVE, top_words
 from plsa_cli.runtime.arrays import Array
@@ -226,10 +226,8 @@ def _respelled(words: list[str], previous: Corpus, corpus: Corpus) -> list[str]:
     old_ids = previous.words.find(words)
     if previous.labels is not None:
         old_ids = np.where(old_ids >= 0, old_ids, previous.labels.find(words))
-    if previous.stems and corpus.stems:
-        new_ids = corpus.stems.find(previous.stems.take(np.maximum(old_ids, 0)))
-    else:
-        new_ids = corpus.words.find(previous.words.take(np.maximum(old_ids, 0)))
+    old_keys, new_keys = comparable_words(previous, corpus)
+    new_ids = new_keys.find(old_keys.take(np.maximum(old_ids, 0)))
     is_known = (old_ids >= 0) & (new_ids >= 0)
     respelled = corpus.shown_words(np.maximum(new_ids, 0))
     return [new if known else old for old, new, known in zip(words, respelled, is_known, strict=True)]
@@ -252,7 +250,7 @@ def _cosines(old_lists: list[list[str]], new_lists: list[list[str]], corpus: Cor
 
 def _word_vector(words: list[str], corpus: Corpus) -> dict[str, float]:
     """Each word's weight in a unit vector. A phrase stands for its words, since phrases come and go."""
-    if corpus.kind == "text":
+    if isinstance(corpus, Texts):
         words = [part for word in words for part in word.split("_")]
     distinct = list(dict.fromkeys(words))
     weights = (np.arange(len(distinct)) + 2.0) ** -0.5

@@ -17,7 +17,8 @@ import numpy as np
 from plsa_cli.errors import counted, logger
 from plsa_cli.native.calls.cells import cell_size, order_by_cell
 from plsa_cli.native.calls.neighbours import NeighbourLists
-from plsa_cli.runtime.arrays import Array, Ranking, blocks
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking
 from plsa_cli.runtime.workspace import Workspace
 
 # In a round, a vector is compared with so many after it and as many before it, or with so many for each

@@ -12,9 +12,9 @@ from functools import cached_property
 import numpy as np
 
 from plsa_cli import TYPE_CHECKING
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Texts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.strings import Strings
+from plsa_cli.text.rules import TextRules
 
 if TYPE_CHECKING:
     from plsa_cli.text.tokenizer import Tokenizer
@@ -48,21 +48,16 @@ class QueryParser:
 
     def terms(self, text: str) -> Sequence[Term]:
         """The terms of `text`, in order. For a corpus that came as counts, it is split at spaces."""
-        if self._corpus.stems is None:
+        if not isinstance(self._corpus, Texts):
             return [(word, word) for typed in text.split() for word in self._segmented(typed)]
         from plsa_cli.text.terms import terms_of
 
         return terms_of(self._tokenizer, text, self._candidate_phrases(text))
 
-    @property
-    def _keys(self) -> Strings:
-        """The key of each of the corpus's words."""
-        return self._corpus.stems or self._corpus.words
-
     def _known_words(self, keys: list[str]) -> dict[str, int]:
         """The word's id for each of `keys` that the corpus has."""
-        word_of_key = dict(zip(keys, self._keys.find(keys).tolist(), strict=True))
-        if self._corpus.stems is None:
+        word_of_key = dict(zip(keys, self._corpus.word_keys.find(keys).tolist(), strict=True))
+        if not isinstance(self._corpus, Texts):
             # Someone else tokenized this corpus, and will usually have lowered its case.
             missing = [key for key in keys if word_of_key[key] < 0]
             lowered = [key.lower().strip(_PUNCTUATION) for key in missing]
@@ -75,7 +70,7 @@ class QueryParser:
         A phrase also finds the documents that have its words apart, and a word also finds those that have
         it only in a phrase.
         """
-        phrases = self._corpus.reading.phrase_list
+        phrases = self._corpus.reading.phrases
         if not phrases:
             return {}
         related_words = {}
@@ -87,23 +82,24 @@ class QueryParser:
         return related_words
 
     def _words_in_phrase(self, key: str) -> list[tuple[int, float]]:
-        words = self._keys.find(key.split("_")).tolist()
+        words = self._corpus.word_keys.find(key.split("_")).tolist()
         return [(word, _PHRASE_WORD_WEIGHT) for word in words if word >= 0]
 
     def _phrases_with_word(self, key: str) -> list[tuple[int, float]]:
         """A phrase weighs its frequency, divided by the highest of the word's and all its phrases'."""
         frequencies = self._corpus.frequencies
         phrase_keys = [phrase.replace(" ", "_") for phrase in self._phrases_by_stem.get(key, ())]
-        word, *phrases = self._keys.find([key, *phrase_keys]).tolist()
+        word, *phrases = self._corpus.word_keys.find([key, *phrase_keys]).tolist()
         highest = max((frequencies[term] for term in (word, *phrases) if term >= 0), default=1)
         return [(phrase, frequencies[phrase] / highest) for phrase in phrases if phrase >= 0]
 
     def _candidate_phrases(self, text: str) -> dict[str, str]:
         """The entries of the corpus's list of phrases that share a word with `text`."""
-        phrases = self._corpus.reading.phrase_list
+        phrases = self._corpus.reading.phrases
         if not phrases:
             return {}
-        from plsa_cli.text.terms import TermTable, tokens_of
+        from plsa_cli.text.terms import TermTable
+        from plsa_cli.text.tokens import tokens_of
 
         tokens = tokens_of(self._tokenizer, text)[0]
         stems = TermTable(self._tokenizer, tokens).keys
@@ -113,7 +109,7 @@ class QueryParser:
     def _phrases_by_stem(self) -> dict[str, list[str]]:
         """The corpus's phrases that hold each stem. Here a phrase is its stems, joined by spaces."""
         phrases_by_stem: dict[str, list[str]] = {}
-        for phrase in self._corpus.reading.phrase_list or ():
+        for phrase in self._corpus.reading.phrases:
             for stem in dict.fromkeys(phrase.split(" ")):
                 phrases_by_stem.setdefault(stem, []).append(phrase)
         return phrases_by_stem
@@ -134,7 +130,9 @@ class QueryParser:
         from plsa_cli.corpus.lexicon import pinning_of
         from plsa_cli.text.tokenizer import Tokenizer
 
-        return Tokenizer(self._corpus.reading, pinning_of(self._corpus))
+        # Counts have no rules. The first version of them leaves Chinese characters as they were typed.
+        rules = self._corpus.reading.text_rules or TextRules(title_weight=1, version=1)
+        return Tokenizer(rules, pinning_of(self._corpus))
 
 
 def _word_weights(

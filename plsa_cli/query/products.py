@@ -11,7 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.runtime.arrays import Array, Ranking, even_bounds, offsets_of, spans, top_k
+from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of, spans
+from plsa_cli.runtime.ranking import Ranking, top_k
 
 Scores = Array | CSR
 # Some places in a matrix: the row of each, and the column of each.

@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.topics import senses, top_words
 from plsa_cli.query.vectors import idf
-from plsa_cli.runtime.arrays import Array, top_of
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import top_of
 
 # A reason has so many topics at most, each named by so many of its words, and so many shared words at most.
 _MOST_TOPICS = 2

@@ -6,11 +6,12 @@ import numpy as np
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.batching import Map, block_rows, ranked_in_blocks
 from plsa_cli.query.products import dense_product
 from plsa_cli.query.vectors import TermVectors, TopicVectors, idf
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, ranks, top_k
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, ranks, top_k
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace

@@ -5,22 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from plsa_cli import TYPE_CHECKING
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Log
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import logger
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model
-from plsa_cli.options import at_most_one
-from plsa_cli.query.batching import block_rows as block_rows
-from plsa_cli.query.batching import ranked_in_blocks
-from plsa_cli.query.lookup import id_of
+from plsa_cli.model.trained import Model
+from plsa_cli.query.batching import block_rows, ranked_in_blocks
 from plsa_cli.query.vectors import TermVectors, TopicVectors
-from plsa_cli.runtime.arrays import Array, Ranking, top_k
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking, top_k
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.workspace import Workspace
@@ -204,7 +201,7 @@ def well_known_items(corpus: Corpus) -> Array | None:
 
     The topics of an item that has very few users are only the topics of those users.
     """
-    if corpus.kind != "log":
+    if not isinstance(corpus, Log):
         return None
     n_users = corpus.frequencies[: corpus.n_words]
     fewest_users = np.clip(np.median(n_users) // _MEDIAN_TO_BAR, _LOWEST_BAR, _HIGHEST_BAR)
@@ -218,23 +215,3 @@ def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Colum
     if with_owners:
         return {"name": names.take(ranking.rows), "neighbour": neighbours, "score": scores}
     return {"name": neighbours, "score": scores}
-
-
-def snapshot_rows(
-    names: Strings, p_z_given_d: Array, opener: Opener, options: dict[str, Any]
-) -> Iterator[Columns]:
-    """The rows of `similar` for a `doc_topic` file. It has no model, so few of the `options` apply."""
-    name = options.get("to")
-    wants_all = options.get("all", False)
-    at_most_one(to=name, all=wants_all or None)
-    if wants_all:
-        row = None
-    elif name is None:
-        row = 0
-    else:
-        row = id_of(names, name, "document")
-    index = SimilarityIndex(len(names), TopicVectors.of_matrix(p_z_given_d))
-    rankings = index.rankings(
-        row, options.get("top"), opener, least=options.get("min_score"), recall=options.get("recall")
-    )
-    return (neighbour_rows(ranking, names, with_owners=wants_all) for ranking in rankings)

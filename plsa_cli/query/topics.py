@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from plsa_cli.model import Member, Model
-from plsa_cli.runtime.arrays import Array, LazyArray, blocks, top_k, top_rows
+from plsa_cli.model.fit import Member
+from plsa_cli.model.trained import Model
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks
+from plsa_cli.runtime.ranking import top_k, top_rows
 
 # The relevance at which words are distinctive of a topic. Sievert and Shirley found 0.6 to read best.
 DISTINCTIVE = 0.6

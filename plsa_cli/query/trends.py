@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.metadata import Column, binned, column_of
+from plsa_cli.corpus.metadata import MetadataColumn, binned, column_of
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.names import Themes
 from plsa_cli.runtime.arrays import Array, blocks
 
@@ -82,9 +82,9 @@ class _Moments(NamedTuple):
     sums_of_squares: Array
 
 
-def columns_of(model: Model) -> dict[str, Column | None]:
+def columns_of(model: Model) -> dict[str, MetadataColumn | None]:
     """What the documents can be grouped by, by name. None stands for a log's own times."""
-    columns: dict[str, Column | None] = dict(model.corpus.metadata or {})
+    columns: dict[str, MetadataColumn | None] = dict(model.corpus.metadata or {})
     if model.corpus.times is not None:
         columns[TIME] = None
     return columns
@@ -124,7 +124,7 @@ def _names_the_times(corpus: Corpus, name: str) -> bool:
     """Whether `name` means a log's own times. A column of metadata with just that name comes first."""
     if corpus.times is None or name in (corpus.metadata or {}):
         return False
-    time_column = corpus.reading.time_column or ""
+    time_column = corpus.reading.options.time_column or ""
     return name.casefold() in _TIME_NAMES | {time_column.casefold()}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.products import dense_product
 from plsa_cli.query.topics import senses
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, even_bounds, offsets_of
@@ -178,7 +178,7 @@ class TermVectors:
 
     def keep(self, workspace: Workspace) -> None:
         """Weigh all the postings once, for many queries, instead of those of each query when it comes."""
-        from plsa_cli.corpus.inverted import stacked
+        from plsa_cli.corpus.derived import stacked
 
         if self._all_postings is not None:
             return

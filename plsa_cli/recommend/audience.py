@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.events import decay
+from plsa_cli.corpus.timeline import decay
 from plsa_cli.query.products import as_dense
-from plsa_cli.recommend.batch import PART, UserBatch
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.batch import BLOCK_USERS, UserBatch
 from plsa_cli.recommend.scorers import TINY, Scorer, TopicScorer
-from plsa_cli.runtime.arrays import Array, blocks, top_of
+from plsa_cli.recommend.weighted_events import WeightedEvents
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import top_of
 from plsa_cli.runtime.workspace import Workspace
 
 # These values are heuristic. A share needs all of a user's scores, so only the users whom the topics put
@@ -24,14 +25,14 @@ _SHORTLIST_RATIO = 5
 _ACTIVITY_HALF_LIFE = 16
 
 
-class Wish(NamedTuple):
+class TargetItem(NamedTuple):
     """The target item, and how its audience is to be chosen."""
 
     item: int
     # The target's score is the sum of the scores of these known items, times these weights. A known target
     # stands for itself, and a new one has the items that are most similar to it.
-    items: Array
-    weights: Array
+    stand_ins: Array
+    stand_in_weights: Array
     # The length in seconds of the period that the model predicts, or 0 if it does not use times.
     horizon: float
     # Whether users who already have the target may be in the audience.
@@ -41,28 +42,35 @@ class Wish(NamedTuple):
 
 
 def audience_scores(
-    batch: UserBatch, users: Array, wish: Wish, scorer: Scorer, topics: TopicScorer, workspace: Workspace
+    batch: UserBatch,
+    users: Array,
+    target: TargetItem,
+    scorer: Scorer,
+    topics: TopicScorer,
+    workspace: Workspace,
 ) -> Array:
     """A score for each of `users` by `scorer`, or -inf for one who is left out or misses the shortlist."""
     assert batch.log is not None
-    activity = _activity(batch.log(), wish.horizon, with_repeats=wish.include_seen)[users]
+    activity = _activity(batch.log(), target.horizon, with_repeats=target.include_seen)[users]
     by_topics = np.empty(len(users))
     has_target = np.empty(len(users), bool)
-    for block in blocks(len(users), size=PART):
-        by_topics[block] = _scores_by_topics(topics, batch, users[block], activity[block], wish)
-        has_target[block] = _has_item(batch, users[block], wish.item)
+    for block in blocks(len(users), size=BLOCK_USERS):
+        by_topics[block] = _scores_by_topics(topics, batch, users[block], activity[block], target)
+        has_target[block] = _has_item(batch, users[block], target.item)
     if scorer is topics:
         return by_topics
 
     # Topics know nothing of what is taken again, so those who have the target are shortlisted too.
-    leading = top_of(by_topics, max(_SHORTLIST, _SHORTLIST_RATIO * wish.top))
+    leading = top_of(by_topics, max(_SHORTLIST, _SHORTLIST_RATIO * target.top))
     shortlist = np.union1d(leading, np.flatnonzero(has_target & (by_topics > -np.inf)))
     scores = np.full(len(users), -np.inf)
-    scores[shortlist] = _target_shares(scorer, batch, users[shortlist], wish, workspace) * activity[shortlist]
+    scores[shortlist] = (
+        _target_shares(scorer, batch, users[shortlist], target, workspace) * activity[shortlist]
+    )
     return scores
 
 
-def _activity(log: Log, horizon: float, with_repeats: bool) -> Array:
+def _activity(log: WeightedEvents, horizon: float, with_repeats: bool) -> Array:
     """For each user, how many items they took, after time decay. With no `horizon` nothing decays.
 
     Without repeats an item counts once, as of the user's first visit to it.
@@ -79,12 +87,12 @@ def _activity(log: Log, horizon: float, with_repeats: bool) -> Array:
 
 
 def _scores_by_topics(
-    topics: TopicScorer, batch: UserBatch, users: Array, activity: Array, target: Wish
+    topics: TopicScorer, batch: UserBatch, users: Array, activity: Array, target: TargetItem
 ) -> Array:
     """p(target|user) times the `activity`, or -inf for a user who is cold or must not get the target."""
     scores = np.full(len(users), -np.inf)
     warm = np.flatnonzero(~batch.is_cold(users))
-    p_target = topics.scores(batch, users[warm], target.items) @ target.weights
+    p_target = topics.scores(batch, users[warm], target.stand_ins) @ target.stand_in_weights
     scores[warm] = p_target * activity[warm]
     rows, items = batch.left_out(users, target.include_seen)
     scores[rows[items == target.item]] = -np.inf
@@ -100,14 +108,14 @@ def _has_item(batch: UserBatch, users: Array, item: int) -> Array:
 
 
 def _target_shares(
-    scorer: Scorer, batch: UserBatch, users: Array, target: Wish, workspace: Workspace
+    scorer: Scorer, batch: UserBatch, users: Array, target: TargetItem, workspace: Workspace
 ) -> Array:
     """For each of `users`, the target's score divided by the sum of their scores. Negative ones count 0."""
     batch = batch.for_scoring(len(users), can_be_sparse=False)
 
     def shares_of(block: slice) -> Array:
         scores = np.maximum(as_dense(scorer.scores(batch, users[block])), 0)
-        target_scores = scores[:, target.items] @ target.weights
+        target_scores = scores[:, target.stand_ins] @ target.stand_in_weights
         if not target.include_seen:
             scores[batch.seen_pairs(users[block])] = 0
         return target_scores / np.maximum(scores.sum(axis=1), TINY)

@@ -9,13 +9,14 @@ import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.values import WEIGHTS, Weights
-from plsa_cli.model import Member, Model
+from plsa_cli.model.fit import Member
+from plsa_cli.model.trained import Model
 from plsa_cli.query.products import Places
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array, LazyArray
 
 # So many users are worked on at a time, which bounds the memory of their rows and results.
-PART = 1 << 12
+BLOCK_USERS = 1 << 12
 # So many users are scored by one thread at a time if their scores are sparse.
 SPARSE_USERS = 128
 # From this many items, most have no score from a table, and sparse scores are the quicker.
@@ -46,11 +47,11 @@ class UserBatch(NamedTuple):
     # Each user's row in the model, or -1 for a new user. None if these are the model's users, in its order.
     trained_ids: Array | None = None
     # The mean weight of a pair. None if all pairs count alike.
-    unit: float | None = None
+    mean_weight: float | None = None
     # For each non-zero of `rows`, its decay factor: the share of its weight that is left now.
-    fades: LazyArray | None = None
+    decay_factors: LazyArray | None = None
     # Returns these users' events. Few scorers need them, so they are read only then.
-    log: Callable[[], Log] | None = None
+    log: Callable[[], WeightedEvents] | None = None
     # Matrices of users x items, whose non-zeros are the pairs that must not be recommended.
     barred: Sequence[CSR] = ()
     # Whether so many users are being scored that the compiled kernels pay.
@@ -69,9 +70,9 @@ class UserBatch(NamedTuple):
             n_items=corpus.n_words,
             members=model.members,
             values=corpus.values,
-            unit=corpus.given_unit(),
-            fades=None if interest is None else interest.fades,
-            log=cache(partial(Log.of, corpus, now)),
+            mean_weight=corpus.given_mean_weight(),
+            decay_factors=None if interest is None else interest.decay_factors,
+            log=cache(partial(WeightedEvents.of, corpus, now)),
         )
 
     def for_scoring(self, n_users: int, can_be_sparse: bool) -> "UserBatch":
@@ -93,9 +94,11 @@ class UserBatch(NamedTuple):
     def positives(self, users: Array) -> CSR:
         """`users` x items, with how much each positive counts: 1, unless weights or time decay are used."""
         seen = self.seen(users)
-        strengths = seen.data[:] / np.float32(self.unit) if self.unit else np.ones(seen.nnz, np.float32)
-        if self.fades is not None:
-            decay_factors = replace(self.rows, data=self.fades)
+        strengths = (
+            seen.data[:] / np.float32(self.mean_weight) if self.mean_weight else np.ones(seen.nnz, np.float32)
+        )
+        if self.decay_factors is not None:
+            decay_factors = replace(self.rows, data=self.decay_factors)
             strengths *= decay_factors.take(users).first_columns(self.n_items).data[:]
         return seen.with_data(strengths).where(self.values.is_positive(seen))
 

@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Interest
+from plsa_cli.model.scoring import Interest
 from plsa_cli.query.products import Scores, best_in, scaled_columns, values_at, weighted_sum
 from plsa_cli.recommend.batch import UserBatch
-from plsa_cli.recommend.features import Pairs
+from plsa_cli.recommend.features import PairFacts
 from plsa_cli.recommend.interest import RISE
 from plsa_cli.recommend.repeats import repeat_features
 from plsa_cli.recommend.scorers import ItemScorer, PrunedTopicScorer, Scorer, TopicScorer, product
-from plsa_cli.runtime.arrays import Array, LazyArray, ranks
+from plsa_cli.runtime.arrays import Array, LazyArray
+from plsa_cli.runtime.ranking import ranks
 
 # The scorers that may be blended, and the inputs that each gives the regression. Co-visitation gives the sum
 # over the user's items, the largest term of that sum, and a second step onward from the best candidates.
@@ -39,7 +40,7 @@ _HIGHEST_INPUT = 6
 _LEAST_UNIT = 1e-20
 
 
-class Sources(NamedTuple):
+class BlendInputs(NamedTuple):
     """Where the blend's inputs come from."""
 
     # The scorers that put candidates forward, by the names of their inputs.
@@ -54,7 +55,7 @@ class Sources(NamedTuple):
         scorer: Callable[[str], Scorer],
         table: Callable[[], CSR],
         topic_items: CSR | None,
-    ) -> "Sources":
+    ) -> "BlendInputs":
         """The sources for the scorers `names`, which are put in the order of INPUTS.
 
         `scorer` returns a scorer by its name, and `table` the co-visitation table. A large catalogue has
@@ -82,7 +83,7 @@ class Sources(NamedTuple):
         return names
 
 
-class Demand(NamedTuple):
+class ItemPopularity(NamedTuple):
     """How popular each item is and, if the log's times are used, how that is changing."""
 
     # Each item's weighted number of users.
@@ -93,13 +94,13 @@ class Demand(NamedTuple):
     horizon: float = 0.0
 
     @classmethod
-    def of(cls, interest: Interest | None, frequencies: LazyArray) -> "Demand":
+    def of(cls, interest: Interest | None, frequencies: LazyArray) -> "ItemPopularity":
         """From a model's `interest` or, if it has none, from each item's plain number of users."""
         if interest is None:
             return cls(degrees=frequencies)
-        return cls(degrees=interest.degrees, trends=interest.trends, horizon=interest.fading.horizon)
+        return cls(degrees=interest.degrees, trends=interest.trends, horizon=interest.time_decay.horizon)
 
-    def raised(self, scores: Scores) -> Scores:
+    def scaled_by_rise(self, scores: Scores) -> Scores:
         """`scores`, users x items, with each item's multiplied by the factor by which it is rising."""
         if self.trends is None:
             return scores
@@ -123,32 +124,34 @@ class Candidates:
     the scorers' scaled scores, and `best` ranks each user's CANDIDATES unseen items by that.
     """
 
-    def __init__(self, sources: Sources, demand: Demand, batch: UserBatch, users: Array) -> None:
-        self._popularity = demand
+    def __init__(
+        self, sources: BlendInputs, item_popularity: ItemPopularity, batch: UserBatch, users: Array
+    ) -> None:
+        self._popularity = item_popularity
         self._batch = batch
         self._users = users
         self.seen = batch.seen_pairs(users)
 
         self._inputs = [self._as_input(scorer.scores(batch, users)) for scorer in sources.scorers.values()]
         all_scores, all_scales = zip(*self._inputs, strict=True)
-        self.sums = demand.raised(weighted_sum(all_scores, all_scales))
+        self.sums = item_popularity.scaled_by_rise(weighted_sum(all_scores, all_scales))
         self.best = best_in(self.sums, CANDIDATES, self.seen)
         if sources.onward is not None:
             self._inputs.append(self._as_input(self._onward_scores(sources.onward)))
         self._user_traits = self._activity_and_mainstream()
 
-    def pairs(self, rows: Array, items: Array) -> Pairs:
+    def pairs(self, rows: Array, items: Array) -> PairFacts:
         """What the regression needs to know of each pair of rows[i] and items[i]. `rows` must be sorted."""
         inputs = np.array([scaled.at(rows, items) for scaled in self._inputs]).T
         trends = self._popularity.trends
-        return Pairs(
+        return PairFacts(
             inputs=np.clip(inputs, _LOWEST_INPUT, _HIGHEST_INPUT),
             popularity=self._log_degrees(items),
             users=self._user_traits[rows],
             trends=None if trends is None else trends[items],
         )
 
-    def repeats(self) -> Pairs:
+    def repeats(self) -> PairFacts:
         """The pairs of `seen`, with their repeat features."""
         assert self._batch.log is not None
         repeats = repeat_features(self._batch.log(), self._users, self._popularity.horizon)

@@ -14,12 +14,14 @@ import numpy as np
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.inverted import transposed
 from plsa_cli.errors import PlsaError
-from plsa_cli.model import EaseParams, Member
+from plsa_cli.model.fit import Member
+from plsa_cli.model.scoring import EaseParams
 from plsa_cli.query.products import dense_product
 from plsa_cli.recommend.interactions import Interactions
 from plsa_cli.recommend.item_tables import Pause, table_width
-from plsa_cli.runtime.arrays import Array, blocks, offsets_of, top_of
+from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 from plsa_cli.runtime.libraries import NotPositiveDefiniteError, invert_positive_definite
+from plsa_cli.runtime.ranking import top_of
 from plsa_cli.runtime.workspace import Workspace
 
 # In X'X a user counts their number of items to minus this power, which is heuristic.

@@ -24,7 +24,7 @@ _INPUTS_WEIGHT_FOR_REPEATS = 1
 _OTHER_WEIGHTS = {"rise": 1.0, "own seasons": 1.0, "constant": -4.0}
 
 
-class Pairs(NamedTuple):
+class PairFacts(NamedTuple):
     """What is known of some pairs of a user and an item. Every array has a row for each pair."""
 
     # Pairs x inputs: the scores that the blended scorers give the pair, on a common scale.
@@ -39,8 +39,8 @@ class Pairs(NamedTuple):
     # Pairs x REPEAT_FEATURES, if there are trends and these are pairs of users and items that they have.
     repeats: Array | None = None
 
-    def take(self, pairs: Array | slice) -> "Pairs":
-        return Pairs(
+    def take(self, pairs: Array | slice) -> "PairFacts":
+        return PairFacts(
             inputs=self.inputs[pairs],
             popularity=self.popularity[pairs],
             users=self.users[pairs],
@@ -66,10 +66,10 @@ class Pairs(NamedTuple):
         return np.array([*main, *others], np.float32).T
 
 
-def feature_names(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> list[str]:
-    """The names of the columns of `Pairs.features`, given those of the `inputs`.
+def feature_names(inputs: Sequence[str], trends: bool = False, repeats: bool = False) -> list[str]:
+    """The names of the columns of `PairFacts.features`, given those of the `inputs`.
 
-    `trends` says whether the pairs have trends, and `habits` whether they also have repeat features.
+    `trends` says whether the pairs have trends, and `repeats` whether they also have repeat features.
     """
     linear = [*inputs, "popularity"]
     main = [*linear, *_curved_names(inputs)]
@@ -77,16 +77,16 @@ def feature_names(inputs: Sequence[str], trends: bool = False, habits: bool = Fa
         others = _product_names(linear, main)
     else:
         others = _trend_names()
-        if habits:
+        if repeats:
             others += _repeat_names()
     return [*main, *others]
 
 
-def even_weights(inputs: Sequence[str], trends: bool = False, habits: bool = False) -> Array:
+def even_weights(inputs: Sequence[str], trends: bool = False, repeats: bool = False) -> Array:
     """A weight for each of `feature_names` where nothing was learned: all inputs count the same."""
-    total = _INPUTS_WEIGHT_FOR_REPEATS if habits else _INPUTS_WEIGHT
+    total = _INPUTS_WEIGHT_FOR_REPEATS if repeats else _INPUTS_WEIGHT
     weights = dict.fromkeys(inputs, total / len(inputs)) | _OTHER_WEIGHTS
-    return np.array([weights.get(name, 0.0) for name in feature_names(inputs, trends, habits)])
+    return np.array([weights.get(name, 0.0) for name in feature_names(inputs, trends, repeats)])
 
 
 def _softened(inputs: Array) -> Array:

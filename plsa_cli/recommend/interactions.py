@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Ratings
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import Events, Timeline
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.corpus.events import Events
+from plsa_cli.corpus.timeline import Timeline
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.machine import OVERHEAD
 from plsa_cli.runtime.workspace import Workspace, budget_for
@@ -36,19 +37,19 @@ class Interactions:
     # The visits of the same pairs, if the log has times.
     timeline: Timeline | None = None
     # The mean weight of a pair. If it is None, the weights in `rows` are ignored and all pairs count alike.
-    unit: float | None = None
+    mean_weight: float | None = None
     # Each pair's decay factor: the share of its weight that is left now.
-    fades: Array | None = None
+    decay_factors: Array | None = None
 
     @cached_property
     def strengths(self) -> Array:
         """How much each pair counts, by its weight and its time decay. The mean is 1."""
-        if self.unit:
-            weights = self.rows.data[:] / np.float32(self.unit)
+        if self.mean_weight:
+            weights = self.rows.data[:] / np.float32(self.mean_weight)
         else:
             weights = np.ones(self.rows.nnz, np.float32)
-        if self.fades is not None:
-            weights = weights * self.fades
+        if self.decay_factors is not None:
+            weights = weights * self.decay_factors
         mean = weights.mean(dtype=float) if len(weights) else 1
         return weights / np.float32(mean)
 
@@ -68,8 +69,8 @@ class Interactions:
         return Interactions(
             rows=self.rows.where(kept),
             timeline=None if self.timeline is None else self.timeline.where(kept),
-            unit=self.unit,
-            fades=None if self.fades is None else self.fades[kept],
+            mean_weight=self.mean_weight,
+            decay_factors=None if self.decay_factors is None else self.decay_factors[kept],
         )
 
     def by_user_degree(self, power: float, strength_power: float = 1) -> CSR:
@@ -97,21 +98,21 @@ def positive_interactions(
     rows = corpus.counts.rows.take(users)
     can_be_recommended = rows.indices[:] < corpus.n_words
     is_liked = corpus.values.is_positive(rows)[can_be_recommended]
-    seen = Interactions(rows.first_columns(corpus.n_words), unit=corpus.given_unit())
+    seen = Interactions(rows.first_columns(corpus.n_words), mean_weight=corpus.given_mean_weight())
     if corpus.times is not None:
-        log = Log.of(corpus)
-        if corpus.values.are_explicit:
+        log = WeightedEvents.of(corpus)
+        if isinstance(corpus, Ratings):
             # A timeline would take a negative rating for a return, and one of 0 for no event.
             log = log._replace(events=Events(log.events.rows.binary(), log.events.times))
         timeline = log.timeline(users)
-        decay_factors = log.fades(timeline, half_life) if half_life else None
-        seen = replace(seen, timeline=timeline, fades=decay_factors)
+        decay_factors = log.decay_factors(timeline, half_life) if half_life else None
+        seen = replace(seen, timeline=timeline, decay_factors=decay_factors)
     return seen if is_liked.all() else seen.where(is_liked)
 
 
 def sampled_users(corpus: Corpus, workspace: Workspace, most_nnz: int | None = None) -> Array:
     """All users, or a random share if the log has more events than `most_nnz` or than fit in memory."""
-    events = corpus.counts.rows if corpus.events is None else corpus.events.rows
+    events = corpus.all_events().rows
     n_events = events.view(0, corpus.n_documents).nnz
     n_wanted = min(most_nnz or n_events, n_events)
     n_bytes = n_wanted * (_BYTES_PER_EVENT if corpus.times is None else _BYTES_PER_TIMED_EVENT)

@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.events import Timeline, decay
-from plsa_cli.model import Fading, Interest
-from plsa_cli.recommend.event_log import Log as Log
-from plsa_cli.recommend.popularity_decay import SHORTEST_SPAN as SHORTEST_SPAN
-from plsa_cli.recommend.popularity_decay import popular_half_life as popular_half_life
+from plsa_cli.corpus.timeline import Timeline, decay
+from plsa_cli.model.scoring import Interest, TimeDecay
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
@@ -41,7 +39,9 @@ _REPEAT_PRIOR_BUYERS = 5
 _LATELY = 14 * DAY
 
 
-def interest_of(log: Log, fading: Fading, workspace: Workspace, scale: float = 1.0) -> Interest:
+def interest_of(
+    log: WeightedEvents, time_decay: TimeDecay, workspace: Workspace, scale: float = 1.0
+) -> Interest:
     """Each item's degree and popularity, each pair's decay factor and, given a horizon, each item's TRENDS.
 
     An item's degree is the sum of its pairs' strengths. Its popularity is that sum after time decay, divided
@@ -49,32 +49,32 @@ def interest_of(log: Log, fading: Fading, workspace: Workspace, scale: float = 1
     """
     degrees = np.zeros(log.n_items)
     decayed_degrees = np.zeros(log.n_items)
-    trend_sums = _TrendSums.zeros(log) if fading.horizon else None
+    trend_sums = _TrendSums.zeros(log) if time_decay.horizon else None
     for timeline in log.timelines():
         strengths = log.strengths(timeline)
         degrees += log.sum_by_item(timeline, strengths)
-        decayed_degrees += log.sum_by_item(timeline, log.strengths(timeline, fading.popular_half_life))
+        decayed_degrees += log.sum_by_item(timeline, log.strengths(timeline, time_decay.popular_half_life))
         if trend_sums is not None:
-            trend_sums.add(log, timeline, strengths, fading.horizon)
+            trend_sums.add(log, timeline, strengths, time_decay.horizon)
     degrees *= scale
     decayed_degrees *= scale
 
     trends = None
     if trend_sums is not None:
-        columns = {"rise": _rise(degrees, decayed_degrees), **trend_sums.features(fading.horizon, scale)}
+        columns = {"rise": _rise(degrees, decayed_degrees), **trend_sums.features(time_decay.horizon, scale)}
         trends = np.column_stack([columns[name] for name in TRENDS]).astype(np.float32)
     n_users = len(log.events.rows)
     return Interest(
-        fading=fading,
+        time_decay=time_decay,
         now=None if np.isnan(log.now) else log.now,
         degrees=degrees.astype(np.float32),
         popularity=(decayed_degrees / scale / n_users).astype(np.float32),
-        fades=log.all_decay_factors(fading.half_life, workspace),
+        decay_factors=log.all_decay_factors(time_decay.half_life, workspace),
         trends=trends,
     )
 
 
-def recent_buyers(log: Log) -> Array:
+def recent_buyers(log: WeightedEvents) -> Array:
     """For each item, the number of users who took it in the log's last two weeks."""
     buyers = np.zeros(log.n_items)
     for timeline in log.timelines():
@@ -98,7 +98,7 @@ class _TrendSums(NamedTuple):
     age_of_last: Array
 
     @classmethod
-    def zeros(cls, log: Log) -> "_TrendSums":
+    def zeros(cls, log: WeightedEvents) -> "_TrendSums":
         return cls(
             recent_buyers={name: np.zeros(log.n_items) for name in _HALF_LIVES},
             newcomers=np.zeros(log.n_items),
@@ -108,7 +108,7 @@ class _TrendSums(NamedTuple):
             age_of_last=np.full(log.events.rows.n_columns, np.nan),
         )
 
-    def add(self, log: Log, timeline: Timeline, strengths: Array, horizon: float) -> None:
+    def add(self, log: WeightedEvents, timeline: Timeline, strengths: Array, horizon: float) -> None:
         """Add, in place, the pairs of a block of users, whose `strengths` are those before time decay."""
         for name, half_life in _HALF_LIVES.items():
             decayed = log.strengths(timeline, half_life * horizon)

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.events import VISIT, Timeline, decay
-from plsa_cli.corpus.inverted import sort_by_key, stacked, transposed
+from plsa_cli.corpus.derived import stacked
+from plsa_cli.corpus.inverted import sort_by_key, transposed
+from plsa_cli.corpus.timeline import VISIT, Timeline, decay
 from plsa_cli.em.scales import fit_scales
-from plsa_cli.model import CovisitationParams, Scoring
+from plsa_cli.model.scoring import CovisitationParams, Scoring
 from plsa_cli.native.calls import cooccurrence
-from plsa_cli.recommend.event_log import SLOW_DECAY_SHARE
-from plsa_cli.recommend.interactions import Interactions as Interactions
-from plsa_cli.recommend.interactions import positive_interactions as positive_interactions
-from plsa_cli.recommend.interactions import sampled_users as sampled_users
+from plsa_cli.recommend.interactions import Interactions
 from plsa_cli.recommend.rating_baseline import residuals
+from plsa_cli.recommend.weighted_events import SLOW_DECAY_SHARE
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.workspace import Workspace
 
@@ -80,15 +79,15 @@ def together_table(
     sizes = baskets.lengths()
     if sizes[sizes > 1].sum() < _LEAST_SHARE_IN_BASKETS * baskets.nnz:
         return None
-    # With a unit the weights count, and so the time decay does.
-    as_users = Interactions(baskets, unit=log.unit or 1)
+    # With a mean weight the weights count, and so the time decay does.
+    as_users = Interactions(baskets, mean_weight=log.mean_weight or 1)
     return covisitation_table(as_users, _TOGETHER_PARAMS, workspace, pause)
 
 
 def _visit_weights(log: Interactions, timeline: Timeline, half_life: float) -> Array:
     """For each visit to an item, its time decay. If weights count, that times its part of its pair's."""
     decay_factors = decay(timeline.ages, half_life, SLOW_DECAY_SHARE)
-    if not log.unit:
+    if not log.mean_weight:
         return decay_factors
     n_visits = timeline.n_visits()
     shares_of_pair = timeline.weights / np.repeat(timeline.pairs.data[:], n_visits)

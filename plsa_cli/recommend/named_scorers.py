@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
+from plsa_cli.corpus.corpus import Ratings
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import CovisitationParams, EaseParams, Fading, Model, RerankerParams, Scoring
+from plsa_cli.model.scoring import CovisitationParams, EaseParams, RerankerParams, Scoring, TimeDecay
+from plsa_cli.model.trained import Model
 from plsa_cli.recommend.batch import UserBatch
-from plsa_cli.recommend.candidates import INPUTS, Demand, Sources
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.candidates import INPUTS, BlendInputs, ItemPopularity
 from plsa_cli.recommend.interest import interest_of, recent_buyers
 from plsa_cli.recommend.neighbours import (
     Neighbours,
@@ -22,7 +23,8 @@ from plsa_cli.recommend.neighbours import (
 )
 from plsa_cli.recommend.popularity_decay import popular_half_life
 from plsa_cli.recommend.reranker import Reranker
-from plsa_cli.recommend.scorers import ItemScorer, Popularity, Scorer, TopicScorer
+from plsa_cli.recommend.scorers import ItemScorer, PopularityScorer, Scorer, TopicScorer
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array, LazyArray
 from plsa_cli.runtime.workspace import Workspace
 
@@ -40,23 +42,23 @@ class Scorers:
         has_learned_blend = model.scoring.reranker or model.scoring.rating_terms
         self.default = "blend" if has_learned_blend else "topics"
 
-    def named(self, name: str, repeats: bool = False, also: Array | None = None) -> Scorer:
+    def named(self, name: str, include_seen: bool = False, extra_items: Array | None = None) -> Scorer:
         """The scorer `name`. The other arguments matter to the blend, which scores only some items in full.
 
-        Pass `repeats` if the items that a user has seen will be ranked too. `also` has any items whose
-        scores will be read for every user.
+        Pass `include_seen` if the items that a user has seen will be ranked too. `extra_items` has any
+        items whose scores will be read for every user.
         """
-        if name == "blend" and (repeats or also is not None):
-            return self._blend(repeats, also)
+        if name == "blend" and (include_seen or extra_items is not None):
+            return self._blend(include_seen, extra_items)
         return self._cached(name)
 
     @cached_property
     def recent_buyers(self) -> Array:
         """For each item, the number of users who took it lately or, where times are not used, ever."""
         corpus = self._model.corpus
-        if corpus.times is None or corpus.values.are_explicit:
+        if corpus.times is None or isinstance(corpus, Ratings):
             return corpus.frequencies[: corpus.n_words]
-        return recent_buyers(Log.of(corpus, self.now))
+        return recent_buyers(WeightedEvents.of(corpus, self.now))
 
     @cached_property
     def now(self) -> float:
@@ -80,7 +82,7 @@ class Scorers:
             case "items":
                 return ItemScorer(self._ease_table())
             case "popularity":
-                return Popularity(self._popularity)
+                return PopularityScorer(self._popularity)
             case "overlap":
                 corpus = model.corpus
                 return self._votes_of(overlapping_users(corpus.counts, corpus.frequencies, self._workspace))
@@ -92,24 +94,24 @@ class Scorers:
     def _votes_of(self, neighbours: Neighbours) -> Scorer:
         return NeighbourScorer(UserBatch.of(self._model), neighbours, self._workspace)
 
-    def _blend(self, repeats: bool = False, also: Array | None = None) -> Scorer:
+    def _blend(self, include_seen: bool = False, extra_items: Array | None = None) -> Scorer:
         """The blend that the model learned or, if it learned none, an even one of all the scorers."""
         scoring = self._model.scoring
         params = scoring.reranker or RerankerParams(scorers=list(INPUTS))
-        sources = Sources.of(
+        sources = BlendInputs.of(
             params.scorers, self.named, lambda: self._covisitation_table, scoring.topic_items
         )
-        popularity = Demand.of(scoring.interest, self._model.corpus.frequencies)
-        return Reranker(sources, popularity, params, repeats, also)
+        popularity = ItemPopularity.of(scoring.interest, self._model.corpus.frequencies)
+        return Reranker(sources, popularity, params, include_seen, extra_items)
 
     def _popularity(self) -> LazyArray:
         """The share of the users who took each item, allowing for the log's times and weights."""
         if interest := self._model.scoring.interest:
             return interest.popularity
         corpus = self._model.corpus
-        if not corpus.values.are_explicit and (corpus.times is not None or corpus.given_unit()):
-            log = Log.of(corpus)
-            time_decay = Fading(popular_half_life=popular_half_life(log))
+        if not isinstance(corpus, Ratings) and (corpus.times is not None or corpus.given_mean_weight()):
+            log = WeightedEvents.of(corpus)
+            time_decay = TimeDecay(popular_half_life=popular_half_life(log))
             return interest_of(log, time_decay, self._workspace).popularity
         return corpus.frequencies[:] / len(corpus.documents)
 
@@ -160,7 +162,7 @@ class Scorers:
 class RatingScorers(Scorers):
     """For ratings, `topics` is the ensemble's prediction, and `blend` is that with its corrections."""
 
-    def named(self, name: str, repeats: bool = False, also: Array | None = None) -> Scorer:
+    def named(self, name: str, include_seen: bool = False, extra_items: Array | None = None) -> Scorer:
         """The scorer `name`. Every rating is predicted in full, so the other arguments do not matter."""
         return self._cached(name)
 

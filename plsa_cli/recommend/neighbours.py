@@ -8,14 +8,15 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.products import Scores, best_in, dense_product, sparse_product
 from plsa_cli.query.vectors import TopicVectors
-from plsa_cli.recommend.batch import PART, UserBatch
+from plsa_cli.recommend.batch import BLOCK_USERS, UserBatch
 from plsa_cli.recommend.scorers import TINY, dense_columns, product
-from plsa_cli.runtime.arrays import Array, LazyArray, Ranking, blocks, concatenated, spans, top_k
+from plsa_cli.runtime.arrays import Array, LazyArray, blocks, spans
+from plsa_cli.runtime.ranking import Ranking, concatenated, top_k
 from plsa_cli.runtime.workspace import Workspace
 
 # Takes some users of a batch, and returns those users x the trained users: the weight of each vote.
@@ -91,10 +92,10 @@ class _LazyRows:
 
     @cached_property
     def _whole(self) -> CSR:
-        from plsa_cli.corpus.inverted import stacked
+        from plsa_cli.corpus.derived import stacked
 
         n_columns = self._compute(np.zeros(0, int)).n_columns
-        row_blocks = (np.arange(block.start, block.stop) for block in blocks(self._n_rows, size=PART))
+        row_blocks = (np.arange(block.start, block.stop) for block in blocks(self._n_rows, size=BLOCK_USERS))
         return stacked(map(self._compute, row_blocks), n_columns, self._workspace)
 
 

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.corpus import Corpus, Ratings
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.corpus.events import Events, first_of_pair
 from plsa_cli.corpus.values import WEIGHTINGS, Weights
-from plsa_cli.model import Member, Model
-from plsa_cli.recommend.batch import PART, UserBatch
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.model.fit import Member
+from plsa_cli.model.trained import Model
+from plsa_cli.recommend.batch import BLOCK_USERS, UserBatch
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
@@ -52,12 +53,12 @@ def batch_with_new_events(
 
     Their topics are found by `fold_in`. Without it the batch has no members, which item tables do not need.
     """
-    from plsa_cli.corpus.inverted import stacked
+    from plsa_cli.corpus.derived import stacked
 
     corpus = model.corpus
     log = _joined_log(model, new, workspace)
     events = log.events.rows
-    blocks_of_pairs = (_as_pairs(block, corpus.values, log.pending) for _, block in events.parts())
+    blocks_of_pairs = (_as_pairs(block, corpus.values, log.pending_weighting) for _, block in events.parts())
     rows = stacked(blocks_of_pairs, events.n_columns, workspace)
     decay_factors = log.all_decay_factors(_half_life(model, new), workspace)
     return UserBatch(
@@ -66,21 +67,21 @@ def batch_with_new_events(
         members=_folded_in(model, rows, decay_factors, fold_in, workspace) if fold_in else [],
         values=corpus.values,
         trained_ids=new.trained_ids,
-        unit=log.unit,
-        fades=decay_factors,
+        mean_weight=log.mean_weight,
+        decay_factors=decay_factors,
         log=lambda: log,
     )
 
 
-def _joined_log(model: Model, new: NewEvents, workspace: Workspace) -> Log:
+def _joined_log(model: Model, new: NewEvents, workspace: Workspace) -> WeightedEvents:
     """The trained and the new events of the users of `new`. It ends when the later of the two does."""
-    from plsa_cli.corpus.inverted import stacked
+    from plsa_cli.corpus.derived import stacked
 
     corpus = model.corpus
     interest = model.scoring.interest
     trained_now = None if interest is None else interest.now
     now = float(np.fmax(new.latest, trained_now or 0))
-    uses_times = interest is not None and bool(interest.fading.horizon)
+    uses_times = interest is not None and bool(interest.time_decay.horizon)
     times = ArrayBuilder(workspace, np.float64)
 
     def join_block(block: slice) -> CSR:
@@ -88,14 +89,14 @@ def _joined_log(model: Model, new: NewEvents, workspace: Workspace) -> Log:
         times.append(events.times[:])
         return events.rows
 
-    user_blocks = blocks(len(new.trained_ids), size=PART)
+    user_blocks = blocks(len(new.trained_ids), size=BLOCK_USERS)
     rows = stacked(map(join_block, user_blocks), corpus.counts.n_words, workspace)
-    return Log(
+    return WeightedEvents(
         events=Events(rows, times.finish()),
         n_items=corpus.n_words,
         now=now,
-        pending=corpus.reading.weights or "raw",
-        unit=corpus.given_unit(),
+        pending_weighting=corpus.reading.weighting,
+        mean_weight=corpus.given_mean_weight(),
     )
 
 
@@ -111,7 +112,7 @@ def _joined_events(
     new_times = np.where(np.isnan(new.times), now, new.times)
 
     known_users = np.flatnonzero(trained_ids >= 0)
-    trained = EventColumns(*corpus.events_of(trained_ids[known_users]))
+    trained = corpus.events_of(trained_ids[known_users])
     trained_users = known_users[trained.users]
     trained_times = trained.times
     if not uses_times:
@@ -139,11 +140,11 @@ def _as_pairs(events: CSR, values: Weights, weighting: str) -> CSR:
 
 def _half_life(model: Model, new: NewEvents) -> float:
     """The half-life of a user's interest in seconds, or 0 for no decay. Ratings never decay."""
-    if model.corpus.values.are_explicit:
+    if isinstance(model.corpus, Ratings):
         return 0
     interest = model.scoring.interest
-    if interest is not None and interest.fading.half_life:
-        return interest.fading.half_life
+    if interest is not None and interest.time_decay.half_life:
+        return interest.time_decay.half_life
     return _USUAL_HALF_LIFE if np.isfinite(new.latest) else 0
 
 
@@ -151,7 +152,7 @@ def _folded_in(
     model: Model, rows: CSR, decay_factors: Array | None, fold_in: FoldIn, workspace: Workspace
 ) -> list[Member]:
     """The model's members, with the p(z|d) of the users of `rows`."""
-    from plsa_cli.corpus.inverted import narrowed
+    from plsa_cli.corpus.derived import narrowed
 
     members = model.members
     if decay_factors is not None:

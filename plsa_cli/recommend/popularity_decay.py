@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.events import decay
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.corpus.timeline import decay
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array
 
 # The times of a log that spans less than this are those of an import, or too close to show a change.
@@ -41,7 +41,7 @@ class _Visits(NamedTuple):
     edges: Array
 
 
-def popular_half_life(log: Log) -> float:
+def popular_half_life(log: WeightedEvents) -> float:
     """The half-life in seconds at which popularity best predicts each next period, or 0 if none helps."""
     visits = _timed_visits(log)
     if visits is None:
@@ -53,7 +53,7 @@ def popular_half_life(log: Log) -> float:
     return best if gains[best].sum() > _STANDARD_ERRORS * standard_error else 0
 
 
-def _timed_visits(log: Log) -> _Visits | None:
+def _timed_visits(log: WeightedEvents) -> _Visits | None:
     """The visits that have a time, of a sample of the users. None if they span too little time."""
     n_users = len(log.events.rows)
     stride = 1 + log.events.rows.nnz // _MOST_EVENTS

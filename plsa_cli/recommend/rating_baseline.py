@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import RatingScales
+from plsa_cli.model.fit import RatingScales
 from plsa_cli.runtime.arrays import Array
 
 

@@ -5,10 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.em.scales import gaussians_of
-from plsa_cli.model import Member, Model
+from plsa_cli.model.fit import Member
+from plsa_cli.model.trained import Model
 from plsa_cli.query.topics import count_affinities
 from plsa_cli.recommend.rating_baseline import Overall
-from plsa_cli.runtime.arrays import Array, top_rows
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import top_rows
 
 # These values are heuristic.
 # A profile lists at most so many items that the topic rates above the mean, and as many below it.

@@ -6,16 +6,15 @@ import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.em.scales import gaussians_of
-from plsa_cli.model import Model, RatingScales, Scoring
+from plsa_cli.model.fit import RatingScales
+from plsa_cli.model.scoring import Scoring
+from plsa_cli.model.trained import Model
 from plsa_cli.query.products import dense_product, dots_at
 from plsa_cli.recommend.batch import UserBatch
 from plsa_cli.recommend.rating_baseline import Overall, residuals
-from plsa_cli.recommend.rating_baseline import baseline as baseline
-from plsa_cli.recommend.rating_profiles import RatingProfiles as RatingProfiles
-from plsa_cli.recommend.rating_profiles import rating_affinities as rating_affinities
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 
 # For each table of related items, what is added to the divisor of a weighted mean over them. It shrinks a
 # mean with little behind it toward 0. The values are heuristic, and stored weights depend on them.
@@ -153,7 +152,7 @@ class RatingPredictor:
         return {name: transposed(table) for name, table in self._tables.items()}
 
 
-def predicted(model: Model, users: Array, items: Array, threads: Threads) -> tuple[Array, Array]:
+def predict_pairs(model: Model, users: Array, items: Array, threads: Threads) -> tuple[Array, Array]:
     """A rating for each pair of users[i] and items[i], and 2 x pairs: is the user, and the item, unknown?
 
     An id is unknown if it is -1 or has no topics. Such a pair gets as much of the baseline as is known.

@@ -7,14 +7,13 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.query.batching import block_rows
 from plsa_cli.query.products import as_dense, best_in
-from plsa_cli.query.similarity import block_rows
 from plsa_cli.recommend.batch import SPARSE_USERS, UserBatch
-from plsa_cli.recommend.named_scorers import RatingScorers as RatingScorers
-from plsa_cli.recommend.named_scorers import Scorers as Scorers
-from plsa_cli.recommend.scorers import ItemScorer, Popularity, Scorer, TopicScorer
+from plsa_cli.recommend.scorers import ItemScorer, PopularityScorer, Scorer, TopicScorer
 from plsa_cli.recommend.shortlist import Wanted, best_by_popularity, best_by_topics, leading_items
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, concatenated, top_of
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, best_of, concatenated, top_of
 from plsa_cli.runtime.workspace import Workspace
 
 # The memory for each user and item: with one score, and with the several of a blend or a predicted rating.
@@ -37,11 +36,11 @@ class Recommender(NamedTuple):
     is_barred: Array | None = None
     # New items x known items: the similarities by which a new item takes its score from known ones. A row
     # adds up to 1, with the most similar item first, or is empty. New items are numbered after the known.
-    likenesses: CSR | None = None
+    new_item_similarities: CSR | None = None
 
     def rank(self, batch: UserBatch, users: Array, top: int, workspace: Workspace) -> Iterator[Ranking]:
         """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
-        n_new_items = 0 if self.likenesses is None else len(self.likenesses)
+        n_new_items = 0 if self.new_item_similarities is None else len(self.new_item_similarities)
         batch = batch.for_scoring(len(users), can_be_sparse=self.scorer.can_be_sparse and not n_new_items)
         leaders = None
         if isinstance(self.scorer, TopicScorer) and not n_new_items:
@@ -87,20 +86,20 @@ class Recommender(NamedTuple):
     ) -> Ranking:
         """The `top` items of `users`. `leaders` is a shortlist for ranking by topics, if one saves time."""
         left_out = batch.left_out(users, self.include_seen)
-        if self.likenesses:
+        if self.new_item_similarities:
             scores = as_dense(scorer.scores(batch, users))
-            scores = np.hstack([scores, _scores_of_new_items(scores, self.likenesses)])
+            scores = np.hstack([scores, _scores_of_new_items(scores, self.new_item_similarities)])
             return best_in(scores, top, left_out, self.is_barred)
         wanted = Wanted(users=users, top=top, left_out=left_out, is_barred=self.is_barred)
         if isinstance(scorer, TopicScorer) and leaders is not None:
             return best_by_topics(scorer, batch, wanted, leaders)
-        if isinstance(scorer, Popularity):
+        if isinstance(scorer, PopularityScorer):
             return best_by_popularity(scorer, batch, wanted)
         return best_in(scorer.scores(batch, users), top, left_out, self.is_barred)
 
     def _contributions(self, scorer: Scorer, batch: UserBatch, user: Array, items: Array) -> Array:
         """The user's positives x `items`. A new item has the column of the known one that is most similar."""
-        similarities = self.likenesses
+        similarities = self.new_item_similarities
         if not similarities:
             return scorer.contributions(batch, user, items)
         # The appended 0 keeps an empty last row within bounds. An item with an empty row is never ranked.

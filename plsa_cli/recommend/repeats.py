@@ -5,7 +5,7 @@ Time is measured in horizons. A horizon is the length of the period that the ble
 
 import numpy as np
 
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array
 
 # A model stores the features' weights under these names.
@@ -34,7 +34,7 @@ _OLDEST_AGE = 100
 _MID_HORIZON = 0.5
 
 
-def repeat_features(log: Log, users: Array, horizon: float) -> Array:
+def repeat_features(log: WeightedEvents, users: Array, horizon: float) -> Array:
     """Pairs x REPEAT_FEATURES, with a row for each item that each of `users` has seen, in order of user."""
     timeline = log.timeline(users)
     log_amounts = {

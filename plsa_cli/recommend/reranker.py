@@ -4,19 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plsa_cli.model import RerankerParams
+from plsa_cli.model.scoring import RerankerParams
 from plsa_cli.query.products import Scores, overlaid
 from plsa_cli.recommend.batch import UserBatch
-from plsa_cli.recommend.candidates import CANDIDATES as CANDIDATES
-from plsa_cli.recommend.candidates import INPUTS as INPUTS
-from plsa_cli.recommend.candidates import Candidates as Candidates
-from plsa_cli.recommend.candidates import Demand as Demand
-from plsa_cli.recommend.candidates import Sources as Sources
-from plsa_cli.recommend.features import Pairs as Pairs
-from plsa_cli.recommend.features import even_weights as even_weights
-from plsa_cli.recommend.features import feature_names as feature_names
+from plsa_cli.recommend.candidates import BlendInputs, Candidates, ItemPopularity
+from plsa_cli.recommend.features import PairFacts, even_weights, feature_names
 from plsa_cli.recommend.scorers import TINY
-from plsa_cli.runtime.arrays import Array, Ranking, concatenated
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking, concatenated
 
 # Logits are kept within this of 0 where they could leave it, so that their exponentials suit float32.
 _LARGEST_LOGIT = 40
@@ -30,24 +25,24 @@ class Reranker:
     """A scorer by which a candidate's score is its probability among the user's candidates.
 
     The other items follow the candidates, in order of the sum of their inputs. There are two exceptions,
-    which score their odds against all the candidates together: the items `also`, and with `repeats` those
+    which score their odds against all the candidates together: the `extra_items`, and with `repeats` those
     that the user has seen. Where the log's times are used, the seen items have a regression of their own.
     """
 
     def __init__(
         self,
-        sources: Sources,
-        demand: Demand,
+        sources: BlendInputs,
+        item_popularity: ItemPopularity,
         params: RerankerParams,
         repeats: bool = False,
-        also: Array | None = None,
+        extra_items: Array | None = None,
     ) -> None:
         self.can_be_sparse = sources.can_be_sparse
         self._sources = sources
-        self._popularity = demand
+        self._popularity = item_popularity
         self._ranks_seen = repeats
-        self._extra_items = np.zeros(0, int) if also is None else also
-        self._is_timed = demand.trends is not None
+        self._extra_items = np.zeros(0, int) if extra_items is None else extra_items
+        self._is_timed = item_popularity.trends is not None
         self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
         inputs = sources.inputs()
         self._weights = _weight_vector(params.weights, inputs, self._is_timed, for_repeats=False)
@@ -91,7 +86,7 @@ class Reranker:
         log_odds = self._logits(candidates.repeats(), self._repeat_weights)
         return Ranking(rows=rows, ids=items, scores=_capped_exp(log_odds))
 
-    def _logits(self, pairs: Pairs, weights: Array) -> Array:
+    def _logits(self, pairs: PairFacts, weights: Array) -> Array:
         return np.einsum("ij,j->i", pairs.features(self._user_means), weights).astype(float)
 
 

@@ -11,10 +11,11 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.model import Member
+from plsa_cli.model.fit import Member
 from plsa_cli.query.products import Scores, dense_product, sparse_product
 from plsa_cli.recommend.batch import LARGE_CATALOGUE, UserBatch
-from plsa_cli.runtime.arrays import Array, LazyArray, top_k, top_rows
+from plsa_cli.runtime.arrays import Array, LazyArray
+from plsa_cli.runtime.ranking import top_k, top_rows
 
 # Divisors are kept at least this far from 0. float32 can hold both it and its inverse.
 TINY = 1e-30
@@ -77,7 +78,7 @@ class TopicScorer:
 class PrunedTopicScorer:
     """Approximates a `TopicScorer` by only each user's strongest topics and each topic's likeliest items.
 
-    Its time for a user does not grow with the catalogue. `topic_items` comes from `topic_table`.
+    Its time for a user does not grow with the catalogue. `topic_items` comes from `leading_items_by_topic`.
     """
 
     can_be_sparse = True
@@ -96,7 +97,7 @@ class PrunedTopicScorer:
         return self._exact.contributions(batch, user, items)
 
 
-def topic_table(members: Sequence[Member], corpus: Corpus) -> CSR | None:
+def leading_items_by_topic(members: Sequence[Member], corpus: Corpus) -> CSR | None:
     """All members' topics x items, with each topic's largest p(item|z). None if `corpus` needs no pruning."""
     if corpus.n_words < LARGE_CATALOGUE or corpus.n_documents * corpus.n_words < _MANY_SCORES:
         return None
@@ -135,7 +136,7 @@ class ItemScorer:
         return dense_columns(self._table.take(positives), items) * strengths[:, None]
 
 
-class Popularity:
+class PopularityScorer:
     """The same scores for every user. `shares` returns them, and is called when they are first needed."""
 
     can_be_sparse = False

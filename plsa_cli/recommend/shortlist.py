@@ -6,17 +6,9 @@ import numpy as np
 
 from plsa_cli.query.products import Places, best_in
 from plsa_cli.recommend.batch import UserBatch
-from plsa_cli.recommend.scorers import TINY, Popularity, TopicScorer, sum_in_place
-from plsa_cli.runtime.arrays import (
-    Array,
-    Ranking,
-    best_of,
-    blocks,
-    concatenated,
-    ranks,
-    top_of,
-    top_rows,
-)
+from plsa_cli.recommend.scorers import TINY, PopularityScorer, TopicScorer, sum_in_place
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, best_of, concatenated, ranks, top_of, top_rows
 
 # Each topic puts forward so many items more than are asked for, since a user will have seen some.
 _SPARE_ITEMS = 25
@@ -70,7 +62,7 @@ def best_by_topics(scorer: TopicScorer, batch: UserBatch, wanted: Wanted, leader
     return best_of(concatenated([best_leaders, best_others]), wanted.top)
 
 
-def best_by_popularity(scorer: Popularity, batch: UserBatch, wanted: Wanted) -> Ranking:
+def best_by_popularity(scorer: PopularityScorer, batch: UserBatch, wanted: Wanted) -> Ranking:
     """The best items by `scorer`. If no user leaves out more than n, they are among the first `top` + n."""
     popularity = scorer.item_scores(batch)
     allowed = popularity if wanted.is_barred is None else np.where(wanted.is_barred, -np.inf, popularity)

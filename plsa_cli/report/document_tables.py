@@ -8,14 +8,15 @@ import math
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.model import Model
+from plsa_cli.corpus.corpus import Corpus, Texts
+from plsa_cli.model.trained import Model
 from plsa_cli.query.similarity import SimilarityIndex
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.report.encoding import FAINTEST, Table, encoded, encoded_topics, lists_by_row
 from plsa_cli.report.highlights import Highlights
 from plsa_cli.report.render import embedded_size
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, concatenated
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking, best_of, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 _MOST_DOCUMENTS = 20_000
@@ -63,13 +64,14 @@ def _document_table(model: Model, documents: Array, page_words: Array) -> Table:
         "names": corpus.documents.take(documents),
         "mixes": encoded_topics(model.main.p_z_given_d.__getitem__, documents, model.main.n_topics),
     }
+    if not isinstance(corpus, Texts):
+        # Text that has no excerpts was meant to stay private, so its words never stand in for them.
+        table["heaviest"] = _heaviest_words(corpus, documents, page_words)
+        return table
     if corpus.titles is not None:
         table["titles"] = corpus.titles.take(documents)
     if corpus.excerpts is not None:
         table["excerpts"] = corpus.excerpts.take(documents)
-    # Text that has no excerpts was meant to stay private, so its words do not stand in for them.
-    if corpus.kind != "text":
-        table["heaviest"] = _heaviest_words(corpus, documents, page_words)
     return table
 
 

@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from plsa_cli.runtime.arrays import Array, Ranking, blocks, top_k
+from plsa_cli.runtime.arrays import Array, blocks
+from plsa_cli.runtime.ranking import Ranking, top_k
 
 # A topic that has less of a word or a document than this is not shown with it.
 FAINTEST = 0.01

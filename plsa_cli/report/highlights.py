@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.evaluate.diagnostics import TOP_WORDS
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.topics import strongest_documents, top_words
-from plsa_cli.recommend.ratings import RatingProfiles
+from plsa_cli.recommend.rating_profiles import RatingProfiles
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 
 # The stops of the slider that ranks a topic's words: from probable ones at 1 to distinctive ones at 0.
 RELEVANCES = [tenths / 10 for tenths in range(10, -1, -1)]

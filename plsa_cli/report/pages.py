@@ -5,22 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, Diagnosis, describe, diagnose
+from plsa_cli.evaluate.diagnostics import DIVERSITY_WORDS, TOP_WORDS, Diagnosis, diagnose
 from plsa_cli.families import family_of
 from plsa_cli.io.rows import Columns
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.query.names import Names, Themes
 from plsa_cli.query.names_file import HIDDEN
 from plsa_cli.report.charts import line_chart
 from plsa_cli.report.document_tables import document_tables
 from plsa_cli.report.encoding import Table, encoded
+from plsa_cli.report.facts import describe
 from plsa_cli.report.highlights import RELEVANCES, Highlights
 from plsa_cli.report.lettering import MapLabel, Typography, map_labels
 from plsa_cli.report.render import embedded_size, render
 from plsa_cli.report.topic_map import HEIGHT, WIDTH, Circle, topic_map
 from plsa_cli.report.trends import breakdowns
 from plsa_cli.report.word_tables import word_tables
-from plsa_cli.runtime.arrays import Array, top_k
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import top_k
 from plsa_cli.runtime.workspace import Workspace
 
 # The files in `assets/` of a model's page, in the order in which they are joined.

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.metadata import Column
-from plsa_cli.model import Model
+from plsa_cli.corpus.metadata import MetadataColumn
+from plsa_cli.model.trained import Model
 from plsa_cli.query.names import Themes
 from plsa_cli.query.trends import Z_95, Trend, columns_of, trend_of
 from plsa_cli.report.charts import round_step
-from plsa_cli.runtime.arrays import Array, top_of
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import top_of
 
 # The page shows so many columns at most, and of a column of text its largest few groups.
 _MOST_COLUMNS = 6
@@ -122,7 +123,7 @@ def breakdowns(model: Model, themes: Themes) -> list[Breakdown]:
     return [breakdown for breakdown in candidates if breakdown is not None][:_MOST_COLUMNS]
 
 
-def _breakdown(model: Model, themes: Themes, name: str, column: Column | None) -> Breakdown | None:
+def _breakdown(model: Model, themes: Themes, name: str, column: MetadataColumn | None) -> Breakdown | None:
     """None if the column has nothing to show. A `column` of None stands for a log's own times."""
     if column is None or column.kind != "text":
         is_ordered = True
@@ -144,7 +145,7 @@ def _breakdown(model: Model, themes: Themes, name: str, column: Column | None) -
     )
 
 
-def _bin_width(model: Model, column: Column | None) -> str | None:
+def _bin_width(model: Model, column: MetadataColumn | None) -> str | None:
     """The narrowest bins of which there are few enough, as `--every` names them. None is a bin a value."""
     stored_numbers = model.corpus.times if column is None else column.numbers
     assert stored_numbers is not None

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.model import Model
+from plsa_cli.corpus.corpus import Corpus, Texts
+from plsa_cli.model.trained import Model
 from plsa_cli.query.topics import senses
-from plsa_cli.recommend.ratings import RatingProfiles
+from plsa_cli.recommend.rating_profiles import RatingProfiles
 from plsa_cli.report.encoding import Table, encoded_topics, to_four_digits
 from plsa_cli.report.highlights import Highlights
 from plsa_cli.report.render import embedded_size
@@ -71,7 +71,7 @@ def _word_table(model: Model, words: Array, spellings: Spellings) -> Table:
     }
     if corpus.labels is not None:
         table["labels"] = _blank_where_equal(corpus.labels.take(words), names)
-    if corpus.stems is not None:
+    if isinstance(corpus, Texts):
         stems = corpus.stems.take(words)
         table["stems"] = _blank_where_equal(stems, names)
         if spellings:
@@ -118,7 +118,7 @@ def _rating_differences(
 
 def _other_spellings(corpus: Corpus) -> Spellings:
     spellings: Spellings = {}
-    if corpus.spellings and corpus.spelling_stems:
+    if isinstance(corpus, Texts) and corpus.spellings and corpus.spelling_stems:
         for spelling, stem in zip(corpus.spellings.tolist(), corpus.spelling_stems.tolist(), strict=True):
             spellings.setdefault(stem, []).append(spelling)
     return spellings
@@ -126,7 +126,7 @@ def _other_spellings(corpus: Corpus) -> Spellings:
 
 def _stemmed_endings(corpus: Corpus, spellings: Spellings) -> list[tuple[str, str]]:
     """What the stemmer most often took from the end of a word, each with what it put there."""
-    if corpus.stems is None:
+    if not isinstance(corpus, Texts):
         return []
     words = corpus.words.tolist(0, corpus.n_words)
     stems = corpus.stems.tolist(0, corpus.n_words)

@@ -14,9 +14,7 @@ from typing import IO
 import numpy as np
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.runtime.decoding import NotTextError as NotTextError
 from plsa_cli.runtime.decoding import TextDecoder
-from plsa_cli.runtime.decoding import UndecodableError as UndecodableError
 from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.unpacking import PACKED_SIGNATURES, is_damage, unpacking_reader
 

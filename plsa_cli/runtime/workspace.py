@@ -20,7 +20,8 @@ from numpy.typing import DTypeLike
 from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.runtime import address_space
 from plsa_cli.runtime.arrays import Array, blocks
-from plsa_cli.runtime.machine import OVERHEAD, Threads, size_text, usable_cores, usable_memory
+from plsa_cli.runtime.machine import OVERHEAD, size_text, usable_cores, usable_memory
+from plsa_cli.runtime.threads import Threads
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.model import Model
+from plsa_cli.model.trained import Model
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 
 # The strings that are decoded at a time, to find the longest.

@@ -19,7 +19,7 @@ from plsa_cli.runtime.arrays import LazyArray
 from plsa_cli.runtime.ledger import Readers
 from plsa_cli.runtime.writing import naming_write_errors, sync, write_durably
 from plsa_cli.store.arrays import BLOCK, ArrayEntry, CheckedArray, DamagedError, append_array, mapped
-from plsa_cli.store.schema import Type
+from plsa_cli.store.stored_types import Type
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
@@ -97,9 +97,9 @@ class Generation(NamedTuple):
         if verify:
             arrays = {name: array.verified() for name, array in checked_arrays.items()}
         if self.format_version == 1:
-            from plsa_cli.store.version_1 import without_reversals
+            from plsa_cli.store.version_1 import replace_direction_marks
 
-            without_reversals(contents["tree"], arrays)
+            replace_direction_marks(contents["tree"], arrays)
         return value_of_tree(stored_type, contents["tree"], arrays, self.folder / _CONTENTS_FILE)
 
     def tree(self) -> Any:

@@ -13,7 +13,9 @@ from typing import Any, TypeVar
 import xxhash
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.model import Checkpoint, Model, Recipe
+from plsa_cli.model.checkpoint import Checkpoint
+from plsa_cli.model.provenance import Recipe
+from plsa_cli.model.trained import Model
 from plsa_cli.runtime.ledger import Readers
 from plsa_cli.runtime.writing import naming_write_errors, sync, write_atomically
 from plsa_cli.store.arrays import DamagedError

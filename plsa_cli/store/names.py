@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plsa_cli.model import Model, Naming
+from plsa_cli.model.trained import Model, Naming
 from plsa_cli.query.names import Names
 from plsa_cli.query.names_file import NAMES_FILE
 from plsa_cli.runtime.writing import write_atomically

@@ -7,7 +7,7 @@ from the model folder. The second still holds when the model and the corpus have
 import os
 from pathlib import Path
 
-from plsa_cli.model import Provenance, Recipe
+from plsa_cli.model.provenance import Provenance, Recipe
 
 
 def with_way_from_model(provenance: Provenance, folder: Path) -> Provenance:
@@ -23,7 +23,7 @@ def relocated_provenance(recipe: Recipe, folder: Path) -> Provenance:
     That is None if two directories have the file and nothing tells which is meant.
     """
     provenance = recipe.provenance
-    relative_path = _first_relative([provenance.corpus, recipe.reading.item_labels])
+    relative_path = _first_relative([provenance.corpus, recipe.reading.options.item_labels])
     if relative_path is None:
         return provenance
     # Format 1 recorded no directory. It was probably the one around the model, or else the present one.

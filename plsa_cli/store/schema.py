@@ -1,265 +1,395 @@
-"""The stored form of a model and of a checkpoint, in format version 2, and the mapping to and from it.
+"""The stored form of a model and of a checkpoint, in format version 2.
 
-Each record below lists its stored keys, their types, and which attribute each fills where the two names
-differ. So a class or an attribute can be renamed by changing this file alone, and a key never is.
-`docs/formats.md` says what the keys mean, and `version_1` turns an older tree into this one.
+Each record lists its stored keys and their types. `.into(...)` names the attribute that a key fills, where
+the two names differ. So a class or an attribute can be renamed by changing this file alone, and a key never
+is. `docs/formats.md` says what the keys mean, and `version_1` turns an older tree into this one.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from plsa_cli import model
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus, EventLog, Ratings, Texts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.events import Events
-from plsa_cli.corpus.metadata import Column
+from plsa_cli.corpus.metadata import MetadataColumn
+from plsa_cli.corpus.reading import FoundLayout, Reading
 from plsa_cli.corpus.sketch import Sketch
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.values import RATINGS, WEIGHTS
-from plsa_cli.options import ReadOptions, Settings
-from plsa_cli.runtime.arrays import LazyArray
+from plsa_cli.model.checkpoint import Axes, Checkpoint, SavedFit
+from plsa_cli.model.choices import Basis, Choices, TopicParams, Trial, TrialResult
+from plsa_cli.model.fit import FitConfig, Gaussians, Member, Progress, RatingScales, State, UpdateRule
+from plsa_cli.model.provenance import Provenance, Recipe
+from plsa_cli.model.scoring import (
+    CovisitationParams,
+    EaseParams,
+    Interest,
+    RerankerParams,
+    Scoring,
+    TimeDecay,
+)
+from plsa_cli.model.trained import Model
+from plsa_cli.options.reading import ReadOptions
+from plsa_cli.options.training import Settings
+from plsa_cli.store.stored_types import (
+    FLAG,
+    INTEGER,
+    NUMBER,
+    TEXT,
+    array,
+    converted,
+    keyed,
+    list_of,
+    map_of,
+    one_or_list_of,
+    optional,
+    record,
+    scalar,
+)
+from plsa_cli.text.rules import TextRules
 
 FORMAT_VERSION = 2
 
+_INT32 = array("int32")
+_INT64 = array("int64")
+_FLOAT32 = array("float32")
+_FLOAT64 = array("float64")
+_MATRIX = array("float32", n_axes=2)
+_TEXTS = list_of(TEXT)
+_STRINGS = record(Strings, utf8=array("uint8"), offsets=_INT64)
+_CSR = record(CSR, indptr=_INT64, indices=_INT32, data=_FLOAT32, n_columns=INTEGER)
 
-class Type(NamedTuple):
-    """A stored type. Arrays are kept apart from the JSON, which refers to each by a name.
+# How the corpus was read
 
-    `write(value, name, put)` returns JSON, and calls `put(name, array)` for the name to store for an array.
-    `read(json, arrays)` is its inverse, and raises KeyError, TypeError or ValueError for what does not fit.
-    """
-
-    write: Callable[[Any, str, Callable[[str, LazyArray], str]], Any]
-    read: Callable[[Any, Mapping[str, LazyArray]], Any]
-    # A record leaves out the key of an optional value that is None.
-    is_optional: bool = False
-
-
-def _scalar(*types: type) -> Type:
-    def check(value: Any, *_: Any) -> Any:
-        value = value.item() if isinstance(value, np.generic) else value
-        if type(value) not in types:
-            raise TypeError(f"{value!r} is not a {types[0].__name__}")
-        return value
-
-    return Type(check, check)
-
-
-def _array(dtype: str, n_axes: int = 1) -> Type:
-    def check(array: LazyArray) -> LazyArray:
-        if (array.dtype, len(array.shape)) != (dtype, n_axes):
-            raise TypeError(f"an array of {array.dtype} and shape {array.shape} is not one of {dtype}")
-        return array
-
-    return Type(lambda array, name, put: put(name, check(array)), lambda name, arrays: check(arrays[name]))
-
-
-def _optional(inner: Type) -> Type:
-    return inner._replace(is_optional=True)
-
-
-def _list(inner: Type) -> Type:
-    return Type(
-        lambda values, name, put: [inner.write(value, f"{name}.{i}", put) for i, value in enumerate(values)],
-        lambda stored, arrays: [inner.read(value, arrays) for value in stored],
-    )
-
-
-def _one_or_list(inner: Type) -> Type:
-    def either(value: Any) -> Type:
-        return _list(inner) if isinstance(value, list) else inner
-
-    return Type(
-        lambda value, *rest: either(value).write(value, *rest),
-        lambda value, arrays: either(value).read(value, arrays),
-    )
-
-
-def _map(inner: Type, key_type: type = str) -> Type:
-    def write(values: Mapping[Any, Any], name: str, put: Any) -> dict[str, Any]:
-        return {str(key): inner.write(value, f"{name}.{key}", put) for key, value in values.items()}
-
-    return Type(write, lambda stored, arrays: {key_type(k): inner.read(stored[k], arrays) for k in stored})
-
-
-def _one_of(**choices: Any) -> Type:
-    names = {value: name for name, value in choices.items()}
-    return Type(lambda value, *_: names[value], lambda name, _: choices[name])
-
-
-def _record(make: Callable[..., Any], attributes: Mapping[str, str] = {}, /, **keys: Type) -> Type:
-    """A JSON object with `keys`. `attributes` maps a key to its attribute, where the two names differ."""
-
-    def write(record: Any, name: str, put: Any) -> dict[str, Any]:
-        values = {key: getattr(record, attributes.get(key, key)) for key in keys}
-        present = [key for key in keys if values[key] is not None or not keys[key].is_optional]
-        return {key: keys[key].write(values[key], f"{name}.{key}", put) for key in present}
-
-    def read(stored: Any, arrays: Any) -> Any:
-        values = {
-            key: None if own.is_optional and stored.get(key) is None else own.read(stored[key], arrays)
-            for key, own in keys.items()
-        }
-        return make(**{attributes.get(key, key): value for key, value in values.items()})
-
-    return Type(write, read)
+_READ_OPTIONS = {
+    "format": TEXT,
+    "encoding": TEXT,
+    "skip_invalid": FLAG,
+    "vocab": TEXT,
+    "index_base": INTEGER,
+    "sheet": TEXT,
+    "id_column": TEXT,
+    "title_column": TEXT,
+    "text_column": one_or_list_of(TEXT),
+    "title": TEXT,
+    "title_weight": NUMBER,
+    "tokenized": FLAG,
+    "language": TEXT,
+    "phrases": TEXT,
+    "passages": INTEGER,
+    "no_builtin_stopwords": FLAG,
+    "no_excerpts": FLAG,
+    "user_column": TEXT,
+    "item_column": TEXT,
+    "weight_column": TEXT,
+    "time_column": TEXT,
+    "event_column": TEXT,
+    "event_weights": map_of(NUMBER),
+    "item_separator": TEXT,
+    "date_order": TEXT,
+    "trust_dates": FLAG,
+    "item_labels": TEXT,
+    "metadata": _TEXTS,
+    "weights": TEXT,
+    "min_df": NUMBER,
+    "max_df": NUMBER,
+    "max_words": INTEGER,
+}
+_TEXT_RULES = {
+    "title_weight": NUMBER,
+    "tokenizer": INTEGER.into("version"),
+    "tokenized": FLAG.into("is_tokenized"),
+    "languages": _TEXTS,
+    "turkish_case": FLAG.into("has_turkish_case"),
+    "stemmer": TEXT,
+    "stemmer_version": TEXT,
+    "stop_list": _TEXTS,
+    "stop_lists": map_of(_TEXTS),
+    "negations": _TEXTS,
+    "user_stop_list": _TEXTS,
+    "user_words": _TEXTS,
+    "phrase_list": map_of(TEXT).into("phrases"),
+}
+_FOUND_LAYOUT = {
+    "found_vocab": TEXT.into("vocabulary"),
+    "found_index_base": INTEGER.into("index_base"),
+    "header": _TEXTS,
+}
 
 
-def _all(own: Type, keys: str) -> dict[str, Type]:
-    return dict.fromkeys(keys.split(), own)
+def reading_by_keys(reading: Reading) -> dict[str, Any]:
+    """A reading as it is stored: its three parts in one object, without what is None or turned off."""
+    parts = [(reading.options.given(), _READ_OPTIONS), (reading.layout._asdict(), _FOUND_LAYOUT)]
+    if reading.text_rules:
+        parts.append((reading.text_rules._asdict(), _TEXT_RULES))
+    by_keys = {}
+    for values, keys in parts:
+        for key, value_type in keys.items():
+            value = values.get(value_type.attribute or key)
+            if value is not None and value is not False:
+                by_keys[key] = value
+    return by_keys
 
 
-_INTEGER, _NUMBER, _TEXT, _FLAG = _scalar(int), _scalar(float, int), _scalar(str), _scalar(bool)
-_INT64, _FLOAT64, _MATRIX = _array("int64"), _array("float64"), _array("float32", 2)
-_HISTORY = Type(_list(_list(_NUMBER)).write, lambda pairs, _: [(int(i), float(value)) for i, value in pairs])
-_STRINGS = _record(Strings, utf8=_array("uint8"), offsets=_INT64)
-_NAMES = _all(_STRINGS, "documents words")
-_CSR = _record(CSR, indptr=_INT64, indices=_array("int32"), data=_array("float32"), n_columns=_INTEGER)
-_SETTINGS = _record(
-    Settings,
-    topics=_optional(_INTEGER),
-    **_all(_INTEGER, "iterations seed snapshots"),
-    tolerance=_NUMBER,
-    **_all(_optional(_NUMBER), "beta document_smoothing word_smoothing"),
-    **_all(_FLAG, "auto ratings"),
-    seed_words=_optional(_map(_list(_TEXT))),
+def _reading_from(by_keys: dict[str, Any]) -> Reading:
+    def attributes(keys: dict[str, Any]) -> dict[str, Any]:
+        present = [key for key in keys if by_keys[key] is not None]
+        return {keys[key].attribute or key: by_keys[key] for key in present}
+
+    options = ReadOptions.unchecked(**attributes(_READ_OPTIONS))
+    layout = FoundLayout(**attributes(_FOUND_LAYOUT))
+    if by_keys["stop_list"] is None:
+        return Reading(options, layout)
+    # Format 1 had only the first version of the rules, and did not record it.
+    rules: dict[str, Any] = {"version": 1, "title_weight": options.title_weight} | attributes(_TEXT_RULES)
+    return Reading(options, layout, TextRules(**rules))
+
+
+_READING_KEYS = _READ_OPTIONS | _TEXT_RULES | _FOUND_LAYOUT
+_READING = converted(
+    keyed(**{key: optional(value_type).into(key) for key, value_type in _READING_KEYS.items()}),
+    to_stored=reading_by_keys,
+    from_stored=_reading_from,
 )
-_READING = _record(
-    ReadOptions,
-    **_all(_optional(_TEXT), "format encoding vocab title stemmer date_order item_labels weights"),
-    **_all(_optional(_TEXT), "id_column title_column found_vocab sheet event_column item_separator"),
-    text_column=_optional(_one_or_list(_TEXT)),
-    event_weights=_optional(_map(_NUMBER)),
-    **_all(_optional(_TEXT), "user_column item_column weight_column time_column"),
-    **_all(_optional(_FLAG), "skip_invalid tokenized no_builtin_stopwords no_excerpts trust_dates"),
-    **_all(_optional(_INTEGER), "index_base max_words found_index_base"),
-    **_all(_optional(_NUMBER), "title_weight min_df max_df"),
-    **_all(
-        _optional(_list(_TEXT)), "stop_list user_stop_list user_words languages negations metadata header"
-    ),
-    **_all(_optional(_TEXT), "language phrases stemmer_version"),
-    **_all(_optional(_INTEGER), "tokenizer passages"),
-    turkish_case=_optional(_FLAG),
-    stop_lists=_optional(_map(_list(_TEXT))),
-    phrase_list=_optional(_map(_TEXT)),
-)
-_COLUMN = _record(Column, kind=_TEXT, codes=_array("int32"), values=_STRINGS, numbers=_optional(_FLOAT64))
-_CORPUS = _record(
-    Corpus,
-    {"document_frequencies": "frequencies", "document_weights": "lengths", "item_titles": "labels"},
-    counts=_record(Counts, {"shard_bounds": "bounds"}, rows=_CSR, shard_bounds=_INT64, inverted=_CSR),
-    **_NAMES,
-    **_all(_INTEGER, "n_documents n_words"),
-    document_frequencies=_INT64,
-    document_weights=_FLOAT64,
-    kind=_one_of(counts="counts", text="text", log="log"),
-    values=_one_of(weights=WEIGHTS, ratings=RATINGS),
+
+# The corpus
+
+_CORPUS_TYPES: dict[tuple[str, str], type[Corpus]] = {
+    ("counts", "weights"): Corpus,
+    ("text", "weights"): Texts,
+    ("log", "weights"): EventLog,
+    ("log", "ratings"): Ratings,
+}
+
+
+def _corpus_by_attributes(corpus: Corpus) -> dict[str, Any]:
+    """Its fields, and the two keys that stand for its type."""
+    [(kind, values)] = [keys for keys, corpus_type in _CORPUS_TYPES.items() if type(corpus) is corpus_type]
+    return vars(corpus) | {"kind": kind, "values": values}
+
+
+def _corpus_from(attributes: dict[str, Any]) -> Corpus:
+    kind = attributes.pop("kind")
+    values = attributes.pop("values")
+    # Ratings that were read from a matrix have been stored with the kind "counts".
+    corpus_type = Ratings if values == "ratings" else _CORPUS_TYPES[kind, values]
+    return corpus_type(**{name: value for name, value in attributes.items() if value is not None})
+
+
+_CORPUS_KEYS = keyed(
+    counts=record(Counts, rows=_CSR, shard_bounds=_INT64.into("bounds"), inverted=_CSR),
+    documents=_STRINGS,
+    words=_STRINGS,
+    n_documents=INTEGER,
+    n_words=INTEGER,
+    document_frequencies=_INT64.into("frequencies"),
+    document_weights=_FLOAT64.into("lengths"),
+    kind=TEXT,
+    values=TEXT,
     reading=_READING,
-    **_all(_optional(_STRINGS), "titles excerpts stems item_titles skipped spellings spelling_stems"),
-    times=_optional(_FLOAT64),
-    events=_optional(_record(Events, rows=_CSR, times=_FLOAT64)),
-    metadata=_optional(_map(_COLUMN)),
+    titles=optional(_STRINGS),
+    excerpts=optional(_STRINGS),
+    stems=optional(_STRINGS),
+    item_titles=optional(_STRINGS).into("labels"),
+    skipped=optional(_STRINGS),
+    spellings=optional(_STRINGS),
+    spelling_stems=optional(_STRINGS),
+    times=optional(_FLOAT64),
+    events=optional(record(Events, rows=_CSR, times=_FLOAT64)),
+    metadata=optional(
+        map_of(record(MetadataColumn, kind=TEXT, codes=_INT32, values=_STRINGS, numbers=optional(_FLOAT64)))
+    ),
 )
-_RULE_NUMBERS = _all(_NUMBER, "beta document_smoothing word_smoothing")
-_RULE = _record(
-    model.UpdateRule, **_RULE_NUMBERS, accelerated=_FLAG, mixes=_optional(_TEXT), token=_optional(_NUMBER)
+_CORPUS = converted(_CORPUS_KEYS, to_stored=_corpus_by_attributes, from_stored=_corpus_from)
+
+# The fit
+
+_SETTINGS = record(
+    Settings.unchecked,
+    topics=optional(INTEGER),
+    iterations=INTEGER,
+    seed=INTEGER,
+    snapshots=INTEGER,
+    tolerance=NUMBER,
+    beta=optional(NUMBER),
+    document_smoothing=optional(NUMBER),
+    word_smoothing=optional(NUMBER),
+    auto=FLAG,
+    ratings=FLAG,
+    seed_words=optional(map_of(_TEXTS)),
 )
-_FIT = _all(_INTEGER, "topics iterations seed") | {"rule": _RULE, "tolerance": _NUMBER, "weighting": _TEXT}
-_CONFIG = _record(model.FitConfig, {"topics": "n_topics"}, **_FIT)
-_SCALES = _record(model.RatingScales, **_all(_FLOAT64, "overall item_offsets user_means user_deviations"))
-_MATRICES = _all(_MATRIX, "p_z_given_d p_w_given_z")
-_MATRICES["gaussians"] = _optional(_record(model.Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES))
-_MATRICES["topic_weights"] = _optional(_FLOAT64)
-_MEMBER = _record(
-    model.Member, config=_CONFIG, **_MATRICES, p_z=_FLOAT64, history=_HISTORY, stability=_optional(_FLOAT64)
+_RULE = record(
+    UpdateRule,
+    beta=NUMBER,
+    document_smoothing=NUMBER,
+    word_smoothing=NUMBER,
+    accelerated=FLAG,
+    mixes=optional(TEXT).into("model_kind"),
+    token=optional(NUMBER),
 )
-_MEANS = _all(_NUMBER, "mean_activity mean_mainstream")
-_FEATURES = _all(_optional(_map(_NUMBER)), "weights repeat_weights")
-_RERANKER = _record(model.RerankerParams, scorers=_list(_TEXT), **_FEATURES, **_MEANS)
-_FADING = _record(model.Fading, **_all(_NUMBER, "half_life popular_half_life horizon"))
-_INTEREST = _record(
-    model.Interest,
-    fading=_FADING,
-    now=_optional(_NUMBER),
-    **_all(_array("float32"), "degrees popularity"),
-    fades=_optional(_array("float32")),
-    trends=_optional(_MATRIX),
+_CONFIG = record(
+    FitConfig,
+    topics=INTEGER.into("n_topics"),
+    iterations=INTEGER,
+    seed=INTEGER,
+    rule=_RULE,
+    tolerance=NUMBER,
+    weighting=TEXT,
 )
-_BLEND = {"reranker": _optional(_RERANKER), "rating_terms": _optional(_map(_NUMBER))}
-_TOPIC_PARAMS = _record(model.TopicParams, topics=_INTEGER, weights=_TEXT, **_RULE_NUMBERS)
-_POWERS = _all(_NUMBER, "user_power source_power target_power")
-_BASIS = _record(model.Basis, **_all(_INTEGER, "nnz supported iterations"), wanted_memory=_optional(_INTEGER))
-_CHOICES = _record(
-    model.Choices,
+_SCALES = record(
+    RatingScales, overall=_FLOAT64, item_offsets=_FLOAT64, user_means=_FLOAT64, user_deviations=_FLOAT64
+)
+_GAUSSIANS = record(Gaussians, means=_MATRIX, variances=_MATRIX, scales=_SCALES)
+_HISTORY = converted(
+    list_of(list_of(NUMBER)),
+    to_stored=list,
+    from_stored=lambda pairs: [(int(iteration), float(likelihood)) for iteration, likelihood in pairs],
+)
+_MEMBER = record(
+    Member,
+    config=_CONFIG,
+    p_z_given_d=_MATRIX,
+    p_w_given_z=_MATRIX,
+    gaussians=optional(_GAUSSIANS),
+    topic_weights=optional(_FLOAT64),
+    p_z=_FLOAT64,
+    history=_HISTORY,
+    stability=optional(_FLOAT64),
+)
+
+# What `auto` chose, and what `recommend` and `predict` use
+
+_RERANKER = record(
+    RerankerParams,
+    scorers=_TEXTS,
+    weights=optional(map_of(NUMBER)),
+    repeat_weights=optional(map_of(NUMBER)),
+    mean_activity=NUMBER,
+    mean_mainstream=NUMBER,
+)
+_TIME_DECAY = record(TimeDecay, half_life=NUMBER, popular_half_life=NUMBER, horizon=NUMBER)
+_INTEREST = record(
+    Interest,
+    fading=_TIME_DECAY.into("time_decay"),
+    now=optional(NUMBER),
+    degrees=_FLOAT32,
+    popularity=_FLOAT32,
+    fades=optional(_FLOAT32).into("decay_factors"),
+    trends=optional(_MATRIX),
+)
+_TOPIC_PARAMS = record(
+    TopicParams,
+    topics=INTEGER,
+    weights=TEXT,
+    beta=NUMBER,
+    document_smoothing=NUMBER,
+    word_smoothing=NUMBER,
+)
+_COVISITATION_PARAMS = record(
+    CovisitationParams, user_power=NUMBER, source_power=NUMBER, target_power=NUMBER, window=NUMBER
+)
+_BASIS = record(Basis, nnz=INTEGER, supported=INTEGER, iterations=INTEGER, wanted_memory=optional(INTEGER))
+_CHOICES = record(
+    Choices,
     main=_TOPIC_PARAMS,
-    others=_list(_TOPIC_PARAMS),
-    iterations=_INTEGER,
-    reasons=_map(_TEXT),
-    covisitation=_optional(_record(model.CovisitationParams, **_POWERS, window=_NUMBER)),
-    ease=_optional(_record(model.EaseParams, penalty=_NUMBER, degree_penalty=_NUMBER)),
-    usual_topics=_optional(_INTEGER),
-    basis=_optional(_BASIS),
-    mixes=_optional(_TEXT),
-    fading=_optional(_FADING),
-    **_BLEND,
+    others=list_of(_TOPIC_PARAMS),
+    iterations=INTEGER,
+    reasons=map_of(TEXT),
+    covisitation=optional(_COVISITATION_PARAMS),
+    ease=optional(record(EaseParams, penalty=NUMBER, degree_penalty=NUMBER)),
+    usual_topics=optional(INTEGER),
+    basis=optional(_BASIS),
+    mixes=optional(TEXT).into("model_kind"),
+    fading=optional(_TIME_DECAY).into("time_decay"),
+    reranker=optional(_RERANKER),
+    rating_terms=optional(map_of(NUMBER)),
 )
-_RESULT = _record(model.TrialResult, score=_NUMBER, iterations=_INTEGER, duplicates=_NUMBER)
-_TRIALS = _list(_record(model.Trial, search=_TEXT, params=_map(_scalar(float, int, str)), result=_RESULT))
-_TABLES = _all(_optional(_CSR), "covisitation ease corated agreeing together topic_items")
-_SCORING = _record(
-    model.Scoring,
-    member_weights=_optional(_list(_INTEGER)),
-    interest=_optional(_INTEREST),
-    **_BLEND,
-    **_TABLES,
+_TRIAL = record(
+    Trial,
+    search=TEXT,
+    params=map_of(scalar(float, int, str)),
+    result=record(TrialResult, score=NUMBER, iterations=INTEGER, duplicates=NUMBER),
 )
-_WARM = {"warm": "is_warm"}
-_PATHS = _all(_optional(_TEXT), "corpus directory directory_from_model") | {"more": _optional(_list(_TEXT))}
-_PROVENANCE = _record(model.Provenance, _WARM, **_PATHS, warm=_FLAG, version=_TEXT, lineage=_optional(_TEXT))
-# The part of a model's tree that needs none of its arrays.
-RECIPE_TYPE = _record(
-    lambda settings, corpus, provenance: model.Recipe(settings, corpus["reading"], provenance),
-    settings=_SETTINGS,
-    corpus=_record(dict, reading=_READING),
-    provenance=_PROVENANCE,
+_SCORING = record(
+    Scoring,
+    member_weights=optional(list_of(INTEGER)),
+    interest=optional(_INTEREST),
+    reranker=optional(_RERANKER),
+    rating_terms=optional(map_of(NUMBER)),
+    covisitation=optional(_CSR),
+    ease=optional(_CSR),
+    corated=optional(_CSR),
+    agreeing=optional(_CSR),
+    together=optional(_CSR),
+    topic_items=optional(_CSR),
 )
-MODEL_TYPE = _record(
-    model.Model,
+
+# A model
+
+_PROVENANCE = record(
+    Provenance,
+    corpus=optional(TEXT),
+    directory=optional(TEXT),
+    directory_from_model=optional(TEXT),
+    more=optional(_TEXTS).into("more_paths"),
+    warm=FLAG.into("is_warm"),
+    version=TEXT,
+    lineage=optional(TEXT),
+)
+MODEL_TYPE = record(
+    Model,
     corpus=_CORPUS,
-    members=_list(_MEMBER),
+    members=list_of(_MEMBER),
     settings=_SETTINGS,
     provenance=_PROVENANCE,
     scoring=_SCORING,
-    choices=_optional(_CHOICES),
-    trials=_TRIALS,
+    choices=optional(_CHOICES),
+    trials=list_of(_TRIAL),
 )
-_PREVIOUS = _all(_optional(_MATRIX), "previous_p_z_given_d previous_p_w_given_z")
-_SAVED_FIT = _record(
-    model.SavedFit,
+# The part of a model's tree that needs none of its arrays. It is only ever read.
+RECIPE_TYPE = record(
+    lambda settings, corpus, provenance: Recipe(settings, corpus["reading"], provenance),
+    settings=_SETTINGS,
+    corpus=keyed(reading=_READING),
+    provenance=_PROVENANCE,
+)
+
+# A checkpoint
+
+_STATE = record(
+    State,
+    p_z_given_d=_MATRIX,
+    p_w_given_z=_MATRIX,
+    gaussians=optional(_GAUSSIANS),
+    topic_weights=optional(_FLOAT64),
+    previous_p_z_given_d=optional(_MATRIX),
+    previous_p_w_given_z=optional(_MATRIX),
+    topic_sizes=optional(_FLOAT64),
+)
+_AXES = record(
+    Axes,
+    fingerprint=TEXT,
+    documents=_STRINGS,
+    words=_STRINGS,
+    stems=optional(_STRINGS),
+    contents=optional(array("uint64")),
+)
+_SAVED_FIT = record(
+    SavedFit,
     config=_CONFIG,
-    progress=_record(model.Progress, done=_INTEGER, end=_INTEGER, history=_HISTORY, owes_likelihood=_FLAG),
-    state=_record(model.State, **_MATRICES, **_PREVIOUS, topic_sizes=_optional(_FLOAT64)),
-    axes=_record(
-        model.Axes,
-        fingerprint=_TEXT,
-        **_NAMES,
-        stems=_optional(_STRINGS),
-        contents=_optional(_array("uint64")),
-    ),
-    member=_optional(_MEMBER),
+    progress=record(Progress, done=INTEGER, end=INTEGER, history=_HISTORY, owes_likelihood=FLAG),
+    state=_STATE,
+    axes=_AXES,
+    member=optional(_MEMBER),
 )
-CHECKPOINT_TYPE = _record(
-    model.Checkpoint,
-    _WARM,
+CHECKPOINT_TYPE = record(
+    Checkpoint,
     settings=_SETTINGS,
     reading=_READING,
-    warm=_FLAG,
-    fingerprint=_TEXT,
-    trials=_TRIALS,
-    choices=_optional(_CHOICES),
-    fits=_map(_SAVED_FIT, int),
-    snapshots=_map(_TEXT),
-    sketch=_optional(_record(Sketch, nnz=_INTEGER, documents=_STRINGS)),
+    warm=FLAG.into("is_warm"),
+    fingerprint=TEXT,
+    trials=list_of(_TRIAL),
+    choices=optional(_CHOICES),
+    fits=map_of(_SAVED_FIT, key_type=int),
+    snapshots=map_of(TEXT),
+    sketch=optional(record(Sketch, nnz=INTEGER, documents=_STRINGS)),
 )

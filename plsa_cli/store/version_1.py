@@ -64,7 +64,7 @@ def migrated(stored: Json) -> Json:
     return tree
 
 
-def without_reversals(value: Any, arrays: dict[str, LazyArray]) -> None:
+def replace_direction_marks(value: Any, arrays: dict[str, LazyArray]) -> None:
     """Put a space for each mark that turns the direction of text, which version 1 allowed in its strings.
 
     `value` is a migrated tree or a part of one. The changed strings replace the old ones in `arrays`.
@@ -74,7 +74,7 @@ def without_reversals(value: Any, arrays: dict[str, LazyArray]) -> None:
     is_list_of_strings = "utf8" in value
     if not is_list_of_strings:
         for inner in value.values():
-            without_reversals(inner, arrays)
+            replace_direction_marks(inner, arrays)
         return
     cleaned, n_marks = _DIRECTION_MARK.subn(b" ", arrays[value["utf8"]][:].data)
     if n_marks:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.runtime.arrays import Array, top_of
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import top_of
 from plsa_cli.text.pairs import firsts_of, packed, seconds_of
 from plsa_cli.text.terms import TermTable
 from plsa_cli.text.tokenizer import Tokenizer
@@ -46,7 +47,7 @@ def listed_phrases(tokenizer: Tokenizer, lines: Iterable[str]) -> dict[str, str]
     return phrases
 
 
-def pairs_in(tokens: Tokens, is_fit: Array) -> Bigrams:
+def bigrams_in(tokens: Tokens, is_fit: Array) -> Bigrams:
     """Collect the bigrams of some texts. `is_fit` says which distinct tokens may be part of a phrase."""
     is_fit_at = is_fit.take(tokens.numbers)
     positions = np.flatnonzero(is_fit_at[:-1] & is_fit_at[1:] & ~tokens.starts_clause[1:])

@@ -29,7 +29,7 @@ class TermTable:
     """
 
     def __init__(self, tokenizer: Tokenizer, tokens: list[str]) -> None:
-        reading = tokenizer.reading
+        rules = tokenizer.rules
         self.spellings = tokenizer.spellings(tokens)
         words = tokenizer.plain_words(self.spellings)
         stems = tokenizer.stems(words)
@@ -37,12 +37,12 @@ class TermTable:
         self.stem_ids = np.fromiter(map(self._term_of_key.__getitem__, stems), np.int32, len(stems))
 
         # A user's stop word drops every word with its stem. Bare punctuation has the stem "".
-        dropped_stems = ["", *tokenizer.stems(tokenizer.plain_words(reading.user_stop_list or []))]
-        self.is_word = ~(_are_among(words, reading.stop_list) | _are_among(stems, dropped_stems))
+        dropped_stems = ["", *tokenizer.stems(tokenizer.plain_words(rules.user_stop_list or []))]
+        self.is_word = ~(_are_among(words, rules.stop_list) | _are_among(stems, dropped_stems))
         # Languages x tokens: the stop words of only one language's texts. Empty unless a corpus mixes them.
-        stop_lists = (reading.stop_lists or {}).values()
+        stop_lists = (rules.stop_lists or {}).values()
         self._is_stop_word_in = np.array([_are_among(words, stop_list) for stop_list in stop_lists])
-        self._is_negation = _are_among(words, reading.negations)
+        self._is_negation = _are_among(words, rules.negations)
 
         # Each phrase's spelling, by its term.
         self.phrases: dict[int, str] = {}

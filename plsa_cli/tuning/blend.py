@@ -11,19 +11,14 @@ import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.evaluate.ranking import grades_of, ndcg
-from plsa_cli.model import Member, RerankerParams
+from plsa_cli.model.fit import Member
+from plsa_cli.model.scoring import RerankerParams
+from plsa_cli.recommend.batch import SPARSE_USERS
+from plsa_cli.recommend.candidates import CANDIDATES, INPUTS, BlendInputs, Candidates
+from plsa_cli.recommend.features import PairFacts, even_weights, feature_names
 from plsa_cli.recommend.item_tables import Pause
-from plsa_cli.recommend.reranker import (
-    CANDIDATES,
-    INPUTS,
-    Candidates,
-    Pairs,
-    Sources,
-    even_weights,
-    feature_names,
-)
-from plsa_cli.recommend.users import SPARSE_USERS
-from plsa_cli.runtime.arrays import Array, Ranking, best_of, blocks, offsets_of, ranks
+from plsa_cli.runtime.arrays import Array, blocks, offsets_of
+from plsa_cli.runtime.ranking import Ranking, best_of, ranks
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.folds import TOP, Fold
 from plsa_cli.tuning.softmax import USUAL_RIDGE, softmax_regression
@@ -53,7 +48,7 @@ _FEWEST_USERS_TO_DROP = 2000
 class Examples(NamedTuple):
     """The candidates of a block of users. `pairs`, `rows` and `items` have an entry for each candidate."""
 
-    pairs: Pairs
+    pairs: PairFacts
     # The user's place in the block. These are sorted, and a user's likeliest new items come first.
     rows: Array
     items: Array
@@ -101,13 +96,13 @@ class _RepeatRows(NamedTuple):
 
 
 def examples_of(
-    fold: Fold, sources: Sources, members: list[Member], workspace: Workspace
+    fold: Fold, sources: BlendInputs, members: list[Member], workspace: Workspace
 ) -> Iterable[UserExamples]:
     """The candidates that `sources` put forward for the judged users of `fold`, a block at a time."""
     batch = fold.batch(members).for_scoring(len(fold.users), sources.can_be_sparse)
 
     def of_block(block: slice) -> UserExamples:
-        candidates = Candidates(sources, fold.demand, batch, fold.users[block])
+        candidates = Candidates(sources, fold.item_popularity, batch, fold.users[block])
         rows = candidates.best.rows.astype(np.int32)
         items = candidates.best.ids.astype(np.int32)
         held_out = fold.held_out.part(block.start, block.stop)
@@ -219,7 +214,7 @@ class _BlendLearner:
         """The NDCG of ranking all candidates, and not only the sampled ones, by the features' `weights`."""
         weights = weights.astype(np.float32)
 
-        def logits_of(pairs: Pairs) -> Array:
+        def logits_of(pairs: PairFacts) -> Array:
             return _features_of(pairs, self._inputs, scorers, self._user_means) @ weights
 
         def total_ndcg(block: Examples) -> float:
@@ -249,11 +244,11 @@ def with_repeat_weights(params: RerankerParams, examples: list[UserExamples], pa
         rows=np.concatenate([block.rows for block in by_block]),
         targets=np.concatenate([block.targets for block in by_block]),
         offsets=np.concatenate([block.offsets for block in by_block]),
-        prior=even_weights(input_names, trends=True, habits=True),
+        prior=even_weights(input_names, trends=True, repeats=True),
         pause=pause,
         ridge=_TIMED_RIDGE,
     )
-    names = feature_names(input_names, trends=True, habits=True)
+    names = feature_names(input_names, trends=True, repeats=True)
     return params._replace(repeat_weights=dict(zip(names, weights.tolist(), strict=True)))
 
 
@@ -316,7 +311,7 @@ def _input_names(inputs: ScorerInputs, scorers: list[str]) -> list[str]:
     return [name for scorer in scorers for name in inputs[scorer]]
 
 
-def _features_of(pairs: Pairs, inputs: ScorerInputs, scorers: list[str], user_means: Array) -> Array:
+def _features_of(pairs: PairFacts, inputs: ScorerInputs, scorers: list[str], user_means: Array) -> Array:
     """Pairs x features, from those columns of all the `inputs` that come from `scorers`."""
     is_used = np.array([scorer in scorers for scorer, names in inputs.items() for _ in names])
     return pairs._replace(inputs=pairs.inputs[:, is_used]).features(user_means)

@@ -1,18 +1,18 @@
 """What every recipe needs to go from chosen parameters to the fitted members of an ensemble."""
 
-from plsa_cli import model
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.em.fit import EngineFactory
 from plsa_cli.em.multinomial import word_matrix_bytes
 from plsa_cli.em.session import Session, seeded
 from plsa_cli.errors import counted, logger
-from plsa_cli.model import FitConfig, Member, TopicParams, UpdateRule
-from plsa_cli.options import Settings
+from plsa_cli.model.choices import TopicParams
+from plsa_cli.model.fit import FitConfig, Member, UpdateRule, supported_topics
+from plsa_cli.options.training import Settings
 
 
-def supported_topics(counts: Counts) -> int:
+def topics_supported_by(counts: Counts) -> int:
     """The default number of topics, or fewer if `counts` has too little data to tell that many apart."""
-    return model.supported_topics(counts.rows.nnz, counts.n_documents, counts.n_words)
+    return supported_topics(counts.rows.nnz, counts.n_documents, counts.n_words)
 
 
 def config_of(

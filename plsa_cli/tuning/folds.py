@@ -12,19 +12,25 @@ import numpy as np
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.events import Events, Timeline
+from plsa_cli.corpus.events import Events
+from plsa_cli.corpus.timeline import Timeline
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.evaluate.ranking import grades_of, ndcg
 from plsa_cli.evaluate.splits import held_pairs
-from plsa_cli.model import Fading, Member
+from plsa_cli.model.fit import Member
+from plsa_cli.model.scoring import TimeDecay
 from plsa_cli.query.products import Scores
-from plsa_cli.recommend.interest import SHORTEST_SPAN, Log, interest_of
-from plsa_cli.recommend.item_tables import Interactions, Pause, positive_interactions, sampled_users
+from plsa_cli.recommend.batch import UserBatch
+from plsa_cli.recommend.candidates import ItemPopularity
+from plsa_cli.recommend.interactions import Interactions, positive_interactions, sampled_users
+from plsa_cli.recommend.interest import interest_of
+from plsa_cli.recommend.item_tables import Pause
+from plsa_cli.recommend.popularity_decay import SHORTEST_SPAN
 from plsa_cli.recommend.recommender import Recommender
-from plsa_cli.recommend.reranker import Demand
 from plsa_cli.recommend.scorers import Scorer
-from plsa_cli.recommend.users import UserBatch
-from plsa_cli.runtime.arrays import Array, concatenated
+from plsa_cli.recommend.weighted_events import WeightedEvents
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 # Choices are judged by NDCG on lists of this length.
@@ -70,17 +76,17 @@ class Fold(NamedTuple):
     # A row for each of `users`: the held-out items that are new to that user, with their gains.
     held_out: CSR
     # The items' popularity and trends, scaled up from the sample to the whole log.
-    demand: Demand
+    item_popularity: ItemPopularity
     # Only for a split in time: the events before it, and the items that each of `users` took again after it.
-    past: Log | None = None
+    past: WeightedEvents | None = None
     repeats: CSR | None = None
 
-    def faded(self, half_life: float) -> "Fold":
+    def with_time_decay(self, half_life: float) -> "Fold":
         """This fold with time decay on its training pairs. A random fold is returned as it is."""
         if self.past is None or self.log.timeline is None:
             return self
-        fades = self.past.fades(self.log.timeline, half_life)
-        return self._replace(log=replace(self.log, fades=fades))
+        decay_factors = self.past.decay_factors(self.log.timeline, half_life)
+        return self._replace(log=replace(self.log, decay_factors=decay_factors))
 
     def batch(self, members: list[Member]) -> UserBatch:
         """All the fold's users as a scorer takes them, with `members` that were fitted to the fold."""
@@ -89,8 +95,8 @@ class Fold(NamedTuple):
             rows=self.log.rows,
             n_items=self.log.rows.n_columns,
             members=members,
-            unit=self.log.unit,
-            fades=self.log.fades,
+            mean_weight=self.log.mean_weight,
+            decay_factors=self.log.decay_factors,
             log=None if past is None else lambda: past,
         )
 
@@ -102,8 +108,8 @@ class Fold(NamedTuple):
         n_affordable = max(_TRIAL_SCORES // self.log.rows.n_columns, _FEWEST_USERS)
         n_users = min(len(self.users), n_affordable)
         held_out = self.held_out.part(0, n_users)
-        if self.demand.trends is not None:
-            scorer = _TrendScorer(scorer, self.demand)
+        if self.item_popularity.trends is not None:
+            scorer = _TrendScorer(scorer, self.item_popularity)
         recommender = Recommender(scorer, scorer)
         rankings = recommender.rank(self.batch(members), self.users[:n_users], TOP, workspace)
         total = ndcg(concatenated(list(rankings)), held_out, TOP).sum()
@@ -115,14 +121,14 @@ class _TrendScorer(NamedTuple):
     """A scorer that multiplies another's scores by how fast each item's popularity is rising."""
 
     scorer: Scorer
-    demand: Demand
+    item_popularity: ItemPopularity
 
     @property
     def can_be_sparse(self) -> bool:
         return self.scorer.can_be_sparse
 
     def scores(self, batch: UserBatch, users: Array) -> Scores:
-        return self.demand.raised(self.scorer.scores(batch, users))
+        return self.item_popularity.scaled_by_rise(self.scorer.scores(batch, users))
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
         return self.scorer.contributions(batch, user, items)
@@ -148,13 +154,15 @@ def random_folds(corpus: Corpus, seed: int, workspace: Workspace, pause: Pause) 
         training = log.where(~is_held)
         degrees = training.item_degrees * np.float32(n_pairs_in_corpus / max(training.rows.nnz, 1))
         held_out = log.rows.with_data(log.strengths).where(is_held).take(users)
-        folds.append(Fold(log=training, users=users, held_out=held_out, demand=Demand(degrees)))
+        folds.append(
+            Fold(log=training, users=users, held_out=held_out, item_popularity=ItemPopularity(degrees))
+        )
         pause()
     return folds
 
 
 def future_fold(
-    corpus: Corpus, whole: Log, popular_half_life: float, seed: int, workspace: Workspace
+    corpus: Corpus, whole: WeightedEvents, popular_half_life: float, seed: int, workspace: Workspace
 ) -> Fold | None:
     """The fold that holds out the last period of the `whole` log, or None if too few users come back in it.
 
@@ -170,7 +178,7 @@ def future_fold(
     before, after = _split_at(events, cut)
     before, timeline = _without_returned_pairs(before, cut)
     past = whole._replace(events=before, n_items=before.rows.n_columns, now=cut)
-    training_rows = timeline.pairs.with_data(WEIGHTINGS[past.pending](timeline.pairs.data[:]))
+    training_rows = timeline.pairs.with_data(WEIGHTINGS[past.pending_weighting](timeline.pairs.data[:]))
 
     later = Timeline.of(after, whole.now)
     gains = later.pairs.with_data(past.strengths(later))
@@ -184,13 +192,13 @@ def future_fold(
     rows, items, _ = gains.coo()
     is_repeat = grades_of(rows, items, training_rows.take(users)) > 0
 
-    time_decay = Fading(half_life=0, popular_half_life=popular_half_life, horizon=whole.now - cut)
+    time_decay = TimeDecay(half_life=0, popular_half_life=popular_half_life, horizon=whole.now - cut)
     interest = interest_of(past, time_decay, workspace, scale_to_whole)
     return Fold(
-        log=Interactions(rows=training_rows, timeline=timeline, unit=past.unit),
+        log=Interactions(rows=training_rows, timeline=timeline, mean_weight=past.mean_weight),
         users=users,
         held_out=gains.where(~is_repeat),
-        demand=Demand.of(interest, corpus.frequencies),
+        item_popularity=ItemPopularity.of(interest, corpus.frequencies),
         past=past,
         repeats=gains.where(is_repeat),
     )

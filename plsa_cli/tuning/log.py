@@ -8,21 +8,21 @@ from dataclasses import replace
 from functools import partial
 
 from plsa_cli.corpus.balance import balanced
-from plsa_cli.corpus.corpus import Corpus, Counts
-from plsa_cli.corpus.inverted import narrowed, reweighted, scaled
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.counts import Counts
+from plsa_cli.corpus.derived import narrowed, reweighted, scaled
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
-from plsa_cli.model import Choices, Fading, Interest, Member, Scoring
+from plsa_cli.model.choices import Choices
+from plsa_cli.model.fit import Member
+from plsa_cli.model.scoring import Interest, Scoring, TimeDecay
 from plsa_cli.recommend.ease import ease_table
-from plsa_cli.recommend.interest import Log, interest_of
-from plsa_cli.recommend.item_tables import (
-    covisitation_table,
-    positive_interactions,
-    table_width,
-    together_table,
-)
-from plsa_cli.recommend.scorers import topic_table
+from plsa_cli.recommend.interactions import positive_interactions
+from plsa_cli.recommend.interest import interest_of
+from plsa_cli.recommend.item_tables import covisitation_table, table_width, together_table
+from plsa_cli.recommend.scorers import leading_items_by_topic
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.ensemble import config_of, fit_others
 from plsa_cli.tuning.folds import random_folds
@@ -50,10 +50,10 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     if session.choices is None:
         session.choices = _choose(corpus, counts, session)
     choices = session.choices
-    time_decay = choices.fading or Fading()
+    time_decay = choices.time_decay or TimeDecay()
     interest = None
-    if corpus.times is not None or corpus.given_unit():
-        interest = interest_of(Log.of(corpus), time_decay, workspace)
+    if corpus.times is not None or corpus.given_mean_weight():
+        interest = interest_of(WeightedEvents.of(corpus), time_decay, workspace)
 
     counts = reweighted(counts, choices.main.weights, workspace)
     counts = _decayed(counts, corpus, interest, workspace)
@@ -80,7 +80,7 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
         ease=ease,
         together=together,
         interest=interest,
-        topic_items=topic_table(members, corpus),
+        topic_items=leading_items_by_topic(members, corpus),
     )
 
 
@@ -125,7 +125,7 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
         ease=scorers.ease if has_tables else None,
         reranker=scorers.reranker if has_tables else None,
         usual_topics=topics.usual.topics,
-        fading=time_decay,
+        time_decay=time_decay,
     )
 
 
@@ -135,10 +135,10 @@ def _has_room_for_tables(counts: Counts) -> bool:
 
 def _decayed(counts: Counts, corpus: Corpus, interest: Interest | None, workspace: Workspace) -> Counts:
     """`counts` with each weight multiplied by the share that time decay has left of it, if there is any."""
-    if interest is None or interest.fades is None:
+    if interest is None or interest.decay_factors is None:
         return counts
     # The shares cover the whole corpus, and `counts` only the users and items that the topics model.
-    shares = replace(corpus.counts.rows, data=interest.fades).view(0, corpus.n_documents)
+    shares = replace(corpus.counts.rows, data=interest.decay_factors).view(0, corpus.n_documents)
     shares = narrowed(shares, corpus.n_words, workspace)
     return scaled(counts, shares.data[:], workspace)
 

@@ -8,16 +8,18 @@ import numpy as np
 
 from plsa_cli.corpus.csr import CSR
 from plsa_cli.corpus.dating import DAY, YEAR
-from plsa_cli.corpus.events import VISIT
 from plsa_cli.corpus.inverted import with_index
+from plsa_cli.corpus.timeline import VISIT
 from plsa_cli.errors import logger
-from plsa_cli.model import CovisitationParams, EaseParams, Member, RerankerParams, TrialResult
+from plsa_cli.model.choices import TrialResult
+from plsa_cli.model.fit import Member
+from plsa_cli.model.scoring import CovisitationParams, EaseParams, RerankerParams
+from plsa_cli.recommend.batch import LARGE_CATALOGUE
+from plsa_cli.recommend.candidates import INPUTS, BlendInputs
 from plsa_cli.recommend.ease import ease_table
 from plsa_cli.recommend.item_tables import covisitation_table
 from plsa_cli.recommend.neighbours import NeighbourScorer, overlapping_users
-from plsa_cli.recommend.reranker import INPUTS, Sources
-from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, topic_table
-from plsa_cli.recommend.users import LARGE_CATALOGUE
+from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer, leading_items_by_topic
 from plsa_cli.tuning.blend import UserExamples, examples_of, learned_reranker, with_repeat_weights
 from plsa_cli.tuning.log_trials import BestTrial, LogTrials
 from plsa_cli.tuning.search import Params, Search
@@ -114,18 +116,18 @@ class ScorerChooser:
         fold = self._folds[fold_number]
         members = self._members_of(fold_number)
         counts = with_index(fold.log.rows, self._workspace)
-        neighbours = overlapping_users(counts, fold.demand.degrees, self._workspace)
+        neighbours = overlapping_users(counts, fold.item_popularity.degrees, self._workspace)
         scorers: dict[str, Scorer] = {
             "topics": TopicScorer([1] * len(members)),
             "overlap": NeighbourScorer(fold.batch([]), neighbours, self._workspace),
             "items": ItemScorer(self._ease_table_for_blend(fold_number)),
             "covisitation": ItemScorer(self._chosen_covisitation_table(fold_number)),
         }
-        sources = Sources.of(
+        sources = BlendInputs.of(
             list(INPUTS),
             scorers.__getitem__,
             partial(self._chosen_covisitation_table, fold_number),
-            topic_table(members, self._trials.corpus),
+            leading_items_by_topic(members, self._trials.corpus),
         )
         examples = []
         for block in examples_of(fold, sources, members, self._workspace):

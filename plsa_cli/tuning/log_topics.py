@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.balance import balanced
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.values import WEIGHTINGS
 from plsa_cli.em.multinomial import MultinomialEngine
-from plsa_cli.model import Member, TopicParams, TrialResult
+from plsa_cli.model.choices import TopicParams, TrialResult
+from plsa_cli.model.fit import Member
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.recommend.scorers import TopicScorer
 from plsa_cli.runtime.workspace import budget_for
-from plsa_cli.tuning.ensemble import config_of, fits_in_memory, member_bytes, supported_topics
+from plsa_cli.tuning.ensemble import config_of, fits_in_memory, member_bytes, topics_supported_by
 from plsa_cli.tuning.folds import HELD_OUT_SHARE, Fold
 from plsa_cli.tuning.log_trials import BestTrial, LogTrials
 from plsa_cli.tuning.search import BETA_STEP, BETAS, Search
@@ -92,7 +94,7 @@ class TopicChooser:
         self._best_trial = BestTrial[TopicParams, list[Member]]()
         self._usual_members: dict[int, list[Member]] = {}
         start = TopicParams(
-            topics=trials.session.settings.n_topics(supported_topics(counts)),
+            topics=trials.session.settings.n_topics(topics_supported_by(counts)),
             weights=_starting_weighting(trials.corpus),
             beta=_USUAL_BETA,
             document_smoothing=_USUAL_DOCUMENT_SMOOTHING,
@@ -213,8 +215,8 @@ class TopicChooser:
     def _fit(self, fold: Fold, params: TopicParams) -> list[Member]:
         """A member for each of the trial's seeds, with the weights prepared as for the final fit."""
         weights = WEIGHTINGS[params.weights](fold.log.rows.data[:])
-        if fold.log.fades is not None:
-            weights = weights * fold.log.fades
+        if fold.log.decay_factors is not None:
+            weights = weights * fold.log.decay_factors
         rows = fold.log.rows.with_data(weights)
         counts = balanced(with_index(rows, self._workspace), self._workspace).counts
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
@@ -240,6 +242,6 @@ def _starting_weighting(corpus: Corpus) -> str:
     That is so if the user has said how events weigh, or if every weight is 0 or 1.
     """
     is_binary = all(np.isin(part.data[:], (0, 1)).all() for _, part in corpus.counts.rows.parts())
-    if corpus.reading.weights or corpus.given_unit() or is_binary:
+    if corpus.reading.options.weights or corpus.given_mean_weight() or is_binary:
         return "raw"
     return "binary"

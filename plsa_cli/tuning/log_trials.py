@@ -7,7 +7,7 @@ import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.em.session import Session
-from plsa_cli.model import TrialResult
+from plsa_cli.model.choices import TrialResult
 from plsa_cli.tuning.folds import Fold, format_ndcg
 from plsa_cli.tuning.search import Params, Search
 from plsa_cli.tuning.time_decay import CLEAR_GAIN

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Corpus, Counts
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.values import RATINGS
 from plsa_cli.em.gaussian import GaussianEngine
@@ -17,13 +18,17 @@ from plsa_cli.em.scales import gaussians_of
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
 from plsa_cli.evaluate.splits import Split, seed_of_split, split_pairs
-from plsa_cli.model import Choices, FitConfig, Member, Scoring, TopicParams, TrialResult
-from plsa_cli.options import Settings
-from plsa_cli.recommend.item_tables import relation_tables, sampled_users
-from plsa_cli.recommend.ratings import RatingPredictor, baseline
-from plsa_cli.recommend.users import UserBatch
+from plsa_cli.model.choices import Choices, TopicParams, TrialResult
+from plsa_cli.model.fit import FitConfig, Member
+from plsa_cli.model.scoring import Scoring
+from plsa_cli.options.training import Settings
+from plsa_cli.recommend.batch import UserBatch
+from plsa_cli.recommend.interactions import sampled_users
+from plsa_cli.recommend.item_tables import relation_tables
+from plsa_cli.recommend.rating_baseline import baseline
+from plsa_cli.recommend.ratings import RatingPredictor
 from plsa_cli.runtime.arrays import Array
-from plsa_cli.tuning.ensemble import config_of, fit_others, supported_topics
+from plsa_cli.tuning.ensemble import config_of, fit_others, topics_supported_by
 from plsa_cli.tuning.search import NO_SEARCH, Search
 
 _HELD_OUT_SHARE = 0.12
@@ -124,7 +129,7 @@ def _gaussian_config(params: TopicParams, iterations: int, session: Session) -> 
 def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
     """All members get the best parameters, except a main one of which the user asked another size."""
     settings = session.settings
-    start = usual_rating_params(min(_USUAL_TOPICS, supported_topics(counts)), settings)
+    start = usual_rating_params(min(_USUAL_TOPICS, topics_supported_by(counts)), settings)
     findings = _search(corpus, start, session)
     main = findings.params
     if settings.topics and settings.topics != main.topics:

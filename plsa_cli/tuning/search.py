@@ -10,7 +10,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from plsa_cli.em.session import Session
 from plsa_cli.errors import logger
-from plsa_cli.model import TopicParams, Trial, TrialResult
+from plsa_cli.model.choices import TopicParams, Trial, TrialResult
 
 Params = TypeVar("Params", bound=NamedTuple)
 

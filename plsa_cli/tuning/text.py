@@ -1,4 +1,4 @@
-"""The recipe of `--auto` for text and counts, and `sweep`, which shares its search.
+"""The recipe of `--auto` for text and counts.
 
 The search chooses the update rule by held-out perplexity. Members of several sizes are then fitted with that
 rule, and the main member starts from the themes that the larger ones have found.
@@ -6,35 +6,27 @@ rule, and the main member starts from the themes that the larger ones have found
 Weights need not be counts, so smoothing is measured in tokens. `token` is the weight of one.
 """
 
-import time
-from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
 from plsa_cli.corpus.balance import Balanced, balanced
-from plsa_cli.corpus.corpus import Counts
-from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import reweighted
+from plsa_cli.corpus.counts import Counts
+from plsa_cli.corpus.derived import reweighted
 from plsa_cli.corpus.values import token_size
-from plsa_cli.em.fit import Engine, fit, topic_shares
+from plsa_cli.em.fit import Engine, topic_shares
 from plsa_cli.em.mixture import MixtureEngine
-from plsa_cli.em.multinomial import MultinomialEngine, check_topic_count, require_word_matrices
+from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.em.start import InitialState
-from plsa_cli.errors import PlsaError, counted, logger
-from plsa_cli.evaluate.coherence import npmi
-from plsa_cli.evaluate.diagnostics import TOP_WORDS
-from plsa_cli.evaluate.perplexity import held_out_split, perplexity
-from plsa_cli.io.rows import Columns
-from plsa_cli.model import Choices, FitConfig, Member, TopicParams, TrialResult
-from plsa_cli.options import Settings
-from plsa_cli.runtime.arrays import Array, top_rows
+from plsa_cli.model.choices import Choices, TopicParams, TrialResult
+from plsa_cli.model.fit import FitConfig, Member
+from plsa_cli.options.training import Settings
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
-from plsa_cli.tuning.ensemble import config_of, fit_others, fits_in_memory, supported_topics
+from plsa_cli.tuning.ensemble import config_of, fit_others, fits_in_memory, topics_supported_by
 from plsa_cli.tuning.search import Search
-from plsa_cli.tuning.text_rule import HELD_OUT_SHARE, choose_rule, format_perplexity
+from plsa_cli.tuning.text_rule import choose_rule, format_perplexity
 from plsa_cli.tuning.themes import LEAST_SIZE_RATIO, MIXTURE_SMOOTHING, ThemeFinder, larger_members
 
 # The other members' sizes, as multiples of the size that the corpus supports: 32, 64, 96 and 128 for 50.
@@ -48,15 +40,14 @@ _MIXTURE_ITERATIONS = 20
 # The grid for that mixture's word smoothing, in tokens, and the steps of a trial on it.
 _MIXTURE_SMOOTHINGS = (0.1, 0.15, 0.22, 0.33, 0.5)
 _MIXTURE_TRIAL_STEPS = 3
-# In a sweep, more topics must lower the perplexity by this share to be worth reading.
-WORTHWHILE = 0.02
 
 
 def train_text(counts: Counts, session: Session, passage_offsets: Array | None = None) -> list[Member]:
     """Choose the settings, unless the session has them, and fit the ensemble. The main member is first."""
     token = token_size(counts.rows)
     data = balanced(counts, session.workspace, passage_offsets)
-    if session.choices is None:
+    # Choices that lack the kind of model were made for an update rule that is no longer in use.
+    if session.choices is None or session.choices.model_kind is None:
         session.choices = _choose(data.counts, token, session)
     choices = session.choices
     others = _fit_others_to_roots(counts, passage_offsets, choices, token, session)
@@ -67,7 +58,7 @@ def train_text(counts: Counts, session: Session, passage_offsets: Array | None =
 def _choose(counts: Counts, token: float, session: Session) -> Choices:
     """Choose the update rule, the sizes of the other members, and the main member's kind of model."""
     settings = session.settings
-    n_topics = settings.n_topics(supported_topics(counts))
+    n_topics = settings.n_topics(topics_supported_by(counts))
     rule = choose_rule(counts, n_topics, token, session)
     is_mixture = _suits_mixture(counts, settings)
     sizes = _other_sizes(counts, n_topics, is_mixture=is_mixture)
@@ -89,7 +80,9 @@ def _choose(counts: Counts, token: float, session: Session) -> Choices:
         main = main._replace(**settings.given_rule())
         reasons["mixes"] = "one topic a document in the main model, since the documents are short"
     model_kind = "single" if is_mixture else "sized"
-    return Choices(main=main, others=others, iterations=rule.iterations, reasons=reasons, mixes=model_kind)
+    return Choices(
+        main=main, others=others, iterations=rule.iterations, reasons=reasons, model_kind=model_kind
+    )
 
 
 def _suits_mixture(counts: Counts, settings: Settings) -> bool:
@@ -100,7 +93,7 @@ def _suits_mixture(counts: Counts, settings: Settings) -> bool:
 
 def _other_sizes(counts: Counts, n_main_topics: int, *, is_mixture: bool) -> list[int]:
     """The other members' numbers of topics. A mixture always gets one that is large enough to start from."""
-    n_supported = supported_topics(counts)
+    n_supported = topics_supported_by(counts)
     sizes = [max(2, round(n_supported * factor)) for factor in _SIZE_FACTORS]
     if counts.rows.nnz < _SMALL_NNZ:
         sizes = sizes + sizes
@@ -133,7 +126,7 @@ def _fit_main(
     data: Balanced, others: list[Member], choices: Choices, token: float, session: Session
 ) -> Member:
     """Fit the main member. Unless it has a saved fit to go on from, it starts from the `others`' themes."""
-    is_mixture = choices.mixes == "single"
+    is_mixture = choices.model_kind == "single"
     saved = session.fits.get(MAIN)
     can_go_on = saved is not None and saved.config.n_topics == choices.main.topics
     sources = larger_members(others, choices.main.topics)
@@ -162,13 +155,11 @@ def _fit_main(
 
 
 def _main_config(choices: Choices, token: float, settings: Settings) -> FitConfig:
-    if choices.mixes == "single":
+    if choices.model_kind == "single":
         config = config_of(choices.main, _MIXTURE_ITERATIONS, settings, accelerated=False)
     else:
         config = config_of(choices.main, choices.iterations, settings)
-    if choices.mixes is None:
-        return config
-    return config._replace(rule=config.rule._replace(mixes=choices.mixes, token=token))
+    return config._replace(rule=config.rule._replace(model_kind=choices.model_kind, token=token))
 
 
 def _with_best_smoothing(
@@ -185,56 +176,3 @@ def _with_best_smoothing(
     search = Search("mixture", session, measure, format_perplexity, least_gain=0, labels=labels)
     grid = [token * n_tokens for n_tokens in _MIXTURE_SMOOTHINGS]
     return search.climb_each(params, {"word_smoothing": grid})
-
-
-class _SweepRow(NamedTuple):
-    perplexity: float
-    npmi: float
-    seconds: float
-
-
-def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Columns:
-    """The rows of `sweep`: a fit for each number of topics in the ascending `sizes`, all on one split.
-
-    All get the rule that `--auto` would choose for the middle size. The smallest size whose perplexity is
-    near the best is recommended.
-    """
-    workspace = session.workspace
-    check_topic_count(sizes[-1], counts.n_documents)
-    require_word_matrices(counts.n_words, FitConfig(n_topics=sizes[-1], iterations=1), workspace)
-    train, held_out = held_out_split(counts.rows, HELD_OUT_SHARE, session.settings.seed, workspace)
-    if not held_out.nnz:
-        raise PlsaError("the corpus is too small to hold any of it out; use `plsa train` and `plsa evaluate`")
-    middle_size = sizes[(len(sizes) - 1) // 2]
-    rule = choose_rule(train, middle_size, token_size(train.rows), session)
-    rows = []
-    for n_topics in sizes:
-        logger.info(f"sweep: fitting {counted(n_topics, 'topic')}")
-        config = config_of(rule.params._replace(topics=n_topics), rule.iterations, session.settings)
-        rows.append(_sweep_row(counts, train, held_out, config, workspace))
-    perplexities = [row.perplexity for row in rows]
-    is_near_best = np.array(perplexities) <= min(perplexities) * (1 + WORTHWHILE)
-    recommended = sizes[int(np.argmax(is_near_best))]
-    return {
-        "topics": sizes,
-        "perplexity": perplexities,
-        "npmi": [row.npmi for row in rows],
-        "seconds": [row.seconds for row in rows],
-        "recommended": [size == recommended for size in sizes],
-    }
-
-
-def _sweep_row(
-    whole: Counts, train: Counts, held_out: CSR, config: FitConfig, workspace: Workspace
-) -> _SweepRow:
-    """Fit `train`. Perplexity is measured on `held_out`, and coherence on the `whole` corpus."""
-    began = time.perf_counter()
-    engine = MultinomialEngine(train, config, workspace)
-    for _ in fit(engine, config):
-        pass
-    seconds = round(time.perf_counter() - began, 3)
-    top_words = top_rows(engine.state().p_w_given_z, TOP_WORDS)
-    coherence = float(npmi(whole, whole.n_documents, top_words).mean())
-    return _SweepRow(
-        perplexity=perplexity(held_out, *engine.padded_matrices()), npmi=coherence, seconds=seconds
-    )

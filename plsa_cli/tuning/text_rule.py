@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.corpus import Counts
+from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import sampled
+from plsa_cli.corpus.derived import sampled
 from plsa_cli.em.fit import fit
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import Session
 from plsa_cli.evaluate.perplexity import TokenSplit, held_out_split, perplexity, unigram_perplexity
 from plsa_cli.evaluate.splits import seed_of_split
-from plsa_cli.model import FitConfig, TopicParams, TrialResult
+from plsa_cli.model.choices import TopicParams, TrialResult
+from plsa_cli.model.fit import FitConfig
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.ensemble import config_of

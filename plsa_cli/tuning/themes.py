@@ -12,13 +12,14 @@ import math
 import numpy as np
 
 from plsa_cli.corpus.balance import Balanced
-from plsa_cli.corpus.inverted import sampled, with_index
+from plsa_cli.corpus.derived import sampled
+from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em import merging
 from plsa_cli.em.matrices import padded
 from plsa_cli.em.mixture import Mixture
 from plsa_cli.em.session import Session
 from plsa_cli.em.start import InitialState
-from plsa_cli.model import Member, State
+from plsa_cli.model.fit import Member, State
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
@@ -131,7 +132,7 @@ class ThemeFinder:
         self.mixture.run(p_z_given_d, n_clusters, MIXTURE_SMOOTHING, _MIXTURE_STEPS)
         self._session.pause()
         if self._seeds:
-            order = self._seeds.claimed(self.mixture.word_sums(p_z_given_d)[:, :n_clusters])
+            order = self._seeds.claiming_order(self.mixture.word_sums(p_z_given_d)[:, :n_clusters])
             p_z_given_d[:, :n_clusters] = p_z_given_d[:, order]
 
     def _without_empty(self, p_z_given_d: Array) -> Array:

@@ -9,10 +9,12 @@ from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.dating import DAY
 from plsa_cli.em.session import Session
 from plsa_cli.errors import logger
-from plsa_cli.model import CovisitationParams, Fading, TrialResult
-from plsa_cli.recommend.interest import Log, popular_half_life
+from plsa_cli.model.choices import TrialResult
+from plsa_cli.model.scoring import CovisitationParams, TimeDecay
 from plsa_cli.recommend.item_tables import covisitation_table
+from plsa_cli.recommend.popularity_decay import popular_half_life
 from plsa_cli.recommend.scorers import ItemScorer
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.tuning.folds import Fold, format_ndcg, future_fold
 from plsa_cli.tuning.search import Search
 
@@ -31,7 +33,7 @@ _TRIAL_TABLE = CovisitationParams(target_power=0.45, window=0)
 class TimeDecayChoice(NamedTuple):
     """How a log's times will be used, and the row of `info` that says why."""
 
-    time_decay: Fading
+    time_decay: TimeDecay
     reason: str
     # The split in time, with that decay applied. None if the times do not help to predict a user's items.
     fold: Fold | None = None
@@ -45,28 +47,28 @@ class _HalfLife(NamedTuple):
 
 def choose_time_decay(corpus: Corpus, session: Session) -> TimeDecayChoice:
     """Choose the half-lives of an item's popularity and of a user's interest, for a log with times."""
-    log = Log.of(corpus)
+    log = WeightedEvents.of(corpus)
     popularity_life = popular_half_life(log)
     popularity_text = f"popularity {_half_life_text(popularity_life)}"
     fold = future_fold(corpus, log, popularity_life, session.settings.seed, session.workspace)
     if fold is None or fold.repeats is None:
         reason = f"{popularity_text}; too few users come back late in the log to learn more"
-        return TimeDecayChoice(Fading(popular_half_life=popularity_life), reason)
+        return TimeDecayChoice(TimeDecay(popular_half_life=popularity_life), reason)
 
     interest_life = _interest_half_life(fold, session, popularity_decays=bool(popularity_life))
     repeat_share = fold.repeats.nnz / (fold.repeats.nnz + fold.held_out.nnz)
     if not interest_life and not popularity_life and repeat_share < _LEAST_REPEAT_SHARE:
         reason = "not used: the times do not help to predict the log's last period"
-        return TimeDecayChoice(Fading(half_life=interest_life, popular_half_life=popularity_life), reason)
+        return TimeDecayChoice(TimeDecay(half_life=interest_life, popular_half_life=popularity_life), reason)
 
-    horizon = fold.demand.horizon
+    horizon = fold.item_popularity.horizon
     reason = (
         f"interest {_half_life_text(interest_life)}, {popularity_text}, "
         f"{repeat_share:.0%} of pairs are repeats: learned on the last {horizon / DAY:.3g} days"
     )
     logger.info(f"auto: time: {reason}")
-    time_decay = Fading(half_life=interest_life, popular_half_life=popularity_life, horizon=horizon)
-    return TimeDecayChoice(time_decay, reason, fold.faded(interest_life))
+    time_decay = TimeDecay(half_life=interest_life, popular_half_life=popularity_life, horizon=horizon)
+    return TimeDecayChoice(time_decay, reason, fold.with_time_decay(interest_life))
 
 
 def _interest_half_life(fold: Fold, session: Session, *, popularity_decays: bool) -> float:
@@ -78,11 +80,11 @@ def _interest_half_life(fold: Fold, session: Session, *, popularity_decays: bool
         return ItemScorer(covisitation_table(fold.log, _TRIAL_TABLE, session.workspace, session.pause))
 
     def measure(half_life: _HalfLife) -> TrialResult:
-        decayed = fold.faded(half_life.days * DAY)
+        decayed = fold.with_time_decay(half_life.days * DAY)
         return TrialResult(decayed.ndcg(scorer(), members=[], workspace=session.workspace))
 
     def in_days(n_horizons: float) -> float:
-        return round(n_horizons * fold.demand.horizon / DAY, 3)
+        return round(n_horizons * fold.item_popularity.horizon / DAY, 3)
 
     search = Search("time", session, measure, format_ndcg, labels={"days": "half-life in days"})
     grid = [in_days(n_horizons) for n_horizons in _HALF_LIVES]

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import plsa_cli as plsa
-from plsa_cli.corpus.inverted import modelled
+from plsa_cli.corpus.derived import modelled
 from plsa_cli.em.multinomial import MultinomialEngine
-from plsa_cli.model import FitConfig
+from plsa_cli.model.fit import FitConfig
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.manifest import open_model
 from tests.benchmarks.peers import matrix, timed

@@ -12,12 +12,14 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from plsa_cli.corpus.csr import CSR
-from plsa_cli.corpus.inverted import modelled, with_index
-from plsa_cli.em.multinomial import MultinomialEngine, fold_in_counts
+from plsa_cli.corpus.derived import modelled
+from plsa_cli.corpus.inverted import with_index
+from plsa_cli.em.folding import fold_in_counts
+from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.io.load import load_corpus
-from plsa_cli.model import FitConfig, UpdateRule
-from plsa_cli.native.loader import kernels
-from plsa_cli.options import ReadOptions
+from plsa_cli.model.fit import FitConfig, UpdateRule
+from plsa_cli.native import loader
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.query.similarity import SimilarityIndex
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.workspace import Workspace
@@ -57,7 +59,7 @@ def serial_share(folder, n_topics, threads):
     """
     workspace = Workspace(threads=threads)
     engine = MultinomialEngine(stored_counts(folder, workspace), FitConfig(n_topics, 1), workspace)
-    run = kernels().run_program
+    run = loader.kernel("run_program")
     in_kernels = {}
     serial = []
 
@@ -66,7 +68,7 @@ def serial_share(folder, n_topics, threads):
         run.function(packed)
         in_kernels[threading.get_ident()] = time.thread_time() - began
 
-    kernels().run_program = run._replace(function=timed_run)
+    loader._load()["run_program"] = run._replace(function=timed_run)
     for i in range(50):
         began = time.thread_time()
         engine.step(i)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 def ours(path):
     from plsa_cli.io.load import load_corpus
-    from plsa_cli.options import ReadOptions
+    from plsa_cli.options.reading import ReadOptions
     from plsa_cli.runtime.workspace import Workspace
 
     return load_corpus(str(path), ReadOptions(), Workspace()).counts.rows.nnz
@@ -19,7 +19,7 @@ def ours(path):
 def learning_phrases(path):
     """The seconds that learning and applying phrases add to reading."""
     from plsa_cli.io.load import load_corpus
-    from plsa_cli.options import ReadOptions
+    from plsa_cli.options.reading import ReadOptions
     from plsa_cli.runtime.workspace import Workspace
 
     def seconds(phrases):

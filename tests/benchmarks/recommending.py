@@ -15,8 +15,9 @@ def scoring_seconds(train_csv):
     import numpy as np
     from threadpoolctl import threadpool_limits
 
-    from plsa_cli.recommend.recommender import Recommender, Scorers
-    from plsa_cli.recommend.users import UserBatch
+    from plsa_cli.recommend.batch import UserBatch
+    from plsa_cli.recommend.named_scorers import Scorers
+    from plsa_cli.recommend.recommender import Recommender
     from plsa_cli.runtime.workspace import Workspace
     from plsa_cli.store.manifest import open_model
     from tests.helpers import plsa
@@ -44,7 +45,7 @@ def als_grid(train_csv, test_csv):
 
     from plsa_cli.corpus.csr import CSR
     from plsa_cli.evaluate.ranking import ndcg
-    from plsa_cli.runtime.arrays import Ranking
+    from plsa_cli.runtime.ranking import Ranking
 
     train, test = _matrices(train_csv, test_csv)
     users = np.flatnonzero(np.diff(test.indptr))

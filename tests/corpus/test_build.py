@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from plsa_cli.corpus import arrange
-from plsa_cli.corpus.batch import Batch, BuildOptions, ErrorPolicy
+from plsa_cli.corpus.batch import Batch, BuildOptions
 from plsa_cli.corpus.builder import build
+from plsa_cli.corpus.invalid import ErrorPolicy
 from plsa_cli.corpus.pruning import kept_words
 from plsa_cli.corpus.vocabulary import Vocabulary
 from plsa_cli.runtime import workspace as workspaces

@@ -21,7 +21,7 @@ from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.runner import LocalRunner
 from plsa_cli.em.seeds import Seeds
 from plsa_cli.errors import PlsaError
-from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.model.fit import FitConfig, UpdateRule
 from tests.benchmarks.inputs import write_corpus
 from tests.helpers import (
     PLSA,
@@ -246,13 +246,13 @@ def test_the_words_stay_on_the_workers_and_a_step_is_the_local_one(cluster, work
     seeds = Seeds(
         words=np.array([5, 9, 5]),
         topics=np.array([0, 0, 1]),
-        rates=np.full(2, 1e-3),
+        corpus_shares=np.full(2, 1e-3),
         least_shares=np.full(2, 0.01),
     )
     plain = UpdateRule()
     smoothed = UpdateRule(beta=0.8, document_smoothing=0.01, word_smoothing=0.01)
     accelerated_and_sized = UpdateRule(
-        beta=0.8, document_smoothing=0.01, word_smoothing=0.01, accelerated=True, mixes="sized", token=1
+        beta=0.8, document_smoothing=0.01, word_smoothing=0.01, accelerated=True, model_kind="sized", token=1
     )
 
     with connected(cluster.address, workspace) as connection:

@@ -8,7 +8,7 @@ from plsa_cli.corpus.inverted import with_index
 from plsa_cli.em.gaussian import VARIANCE_PRIOR, GaussianEngine, fold_in_ratings
 from plsa_cli.em.scales import MEAN_PRIOR
 from plsa_cli.em.start import InitialState
-from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.model.fit import FitConfig, UpdateRule
 
 N_USERS = 60
 N_ITEMS = 20

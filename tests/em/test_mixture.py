@@ -14,7 +14,7 @@ from plsa_cli.em.folding import fold_in_counts
 from plsa_cli.em.mixture import MixtureEngine
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.start import InitialState
-from plsa_cli.model import FitConfig, State, UpdateRule
+from plsa_cli.model.fit import FitConfig, State, UpdateRule
 from tests.helpers import planted, sparse_of
 
 
@@ -38,7 +38,7 @@ def test_a_step_leaves_each_document_out(n_topics, token, shard_nnz, workspace):
     counts = planted(length=6).astype(float)
     smoothing = 0.2
     data = balanced(with_index(sparse_of(counts * token), workspace, shard_nnz), workspace)
-    rule = UpdateRule(word_smoothing=smoothing * token, mixes="single", token=token)
+    rule = UpdateRule(word_smoothing=smoothing * token, model_kind="single", token=token)
     engine = MixtureEngine(data, FitConfig(n_topics, 3, rule=rule), workspace, initial=None, seeds=None)
     for iteration in range(3):
         expected = leave_one_out_step(counts, engine.state().p_z_given_d.astype(float), smoothing)
@@ -67,7 +67,7 @@ def test_a_sized_step_weighs_each_topic(workspace):
         topic_sizes=np.array([0.6, 0.3, 0.1]),
     )
     beta = 0.8
-    config = FitConfig(3, 1, rule=UpdateRule(beta=beta, mixes="sized"))
+    config = FitConfig(3, 1, rule=UpdateRule(beta=beta, model_kind="sized"))
     engine = MultinomialEngine(
         with_index(sparse_of(counts), workspace), config, workspace, InitialState(start)
     )

@@ -12,6 +12,7 @@ import pytest
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime import machine
 from plsa_cli.runtime.machine import OVERHEAD
+from plsa_cli.runtime.threads import Threads
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 from tests.helpers import error, plsa, snapshots_in, values
 
@@ -83,5 +84,5 @@ def test_memory_limits_how_many_tasks_run_at_once(memory, task_bytes, most_threa
         time.sleep(0.01)
         return threading.get_ident()
 
-    threads_used = set(machine.Threads(16, memory).map(thread_of, range(20), task_bytes))
+    threads_used = set(Threads(16, memory).map(thread_of, range(20), task_bytes))
     assert len(threads_used) <= most_threads

@@ -10,7 +10,7 @@ from plsa_cli.em.fit import fit
 from plsa_cli.em.folding import fold_in_counts
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.step import momentum_at
-from plsa_cli.model import FitConfig, UpdateRule
+from plsa_cli.model.fit import FitConfig, UpdateRule
 from plsa_cli.native.calls.matrices import FLOOR
 from plsa_cli.runtime.workspace import Workspace
 from tests import reference_em

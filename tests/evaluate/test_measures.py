@@ -8,7 +8,7 @@ import pytest
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.evaluate.coherence import diversity, npmi
 from plsa_cli.evaluate.ranking import average_precision, ndcg, nine_point_precision
-from plsa_cli.runtime.arrays import Ranking
+from plsa_cli.runtime.ranking import Ranking
 from tests.helpers import SAMPLES, error, planted, plsa, rows, sparse_of, values, write, write_counts
 
 

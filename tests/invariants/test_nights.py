@@ -11,6 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import plsa_cli
 from plsa_cli.api.naming import name_in_folder
+from plsa_cli.options.queries import NameOptions
 from tests.helpers import plsa
 from tests.invariants.worlds import THEMES, new_folder, seeds, theme_shares, ticket
 
@@ -125,7 +126,7 @@ class Nights(RuleBasedStateMachine):
 
     def rename_in_folder(self, topic, name):
         self.given_names.discard(plsa_cli.load().topics()[topic].name)
-        name_in_folder(Path("model"), topic, name)
+        name_in_folder(Path("model"), NameOptions(topic, name))
         self.given_names.add(name)
 
     def theme_of(self, model, topic):

@@ -5,7 +5,7 @@ import pytest
 from plsa_cli.corpus.values import RATINGS, WEIGHTS
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.load import load_corpus
-from plsa_cli.options import ReadOptions
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.runtime.workspace import Workspace
 from tests.helpers import write
 

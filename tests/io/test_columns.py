@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from plsa_cli.io.load import load_like
-from plsa_cli.options import ReadOptions, checked
+from plsa_cli.options.reading import ReadOptions
 from tests.helpers import write
 from tests.io.helpers import load, pairs, read, refusal
 
@@ -32,9 +32,7 @@ def readings(content, name="corpus.csv", **options):
         parts, given = shlex.split(advice), {}
         for flag, value in zip(parts[::2], parts[1::2], strict=True):
             given.setdefault(flag[2:].replace("-", "_"), []).append(value)
-        found.append(
-            read(None, name, **options, **checked({k: v if v[1:] else v[0] for k, v in given.items()}))
-        )
+        found.append(read(None, name, **options, **{k: v if v[1:] else v[0] for k, v in given.items()}))
     return found
 
 

@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 import pytest
 
+from plsa_cli.corpus.reading import Reading
 from plsa_cli.io.load import load_like, read_pairs
-from plsa_cli.options import ReadOptions
+from plsa_cli.options.reading import ReadOptions
 from tests.helpers import write
 from tests.io.helpers import load, pairs, read, refusal
 
@@ -45,7 +46,7 @@ def seconds(*parts):
 )
 def test_forms_of_one_log(content):
     corpus = load(content)
-    assert corpus.kind == "log"
+    assert corpus.type_name == "log"
     assert pairs(corpus) == list(COUNTS.items())
 
 
@@ -188,7 +189,7 @@ def test_later_logs_follow_the_trained_one(workspace):
 
 @pytest.mark.parametrize("content", ["2,a,x\n1,b,\n2,a,3\n", "item,user\na,2\nb,1\na,2\n", "2 a\n1 b\n2 a"])
 def test_pairs_keep_their_order_and_repeats(content):
-    found = read_pairs(str(write("pairs", content)), ReadOptions(), ReadOptions())
+    found = read_pairs(str(write("pairs", content)), ReadOptions(), Reading())
     assert [pair for piece in found for pair in zip(*piece, strict=True)] == [
         ("2", "a"),
         ("1", "b"),

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from plsa_cli.io.load import load_like
-from plsa_cli.options import ReadOptions
+from plsa_cli.options.reading import ReadOptions
 from tests.helpers import write
 from tests.io.helpers import load, pairs, read, refusal
 

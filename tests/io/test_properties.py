@@ -77,7 +77,7 @@ def test_documents_are_cut_as_queries_are_on_any_threads(seed, small_chunks):
     corpus = load(table.getvalue(), threads=4)
     stems = dict(zip(corpus.words.tolist(), corpus.stems.tolist(), strict=True))
     for text, (_, words) in zip(texts, pairs(corpus), strict=True):
-        expected = Counter(stem for stem, _ in terms_of(Tokenizer(corpus.reading), text))
+        expected = Counter(stem for stem, _ in terms_of(Tokenizer(corpus.reading.text_rules), text))
         assert {stems[word]: count for word, count in words.items()} == expected
     other = load("\n".join(json.dumps({"id": i, "text": text}) for i, text in enumerate(texts)), threads=1)
     assert (pairs(other), other.words.tolist()) == (pairs(corpus), corpus.words.tolist())

@@ -8,8 +8,9 @@ import unicodedata
 import polars as pl
 import pytest
 
-from plsa_cli.io.load import load_like
-from plsa_cli.options import ReadOptions
+from plsa_cli.io.load import load_corpus, load_like
+from plsa_cli.options.reading import ReadOptions
+from plsa_cli.store.schema import reading_by_keys
 from tests.helpers import write
 from tests.io.helpers import load, pairs, read, refusal
 
@@ -48,7 +49,7 @@ def as_parquet(rows):
 def test_tables_of_documents(content):
     corpus = load(content)
     assert dict(pairs(corpus)) == COUNTS
-    assert corpus.kind == "text"
+    assert corpus.type_name == "text"
     assert corpus.titles.tolist() == ["Apples", ""]
     assert corpus.excerpts.tolist() == ['Red apples, and "green" pears', "Pears ripen"]
 
@@ -161,19 +162,23 @@ def test_later_text_is_cut_alike_when_the_files_are_gone(workspace):
     trained = load(
         "apples pears 量子猫粮好吃", stopwords="stop", user_dict="dict", title_weight=2, weights="raw"
     )
-    assert ReadOptions(**json.loads(json.dumps(trained.reading.given()))) == trained.reading
+    stored = reading_by_keys(trained.reading)
+    assert json.loads(json.dumps(stored)) == stored
     os.remove("stop"), os.remove("dict")
     write("new", as_jsonl([("x", "pear", "apples 买量子猫粮"), ("y", "", "the"), ("z", "", "7")]))
     new = load_like("new", ReadOptions(), trained, workspace)
     assert pairs(new) == [("x", {"pear": 2, "买": 1, "量子猫粮": 1}), ("y", {}), ("z", {"7": 1})]
     assert new.n_documents == 3
-    assert load(None, **trained.reading.given()).reading == trained.reading
+    assert (
+        load_corpus("corpus", trained.reading.options, workspace, inherited=trained.reading).reading
+        == trained.reading
+    )
 
 
 @pytest.mark.parametrize("line", ["pears", "pears ripen", "the", "route 66", "top 10 2024"])
 def test_one_short_line_is_text_for_a_text_model(line, workspace):
     new = load_like(str(write("new", line)), ReadOptions(), load(as_jsonl(ROWS)), workspace)
-    assert (new.kind, new.documents.tolist()) == ("text", ["1"])
+    assert (new.type_name, new.documents.tolist()) == ("text", ["1"])
 
 
 def test_text_for_a_model_of_counts_is_not_stemmed(workspace):

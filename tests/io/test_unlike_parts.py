@@ -1,10 +1,15 @@
 """Parts of one corpus that differ from each other: empty ones, renamed columns, other kinds of counts."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import plsa_cli
+from plsa_cli.corpus.reading import Reading
+from plsa_cli.options.reading import ReadOptions
+from plsa_cli.options.workspace import WorkspaceOptions
 from tests.helpers import error, plsa, rows, write
 from tests.invariants.worlds import sales, tickets
 
@@ -67,7 +72,9 @@ def test_a_model_of_2_0_0_that_knows_only_a_columns_number_still_uses_it():
     model = plsa_cli.train(table, 3, text_column=3)
     expected = model.infer(table)
     corpus = model._model.corpus
-    released = corpus._replace(reading=corpus.reading._replace(text_column="3", header=None))
+    released = replace(
+        corpus, reading=Reading(ReadOptions(text_column="3"), text_rules=corpus.reading.text_rules)
+    )
     assert np.array_equal(
-        plsa_cli.TopicModel(model._model._replace(corpus=released), {}).infer(table), expected
+        plsa_cli.TopicModel(model._model._replace(corpus=released), WorkspaceOptions()).infer(table), expected
     )

@@ -10,7 +10,8 @@ from plsa_cli.corpus.csr import CSR
 from plsa_cli.native.calls import cells, cooccurrence, duplicates, grouping, parsing, products, spelling
 from plsa_cli.native.calls.neighbours import NeighbourLists
 from plsa_cli.native.calls.tokens import TokenTable
-from plsa_cli.runtime.arrays import offsets_of, top_k
+from plsa_cli.runtime.arrays import offsets_of
+from plsa_cli.runtime.ranking import top_k
 from plsa_cli.runtime.workspace import Workspace
 from tests.helpers import ROOT
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.native.loader import Pass, has_kernel, kernel, run_passes
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 
 KEYS = np.array([2, 0, 2], np.int32)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.native.loader import Pass, kernel, run_passes
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 
 N_ROWS = 3000
 WIDTH = 8

@@ -9,7 +9,7 @@ import pytest
 import plsa_cli
 from plsa_cli.query import neighbours
 from plsa_cli.runtime import workspace as workspaces
-from plsa_cli.runtime.arrays import concatenated
+from plsa_cli.runtime.ranking import concatenated
 from plsa_cli.runtime.workspace import Workspace
 from tests.helpers import SAMPLES, error, planted, plsa
 

@@ -5,7 +5,7 @@ import pytest
 
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.query import products
-from plsa_cli.runtime.arrays import top_k, top_rows
+from plsa_cli.runtime.ranking import top_k, top_rows
 from tests.helpers import sparse_of
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.store import snapshots
+from plsa_cli.store import doc_topic_reader, snapshots
 from tests.helpers import PLSA, error, planted, plsa, rows, snapshot, table, write, write_counts
 
 JAVA = "a\t0.5\t0.5\nb\t1.0\t1.2E-4\nempty\tNaN\tNaN\nc d\t0.25\t0.25\ne\t1.0\t1.2E-4\n"
@@ -77,8 +77,8 @@ def test_a_folder_of_java_snapshots_is_read_by_the_latest():
 
 @pytest.fixture(params=[0, 1 << 20], ids=["polars", "numpy"])
 def either_parser(request, monkeypatch):
-    monkeypatch.setattr(snapshots, "_LONG_CHUNK", request.param)
-    monkeypatch.setattr(snapshots, "_LONG_NUMBER", 0)
+    monkeypatch.setattr(doc_topic_reader, "_LONG_CHUNK", request.param)
+    monkeypatch.setattr(doc_topic_reader, "_LONG_NUMBER", 0)
 
 
 def test_a_snapshot_may_have_a_byte_order_mark_and_blank_lines(either_parser):

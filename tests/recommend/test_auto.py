@@ -9,7 +9,7 @@ import pytest
 
 import plsa_cli
 from plsa_cli.recommend import ease, interactions
-from plsa_cli.recommend.features import Pairs
+from plsa_cli.recommend.features import PairFacts
 from plsa_cli.tuning.blend import Examples, learned_reranker
 from tests.helpers import SAMPLES, plsa, rows, write
 from tests.recommend.logs import grouped_log, sparse_of, write_log
@@ -62,7 +62,7 @@ def test_a_scorer_of_noise_is_left_out(workspace):
     chosen = (8 * useful + generator.gumbel(size=useful.shape)).argmax(axis=1)
     held_out = sparse_of(np.eye(n_items)[chosen])
     users, items = np.indices(useful.shape).reshape(2, -1)
-    pairs = Pairs(
+    pairs = PairFacts(
         inputs=np.column_stack([noise.ravel(), useful.ravel()]),
         popularity=np.zeros(len(items)),
         users=np.zeros((len(items), 2)),

@@ -8,7 +8,7 @@ import pytest
 import plsa_cli
 from plsa_cli.evaluate import recommendation
 from plsa_cli.evaluate.ranking import ndcg, precision, recall
-from plsa_cli.runtime.arrays import Ranking
+from plsa_cli.runtime.ranking import Ranking
 from tests.helpers import SAMPLES, error, plsa, rows, values, write
 from tests.recommend.logs import sparse_of
 
@@ -52,7 +52,7 @@ def test_every_signal_beats_popularity(auto_shop):
 def test_costly_scorers_are_measured_on_a_sample(auto_shop, monkeypatch):
     model = plsa_cli.load(auto_shop / "model")
     whole = dict(model.evaluate(test=auto_shop / "test.csv"))
-    monkeypatch.setattr(recommendation, "_SAMPLE", 120)
+    monkeypatch.setattr(recommendation, "_SAMPLED_USERS", 120)
     sampled = dict(model.evaluate(test=auto_shop / "test.csv"))
     assert "sampled_users" not in whole
     assert sampled["sampled_users"] == 120

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from plsa_cli.options import SCORERS
+from plsa_cli.options.queries import SCORERS
 from tests.helpers import SAMPLES, error, plsa, rows, table, write
 from tests.recommend.logs import records
 

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 
 import plsa_cli
-from plsa_cli.corpus.events import Events, Timeline
+from plsa_cli.corpus.events import Events
 from plsa_cli.corpus.inverted import with_index
-from plsa_cli.model import CovisitationParams, EaseParams, FitConfig, Member, RerankerParams
+from plsa_cli.corpus.timeline import Timeline
+from plsa_cli.model.fit import FitConfig, Member
+from plsa_cli.model.scoring import CovisitationParams, EaseParams, RerankerParams
 from plsa_cli.recommend import ease
 from plsa_cli.recommend.batch import UserBatch
-from plsa_cli.recommend.candidates import CANDIDATES, Demand, Sources
-from plsa_cli.recommend.features import Pairs, feature_names
+from plsa_cli.recommend.candidates import CANDIDATES, BlendInputs, ItemPopularity
+from plsa_cli.recommend.features import PairFacts, feature_names
 from plsa_cli.recommend.interactions import LONGEST_ROW, Interactions
 from plsa_cli.recommend.interest import TRENDS
 from plsa_cli.recommend.item_tables import covisitation_table, strongest_products
@@ -23,9 +25,9 @@ from plsa_cli.recommend.repeats import REPEAT_FEATURES
 from plsa_cli.recommend.reranker import Reranker
 from plsa_cli.recommend.scorers import ItemScorer, TopicScorer
 from plsa_cli.recommend.shortlist import leading_items
-from plsa_cli.runtime.arrays import concatenated, top_k
+from plsa_cli.runtime.ranking import concatenated, top_k
 from plsa_cli.store.manifest import open_model
-from plsa_cli.tuning.blend import softmax_regression
+from plsa_cli.tuning.softmax import softmax_regression
 from tests.recommend.logs import changing_shop, dense_of, grouped_log, sparse_of
 
 # Users x items, of zeros and ones.
@@ -146,7 +148,7 @@ def test_users_share_a_cluster_by_their_jaccard_index_squared():
 
 def test_each_feature_stands_where_its_name_does():
     generator = np.random.default_rng(0)
-    untimed = Pairs(
+    untimed = PairFacts(
         inputs=generator.random((4, 2)), popularity=generator.random(4), users=generator.random((4, 2))
     )
     timed = untimed._replace(
@@ -174,8 +176,8 @@ def test_the_blend_gives_its_candidates_probabilities_and_ranks_the_rest_below()
     table = np.random.default_rng(0).random((n_items, n_items))
     # The one user has only item 0.
     batch = UserBatch(sparse_of(np.eye(1, n_items)), n_items, members=[])
-    sources = Sources({"items": ItemScorer(sparse_of(table))})
-    blend = Reranker(sources, Demand(np.ones(n_items)), RerankerParams(["items"]))
+    sources = BlendInputs({"items": ItemScorer(sparse_of(table))})
+    blend = Reranker(sources, ItemPopularity(np.ones(n_items)), RerankerParams(["items"]))
     unseen_scores = blend.scores(batch, np.array([0]))[0, 1:]
     assert np.argsort(unseen_scores).tolist() == np.argsort(table[0, 1:]).tolist()
     assert np.sort(unseen_scores)[-CANDIDATES:].sum() == pytest.approx(1, abs=1e-5)

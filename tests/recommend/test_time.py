@@ -6,11 +6,12 @@ import pytest
 
 import plsa_cli
 from plsa_cli.corpus.dating import DAY
-from plsa_cli.corpus.events import Events, Timeline
+from plsa_cli.corpus.events import Events
+from plsa_cli.corpus.timeline import Timeline
 from plsa_cli.io.load import load_corpus
-from plsa_cli.options import ReadOptions
-from plsa_cli.recommend.event_log import Log
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.recommend.repeats import repeat_features
+from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.tuning.folds import future_fold
 from tests.helpers import SAMPLES, error, plsa, rows, write
 from tests.recommend.logs import changing_shop, dense_of, records
@@ -72,7 +73,7 @@ def test_decay_and_returns_against_a_loop():
 
     events = Events.from_coo((users, items, weights, np.arange(n_days) * DAY), (8, 6))
     timeline = Timeline.of(events, n_days * DAY)
-    decayed = timeline.pairs.with_data(timeline.faded("raw", 100 * DAY))
+    decayed = timeline.pairs.with_data(timeline.decayed_weights("raw", 100 * DAY))
     assert dense_of(decayed) == pytest.approx(expected, abs=1e-4)
 
 
@@ -112,10 +113,12 @@ def test_times_that_say_nothing_do_no_harm(days):
 def test_no_feature_sees_the_days_that_it_is_judged_on(workspace):
     def cut_and_features(log):
         corpus = load_corpus(log, ReadOptions(), workspace)
-        fold = future_fold(corpus, Log.of(corpus), 30 * DAY, 0, workspace).faded(60 * DAY)
+        fold = future_fold(corpus, WeightedEvents.of(corpus), 30 * DAY, 0, workspace).with_time_decay(
+            60 * DAY
+        )
         users = np.arange(len(fold.log.rows))
-        repeats = repeat_features(fold.past, users, fold.demand.horizon)
-        features = [fold.log.strengths, fold.demand.degrees, fold.demand.trends, repeats]
+        repeats = repeat_features(fold.past, users, fold.item_popularity.horizon)
+        features = [fold.log.strengths, fold.item_popularity.degrees, fold.item_popularity.trends, repeats]
         # Items are numbered by their frequency, which the later days change.
         return fold.past.now, [np.sort(values, axis=0) for values in features]
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -90,7 +90,7 @@ def nasty_text(make_report):
     records = [{"id": name, "text": "pear plum " + "quince " * i} for i, name in enumerate(NASTY)]
     report = make_report("<b>'&.jsonl", "-k", 2, content="\n".join(map(json.dumps, records)))
     model = open_model(report.folder)
-    corpus = model.corpus._replace(titles=Strings.of(NASTY), excerpts=Strings.of(NASTY[::-1]))
+    corpus = replace(model.corpus, titles=Strings.of(NASTY), excerpts=Strings.of(NASTY[::-1]))
     report.file.write_bytes(model_page(model._replace(corpus=corpus), Workspace()))
     return report
 

@@ -1,11 +1,13 @@
 """The page as a file: its numbers, its size and how it is written."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from plsa_cli.corpus.corpus import Texts
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.report.pages import model_page
@@ -121,10 +123,9 @@ def test_many_documents_are_sampled_and_the_page_says_so(crowd):
 
 def test_long_text_shrinks_the_sample_to_keep_the_size(crowd, workspace):
     model = open_model(crowd.folder)
-    corpus = model.corpus._replace(
-        excerpts=Strings.of(["<苹果>" * 50] * model.corpus.n_documents),
-        labels=Strings.of(["title " * 1000] * model.corpus.n_words),
-    )
+    titled = replace(model.corpus, labels=Strings.of(["title " * 1000] * model.corpus.n_words))
+    excerpts = Strings.of(["<苹果>" * 50] * model.corpus.n_documents)
+    corpus = Texts(**vars(titled), stems=titled.words, excerpts=excerpts)
     page = model_page(model._replace(corpus=corpus), workspace)
     assert 8e6 < len(page) < 10e6
     assert len(data_of(page.decode())["documents"]["names"]) < 10_000

@@ -46,11 +46,11 @@ def _prepare_child(fault, at, checkpoint_seconds):
 
 
 def _save_checkpoints_every(seconds):
-    from plsa_cli.cli import run
+    from plsa_cli.api import checkpoints
 
-    run.CHECKPOINT_SECONDS = seconds
+    checkpoints.CHECKPOINT_SECONDS = seconds
     # However long they take to write.
-    run.CHECKPOINT_SHARE = 1e9
+    checkpoints.CHECKPOINT_SHARE = 1e9
 
 
 def _arm(fault, at):

@@ -5,12 +5,16 @@ import resource
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+import plsa_cli
 from plsa_cli.corpus.strings import Strings
+from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.store.manifest import CHECKPOINT, MODEL, open_model, read_manifest, read_stored
 from plsa_cli.store.schema import FORMAT_VERSION
-from plsa_cli.store.version_1 import without_reversals
+from plsa_cli.store.version_1 import replace_direction_marks
+from plsa_cli.text.rules import RULES_VERSION
 from tests.helpers import SAMPLES, error, plsa, rows, values
 from tests.store.make_feature_models import RECIPES, answer
 from tests.store.make_formats import CHECKPOINTS, KINDS, interrupt
@@ -76,18 +80,42 @@ def test_a_model_of_every_format_version_opens_whole(version, kind):
     assert values("info")["start"] == "warm"
     warm = open_model(Path("model"), verify=True)
     assert stored.trials
-    if stored.corpus.times is None or stored.settings.ratings:
+    if kind == "text":
+        # Both were stored before the present rules for text, and the present update rule.
+        assert (stored.corpus.reading.text_rules.version, stored.choices.model_kind) == (1, None)
+        assert warm.corpus.reading.text_rules.version == RULES_VERSION
+        assert warm.main.config.rule.model_kind is not None
+    elif stored.corpus.times is None or stored.settings.ratings:
         assert warm.trials == stored.trials
         assert without_basis(warm.choices) == without_basis(stored.choices)
         stored_rules = [member.config.rule for member in stored.members]
         assert [member.config.rule for member in warm.members] == stored_rules
     else:
         # The stored choices did not use the log's times, so they are made again.
-        assert warm.choices.fading is not None
+        assert warm.choices.time_decay is not None
     assert warm.main.n_topics == stored.main.n_topics
     # The warm start wrote the present format, with every key that it has ever had.
     unpack(FORMAT_VERSION, kind, "released")
     assert written_keys("model", MODEL) >= written_keys("released/model", MODEL)
+
+
+def test_a_warm_start_that_moves_to_the_present_rules_keeps_the_topics_numbers_and_names():
+    unpack(1, "text")
+    before = plsa_cli.load().p_z_given_d.argmax(axis=1)
+    for topic in np.unique(before):
+        plsa("name", topic, f"Theme {topic}")
+    names = rows("name")
+    assert "the rules for text have changed" in plsa("train", "--warm-start").stderr
+    assert rows("name") == names
+    assert np.mean(plsa_cli.load().p_z_given_d.argmax(axis=1) == before) > 0.9
+
+
+def test_choices_for_counts_that_lack_the_kind_of_model_are_made_again():
+    model = plsa_cli.train(SAMPLES / "corpus.txt", 4, auto=True)._model
+    old = model._replace(choices=model.choices._replace(model_kind=None))
+    warm = plsa_cli.train(warm_start=plsa_cli.TopicModel(old, WorkspaceOptions()))
+    assert warm._model.main.config.rule == model.main.config.rule
+    assert np.array_equal(warm.p_z_given_d.argmax(axis=1), model.main.p_z_given_d.argmax(axis=1))
 
 
 @pytest.mark.parametrize("name", RECIPES)
@@ -158,5 +186,5 @@ def test_an_old_model_loses_the_marks_that_reverse_text():
     old = Strings.of(["a\u202eb", "é\u2066", "c"])
     tree = {"names": {"utf8": "u", "offsets": "o"}}
     arrays = {"u": old.utf8, "o": old.offsets}
-    without_reversals(tree, arrays)
+    replace_direction_marks(tree, arrays)
     assert Strings(arrays["u"], arrays["o"]).take([2, 1, 0]) == ["c", "é ", "a b"]

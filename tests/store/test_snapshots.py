@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.runtime.machine import Threads
+from plsa_cli.runtime.threads import Threads
 from plsa_cli.store import snapshots
 from plsa_cli.store.snapshots import SnapshotWriter, doc_topic_text, topic_word_text
 from tests.helpers import likelihoods, planted, plsa, snapshot, write_counts

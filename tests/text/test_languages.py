@@ -31,7 +31,7 @@ def corpus_of(lines, **options):
 
 
 def languages_of(lines):
-    return corpus_of(lines).reading.languages
+    return corpus_of(lines).reading.text_rules.languages
 
 
 def words_of(lines, **options):

@@ -5,21 +5,22 @@ import time
 
 import pytest
 
-from plsa_cli.io.text_options import for_text, in_languages
-from plsa_cli.options import ReadOptions
+from plsa_cli.io.text_options import rules_for, settled
+from plsa_cli.options.reading import ReadOptions
 from plsa_cli.query.lookup import Lookup
 from plsa_cli.text.terms import terms_of
 from plsa_cli.text.tokenizer import Tokenizer
 from tests.io.helpers import load
 
 
-def settled(**options):
-    reading = for_text(ReadOptions(**{"language": "english"} | options))
-    return in_languages(reading, reading.languages)
+def rules_of(language="english", **options):
+    rules = rules_for(ReadOptions(language=language, **options))
+    return settled(rules, rules.languages, keeps_stop_words=options.get("no_builtin_stopwords", False))
 
 
-def spellings(text, **options):
-    return " ".join(word for _, word in terms_of(Tokenizer(settled(**options)), text))
+def spellings(text, rules=None, **options):
+    tokenizer = Tokenizer(rules or rules_of(**options))
+    return " ".join(word for _, word in terms_of(tokenizer, text))
 
 
 @pytest.mark.parametrize(
@@ -66,13 +67,16 @@ def test_what_is_not_a_word(text, expected):
 
 def test_the_first_version_of_the_rules_is_kept():
     text = "c++ is not working at ann@host.org, environ-\nmental"
-    assert spellings(text, tokenizer=1) == "c working ann host org environ mental"
+    assert (
+        spellings(text, rules_of()._replace(version=1, negations=None))
+        == "c working ann host org environ mental"
+    )
 
 
 def test_stems():
-    found = terms_of(Tokenizer(settled()), "Connected STRASSE Straße")
+    found = terms_of(Tokenizer(rules_of()), "Connected STRASSE Straße")
     assert found == [("connect", "connected"), ("strass", "strasse"), ("strass", "straße")]
-    assert terms_of(Tokenizer(settled(stemmer="german")), "Häuser") == [("haus", "häuser")]
+    assert terms_of(Tokenizer(rules_of(stemmer="german")), "Häuser") == [("haus", "häuser")]
 
 
 def test_text_that_is_already_tokenized():
@@ -84,7 +88,7 @@ def test_built_in_stop_words_can_be_kept():
 
 
 def test_a_user_dictionary_stays_with_its_corpus():
-    assert spellings("买量子猫粮", user_words=["量子猫粮"]) == "买 量子猫粮"
+    assert spellings("买量子猫粮", user_dict=["量子猫粮"]) == "买 量子猫粮"
     assert "量子猫粮" not in spellings("买量子猫粮")
 
 
@@ -101,16 +105,18 @@ _HOSTILE = ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "
     "unit", [*_HOSTILE, "a@", "a.", "a.com", "www.", "ab-\n", "M", "\\x", "c+", "a.b@", "-"]
 )
 def test_hostile_text_takes_linear_time(unit):
-    tokenizer, start = Tokenizer(settled()), time.process_time()
+    tokenizer, start = Tokenizer(rules_of()), time.process_time()
     tokenizer.spaced(unit * (400_000 // len(unit)))
     assert time.process_time() - start < 4
 
 
 def test_a_query_imports_nothing_heavy():
     script = (
-        "import json, sys; from plsa_cli.options import ReadOptions;"
+        "import json, sys; from plsa_cli.text.rules import TextRules;"
         "from plsa_cli.text.tokenizer import Tokenizer; from plsa_cli.text.terms import terms_of;"
-        "assert terms_of(Tokenizer(ReadOptions(**json.load(sys.stdin))), 'cafés');"
+        "assert terms_of(Tokenizer(TextRules(**json.load(sys.stdin))), 'cafés');"
         "assert not {'polars', 'numba', 'rjieba', 'pycld2', 'opencc', 'stopwordsiso'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", script], input=json.dumps(settled().given()), text=True, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], input=json.dumps(rules_of()._asdict()), text=True, check=True
+    )

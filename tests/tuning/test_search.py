@@ -3,8 +3,8 @@
 import pytest
 
 from plsa_cli.em.session import Session
-from plsa_cli.model import TopicParams, TrialResult
-from plsa_cli.options import Settings
+from plsa_cli.model.choices import TopicParams, TrialResult
+from plsa_cli.options.training import Settings
 from plsa_cli.tuning.search import BETAS, Search
 
 START = TopicParams(8, beta=0.85)

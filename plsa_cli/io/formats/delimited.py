@@ -13,7 +13,7 @@ from plsa_cli.io.dialect import SEPARATORS, Dialect, records
 from plsa_cli.io.formulas import has_guards, unguarded
 from plsa_cli.io.source import ReadContext, Source
 from plsa_cli.io.table import KEPT, VERBATIM, FrameJob, Roles, Row, Table, filled, has_role
-from plsa_cli.native.loader import kernels
+from plsa_cli.native.calls.parsing import take_numbers
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import MAX_LINE_CHARACTERS, Chunk
 
@@ -132,11 +132,10 @@ def _numbers(text: str, n_rows: int, separator: str, width: int, roles: Roles) -
     ):
         return None
     is_id = np.isin(np.arange(width), [roles[role] for role in ("user", "item", "event") if role in roles])
-    ids, values = np.empty((width, n_rows), np.int64), np.empty((width, n_rows))
-    utf8 = np.frombuffer(text.encode(), np.uint8)
-    if not kernels().take_numbers(utf8, n_rows, ord(separator), width, is_id.view(np.uint8), ids, values):
+    columns = take_numbers(text=text.encode(), n_rows=n_rows, separator=separator, is_id=is_id)
+    if columns is None:
         return None
-    return pl.DataFrame({role: (ids if is_id[column] else values)[column] for role, column in roles.items()})
+    return pl.DataFrame({role: columns[column] for role, column in roles.items()})
 
 
 def _strings(data: bytes, separator: str, dialect: Dialect, roles: Roles) -> pl.DataFrame | None:

@@ -11,8 +11,9 @@ import numpy as np
 
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, Batch
 from plsa_cli.corpus.csr import CSR
+from plsa_cli.corpus.series import as_series
 from plsa_cli.corpus.strings import Strings
-from plsa_cli.corpus.vocabulary import TokenVocabulary, as_series
+from plsa_cli.corpus.vocabulary import TokenVocabulary
 from plsa_cli.io.source import (
     NUMBER,
     CountInput,
@@ -23,7 +24,7 @@ from plsa_cli.io.source import (
     fields_of,
     filled_lines,
 )
-from plsa_cli.native.loader import kernels
+from plsa_cli.native.calls.parsing import take_weights
 from plsa_cli.runtime.arrays import offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk
@@ -94,12 +95,11 @@ def _file_batch(chunk: Chunk, place: Places, words: TokenVocabulary) -> Batch:
     names, rests = _names_and_rests(lines.str.strip_chars_start(" \t"))
     # Where every entry is as simple as `word:2.5`, no string need be made of any, which is four times faster.
     text = bytearray(rests.str.join("\n").item() + "\n", "utf-8")
-    weights = np.empty(len(text) // 4)
-    nnz = kernels().take_weights(np.frombuffer(text, np.uint8), len(text), MAX_WORD_BYTES, weights)
-    if nnz > 0:
+    weights = take_weights(text=text, max_word_bytes=MAX_WORD_BYTES)
+    if weights is not None and len(weights):
         firsts, _, ids = words.split(text)
         lengths = np.diff(np.searchsorted(firsts, offsets_of(rests.str.len_bytes().to_numpy() + 1)))
-        return Batch(names, words.categorical(ids), pl.Series(weights[:nnz]), place, numbers, lengths)
+        return Batch(names, words.categorical(ids), pl.Series(weights), place, numbers, lengths)
     entries, lengths = fields_of(rests)
     return Batch(names, *split_entries(entries), place, numbers, lengths)
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.batch import Batch, Job
+from plsa_cli.corpus.reading import FoundLayout
 from plsa_cli.corpus.scipy_matrices import require_well_formed
 from plsa_cli.errors import PlsaError, UsageError, logger, quoted
 from plsa_cli.io.formats.java import split_entries
 from plsa_cli.io.source import NUMBER, CountInput, ReadContext, Source, fields_of, filled_lines, unnamed
 from plsa_cli.io.word_lists import read_vocabulary, vocabulary_beside
-from plsa_cli.options import ReadOptions
 from plsa_cli.runtime.arrays import Array, even_bounds, offsets_of
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk
@@ -35,7 +35,7 @@ class WordIds:
 
     def __init__(self, context: ReadContext) -> None:
         source = context.options.vocab or vocabulary_beside(context.path)
-        earlier = context.defaults.found_vocab
+        earlier = context.trained.layout.vocabulary
         if source is None and earlier == _LISTED:
             raise UsageError("the model's words came from a list; give the same one with --vocab")
         source = earlier if source is None and os.path.isfile(earlier or "") else source
@@ -49,7 +49,7 @@ class WordIds:
     def input_of(self, how: str, jobs: Iterable[Job], index_base: int | None = None) -> CountInput:
         place = self.path if self.path in (None, _LISTED) else os.path.abspath(self.path)
         how += f" with the vocabulary {self.path}" if self.path else ""
-        return CountInput(how, jobs, found=ReadOptions(found_vocab=place, found_index_base=index_base))
+        return CountInput(how, jobs, found=FoundLayout(vocabulary=place, index_base=index_base))
 
     def within(self, ids: Array, base: int) -> Array:
         """A mask of the `ids`, counted from `base`, that have a word."""
@@ -222,7 +222,7 @@ def read_svmlight(source: Source, context: ReadContext) -> CountInput:
             int(stated[1] == "one")
             if stated
             else 0
-            if has_zero or context.defaults.found_index_base == 0
+            if has_zero or context.trained.layout.index_base == 0
             else 1
         )
     jobs = (partial(_svmlight, chunk, ids, base) for chunk in source.chunks())

@@ -7,7 +7,8 @@ import numpy as np
 from plsa_cli.native.calls.arguments import CsrArrays, SparseRows, require
 from plsa_cli.native.calls.ranking import empty_keys, empty_pool, ranking_of
 from plsa_cli.native.loader import kernel
-from plsa_cli.runtime.arrays import Array, Ranking
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking
 
 
 class PrefixIndex(NamedTuple):

@@ -10,9 +10,9 @@ import numpy as np
 
 from plsa_cli.native.calls.matrices import check_shape, topic_row
 from plsa_cli.native.calls.row_blocks import RowBlocks
-from plsa_cli.native.em_layout import N_MOMENTS
+from plsa_cli.native.em_layout import N_MOMENTS, RATINGS_RUN
 from plsa_cli.native.loader import Argument, Kernel, kernel
-from plsa_cli.native.target import RATINGS_RUN, width_for
+from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
 
 # The log of a Gaussian density is a parabola, which is given by its centre, its curvature and its peak.

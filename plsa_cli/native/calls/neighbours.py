@@ -7,7 +7,8 @@ from plsa_cli.native.calls.cells import cell_size
 from plsa_cli.native.calls.ranking import ranking_of
 from plsa_cli.native.layouts import CHUNK, LOCK_SIZE, LOCKS, NO_KEY
 from plsa_cli.native.loader import kernel
-from plsa_cli.runtime.arrays import Array, Ranking, are_below
+from plsa_cli.runtime.arrays import Array, are_below
+from plsa_cli.runtime.ranking import Ranking
 from plsa_cli.runtime.workspace import Workspace
 
 # A floor is clipped to these, so that it fits a float32. No cosine is under the one or reaches the other.

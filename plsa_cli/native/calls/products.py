@@ -10,7 +10,8 @@ from plsa_cli.native.calls.arguments import CsrArrays, SparseRows, require, requ
 from plsa_cli.native.calls.ranking import empty_keys, empty_pool, ranking_of
 from plsa_cli.native.layouts import KEEP_LARGEST_TERM, KEEP_LAST_TERM, SUM_TERMS
 from plsa_cli.native.loader import Kernel, kernel
-from plsa_cli.runtime.arrays import Array, Ranking, offsets_of
+from plsa_cli.runtime.arrays import Array, offsets_of
+from plsa_cli.runtime.ranking import Ranking
 
 _COMBINE_CODES: dict[np.ufunc | None, int] = {
     np.add: SUM_TERMS,

@@ -8,7 +8,8 @@ import numpy as np
 
 from plsa_cli.native.layouts import NO_KEY
 from plsa_cli.native.loader import kernel
-from plsa_cli.runtime.arrays import Array, Ranking
+from plsa_cli.runtime.arrays import Array
+from plsa_cli.runtime.ranking import Ranking
 
 
 def empty_keys(n_rows: int, k: int) -> Array:

@@ -16,11 +16,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plsa_cli.native import simd
-from plsa_cli.native.em_layout import N_MOMENTS
+from plsa_cli.native.em_layout import N_MOMENTS, RATINGS_RUN
 from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel
 from plsa_cli.native.kernels.matrices import exp2, log2
 from plsa_cli.native.simd import LANES, add, at, lanes_of, load, multiply, multiply_add, splat, store, zeros
-from plsa_cli.native.target import RATINGS_RUN
 
 f32 = np.float32
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.events import Events, Timeline
+from plsa_cli.corpus.events import Events
+from plsa_cli.corpus.timeline import Timeline
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
@@ -15,7 +16,7 @@ from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 SLOW_DECAY_SHARE = 0.05
 
 
-class Log(NamedTuple):
+class WeightedEvents(NamedTuple):
     """Who took which item and when, with the rules by which those events count.
 
     The methods work on a `Timeline`, which groups some users' events by pair of a user and an item, and then
@@ -28,21 +29,19 @@ class Log(NamedTuple):
     # The moment from which ages are measured: the log's last, or NaN if it has no times.
     now: float
     # The transform of the weights, a key of WEIGHTINGS, that has yet to be applied to the events.
-    pending: str = "raw"
+    pending_weighting: str = "raw"
     # The mean weight of a pair. None if no option said what weights are worth, and all pairs count alike.
-    unit: float | None = None
+    mean_weight: float | None = None
 
     @classmethod
-    def of(cls, corpus: Corpus, now: float | None = None) -> "Log":
+    def of(cls, corpus: Corpus, now: float | None = None) -> "WeightedEvents":
         """The log of `corpus`. Passing its last moment as `now` saves a pass over its times."""
-        # A corpus that keeps no events apart from its counts has only weights that are already transformed.
-        pending = None if corpus.events is None else corpus.reading.weights
         return cls(
             events=corpus.all_events(),
             n_items=corpus.n_words,
             now=corpus.period().end if now is None else now,
-            pending=pending or "raw",
-            unit=corpus.given_unit(),
+            pending_weighting=corpus.pending_weighting,
+            mean_weight=corpus.given_mean_weight(),
         )
 
     def timeline(self, users: Array) -> Timeline:
@@ -58,18 +57,18 @@ class Log(NamedTuple):
 
     def strengths(self, timeline: Timeline, half_life: float = 0) -> Array:
         """How much each pair counts after time decay. A pair of usual weight that is new now counts 1."""
-        return timeline.faded(self._weighting, half_life) / (self.unit or 1)
+        return timeline.decayed_weights(self._weighting, half_life) / (self.mean_weight or 1)
 
     def amounts(self, timeline: Timeline, half_life: float) -> Array:
         """How much of its item each pair's user took, after time decay. Without weights, a visit counts 1."""
-        if self.unit:
+        if self.mean_weight:
             return self.strengths(timeline, half_life)
-        return timeline.faded("visits", half_life)
+        return timeline.decayed_weights("visits", half_life)
 
-    def fades(self, timeline: Timeline, half_life: float) -> Array:
+    def decay_factors(self, timeline: Timeline, half_life: float) -> Array:
         """Each pair's decay factor: the share of its weight that is left now. It is 1 for a weight of 0."""
-        whole = timeline.faded(self._weighting, 0)
-        left = timeline.faded(self._weighting, half_life, SLOW_DECAY_SHARE)
+        whole = timeline.decayed_weights(self._weighting, 0)
+        left = timeline.decayed_weights(self._weighting, half_life, SLOW_DECAY_SHARE)
         return np.divide(left, whole, out=np.ones(len(whole)), where=whole > 0).astype(np.float32)
 
     def all_decay_factors(self, half_life: float, workspace: Workspace) -> Array | None:
@@ -78,7 +77,7 @@ class Log(NamedTuple):
             return None
         factors = ArrayBuilder(workspace, np.float32)
         for timeline in self.timelines():
-            factors.append(self.fades(timeline, half_life))
+            factors.append(self.decay_factors(timeline, half_life))
         return factors.finish()
 
     def sum_by_item(self, timeline: Timeline, values: Array) -> Array:
@@ -88,4 +87,4 @@ class Log(NamedTuple):
     @property
     def _weighting(self) -> str:
         """The transform that turns a pair's events into its weight."""
-        return self.pending if self.unit else "binary"
+        return self.pending_weighting if self.mean_weight else "binary"

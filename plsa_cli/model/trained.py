@@ -1,0 +1,46 @@
+"""A trained model, whole: an ensemble of fits over one corpus."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from plsa_cli.corpus.corpus import Corpus
+from plsa_cli.model.choices import Choices, Trial
+from plsa_cli.model.fit import Member
+from plsa_cli.model.provenance import Provenance, Recipe
+from plsa_cli.model.scoring import Scoring
+from plsa_cli.options.training import Settings
+from plsa_cli.runtime.ledger import Readers
+
+
+class Naming(NamedTuple):
+    """The names of a model's topics, as the text of their file, which lies beside the stored model."""
+
+    text: str | None = None
+    # The folder that the names were last read from or saved to, and the text that it had then.
+    folder: Path | None = None
+    text_in_folder: str | None = None
+
+
+class Model(NamedTuple):
+    corpus: Corpus
+    # The main one is first. Plain EM gives an ensemble of one.
+    members: list[Member]
+    settings: Settings
+    provenance: Provenance
+    scoring: Scoring = Scoring()
+    # What `auto` chose, and what it tried.
+    choices: Choices | None = None
+    trials: Sequence[Trial] = ()
+    # Who may read the files that it was made from. The store's permissions record that.
+    readers: Readers = Readers()
+    naming: Naming = Naming()
+
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.settings, self.corpus.reading, self.provenance)
+
+    @property
+    def main(self) -> Member:
+        """The member that snapshots, `topics`, `infer`, `export` and `report` show."""
+        return self.members[0]

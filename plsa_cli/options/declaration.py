@@ -1,0 +1,247 @@
+"""How an option is declared: as a field of an `Options` class, with its default, its check and its help.
+
+The command line's options, the keywords of the public calls and the keys that a model stores all come from
+these fields. An option has one name everywhere, with `_` in Python for `-`.
+"""
+
+from collections.abc import Collection, Iterable
+from enum import Enum
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, dataclass_transform, overload
+
+from plsa_cli import TYPE_CHECKING
+from plsa_cli.errors import UsageError, logger
+from plsa_cli.options.checks import SWITCH, Check
+
+T = TypeVar("T")
+Group = TypeVar("Group", bound="Options")
+
+
+class Trait(Enum):
+    """What an input turned out to be, or to have. An option may have an effect only on inputs with one."""
+
+    TEXT = "is raw text"
+    STEMS = "is text that is cut into words here, and not by whoever made it"
+    ROW_PER_WORD = "has a row for each word of a document, as a log has"
+    TIMES = "has times or metadata"
+    VOCABULARY = "numbers its words, and has a vocabulary"
+    INDEX_BASE = "may number its words from 0 or from 1"
+    SHEETS = "is a workbook"
+    ENCODING = "has an encoding to choose"
+
+
+class Declaration(NamedTuple):
+    """All that is said about an option, but for its name and its default."""
+
+    check: Check[Any]
+    # The line in `--help`. An option that has none is an argument of its command, or is only for Python.
+    help: str = ""
+    # What `--help` shows for the value: "N" in "--top N". A switch and a choice need none.
+    metavar: str = ""
+    # Further spellings on the command line, such as "-k".
+    aliases: tuple[str, ...] = ()
+    # The flag that turns off a switch which a warm start would inherit.
+    opposite: str = ""
+    is_repeatable: bool = False
+    # The heading that it has in `--help`, if not that of its class.
+    section: str = ""
+    # Whether Python may give it by position. The name is the one that type checkers know.
+    kw_only: bool = True
+    # Options that may not be given with it, by their names.
+    excludes: tuple[str, ...] = ()
+    # It has no effect unless one of these options is given, and the input has the trait.
+    needs: tuple[str, ...] = ()
+    trait: Trait | None = None
+    # Whether it changes neither the counts nor what a trial fits, so that the choices of `auto` outlast it.
+    is_incidental: bool = False
+
+
+class Option(Generic[T]):
+    """A field of an `Options` class. An instance of that class holds the value only if it was given."""
+
+    def __init__(self, default: T, declaration: Declaration) -> None:
+        self.default = default
+        self.declaration = declaration
+
+    def __set_name__(self, group: type["Options"], name: str) -> None:
+        self.group = group
+        self.name = name
+
+    @overload
+    def __get__(self, options: None, group: type) -> Self: ...
+    @overload
+    def __get__(self, options: "Options", group: type) -> T: ...
+    def __get__(self, options: "Options | None", group: type) -> Self | T:
+        return self if options is None else self.default
+
+    if TYPE_CHECKING:
+        # Tells a type checker that the constructor takes any value, which the check then converts.
+        def __set__(self, options: "Options", value: Any) -> None: ...
+
+    @property
+    def flag(self) -> str:
+        return flag(self.name)
+
+    @property
+    def label(self) -> str:
+        """What a message calls it: `--top`, or `USER` for an argument of the command."""
+        return self.flag if self.declaration.help else self.declaration.metavar or self.flag
+
+
+def option(check: Check[Any], *, default: Any, kw_only: bool = True, **details: Any) -> Option[Any]:
+    """Declare an option. `details` are the further fields of a `Declaration`."""
+    return Option(default, Declaration(check, kw_only=kw_only, **details))
+
+
+def switch(help: str, *, default: bool = False, **details: Any) -> Option[bool]:
+    """Declare an option that is on or off."""
+    return Option(default, Declaration(SWITCH, help, **details))
+
+
+def like(other: Option[T], *, default: Any = None, kw_only: bool = True, **details: Any) -> Option[T]:
+    """Declare the `other` option again, with some `details` changed. With no `default` it keeps its own."""
+    declaration = other.declaration._replace(kw_only=kw_only, **details)
+    return Option(other.default if default is None else default, declaration)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option, switch, like))
+class Options:
+    """Some options and their checked values. It never changes. A class has the options of its bases too."""
+
+    # The heading of this class's options in `--help`.
+    section: ClassVar[str] = "Options"
+    # For some of its bases: the options of which one must be given for any of that base's to have an effect.
+    needed_by_bases: ClassVar[dict[type["Options"], tuple[str, ...]]] = {}
+    # By name: those of the class, and then those of its bases.
+    fields: ClassVar[dict[str, Option[Any]]] = {}
+
+    def __init_subclass__(cls, section: str = "Options") -> None:
+        cls.section = section
+        cls.fields = {}
+        for group in cls.__mro__:
+            for name, field in vars(group).items():
+                if isinstance(field, Option):
+                    cls.fields.setdefault(name, field)
+
+    def __init__(self, *arguments: Any, **keywords: Any) -> None:
+        """None is an option that is not given. So is a switch that is off, unless it has an opposite."""
+        for name, value in self._by_name(arguments, keywords).items():
+            declaration = self._field(name).declaration
+            is_off = value is False and not declaration.opposite
+            if value is not None and not is_off:
+                vars(self)[name] = declaration.check.apply(flag(name), value)
+        self._refuse_conflicts()
+
+    @classmethod
+    def unchecked(cls, **values: Any) -> Self:
+        """From values that have their proper types already, such as stored ones. None is not given."""
+        options = object.__new__(cls)
+        vars(options).update({name: value for name, value in values.items() if value is not None})
+        return options
+
+    @classmethod
+    def positional(cls) -> list[Option[Any]]:
+        """The options that Python may give by position, in order. Those of a base come first."""
+        by_position = [field for field in cls.fields.values() if not field.declaration.kw_only]
+        return sorted(by_position, key=lambda field: -cls.__mro__.index(field.group))
+
+    @classmethod
+    def advice_on_unknown(cls, name: str) -> str:
+        """The end of the message that refuses an option which this class lacks."""
+        import difflib
+
+        close_names = difflib.get_close_matches(name, cls.fields, 1)
+        return f"; did you mean {close_names[0]}?" if close_names else ""
+
+    def __eq__(self, other: object) -> bool:
+        """Options are equal if their values are, given or not."""
+        if not isinstance(other, type(self)):
+            return False
+        return all(getattr(self, name) == getattr(other, name) for name in self.fields)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value!r}" for name, value in self.given().items())
+        return f"{type(self).__name__}({values})"
+
+    def given(self) -> dict[str, Any]:
+        """The options that were given, by name, in the order of their declarations."""
+        return {name: vars(self)[name] for name in self.fields if name in vars(self)}
+
+    def in_use(self) -> dict[str, Any]:
+        """As `given`, without the switches that were turned off."""
+        return {name: value for name, value in self.given().items() if value is not False}
+
+    def any_of(self, names: Iterable[str]) -> bool:
+        """Whether any of the options `names` is in use."""
+        return any(vars(self).get(name, False) is not False for name in names)
+
+    def part(self, group: type[Group]) -> Group:
+        """Those of these options that `group` has too."""
+        return group.unchecked(**{name: value for name, value in vars(self).items() if name in group.fields})
+
+    def replace(self, **values: Any) -> Self:
+        """A copy with these unchecked `values`. None makes an option one that was not given."""
+        return self.unchecked(**(vars(self) | values))
+
+    def over(self, inherited: Self) -> Self:
+        """These options, and the `inherited` ones where none is given."""
+        return inherited.replace(**vars(self))
+
+    def without(self, names: Iterable[str]) -> Self:
+        """A copy in which the options `names` are not given."""
+        return self.replace(**dict.fromkeys(names))
+
+    def essential(self) -> Self:
+        """Without the incidental options."""
+        return self.without(name for name, field in self.fields.items() if field.declaration.is_incidental)
+
+    def warn_of_unmet_needs(self) -> None:
+        """Name the options that have no effect because none that they need is given."""
+        idle_by_needs: dict[tuple[str, ...], list[str]] = {}
+        for name in self.in_use():
+            needs = self._needs_of(self.fields[name])
+            if needs and not self.any_of(needs):
+                idle_by_needs.setdefault(needs, []).append(name)
+        for needs, idle in idle_by_needs.items():
+            warn_unused(idle, "without " + " or ".join(self.fields[name].label for name in needs))
+
+    def warn_of_missing_traits(self, traits: Collection[Trait], where: str) -> None:
+        """Name the options that have no effect on an input with these `traits`, which is read `where`."""
+        idle = [name for name in self.in_use() if self.fields[name].declaration.trait not in (None, *traits)]
+        warn_unused(idle, where)
+
+    def _needs_of(self, field: Option[Any]) -> tuple[str, ...]:
+        for base, needs in self.needed_by_bases.items():
+            if issubclass(base, field.group):
+                return needs
+        return field.declaration.needs
+
+    def _by_name(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        if not arguments:
+            return keywords
+        names = [field.name for field in self.positional()][: len(arguments)]
+        if len(names) < len(arguments) or keywords.keys() & names:
+            raise UsageError("too many arguments are given by position; give the options by name")
+        return dict(zip(names, arguments, strict=True)) | keywords
+
+    def _field(self, name: str) -> Option[Any]:
+        if name not in self.fields:
+            raise UsageError(f"there is no option {name} here{self.advice_on_unknown(name)}")
+        return self.fields[name]
+
+    def _refuse_conflicts(self) -> None:
+        in_use = self.in_use()
+        for name in in_use:
+            field = self.fields[name]
+            for excluded in field.declaration.excludes:
+                if excluded in in_use:
+                    raise UsageError(f"give {field.label} or {self.fields[excluded].label}, not both")
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def warn_unused(names: Iterable[str], reason: str) -> None:
+    """Say that the options `names`, if there are any, were given in vain."""
+    if flags := ", ".join(map(flag, names)):
+        logger.warning(f"no effect {reason}: {flags}")
