@@ -136,7 +136,7 @@ class ReadOptions(NamedTuple):
     # What the reader worked out, for later input that is too short to show it.
     found_vocab: str | None = None
     found_index_base: int | None = None
-    # The names of a table's columns, if an option chose one, by which a name stands for a number.
+    # If an option chose a column: the table's header, which is empty if it had none.
     header: list[str] | None = None
 
     def given(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The guard that keeps a failed export from replacing a good model."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -8,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus
-from plsa_cli.corpus.dating import WEEK, date_text
+from plsa_cli.corpus.dating import WEEK, date_text, true_period, written_period
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.vocabulary import as_series, match_names
 from plsa_cli.errors import PlsaError, announce, counted, quoted
 from plsa_cli.model import Provenance
+from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import NoModelError, open_model
@@ -22,6 +24,8 @@ _LEAST_SHARED_WORDS = 0.1
 # Ids have been respelled if so many of the new ones, and this share of them, look like old ones.
 _FEWEST_RESPELLED = 3
 _RESPELLED_SHARE = 0.2
+# Times have been lost if this further share of the rows has none. It is about a day of a year's log.
+_MORE_UNTIMED = 0.0025
 
 
 class _Size(NamedTuple):
@@ -50,6 +54,7 @@ def check_replaces(corpus: Corpus, name: str, stored: Corpus, *, force: bool) ->
     _warn_of_respelled_ids(name, corpus.document_noun, corpus.documents, stored.documents)
     if corpus.kind == "log":
         _warn_of_respelled_ids(name, corpus.word_noun, corpus.words, stored.words)
+    _warn_of_lost_times(name, corpus, stored)
     if force:
         return
     if fault := _shrinking(corpus, stored) or _other_words(corpus, stored) or _early_end(corpus, stored):
@@ -92,19 +97,47 @@ def _both_sizes(corpus: Corpus, stored: Corpus) -> str:
 def _early_end(corpus: Corpus, stored: Corpus) -> str | None:
     if corpus.times is None or stored.times is None:
         return None
-    end = corpus.period().end
-    stored_end = stored.period().end
-    if not end < stored_end - WEEK:
+    end = _last_purchase(corpus)
+    stored_end = _last_purchase(stored)
+    if np.isnan([end, stored_end]).any() or end >= stored_end - WEEK:
         return None
-    # A log that has only slowed down still has those rows, although they may now look misdated.
-    if 2 * _n_events_between(corpus, end, stored_end) >= _n_events_between(stored, end, stored_end):
+    # A log that has only slowed down still has its rows between the two ends, but they now look misdated.
+    if 2 * _n_purchases_between(corpus, end, stored_end) >= _n_purchases_between(stored, end, stored_end):
         return None
     return f"the log ends on {date_text(end)}, and the stored model's went on to {date_text(stored_end)}"
 
 
-def _n_events_between(corpus: Corpus, after: float, until: float) -> int:
-    all_times = (part.own_times() for part in corpus.all_events().parts())
-    return sum(int(np.count_nonzero((times > after) & (times <= until))) for times in all_times)
+def _purchase_times(log: Corpus) -> Iterator[Array]:
+    """The times of the rows that have a weight, some users at a time. A return is no such row."""
+    for part in log.all_events().parts():
+        _, _, weights, times = part.coo()
+        yield times[log.values.is_observed(weights)]
+
+
+def _last_purchase(log: Corpus) -> float:
+    period_of = written_period if log.reading.trust_dates else true_period
+    return period_of(_purchase_times(log)).end
+
+
+def _n_purchases_between(log: Corpus, after: float, until: float) -> int:
+    return sum(int(np.count_nonzero((times > after) & (times <= until))) for times in _purchase_times(log))
+
+
+def _warn_of_lost_times(name: str, corpus: Corpus, stored: Corpus) -> None:
+    """Say so if many more rows lack a time than in the stored log, as when an export leaves a day's empty."""
+    if stored.times is None or (corpus.reading.time_column or "").lower() == "none":
+        return
+    n_untimed, n_rows = _untimed_rows(corpus)
+    n_stored_untimed, n_stored_rows = _untimed_rows(stored)
+    if n_untimed / n_rows > n_stored_untimed / n_stored_rows + _MORE_UNTIMED:
+        fault = f"{counted(n_untimed, 'row')} of {n_rows:,} have no usable time, and so count as old"
+        announce(f"{name}: {fault}; the stored log had {n_stored_untimed:,}, so check the column of times")
+
+
+def _untimed_rows(log: Corpus) -> tuple[int, int]:
+    """How many of the log's rows have no time, and how many rows it has."""
+    events = log.all_events()
+    return sum(int(np.isnan(part.own_times()).sum()) for part in events.parts()), events.rows.nnz
 
 
 def _warn_of_respelled_ids(name: str, noun: str, ids: Strings, stored_ids: Strings) -> None:

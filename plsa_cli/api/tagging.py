@@ -91,26 +91,26 @@ def _prefix_beside(column_names: Collection[str]) -> str:
 
 
 class _Tags(NamedTuple):
-    """For each added column, by its name: a value for each document, and a mask of those that are shown."""
+    """The added columns of numbers, by name: each document's value, and a mask of those that are shown."""
 
-    columns: dict[str, tuple[Array, Array]]
-    # By topic. The column `topic_name` holds the topics that it shows.
+    numbers: dict[str, tuple[Array, Array]]
+    # What each topic is called, for the column `topic_name`.
     labels: list[str]
 
     def as_frame(self) -> pl.DataFrame:
         frame = pl.DataFrame(
             pl.Series(name, values).set(pl.Series(~is_shown), None)
-            for name, (values, is_shown) in self.columns.items()
+            for name, (values, is_shown) in self.numbers.items()
         )
-        return frame.with_columns(topic_name=pl.Series(self.labels).gather(frame["topic_name"]))
+        return frame.with_columns(topic_name=pl.Series(self.labels).gather(frame["topic"])).select(_ADDED)
 
     def as_lists(self, documents: Array) -> Columns:
         """A row for each of `documents`. That of -1 is empty."""
         lists = {}
-        for name, (values, is_shown) in self.columns.items():
+        for name, (values, is_shown) in self.numbers.items():
             lists[name] = [values[d].item() if d >= 0 and is_shown[d] else None for d in documents.tolist()]
-        lists["topic_name"] = [None if topic is None else self.labels[topic] for topic in lists["topic_name"]]
-        return dict(lists)
+        lists["topic_name"] = [None if topic is None else self.labels[topic] for topic in lists["topic"]]
+        return {name: lists[name] for name in _ADDED}
 
 
 def _tags(model: Model, names: Names, new: Corpus, min_share: float, workspace: Workspace) -> _Tags:
@@ -136,7 +136,6 @@ def _tags(model: Model, names: Names, new: Corpus, min_share: float, workspace: 
     topics = np.append(themes.topics, 0)[ranks]
     columns = {
         "topic": (topics[:, 0], is_sure),
-        "topic_name": (topics[:, 0], is_sure),
         "topic_share": (first.astype(float).round(4), is_sure),
         "second_topic": (topics[:, 1], is_sure & (second >= _LEAST_SECOND)),
         "known_share": (known.round(4), np.ones(len(known), bool)),

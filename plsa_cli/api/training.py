@@ -31,7 +31,9 @@ from plsa_cli.io.source import name_of, paths_of
 from plsa_cli.model import Model, Naming, Provenance, Recipe
 from plsa_cli.options import (
     BY_LANGUAGE,
+    LOG_COLUMNS,
     READ_OPTIONS,
+    TEXT_COLUMNS,
     WORKSPACE_OPTIONS,
     Files,
     ReadOptions,
@@ -223,15 +225,17 @@ def _asked_reading(recipe: Recipe, options: dict[str, Any]) -> ReadOptions:
     That includes the language, which the corpus of an earlier night may have been too small to show.
     """
     reading = recipe.reading._replace(found_vocab=None, found_index_base=None)
+    reading = _with_paths(reading, recipe.provenance.located)
+    if subset(options, (*TEXT_COLUMNS, *LOG_COLUMNS)):
+        reading = reading._replace(header=None)
     # Format 1 recorded no version of the rules. Only its stop list shows that it has the first.
     is_format_1 = reading.tokenizer is None and reading.stop_list is not None
-    if not is_format_1 or subset(options, ("language", "tokenizer")):
-        was_stemmer_chosen = reading.languages and reading.stemmer != stemmer_for(reading.languages)
-        forgotten: dict[str, Any] = dict.fromkeys(BY_LANGUAGE)
-        if was_stemmer_chosen and "language" not in options:
-            del forgotten["stemmer"]
-        reading = reading._replace(**forgotten)
-    return _with_paths(reading, recipe.provenance.located)
+    if is_format_1 and not subset(options, ("language", "tokenizer")):
+        return reading
+    was_stemmer_chosen = reading.languages and reading.stemmer != stemmer_for(reading.languages)
+    keeps_stemmer = was_stemmer_chosen and options.get("language", reading.language) == reading.language
+    forgotten: dict[str, Any] = dict.fromkeys(BY_LANGUAGE)
+    return reading._replace(**forgotten)._replace(stemmer=reading.stemmer if keeps_stemmer else None)
 
 
 def _with_paths(reading: ReadOptions, respell: Callable[[str], str]) -> ReadOptions:

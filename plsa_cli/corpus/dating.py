@@ -154,15 +154,21 @@ def _seconds_per_row(hours: _Hours) -> float:
 
 
 def _last_true_hour(tail: _Hours, seconds_per_row: float, unusual_lull: float) -> int:
-    """The place in `tail` at which the log ends."""
+    """The place in `tail` at which the log ends.
+
+    A lull that the log recovers from was a holiday, unless it was too long for one. After the last good hour
+    comes either nothing, or a gap and then misdated rows, or a trickle of them with no gap.
+    """
     lulls = _lulls(tail, seconds_per_row)
-    has_ended = np.logical_or.accumulate(lulls > max(unusual_lull, _LONGEST_HOLIDAY))
-    last = int(np.flatnonzero((lulls <= unusual_lull) & ~has_ended)[-1])
-    is_whole = last == len(lulls) - 1
-    if is_whole or tail.firsts[last + 1] - tail.lasts[last] > unusual_lull:
-        return last
-    # No gap sets the later rows apart, so they are a trickle that began when the log left its pace.
-    return int(np.flatnonzero(lulls[: last + 1] == 0)[-1])
+    is_past_recovery = np.logical_or.accumulate(lulls > max(unusual_lull, _LONGEST_HOLIDAY))
+    last_good = int(np.flatnonzero((lulls <= unusual_lull) & ~is_past_recovery)[-1])
+    if last_good == len(lulls) - 1:
+        return last_good
+    if tail.firsts[last_good + 1] - tail.lasts[last_good] > unusual_lull:
+        return last_good
+    # The trickle began before its lull had grown unusual: after the last hour at which the log kept its pace.
+    is_at_pace = lulls[: last_good + 1] == 0
+    return int(np.flatnonzero(is_at_pace)[-1])
 
 
 def _lulls(hours: _Hours, seconds_per_row: float) -> Array:

@@ -44,7 +44,8 @@ def match_documents(new: Identities, old: Identities) -> Array:
     """For each of the `new` documents, the place of the same one among the `old`, or -1.
 
     A document with an old one's content is that one. One that has changed is its namesake, provided that
-    most unchanged documents have kept their names, which shows that the names are ids.
+    the names are ids: most unchanged documents have kept theirs. If all have changed, any names but
+    numbers are believed.
     """
     if new.contents is None or old.contents is None:
         return np.full(len(new.names), -1)
@@ -55,7 +56,10 @@ def match_documents(new: Identities, old: Identities) -> Array:
     is_unchanged = has_namesake & (old_contents[namesakes] == new_contents)
     matches = np.where(is_unchanged, namesakes, _match_hashes(new_contents, old_contents))
     is_matched = matches >= 0
-    names_are_ids = 2 * is_unchanged.sum() > is_matched.sum()
+    if is_matched.any():
+        names_are_ids = 2 * is_unchanged.sum() > is_matched.sum()
+    else:
+        names_are_ids = not new.names[0].isdecimal()
     if not names_are_ids:
         return matches
     is_taken = np.zeros(len(old_contents), bool)

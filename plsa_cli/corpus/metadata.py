@@ -123,6 +123,10 @@ def _never(column: Column, name: str, typed: str) -> str:
 
 def _values_where(column: Column, name: str, relation: str, typed: str) -> Array:
     """A mask of the column's values that are =, <, <=, > or >= what was `typed`."""
+    if column.values.tolist(0, 1) == [""] and typed:
+        # Only an empty column has the missing value first. It is neither of text nor of numbers.
+        logger.warning(f"{quoted(name)} is empty in every row")
+        return np.zeros(len(column.values), bool)
     if column.numbers is None or not typed:
         if relation != "=":
             raise UsageError(

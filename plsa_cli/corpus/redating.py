@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli.corpus.dating import DAY, Period, true_period
+from plsa_cli.corpus.dating import DAY, YEAR, Period, true_period
 from plsa_cli.runtime.arrays import Array, blocks
 
 # The log is cut into this many eras of equally many rows, which are found on this many rows at most.
@@ -18,6 +18,8 @@ _N_ERAS = 10
 _SAMPLED_ROWS = 1 << 20
 # A day's rows move to the end if the last era is theirs with this probability. One row hardly ever shows it.
 _CLEARLY = 0.9
+# A model may be served for years. But a history that starts this long after it can only be misdated.
+_FURTHEST_AHEAD = 9 * YEAR
 
 
 class Misdating(NamedTuple):
@@ -61,9 +63,10 @@ def redate_history(reached: float, _items: Array, times: Array, _n_items: int) -
     """
     reached = -np.inf if np.isnan(reached) else reached
     end = true_period((times[part] for part in blocks(len(times))), reached).end
-    period = Period(-np.inf, end)
+    is_all_far_ahead = np.isfinite(reached) and np.nanmin(times) > reached + _FURTHEST_AHEAD
+    period = Period(-np.inf, reached if is_all_far_ahead else end)
     misdated = _rows_outside(period, times)
-    times[misdated] = end
+    times[misdated] = period.end
     return Misdating(period, len(misdated), len(misdated))
 
 

@@ -7,7 +7,9 @@ from plsa_cli.errors import UsageError
 
 def require_well_formed(matrix: Any) -> None:
     """Refuse a sparse matrix with an entry outside its shape. Anything else passes unchanged."""
-    layout = getattr(matrix, "format", None)
+    from scipy.sparse import issparse
+
+    layout = matrix.format if issparse(matrix) else None
     try:
         if layout == "coo":
             type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)

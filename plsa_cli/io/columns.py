@@ -52,21 +52,29 @@ class ColumnChooser:
         """
         roles = first.roles_in(self._table, self._context.path)
         self._roles = {role: self._columns[index] for role, index in roles.items()}
-        known_names = set(map(simplified, first.table.names))
-        new_columns = [column for column in self._free() if simplified(column.name) not in known_names]
-        for role in OPTIONAL_ROLES[first.kind] if self._table.header and first.table.header else ():
-            option = f"{role}_column"
-            asked = getattr(self._context.options, option, None) or getattr(
-                self._context.defaults, option, None
-            )
-            if not new_columns or (asked or "").lower() == "none":
-                continue
-            candidates = self._candidates(role)
-            if role == "time" and role in first.roles:
-                candidates += [column for column in new_columns if column.is_date]
-            self._take(role, [column for column in candidates if column in new_columns])
+        if self._table.header and first.table.header:
+            self._take_new_columns(first)
         roles = {role: column.index for role, column in self._roles.items()}
         return first._replace(roles=roles, table=self._table, path=self._context.path)
+
+    def _take_new_columns(self, first: Layout) -> None:
+        """Give the optional roles that are still open to columns that the `first` part lacks."""
+        known_names = set(map(simplified, first.table.names))
+        new_columns = [column for column in self._free() if simplified(column.name) not in known_names]
+        if not new_columns:
+            return
+        for role in OPTIONAL_ROLES[first.kind]:
+            if self._is_open(role) and not self._was_turned_off(role):
+                candidates = self._candidates(role)
+                if role == "time" and role in first.roles:
+                    candidates += [column for column in new_columns if column.is_date]
+                self._take(role, [column for column in candidates if column in new_columns])
+
+    def _was_turned_off(self, role: str) -> bool:
+        """Whether the option for `role` is "none", now or when the model was trained."""
+        option = f"{role}_column"
+        asked = getattr(self._context.options, option, None) or getattr(self._context.defaults, option, None)
+        return (asked or "").lower() == "none"
 
     def pairs(self) -> Layout:
         """Only the user and the item of a log."""

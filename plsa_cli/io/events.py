@@ -10,7 +10,7 @@ import numpy as np
 
 from plsa_cli.errors import PlsaError, counted, listed, logger, quoted
 from plsa_cli.io.layout import Layout
-from plsa_cli.io.names import rank_of
+from plsa_cli.io.names import FIRST_GENERIC, rank_of
 from plsa_cli.io.source import ReadContext, UnclearError
 from plsa_cli.runtime.libraries import pl
 
@@ -39,7 +39,8 @@ class EventTypes:
         name = layout.table.names[column]
         self._column = quoted(name) if name else f"column {column + 1}"
         # Under a vague name, such as "status", only the values can show that they are types of event.
-        is_plainly_named = rank_of(name, "event") in (0, 0.5, 1, 1.5)
+        rank = rank_of(name, "event")
+        is_plainly_named = rank is not None and rank < FIRST_GENERIC["event"]
         self._is_certain = is_plainly_named or not name or context.options.event_column is not None
         self._path = context.path
         given = context.options.event_weights or context.defaults.event_weights or {}

@@ -52,14 +52,19 @@ def parts_among(members: list[Member], context: ReadContext, scratch: Path | Non
 
 
 def _notes_among(members: list[Member]) -> list[str]:
-    """The names of the files that describe the corpus. `license_sales.csv` is not one, but a table."""
+    """The names of the files that describe the corpus, and are no part of it."""
     names = [member.name for member in members]
-    like_notes = [name for name in names if _LIKE_A_NOTE.fullmatch(os.path.basename(name))]
-    other_suffixes = {suffix_of(name) for name in set(names).difference(like_notes)}
-    unlike_parts = {
-        name for name in like_notes if not _TABLE.search(name) and suffix_of(name) not in other_suffixes
-    }
-    return [name for name in names if name in unlike_parts or _NOTE.fullmatch(os.path.basename(name))]
+    plain_names = [name for name in names if not _LIKE_A_NOTE.fullmatch(os.path.basename(name))]
+    suffixes_of_parts = set(map(suffix_of, plain_names))
+
+    def is_note(name: str) -> bool:
+        if _NOTE.fullmatch(os.path.basename(name)):
+            return True
+        # LICENSE-MIT is a note. license_sales.csv is a table, and so is license_sales.txt among .txt files.
+        could_be_part = _TABLE.search(name) or suffix_of(name) in suffixes_of_parts
+        return not could_be_part and bool(_LIKE_A_NOTE.fullmatch(os.path.basename(name)))
+
+    return list(filter(is_note, names))
 
 
 def _are_parts(files: list[Member], context: ReadContext, scratch: Path | None) -> bool:

@@ -4,6 +4,7 @@ A web service answers such lists, and often in a forked worker, where polars has
 is the corpus that a file of the same rows would give, but for the order of its words.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -18,16 +19,17 @@ from plsa_cli.corpus.lexicon import pinning_of
 from plsa_cli.corpus.redating import Redate
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.corpus.values import LARGEST_WEIGHT
-from plsa_cli.errors import UsageError, plain, quoted
+from plsa_cli.errors import UsageError, counted, logger, plain, quoted
 from plsa_cli.io.columns import ColumnChooser
 from plsa_cli.io.events import EventTypes
 from plsa_cli.io.layout import Layout
 from plsa_cli.io.misdated import OutermostRows
 from plsa_cli.io.records import record_table
 from plsa_cli.io.source import MISSING, MISSING_ITEM, ReadContext
+from plsa_cli.io.table import Table
 from plsa_cli.io.text_options import for_text, in_languages, starting_with
-from plsa_cli.io.times import epoch_seconds
-from plsa_cli.options import ReadOptions
+from plsa_cli.io.times import COMPACT_DATE, epoch_seconds
+from plsa_cli.options import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.text.languages import count_languages, main_languages
@@ -78,7 +80,7 @@ def events_like(
 ) -> tuple[Corpus, list[str]]:
     """The log of `records`, which are tuples or dicts, and each record's user as the log names it."""
     table = record_table(records)
-    layout = ColumnChooser(table, context._replace(kind="log")).layout()
+    layout = _chooser(table, context).layout()
     if layout.item_separator:
         raise UsageError("an event of the list has several items; give each its own")
     rows = [(line, {role: cells[i] for role, i in layout.roles.items()}) for line, cells in table.rows()]
@@ -103,10 +105,18 @@ def numbered_pairs_in(records: Sequence[Any], context: ReadContext) -> list[tupl
     columns: list[list[str]] = [[], []]
     if records:
         table = record_table(records)
-        roles = ColumnChooser(table, context).pairs().roles
+        roles = _chooser(table, context).pairs().roles
         rows = [cells for _, cells in table.rows()]
         columns = [[plain(cells[roles[role]]) for cells in rows] for role in ("user", "item")]
     return [(Strings.of(names), numbers) for names, numbers in map(_numbered, columns)]
+
+
+def _chooser(table: Table, context: ReadContext) -> ColumnChooser:
+    """A plain tuple is (user, item, weight, time), wherever the model's corpus had those columns."""
+    if table.header is None:
+        no_columns: dict[str, Any] = dict.fromkeys(LOG_COLUMNS)
+        context = context._replace(defaults=context.defaults._replace(**no_columns))
+    return ColumnChooser(table, context._replace(kind="log"))
 
 
 def _settled_for(texts: Sequence[str], options: ReadOptions) -> ReadOptions:
@@ -132,11 +142,14 @@ def _events_of(rows: list[tuple[int, dict[str, str]]], layout: Layout, context: 
     """The events of numbered `rows`, each of which has its cells by their roles."""
     types = EventTypes(layout, context) if "event" in layout.roles else None
     events = []
+    n_incomplete = 0
     for line, cells in rows:
         if cells["user"] in MISSING or cells["item"] in MISSING_ITEM:
+            n_incomplete += 1
             continue
-        written = cells.get("weight", "1")
-        quantity = 1.0 if layout.has_events and written in MISSING else _number(written)
+        written = cells.get("weight", "")
+        counts_once = written in MISSING and not context.values.are_explicit
+        quantity = 1.0 if counts_once else _number(written)
         if not abs(quantity) <= LARGEST_WEIGHT:
             cause = f"the weight of {quoted(cells['item'])} is {quoted(written)}, expected a finite number"
             context.reject(line, cause, kind="entry")
@@ -145,6 +158,8 @@ def _events_of(rows: list[tuple[int, dict[str, str]]], layout: Layout, context: 
         if weight is not None:
             time = _seconds(cells.get("time", ""), line, context)
             events.append(_Event(line, plain(cells["user"]), plain(cells["item"]), weight, time))
+    if n_incomplete:
+        logger.info(f"left out {counted(n_incomplete, 'event')} with no user or no item")
     if types:
         types.finish()
     return events
@@ -161,15 +176,17 @@ def _seconds(cell: str, line: int, context: ReadContext) -> float:
     """A time in ISO 8601, which is UTC unless it has a zone, or a number since 1970. An empty one is NaN."""
     if cell in MISSING:
         return np.nan
-    # ISO 8601 has 20101225 too. A longer number is not taken for a date.
-    if len(cell) > len("20101225") and np.isfinite(_number(cell)):
-        return float(epoch_seconds(np.array([float(cell)]))[0])
+    number = _number(cell)
+    if compact := re.match(COMPACT_DATE, cell.removesuffix(".0")):
+        year, month, day, *clock = compact.groups("00")
+        cell = f"{year}-{month}-{day}T{':'.join(clock)}"
+    elif np.isfinite(number):
+        return float(epoch_seconds(np.array([number]))[0])
     try:
         moment = datetime.fromisoformat(cell)
     except ValueError:
-        if not np.isfinite(_number(cell)):
-            context.reject(line, f"the time is {quoted(cell)}, expected a datetime, ISO 8601 or a number")
-        return _number(cell)
+        context.reject(line, f"the time is {quoted(cell)}, expected a datetime, ISO 8601 or a number")
+        return np.nan
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 

@@ -29,8 +29,8 @@ _KINDS = {"text": "text", "log": "a log", "counts": "counts"}
 @contextmanager
 def open_parts(data: Any, context: ReadContext, scratch: Path | None = None) -> Iterator[Parts]:
     """`data` is a path or several, a frame, a matrix, or an iterable of strings."""
-    require_polars()
     if paths := paths_of(data):
+        require_polars()
         with any_time_zone(), closing(inputs_of(paths, context, scratch)) as parts:  # type: ignore[type-var]
             yield parts
     else:
@@ -44,8 +44,9 @@ class PartReader:
         self._kept = kept
         self._log: LogReader | None = None
         self.first_layout: Layout | None = None
-        # The first table of a log that has times, under True, and the first that has none.
-        self._paths_by_timing: dict[bool, str] = {}
+        # The paths of a log's tables that have a column of times, and of those that have none.
+        self._timed_paths: list[str] = []
+        self._untimed_paths: list[str] = []
 
     def as_one(self, parts: Parts, context: ReadContext) -> CountInput | TextInput:
         """The first part that is not empty, with the jobs of all."""
@@ -80,16 +81,15 @@ class PartReader:
             layout = ColumnChooser(part, context).like(self.first_layout)
         if layout.kind == "text":
             return read_text_table(layout, context)
-        self._paths_by_timing.setdefault("time" in layout.roles, context.path)
+        paths = self._timed_paths if "time" in layout.roles else self._untimed_paths
+        paths.append(context.path)
         self._log = self._log or LogReader(layout, context)
         return self._log.read(layout, context)
 
     def _warn_of_missing_times(self) -> None:
-        if len(self._paths_by_timing) == 2:
-            fault = (
-                f"it has no column of times, as {self._paths_by_timing[True]} has, so its rows count as old"
-            )
-            announce(f"{self._paths_by_timing[False]}: {fault}; add one, or pass --time-column none")
+        if self._timed_paths and self._untimed_paths:
+            fault = f"it has no column of times, as {self._timed_paths[0]} has, so its rows count as old"
+            announce(f"{self._untimed_paths[0]}: {fault}; add one, or pass --time-column none")
 
 
 def _is_empty(part: Input) -> bool:

@@ -204,7 +204,7 @@ def _read(
     phrases = "auto" if reading.phrases == "auto" else None
     reading = reading._replace(stopwords=None, user_dict=None, vocab=vocab, phrases=phrases)
     if reader.first_layout:
-        reading = with_column_names(reading, reader.first_layout.table)
+        reading = with_column_names(reading, reader.first_layout)
     return corpus._replace(reading=reading), report, found.how
 
 

@@ -6,23 +6,32 @@ file with a header is read by the names, and one that has lost its header by the
 
 from typing import Any
 
-from plsa_cli.io.names import is_known, rank_of, simplified
+from plsa_cli.io.layout import Layout
+from plsa_cli.io.names import FIRST_GENERIC, is_known, likeliest, rank_of, simplified
 from plsa_cli.io.source import ReadContext
 from plsa_cli.io.table import Table
 from plsa_cli.options import LOG_COLUMNS, TEXT_COLUMNS, ReadOptions, subset
 
 _OPTIONS = *TEXT_COLUMNS, *LOG_COLUMNS
+# For each option, such as "text_column", the names or numbers that it gives.
+ColumnsByOption = dict[str, list[str]]
 
 
-def with_column_names(reading: ReadOptions, table: Table) -> ReadOptions:
-    """`reading` as a model stores it, given the first `table` that it was used on."""
+def with_column_names(reading: ReadOptions, layout: Layout) -> ReadOptions:
+    """`reading` as a model stores it, given the `layout` of the first table that it was used on."""
     chosen = _chosen_columns(reading)
-    if not chosen or table.header is None:
+    if not chosen:
         return reading
-    named = {
-        option: [name_for_number(name, table.names) for name in names] for option, names in chosen.items()
-    }
-    return _with_columns(reading, named)._replace(header=table.names)
+    header = layout.table.names
+    if layout.table.header is None:
+        return reading._replace(header=reading.header or [])
+    for option, columns in chosen.items():
+        role = option.removesuffix("_column")
+        if len(columns) == 1 and columns[0].isdigit() and role in layout.roles:
+            # The header may have overruled an inherited number.
+            columns = [str(layout.roles[role] + 1)] if columns[0] not in header else columns
+        chosen[option] = [name_for_number(column, header) for column in columns]
+    return _with_columns(reading, chosen)._replace(header=header)
 
 
 def name_for_number(given: str, header: list[str]) -> str:
@@ -36,53 +45,77 @@ def name_for_number(given: str, header: list[str]) -> str:
 
 
 def with_remembered_columns(context: ReadContext, table: Table) -> ReadContext:
-    """`context`, with numbers for the model's columns where `table` cannot be read by their names."""
-    if context.options.header and table.header is None:
+    """`context`, with options that give the model's columns by number where `table` lacks their names."""
+    if table.header is not None and context.options.header == []:
+        # A warm start has inherited the numbers of a corpus that had no header. This table's says more.
+        overruled: dict[str, Any] = {option: None for option in _OPTIONS if _is_named_in(option, table)}
+        return context._replace(options=context.options._replace(**overruled))
+    if table.header is not None:
+        numbers = _numbers_for_header(context, table)
+    elif context.options.header:
         # A warm start has inherited the names as its own options.
-        numbered = _as_numbers(context.options, table)
-        return context._replace(options=_with_columns(context.options, numbered))
-    trained = context.defaults
-    remembered = {
-        option: names
-        for option, names in _as_numbers(trained, table).items()
-        if getattr(context.options, option) is None
-    }
-    if table.header is None:
-        fits = not context.options.any_of(_OPTIONS) and _are_numbers_within(remembered, table.width)
-        return context._replace(options=_with_columns(context.options, remembered)) if fits else context
-    numbers = {option: names for option, names in remembered.items() if any(map(str.isdigit, names))}
-    if not _numbers_hold(numbers, trained, table):
-        return context
+        numbers = _names_as_numbers(context.options, table)
+    else:
+        numbers = _numbers_for_no_header(context, table)
     return context._replace(options=_with_columns(context.options, numbers))
 
 
-def _as_numbers(reading: ReadOptions, table: Table) -> dict[str, list[str]]:
-    """The chosen columns: by their numbers if `table` has no header and is as wide as the one in training."""
+def _numbers_for_no_header(context: ReadContext, table: Table) -> ColumnsByOption:
+    """The numbers that the model's columns had, unless one does not fit or columns are now given anew."""
+    numbers = _names_as_numbers(context.defaults, table)
+    fits = not context.options.any_of(_OPTIONS) and _are_numbers_within(numbers, table.width)
+    return numbers if fits else {}
+
+
+def _numbers_for_header(context: ReadContext, table: Table) -> ColumnsByOption:
+    """The columns that the model knows only by number, if `table` seems to be laid out as its corpus was."""
+    trained = context.defaults
+    numbers = {
+        option: columns
+        for option, columns in _chosen_columns(trained).items()
+        if getattr(context.options, option) is None and any(map(str.isdigit, columns))
+    }
+    if trained.header == []:
+        numbers = {option: columns for option, columns in numbers.items() if not _is_named_in(option, table)}
+    elif trained.header is not None:
+        # Those columns had no name of their own.
+        return numbers if trained.header == table.names else {}
+    # Training saw no header, or was by release 2.0.0, which stored none.
+    fits = _are_numbers_within(numbers, table.width) and not _point_at_other_roles(numbers, table)
+    return numbers if fits else {}
+
+
+def _names_as_numbers(reading: ReadOptions, table: Table) -> ColumnsByOption:
+    """The chosen columns, with numbers for names if `table` is as wide as the stored header."""
     chosen = _chosen_columns(reading)
-    if table.header is not None or reading.header is None or len(reading.header) != table.width:
+    if reading.header is None or len(reading.header) != table.width:
         return chosen
-    numbers = {simplified(name): str(number) for number, name in reversed(list(enumerate(reading.header, 1)))}
+    number_of: dict[str, str] = {}
+    for number, name in enumerate(reading.header, 1):
+        number_of.setdefault(simplified(name), str(number))
     return {
-        option: [numbers.get(simplified(name), name) for name in names] for option, names in chosen.items()
+        option: [number_of.get(simplified(name), name) for name in names] for option, names in chosen.items()
     }
 
 
-def _numbers_hold(numbers: dict[str, list[str]], trained: ReadOptions, table: Table) -> bool:
-    """Whether the columns that a model knows only by `numbers` have those in a `table` with a header."""
-    if trained.header is not None:
-        return trained.header == table.names
-    if not _are_numbers_within(numbers, table.width):
-        return False
-    # Training saw no header, or was by release 2.0.0. A name that suits only other roles shows a new layout.
-    names_by_role = [
-        (option.removesuffix("_column"), table.names[int(number) - 1])
-        for option, of_option in numbers.items()
-        for number in of_option
-    ]
-    return not any(is_known(name) and rank_of(name, role) is None for role, name in names_by_role)
+def _is_named_in(option: str, table: Table) -> bool:
+    """Whether the header of `table` plainly names a column for the role of `option`."""
+    role = option.removesuffix("_column")
+    rank, columns = likeliest(role, table.names, set())
+    return bool(columns) and rank < FIRST_GENERIC.get(role, rank + 1)
 
 
-def _are_numbers_within(chosen: dict[str, list[str]], width: int) -> bool:
+def _point_at_other_roles(numbers: ColumnsByOption, table: Table) -> bool:
+    """Whether a numbered column has a name that suits only other roles, as "weight" does for the item."""
+    for option, columns in numbers.items():
+        role = option.removesuffix("_column")
+        names = [table.names[int(number) - 1] for number in columns]
+        if any(is_known(name) and rank_of(name, role) is None for name in names):
+            return True
+    return False
+
+
+def _are_numbers_within(chosen: ColumnsByOption, width: int) -> bool:
     names = (name for of_option in chosen.values() for name in of_option)
     return all(name.lower() == "none" or _is_number_within(name, width) for name in names)
 
@@ -91,12 +124,12 @@ def _is_number_within(given: str, width: int) -> bool:
     return given.isascii() and given.isdigit() and 1 <= int(given[:9]) <= width
 
 
-def _chosen_columns(reading: ReadOptions) -> dict[str, list[str]]:
+def _chosen_columns(reading: ReadOptions) -> ColumnsByOption:
     """The columns that each option names. Only --text-column may have several."""
     chosen = subset(reading.given(), _OPTIONS)
     return {option: [names] if isinstance(names, str) else names for option, names in chosen.items()}
 
 
-def _with_columns(reading: ReadOptions, chosen: dict[str, list[str]]) -> ReadOptions:
+def _with_columns(reading: ReadOptions, chosen: ColumnsByOption) -> ReadOptions:
     values: dict[str, Any] = {option: names if names[1:] else names[0] for option, names in chosen.items()}
     return reading._replace(**values)

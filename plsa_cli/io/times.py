@@ -26,11 +26,11 @@ _DATES = [
     rf"(?:[a-z]+, )?(?P<month>{_MONTH})\.? {_D},? {_Y}",
 ]
 _ORDERED = {"dmy": f"{_D}[-/]{_M}[-/]{_Y}", "mdy": f"{_M}[-/]{_D}[-/]{_Y}"}
-_COMPACT = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9]))?$"
+COMPACT_DATE = r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])(?:([0-2][0-9])([0-5][0-9])([0-5][0-9]))?$"
 # The commonest spelling, which polars reads several times faster than the patterns do.
 _PLAIN_ISO = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[ T][0-9:.]{8,}Z?")
 _LIKE_A_TIME = re.compile(
-    rf"[0-9]{{9,19}}([.,][0-9]+)?$|[0-9][.,][0-9]+e\+?(09|1[0-9]|9)$|{_COMPACT}|[0-9]{{1,2}}:[0-9]{{2}}|"
+    rf"[0-9]{{9,19}}([.,][0-9]+)?$|[0-9][.,][0-9]+e\+?(09|1[0-9]|9)$|{COMPACT_DATE}|[0-9]{{1,2}}:[0-9]{{2}}|"
     + "|".join(re.sub(r"\?P<\w+>", "", date) for date in [*_DATES, _ORDERED["dmy"]])
 )
 
@@ -88,7 +88,7 @@ def _numbers(cells: pl.Series) -> pl.Series:
 
 
 def _dates(cells: pl.Series, order: str | None) -> Array:
-    cells = cells.str.to_lowercase().str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
+    cells = cells.str.to_lowercase().str.replace(COMPACT_DATE, "$1-$2-$3 $4:$5:$6").str.strip_suffix(" ::")
     found = np.full(len(cells), np.nan)
     for date in [*_DATES, *([_ORDERED[order]] if order in _ORDERED else [])]:
         if len(unread := np.flatnonzero(np.isnan(found))):

@@ -22,11 +22,14 @@ _THEME_WORDS = 20
 _LABEL_WORDS = 3
 # A word with under this fraction of its topic's top probability is only there because every word is.
 _FAINT = 1e-3
-# A name moves to another topic from the first cosine of their words, and stays on its own from the second.
+# A name may move to another topic if the cosine of their words is this high.
 _CLEAR_MATCH = 0.55
+# It may stay on its own topic at this cosine. Real themes kept about 0.6 when half of their texts were new.
 _STILL_A_MATCH = 0.45
 # A match is in doubt if another, for the same name or the same topic, has this fraction of its cosine.
 _RIVAL = 0.7
+# Themes may be alike from the start. A topic has taken in another if their cosine has risen by this much.
+_GROWN_ALIKE = 0.15
 
 
 class Themes(NamedTuple):
@@ -94,7 +97,9 @@ class Names(NamedTuple):
         """
         names = list(stored.names)
         named_words = list(stored.named_words)
-        aside = stored.aside + [row for row in self.aside if row not in stored.aside + base.aside]
+        given_again = [row for row in base.aside if row not in self.aside]
+        aside = [row for row in stored.aside if row not in given_again]
+        aside += [row for row in self.aside if row not in aside + base.aside]
         for topic, name in enumerate(self.names):
             if name in (base.names[topic], stored.names[topic]):
                 continue
@@ -135,7 +140,7 @@ class Names(NamedTuple):
         n_aside -= Counter(row.name for row in NamesFile.parse(earlier_text or "").rows if row.topic is None)
         if names := list(n_aside.elements()):
             cause = f"no topic clearly matches {counted(len(names), 'name')}: {listed(names)}"
-            announce(f"{place}: {cause}; they are set aside, and `plsa name` gives them again")
+            announce(f"{place}: {cause}; such a name is set aside, and `plsa name` gives it again")
 
     def _rows(self, model: Model) -> list[NameRow]:
         """A row for each topic, and then those that are aside. An unnamed topic has today's words."""
@@ -152,7 +157,7 @@ def _placed(rows: list[NameRow], model: Model, has_same_numbers: bool) -> Names:
     names = Names.seeded(model)
     seeded_names = set(names.names)
     cosines = _cosines([row.words for row in rows], _telling_words(model), model.corpus)
-    stays = _staying(rows, cosines) if has_same_numbers else np.zeros(len(rows), bool)
+    stays = _staying(rows, cosines, model.corpus) if has_same_numbers else np.zeros(len(rows), bool)
     for row, is_staying in zip(rows, stays, strict=True):
         if is_staying and row.topic is not None:
             names.names[row.topic] = row.name
@@ -170,10 +175,11 @@ def _placed(rows: list[NameRow], model: Model, has_same_numbers: bool) -> Names:
     return names
 
 
-def _staying(rows: list[NameRow], cosines: Array) -> Array:
+def _staying(rows: list[NameRow], cosines: Array, corpus: Corpus) -> Array:
     """A mask of the rows whose own topic is still their theme. `cosines` is rows x topics.
 
-    A topic is not if it has taken in another row's theme as well. A row with no words can only be believed.
+    A row with no words cannot be checked, and stays. A topic that has grown like another row's theme is
+    a mix of two, so its own row does not stay either.
     """
     topics = np.array([-1 if row.topic is None else row.topic for row in rows], int)
     is_numbered = (topics >= 0) & (topics < cosines.shape[1])
@@ -182,12 +188,14 @@ def _staying(rows: list[NameRow], cosines: Array) -> Array:
     own_cosines[is_numbered] = cosines[is_numbered, topics[is_numbered]]
     still_matches = own_cosines >= np.maximum(_STILL_A_MATCH, _RIVAL * cosines.max(axis=1))
     stays = is_numbered & (still_matches | ~has_words)
-    for displaced in np.flatnonzero(is_numbered & ~stays):
-        new_topic = cosines[displaced].argmax()
-        for host in np.flatnonzero((topics == new_topic) & has_words):
-            is_rival = cosines[displaced, new_topic] >= _RIVAL * own_cosines[host]
-            if is_rival and rows[host].name != rows[displaced].name:
-                stays[host] = False
+    row_cosines = _cosines([row.words for row in rows], [row.words for row in rows], corpus)
+    row_names = np.array([row.name for row in rows], object)
+    for i in np.flatnonzero(stays & has_words & (row_names != "")):
+        to_its_topic = cosines[:, topics[i]]
+        is_other_theme = (topics >= 0) & (row_names != row_names[i])
+        has_grown_alike = to_its_topic >= row_cosines[:, i] + _GROWN_ALIKE
+        is_rival = to_its_topic >= _RIVAL * own_cosines[i]
+        stays[i] = not (is_other_theme & has_grown_alike & is_rival).any()
     return stays
 
 

@@ -15,6 +15,7 @@ from plsa_cli.runtime.workspace import Workspace
 
 # A new item scores as so many known ones with the nearest titles do, each by this power of its cosine.
 _LIKE, _POWER = 10, 4
+_CHECK_THE_FILE = "check that it is whole, and spells the ids as the log does"
 
 
 class Offer(NamedTuple):
@@ -100,9 +101,9 @@ def _likenesses(titles: list[str], n_known: int, workspace: Workspace) -> CSR:
 
 
 def _with_new_items(corpus: Corpus, listed_ids: list[str]) -> Corpus:
-    """`corpus` with those of a catalogue's items that nobody has kept, placed after the ones with topics.
+    """`corpus` with a catalogue's new items, placed after the items that have topics.
 
-    An item that was only returned is as new as one that the log lacks.
+    An item is new if the log lacks it, or has it only as a return.
     """
     numbers = corpus.words.find(listed_ids)
     is_new = (numbers < 0) | (corpus.frequencies[np.maximum(numbers, 0)] == 0)
@@ -139,7 +140,7 @@ def _warn_of_missing_items(
     fault = (
         f"the catalogue lacks {share:.0%} of what sold lately, such as {example}, and --where leaves that out"
     )
-    announce(f"{path}: {fault}; check that it is whole, and spells the ids as the log does")
+    announce(f"{path}: {fault}; {_CHECK_THE_FILE}")
 
 
 class BarredPairs(NamedTuple):
@@ -178,7 +179,7 @@ class BarredPairs(NamedTuple):
         is_empty_list = not len(owners) and not paths_of(data)
         if not is_empty_list and not (is_known_user[owners] & (items[places] >= 0)).any():
             fault = "no row has a known user and a known item, so --exclude-pairs leaves nothing out"
-            announce(f"{name_of(data)}: {fault}; check that it is whole, and spells the ids as the log does")
+            announce(f"{name_of(data)}: {fault}; {_CHECK_THE_FILE}")
         return cls.of(users, owners, items[places], corpus.n_words)
 
     @classmethod

@@ -71,8 +71,8 @@ polars_can_run = _PolarsProbe().answers
 def require_polars() -> None:
     if not polars_can_run():
         cause = "this needs polars, which hangs in a process that was forked after it had been used"
-        ways = "pass a list of texts or of events, which needs no polars; use it only after the fork"
-        raise PlsaError(f'{cause}; {ways}; or start the workers with multiprocessing\'s "spawn"')
+        ways = "infer, tag and recommend(history=) answer lists without it; else use it only after the fork"
+        raise PlsaError(f'{cause}; {ways}, or start the workers with multiprocessing\'s "spawn"')
 
 
 class _LazyPolars:

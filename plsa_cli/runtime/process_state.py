@@ -66,11 +66,13 @@ def variables_restored(*names: str) -> Iterator[None]:
 @contextmanager
 def warning_filter(action: Literal["error", "ignore"], **matching: Any) -> Iterator[None]:
     """`warnings.filterwarnings` for a block. `catch_warnings` would also drop other threads' new filters."""
-    warnings.filterwarnings(action, **matching)
     filters: Any = warnings.filters
+    before = list(filters)
+    warnings.filterwarnings(action, **matching)
     added = filters[0]
     try:
         yield
     finally:
-        if added in filters:
+        # A filter that was there already is the host's, or another thread's.
+        if added in filters and added not in before:
             filters.remove(added)

@@ -23,15 +23,20 @@ def write_names(folder: Path, model: Model, names: Names) -> None:
 
 
 def carry_names(folder: Path, previous: Model | None, model: Model) -> None:
-    """Give `model`, which has just replaced `previous`, the folder's names and those given in memory."""
-    stored_text = read_naming(folder).text
-    before = Names.read(previous or model, stored_text, strict=False)
-    stored = before.carried(previous, model) if previous else before
+    """Write the names of `model`, which has just replaced `previous` in `folder`.
+
+    This is a three-way merge. One side is the folder's file, which may have been edited meanwhile. The other
+    is the names that the model has in memory. Their base is the file as it was when the model read it.
+    """
+    folder_text = read_naming(folder).text
+    in_folder = Names.read(previous or model, folder_text, strict=False)
+    if previous:
+        in_folder = in_folder.carried(previous, model)
     in_memory = Names.read(model, model.naming.text, strict=False)
-    # What the model took from this folder is no change, and must not undo what was named there since.
+    # A model from elsewhere has no base in this folder, so all its names count as changes.
     is_from_here = model.naming.folder == folder.resolve()
     base = Names.read(model, model.naming.text_in_folder if is_from_here else None, strict=False)
-    names = in_memory.merged(base, stored)
-    if stored_text is not None or names != Names.seeded(model):
+    names = in_memory.merged(base, in_folder)
+    if folder_text is not None or names != Names.seeded(model):
         write_names(folder, model, names)
-    names.announce_set_aside(stored_text, str(folder / NAMES_FILE))
+    names.announce_set_aside(folder_text, str(folder / NAMES_FILE))

@@ -34,7 +34,14 @@ BAD_EXPORTS = {
     "too few users": (LOG.filter(pl.col("customer_id").str.tail(1) < "4"), "under half"),
     "no quantities": (LOG.with_columns(quantity=(pl.col("customer_id") == "c1").cast(int)), "under half"),
     "the last weeks lost": (until(20), "the log ends on 2024-03-10"),
-    "that, behind a stray row": (pl.concat([until(20), with_last_day_in(2034, LOG.tail(1))]), "the log ends"),
+    "the last weeks without quantities": (
+        pl.concat([until(20), LOG[len(until(20)) :].with_columns(quantity=0)], how="vertical_relaxed"),
+        "ends on",
+    ),
+    "lost weeks behind a stray row": (
+        pl.concat([until(20), with_last_day_in(2034, LOG.tail(1))]),
+        "the log ends",
+    ),
 }
 
 
@@ -67,6 +74,13 @@ def test_a_misdated_day_is_named_and_does_not_stop_the_night_after():
     assert f"shop.csv:{len(LOG) + 1} (2034-03-30)" in said
     assert "runs from 2024-01-01 to 2024-03-29" in said
     assert night(LOG) == ""
+
+
+@pytest.mark.parametrize("n_undated", [10, len(LOG)])
+def test_rows_that_have_lost_their_times_are_announced(n_undated):
+    night(LOG)
+    undated = LOG.head(n_undated).with_columns(date=None)
+    assert "have no usable time" in night(pl.concat([LOG[n_undated:], undated]), "--warm-start")
 
 
 def test_dates_can_be_trusted():
@@ -128,6 +142,8 @@ class TestPublishing:
         yesterday = Path("lists.tsv").read_text()
         sold_out = catalogue().with_columns(stock=0)
         assert "every list empty" in self.publish(sold_out, "--where", "stock>0", status=1)
+        blank = catalogue().with_columns(stock=None)
+        assert "every list empty" in self.publish(blank, "--where", "stock>0", status=1)
         assert Path("lists.tsv").read_text() == yesterday != ""
 
     def test_a_truncated_catalogue_is_announced(self):

@@ -8,7 +8,7 @@ import pytest
 
 import plsa_cli
 from tests.helpers import plsa, rows, write
-from tests.invariants.worlds import catalogue, sales, tickets
+from tests.invariants.worlds import THEMES, catalogue, sales, tickets
 
 
 def night(table, *options):
@@ -94,3 +94,21 @@ def test_new_titles_do_not_cost_a_group_of_items_its_name():
     model = plsa_cli.train(sales(0), 3)
     model.name(0, "First")
     assert plsa_cli.train(sales(0), warm_start=model, item_labels="catalogue.csv").name() == [(0, "First")]
+
+
+def test_a_name_that_python_gives_again_is_no_longer_aside(named):
+    night(tickets(0, themes=("sea", "space", "sport")), "--warm-start")
+    model = plsa_cli.load()
+    model.name(int(topic_of("ship")), "Fruit")
+    model.save()
+    assert [topic for topic, name in rows("name") if name == "Fruit"] == [topic_of("ship")]
+
+
+def test_a_topic_that_has_taken_in_another_theme_loses_its_name():
+    night(tickets(0, themes=("fruit", "sport")), 1)
+    fruit_row = "\t".join(["0", "Fruit", *THEMES["fruit"]])
+    sport_row = "\t".join(["1", "Sport", *THEMES["sport"]])
+    write("model/names.tsv", fruit_row)
+    assert names() == {"Fruit": "0"}
+    write("model/names.tsv", f"{fruit_row}\n{sport_row}")
+    assert names() == {"Fruit": "-", "Sport": "-"}

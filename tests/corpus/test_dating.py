@@ -62,3 +62,9 @@ def test_a_history_may_reach_far_back_and_be_newer_than_its_model():
     times = START + np.array([-2000, 200, 201, 202, 30_000.0]) * DAY
     assert redate_history(START, times, times, 0).n_rows == 1
     assert ((times - START) / DAY).tolist() == [-2000, 200, 201, 202, 202]
+
+
+def test_a_history_that_is_all_decades_ahead_counts_as_of_its_model():
+    times = START + np.array([30_000.0]) * DAY
+    assert redate_history(START, times, times, 0).n_rows == 1
+    assert times.tolist() == [START]

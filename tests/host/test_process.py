@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 
@@ -114,3 +115,8 @@ def test_no_kernel_reads_a_malformed_matrix(indptr, indices):
     malformed = CSR(np.array(indptr), np.array(indices, np.int32), np.ones(2, np.float32), 2)
     with pytest.raises(plsa_cli.PlsaError, match="malformed"):
         sparse_product(sparse_of(np.eye(2)), malformed)
+
+
+def test_a_frame_with_a_column_called_format_is_no_sparse_matrix():
+    frame = pd.DataFrame({"format": [1, 0, 2], "other": [0, 3, 1]})
+    assert plsa_cli.PLSA(2).fit(frame).components_.shape == (2, 2)

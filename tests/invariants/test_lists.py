@@ -90,8 +90,23 @@ def test_events_in_a_list_or_in_a_frame(auto, seed, data):
         assert model.recommend(history=frame.rows(), top=3) == expected
 
 
-@pytest.mark.parametrize("time", [datetime(2024, 4, 2), "2024-04-02T02:00+02:00", 1712016000, 1712016000000])
+@pytest.mark.parametrize(
+    "time",
+    [datetime(2024, 4, 2), "2024-04-02T02:00+02:00", 1712016000, 1712016000000, 20240402, 20240402000000],
+)
 def test_a_time_in_any_of_its_spellings(time):
     older = ("new", "garden-1", 1, "2024-02-02")
     expected = log_model(True).recommend(history=[older, ("new", "kitchen-1", 1, "2024-04-02")])
     assert log_model(True).recommend(history=[older, ("new", "kitchen-1", 1, time)]) == expected
+
+
+@given(st.permutations(["customer_id", "item_id", "quantity", "date"]), st.booleans())
+def test_a_tuple_keeps_its_order_whatever_that_of_the_models_corpus(columns, has_header):
+    options = ["user_column", "item_column", "weight_column", "time_column"]
+    numbers = [columns.index(name) + 1 for name in sales(0).columns]
+    sales(0).select(columns).write_csv("log.csv", include_header=has_header)
+    model = plsa_cli.train("log.csv", 3, 5, **dict(zip(options, numbers, strict=True)))
+    events = [("new", "garden-1"), ("new", "garden-2", 1, "2024-04-02")]
+    frame = pl.DataFrame([(*events[0], 1, ""), events[1]], sales(0).columns, orient="row")
+    assert model.recommend(history=events) == model.recommend(history=frame)
+    assert list(plsa_cli.train(sales(0), warm_start=model).documents) == list(model.documents)
