@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plsa_cli.errors import PlsaError
-from plsa_cli.store import doc_topic_reader, snapshots
+from plsa_cli.store import doc_topic_reader
 from tests.helpers import PLSA, error, planted, plsa, rows, snapshot, table, write, write_counts
 
 JAVA = "a\t0.5\t0.5\nb\t1.0\t1.2E-4\nempty\tNaN\tNaN\nc d\t0.25\t0.25\ne\t1.0\t1.2E-4\n"
@@ -83,7 +83,7 @@ def either_parser(request, monkeypatch):
 
 def test_a_snapshot_may_have_a_byte_order_mark_and_blank_lines(either_parser):
     text = "\ufeff" + JAVA.replace("\n", "\r\n\r\n").strip()
-    names, vectors = snapshots.read_doc_topic(write("f", text))
+    names, vectors = doc_topic_reader.read_doc_topic(write("f", text))
     assert names.tolist() == ["a", "b", "c d", "e"]
     np.testing.assert_allclose(vectors[1], [1, 1.2e-4], rtol=1e-6)
 
@@ -91,7 +91,7 @@ def test_a_snapshot_may_have_a_byte_order_mark_and_blank_lines(either_parser):
 def test_a_bad_line_of_a_snapshot_is_named(either_parser):
     for line in ("f\t0.5", "f\t0.5\t0.1\t0.4", "f\t0.5\tx", "f", "f\t-1\t2", "f\tInfinity\t0"):
         with pytest.raises(PlsaError, match="f:6: "):
-            snapshots.read_doc_topic(write("f", JAVA + line))
+            doc_topic_reader.read_doc_topic(write("f", JAVA + line))
 
 
 def test_a_damaged_snapshot_is_refused_or_read_soundly(either_parser):
@@ -100,7 +100,7 @@ def test_a_damaged_snapshot_is_refused_or_read_soundly(either_parser):
         text = list(JAVA)
         text[rng.integers(len(text))] = rng.choice(list('\t\n .-eE,x\0"'))
         try:
-            names, vectors = snapshots.read_doc_topic(write("f", "".join(text)))
+            names, vectors = doc_topic_reader.read_doc_topic(write("f", "".join(text)))
         except PlsaError:
             continue
         assert len(names) == len(vectors)

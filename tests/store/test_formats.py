@@ -147,7 +147,8 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
         assert len(model.trials) > len(saved.trials) >= 2
     elif folder == "ensemble":
         assert saved.fits[1].member
-        assert without_basis(model.choices) == without_basis(saved.choices)
+        # These checkpoints are older than the kind of model, which the resumed run adds.
+        assert without_basis(model.choices) == without_basis(saved.choices._replace(model_kind="sized"))
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 
