@@ -15,15 +15,13 @@ from plsa_cli.model.trained import Model
 from plsa_cli.options.reading import FileOptions
 from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.query.lookup import Lookup
-from plsa_cli.query.names import Names
-from plsa_cli.query.reasons import Explainer
-from plsa_cli.query.search import Searcher
-from plsa_cli.query.similarity import SimilarityIndex
-from plsa_cli.query.trends import NO_METADATA
-from plsa_cli.query.vectors import TopicVectors
 from plsa_cli.runtime.arrays import Array
 
 if TYPE_CHECKING:
+    from plsa_cli.query.names import Names
+    from plsa_cli.query.reasons import Explainer
+    from plsa_cli.query.search import Searcher
+    from plsa_cli.query.similarity import SimilarityIndex
     from plsa_cli.recommend.named_scorers import Scorers
     from plsa_cli.runtime.workspace import Workspace
 
@@ -35,7 +33,7 @@ def workspace_for(options: WorkspaceOptions) -> Workspace:
 
 
 class OpenModel:
-    """Each part is built when a query first needs it, so that a single answer stays quick."""
+    """Each part is imported and built when a query first needs it, so that a single answer stays quick."""
 
     def __init__(
         self,
@@ -52,7 +50,6 @@ class OpenModel:
         self.corpus = model.corpus
         self.family = family_of(model.settings)
         self.lookup = Lookup(model.corpus)
-        self.explainer = Explainer(model)
         self.workspace_options = options.part(WorkspaceOptions)
         self._make_workspace = make_workspace
         self._is_serving = is_serving
@@ -74,7 +71,15 @@ class OpenModel:
 
     @cached_property
     def names(self) -> Names:
+        from plsa_cli.query.names import Names
+
         return Names.of(self.model)
+
+    @cached_property
+    def explainer(self) -> Explainer:
+        from plsa_cli.query.reasons import Explainer
+
+        return Explainer(self.model)
 
     @cached_property
     def scorers(self) -> Scorers:
@@ -82,15 +87,22 @@ class OpenModel:
 
     @cached_property
     def searcher(self) -> Searcher:
+        from plsa_cli.query.search import Searcher
+
         searcher = Searcher(self.model)
         return searcher.keep(self.workspace) if self._is_serving else searcher
 
     @cached_property
     def word_index(self) -> SimilarityIndex:
+        from plsa_cli.query.similarity import SimilarityIndex
+        from plsa_cli.query.vectors import TopicVectors
+
         return self._kept(SimilarityIndex(self.corpus.n_words, TopicVectors.of_words(self.model)))
 
     def document_index(self, by: str) -> SimilarityIndex:
         """For comparing documents `by` topics, words or both."""
+        from plsa_cli.query.similarity import SimilarityIndex
+
         if by not in self._document_indexes:
             self._document_indexes[by] = self._kept(SimilarityIndex.of_documents(self.model, by))
         return self._document_indexes[by]
@@ -99,6 +111,8 @@ class OpenModel:
         """A mask of the documents whose metadata meets the `conditions`, or None if there are none."""
         if not conditions:
             return None
+        from plsa_cli.query.trends import NO_METADATA
+
         return matching(self.corpus.metadata or {}, conditions, NO_METADATA)
 
     def read(self, data: Any, layout: FileOptions) -> Corpus:

@@ -1,10 +1,13 @@
 """The lists of `recommend`: items for users or a basket, what goes with each item, and an item's audience."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 
+from plsa_cli import TYPE_CHECKING
 from plsa_cli.api.open_model import OpenModel
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.csr import CSR
@@ -13,7 +16,6 @@ from plsa_cli.io.rows import Columns
 from plsa_cli.options.declaration import flag
 from plsa_cli.options.queries import RecommendOptions
 from plsa_cli.query.lookup import id_of
-from plsa_cli.recommend.audience import TargetItem, audience_scores
 from plsa_cli.recommend.barred_pairs import BarredPairs
 from plsa_cli.recommend.batch import BLOCK_USERS
 from plsa_cli.recommend.catalogue import Catalogue
@@ -21,6 +23,9 @@ from plsa_cli.recommend.recommender import Recommender
 from plsa_cli.recommend.scorers import ItemScorer, Scorer, TopicScorer
 from plsa_cli.recommend.users import SelectedUsers, all_users, by_name, from_basket, from_history, from_items
 from plsa_cli.runtime.ranking import Ranking, top_of
+
+if TYPE_CHECKING:
+    from plsa_cli.recommend.audience import TargetItem
 
 # The options that can leave a list empty.
 _RULES = "where", "only", "exclude", "exclude_pairs"
@@ -64,6 +69,8 @@ class _Lists:
         return self._ranked_items(self._single_items(), owner_column="item", item_column="related")
 
     def audience_of(self, item_name: str) -> Iterator[Columns]:
+        from plsa_cli.recommend.audience import audience_scores
+
         selections = self._selected_users()
         self._family.require("audience")
         target = self._target(item_name)
@@ -176,6 +183,8 @@ class _Lists:
 
     def _target(self, item_name: str) -> TargetItem:
         """A known item stands for itself, and a new one has the known items that are most like it."""
+        from plsa_cli.recommend.audience import TargetItem
+
         corpus = self._catalogue.corpus
         similarities = self._catalogue.new_item_similarities
         n_known = self._model.corpus.n_words

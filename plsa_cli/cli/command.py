@@ -4,6 +4,7 @@ Click's options are derived from the fields of an options class. They have no ty
 class checks and converts their values, as it does for a call from Python.
 """
 
+import importlib
 import logging
 import os
 import sys
@@ -80,6 +81,8 @@ class _Command(click.Command):
         check_outputs(self.name or "", filter(None, outputs), ctx.params["folder"])
         if "threads" in values:
             _limit_polars(options.part(WorkspaceOptions))
+        # Python 3.11 can take a third longer over numpy when it is imported from deep in the stack.
+        importlib.import_module("numpy")
         ctx.params["options"] = options
         return super().invoke(ctx)
 

@@ -39,14 +39,15 @@ class Kernel(NamedTuple):
     """A compiled function and the arguments that are bound to it so far. A call frees the GIL."""
 
     name: str
-    address: int
+    # How a call starts in a program: the address of the machine code, and its number of arguments.
+    call_header: bytes
     # Takes all the slots, joined.
     function: Callable[[bytes], Any]
     unbound: dict[str, _Parameter]
     # One for each parameter, in order. That of an unbound one is empty.
     slots: list[bytes]
-    # Keeps alive the arrays whose addresses are in `slots`.
-    arguments: tuple[Argument, ...] = ()
+    # Keeps alive the arrays whose addresses are in `slots`: the last ones bound, and all the earlier.
+    kept_alive: tuple[object, ...] = ()
 
     def bind(self, /, **arguments: Argument) -> "Kernel":
         """A copy with `arguments` bound too. Each array must be contiguous and have its parameter's dtype."""
@@ -58,8 +59,9 @@ class Kernel(NamedTuple):
             except KeyError:
                 raise TypeError(f"{self.name} has no parameter {name!r}, or it is bound already") from None
             slots[slot] = pack(value)
-        bound = (*self.arguments, *arguments.values())
-        return Kernel(self.name, self.address, self.function, unbound, slots, bound)
+        return Kernel(
+            self.name, self.call_header, self.function, unbound, slots, (arguments, self.kept_alive)
+        )
 
     def packed(self) -> bytes:
         """The arguments as the machine code reads them. Every parameter must be bound."""
@@ -109,16 +111,11 @@ def _program_of(passes: Sequence[Pass]) -> Array:
     n_threads_joined = n_blocks_claimed = n_blocks_finished = 0
     parts = [_pack_integer(n_threads_joined)]
     for sweep in passes:
-        calls = b"".join([_call_of(bound) for bound in sweep.kernels])
+        calls = b"".join([bound.call_header + bound.packed() for bound in sweep.kernels])
         n_blocks = len(sweep.bounds) - 1
         fields = struct.pack("4q", n_blocks_claimed, n_blocks_finished, n_blocks, len(calls) // _SLOT_BYTES)
         parts += [fields, _pack_array(np.int64, sweep.bounds), calls]
     return np.frombuffer(bytearray().join(parts), np.int64)
-
-
-def _call_of(bound: Kernel) -> bytes:
-    """A call in a program: the kernel's address, its number of arguments, and those."""
-    return struct.pack("2q", bound.address, len(bound.slots)) + bound.packed()
 
 
 @cache
@@ -147,7 +144,8 @@ def _unbound_kernel(name: str, address: int, result_type: str, parameter_types: 
         parameter: _Parameter(slot, _packer_for(type_name))
         for slot, (parameter, type_name) in enumerate(parameter_types.items())
     }
-    return Kernel(name, address, function, unbound=parameters, slots=[b""] * len(parameters))
+    call_header = struct.pack("2q", address, len(parameters))
+    return Kernel(name, call_header, function, unbound=parameters, slots=[b""] * len(parameters))
 
 
 def _packer_for(type_name: str) -> Callable[[Any], bytes]:

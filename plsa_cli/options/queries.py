@@ -1,5 +1,7 @@
 """The options of the questions that a trained model answers. Each also takes the threads and the memory."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from plsa_cli.options import checks

@@ -1,5 +1,7 @@
 """The options that say how an input is read: how its file is laid out, and what becomes of its words."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from plsa_cli.options import checks

@@ -1,5 +1,7 @@
 """The options of `train`, and of the commands that read a corpus as it does."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The options for the cores and the memory that a job may use."""
 
+from __future__ import annotations
+
 from plsa_cli.options import checks
 from plsa_cli.options.declaration import Option, Options, option
 

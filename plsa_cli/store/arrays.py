@@ -9,7 +9,6 @@ from typing import IO, Any, TypedDict
 
 import numpy as np
 import xxhash
-from numpy.typing import DTypeLike
 
 from plsa_cli.errors import PlsaError
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks, spans
@@ -133,7 +132,7 @@ class CheckedArray:
             self._verify(self._blocks_of(rows))
         return self._array[key]
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: np.dtype[Any] | None = None, copy: bool | None = None) -> Array:
         return np.array(self[:], dtype, copy=copy)
 
     def verified(self) -> Array:
