@@ -231,7 +231,8 @@ class FolderSession(Session):
 
 def matrix_bytes(corpus: Corpus, settings: Settings) -> int:
     """The size of p(z|d) and p(w|z) together."""
-    return _FLOAT32_BYTES * (settings.topics or DEFAULT_TOPICS) * (corpus.n_documents + corpus.n_words)
+    n_topics = settings.topics or DEFAULT_TOPICS
+    return _FLOAT32_BYTES * n_topics * (corpus.n_documents + corpus.n_words)
 
 
 def _as_asked(reading: Reading) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plsa_cli.corpus.corpus import Corpus, Log, Texts
-from plsa_cli.corpus.dating import WEEK, date_text, true_period, written_period
+from plsa_cli.corpus.dating import WEEK, date_text
 from plsa_cli.corpus.matching import match_names
 from plsa_cli.corpus.series import as_series
 from plsa_cli.corpus.strings import Strings
@@ -116,8 +116,7 @@ def _purchase_times(log: Corpus) -> Iterator[Array]:
 
 
 def _last_purchase(log: Corpus) -> float:
-    period_of = written_period if log.reading.options.trust_dates else true_period
-    return period_of(_purchase_times(log)).end
+    return log.period_of(_purchase_times(log)).end
 
 
 def _n_purchases_between(log: Corpus, after: float, until: float) -> int:

@@ -9,6 +9,7 @@
 Any corpus can be searched and recommended from. Code that needs more asks for one of the other types.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
@@ -115,7 +116,10 @@ class Corpus:
     def period(self) -> Period:
         """From the first row's time to the last's. Misdated rows, which old models have, are ignored."""
         parts = [] if self.times is None else self.all_events().parts()
-        times = (part.event_times() for part in parts)
+        return self.period_of(part.event_times() for part in parts)
+
+    def period_of(self, times: Iterable[Array]) -> Period:
+        """As `period`, for only some of the corpus's `times`, which come in parts."""
         return written_period(times) if self.reading.options.trust_dates else true_period(times)
 
     def given_mean_weight(self) -> float | None:

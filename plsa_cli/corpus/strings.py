@@ -93,6 +93,7 @@ class Strings:
         return ids
 
     def _find_by_decoding(self, strings: Sequence[str]) -> list[int]:
+        strings = list(map(plain, strings))
         id_of = dict.fromkeys(strings, -1)
         for block in reversed(list(blocks(len(self), size=_DECODED_STRINGS))):
             for string, string_id in self._backwards_with_ids(block.start, block.stop):

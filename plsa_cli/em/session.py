@@ -12,7 +12,7 @@ from plsa_cli.em.start import InitialState
 from plsa_cli.errors import PlsaError, logger
 from plsa_cli.model.checkpoint import Axes, SavedFit
 from plsa_cli.model.choices import Choices, Trial
-from plsa_cli.model.fit import DEFAULT_TOPICS, FitConfig, Member, Progress, UpdateRule
+from plsa_cli.model.fit import DEFAULT_TOPICS, FitConfig, Member, Progress, UpdateRule, derived_seed
 from plsa_cli.model.trained import Model
 from plsa_cli.options.training import Settings
 from plsa_cli.runtime.workspace import Workspace
@@ -164,5 +164,5 @@ class Session:
 
 
 def seeded(config: FitConfig, place: int) -> FitConfig:
-    """`config` with the seed of member `place`. A --seed has 32 bits, so none can equal it."""
-    return config._replace(seed=config.seed + (place << 32))
+    """`config` with the seed of member `place`."""
+    return config._replace(seed=derived_seed(config.seed, place))

@@ -46,11 +46,6 @@ class _SideBuilder:
         return CSR(offsets_of(self._lengths), self._columns.finish(), self._weights.finish(), self._n_columns)
 
 
-def seed_of_split(seed: int, split_number: int) -> int:
-    """The seed for one of several splits. The first has `seed` itself, and no --seed equals the others."""
-    return seed + (split_number << 32)
-
-
 def split_tokens(rows: CSR, share: float, seed: int, workspace: Workspace, token: float = 1.0) -> Split:
     """Divide each weight between the two sides: each `token` of it is held out with probability `share`."""
     generator = np.random.default_rng([seed, _TOKEN_STREAM])

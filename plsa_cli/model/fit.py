@@ -13,6 +13,8 @@ History = list[tuple[int, float]]
 # are heuristic.
 _LEAST_PER_TOPIC = 2
 _ROOT_NNZ_PER_TOPIC = 3
+# The size of a --seed.
+_SEED_BITS = 32
 
 
 def supported_topics(nnz: int, n_documents: int, n_words: int) -> int:
@@ -21,6 +23,11 @@ def supported_topics(nnz: int, n_documents: int, n_words: int) -> int:
     most = min(DEFAULT_TOPICS, math.sqrt(nnz) / _ROOT_NNZ_PER_TOPIC, shorter_side / _LEAST_PER_TOPIC)
     fewest = min(2, shorter_side)
     return max(round(most), fewest)
+
+
+def derived_seed(seed: int, number: int) -> int:
+    """The seed of one of several members or splits. Number 0 has `seed`, and no --seed equals the others."""
+    return seed + (number << _SEED_BITS)
 
 
 class UpdateRule(NamedTuple):

@@ -17,9 +17,9 @@ from plsa_cli.em.gaussian import GaussianEngine
 from plsa_cli.em.scales import gaussians_of
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import logger
-from plsa_cli.evaluate.splits import Split, seed_of_split, split_pairs
+from plsa_cli.evaluate.splits import Split, split_pairs
 from plsa_cli.model.choices import Choices, TopicParams, TrialResult
-from plsa_cli.model.fit import FitConfig, Member
+from plsa_cli.model.fit import FitConfig, Member, derived_seed
 from plsa_cli.model.scoring import Scoring
 from plsa_cli.options.training import Settings
 from plsa_cli.recommend.batch import UserBatch
@@ -173,7 +173,7 @@ def _folds(corpus: Corpus, session: Session) -> list[Split]:
     users = sampled_users(corpus, session.workspace, _SEARCH_NNZ)
     ratings = corpus.counts.rows.take(users).first_columns(corpus.n_words)
     n_folds = int(np.clip(_NNZ_OF_ALL_FOLDS // max(ratings.nnz, 1), 1, _MOST_FOLDS))
-    seeds = [seed_of_split(session.settings.seed, fold_number) for fold_number in range(n_folds)]
+    seeds = [derived_seed(session.settings.seed, fold_number) for fold_number in range(n_folds)]
     return [split_pairs(ratings, _HELD_OUT_SHARE, seed, session.workspace) for seed in seeds]
 
 

@@ -16,9 +16,8 @@ from plsa_cli.em.fit import fit
 from plsa_cli.em.multinomial import MultinomialEngine
 from plsa_cli.em.session import Session
 from plsa_cli.evaluate.perplexity import TokenSplit, held_out_split, perplexity, unigram_perplexity
-from plsa_cli.evaluate.splits import seed_of_split
 from plsa_cli.model.choices import TopicParams, TrialResult
-from plsa_cli.model.fit import FitConfig
+from plsa_cli.model.fit import FitConfig, derived_seed
 from plsa_cli.query.topics import duplicate_share
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.tuning.ensemble import config_of
@@ -126,7 +125,7 @@ def _splits(rows: CSR, seed: int, workspace: Workspace) -> list[TokenSplit]:
         documents = np.sort(generator.choice(len(rows), n_sampled, replace=False))
         rows = sampled(rows, documents, workspace)
     n_splits = min(math.ceil(_WANTED_HELD_OUT / (HELD_OUT_SHARE * rows.nnz)), _MOST_SPLITS)
-    seeds = [seed_of_split(seed, split_number) for split_number in range(n_splits)]
+    seeds = [derived_seed(seed, split_number) for split_number in range(n_splits)]
     splits = (held_out_split(rows, HELD_OUT_SHARE, split_seed, workspace) for split_seed in seeds)
     return [split for split in splits if split.held_out.nnz]
 

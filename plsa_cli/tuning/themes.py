@@ -85,15 +85,13 @@ class ThemeFinder:
     def initial_state(self) -> InitialState:
         """The themes as an earlier fit to the sample, so that other documents are placed as new ones are."""
         n_topics = self._n_topics
-        word_sums, priors, totals, _, topic_weights = self.mixture.topics(
-            self.p_z_given_d, n_topics, MIXTURE_SMOOTHING
-        )
-        smoothed_totals = (totals + priors.sum()).astype(np.float32)
-        p_w_given_z = (word_sums[:, :n_topics] + priors[:, None]) / smoothed_totals
+        topics = self.mixture.topics(self.p_z_given_d, n_topics, MIXTURE_SMOOTHING)
+        smoothed_totals = (topics.totals + topics.priors.sum()).astype(np.float32)
+        p_w_given_z = (topics.sums[:, :n_topics] + topics.priors[:, None]) / smoothed_totals
         state = State(
             p_z_given_d=self.p_z_given_d[:, :n_topics],
             p_w_given_z=p_w_given_z,
-            topic_weights=topic_weights if self._seeds else None,
+            topic_weights=topics.weights if self._seeds else None,
         )
         place_in_sample = np.full(self._n_documents, -1)
         place_in_sample[self._sample] = np.arange(len(self._sample))
