@@ -15,12 +15,12 @@ from scipy import sparse
 import plsa_cli
 from tests.helpers import SAMPLES, error, exported, planted, plsa, rows, snapshots_in, write
 
-NAMES = "p_z_given_d", "p_w_given_z", "p_z", "documents", "words"
+ARRAY_NAMES = "p_z_given_d", "p_w_given_z", "p_z", "documents", "words"
 TEXTS = [json.loads(line)["text"] for line in (SAMPLES / "english.jsonl").read_text().splitlines()]
 
 
-def assert_same(model, other):
-    for name in NAMES:
+def assert_same_arrays(model, other):
+    for name in ARRAY_NAMES:
         assert np.array_equal(getattr(model, name), getattr(other, name)), name
 
 
@@ -38,10 +38,11 @@ def test_the_library_and_the_command_give_the_same_matrices(sample, options, fla
     assert not list(Path().iterdir())
     plsa("train", SAMPLES / sample, 4, 12, *flags)
     arrays = exported()
-    for name in NAMES:
+    for name in ARRAY_NAMES:
         assert np.array_equal(getattr(model, name), arrays[name]), name
+
     model.save("saved")
-    assert_same(plsa_cli.load("saved"), model)
+    assert_same_arrays(plsa_cli.load("saved"), model)
     assert rows("similar", "-m", "saved") == rows("similar")
     assert snapshots_in("saved")["doc_topic.11"] == snapshots_in("model")["doc_topic.11"]
 
@@ -57,36 +58,52 @@ def test_the_library_and_the_command_give_the_same_matrices(sample, options, fla
     ],
 )
 def test_a_frame_is_read_as_its_file_is(sample, read):
-    assert_same(plsa_cli.train(read(SAMPLES / sample), 4, 5), plsa_cli.train(SAMPLES / sample, 4, 5))
+    frame = read(SAMPLES / sample)
+    from_frame = plsa_cli.train(frame, 4, 5)
+    from_file = plsa_cli.train(SAMPLES / sample, 4, 5)
+    assert_same_arrays(from_frame, from_file)
 
 
-@pytest.mark.parametrize("kind", [list, tuple, iter, np.array, pd.Series, pl.Series])
-def test_strings_are_read_as_lines_are(kind):
-    model = plsa_cli.train(kind(TEXTS), 4, 5)
-    lines = plsa_cli.train(write("lines.txt", "\n".join(TEXTS)), 4, 5, format="text")
-    assert np.array_equal(model.p_z_given_d, lines.p_z_given_d)
-    assert model.documents.tolist() == lines.documents.tolist()
+@pytest.mark.parametrize("container", [list, tuple, iter, np.array, pd.Series, pl.Series])
+def test_strings_are_read_as_lines_are(container):
+    lines = write("lines.txt", "\n".join(TEXTS))
+    from_strings = plsa_cli.train(container(TEXTS), 4, 5)
+    from_lines = plsa_cli.train(lines, 4, 5, format="text")
+    assert np.array_equal(from_strings.p_z_given_d, from_lines.p_z_given_d)
+    assert from_strings.documents.tolist() == from_lines.documents.tolist()
 
 
-@pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.array])
-def test_a_matrix_has_its_rows_and_columns_named_by_number(kind):
+def pairs_in_one_group(labels):
+    """For every pair, whether both have one label. It does not depend on how the groups are numbered."""
+    return np.equal.outer(labels, labels)
+
+
+@pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array, np.array])
+def test_a_matrix_has_its_rows_and_columns_named_by_number(container):
+    empty_document = 5
     counts = planted()
-    counts[5] = 0
-    model = plsa_cli.train(kind(counts), 4, 60)
-    documents, words = model.documents.astype(int), model.words.astype(int)
-    assert documents.tolist() == [d for d in range(len(counts)) if d != 5]
-    assert np.array_equal(*(np.equal.outer(x, x) for x in (model.p_z_given_d.argmax(axis=1), documents % 4)))
-    expected = counts.sum(axis=0)[words] / counts.sum()
-    assert model.p_z @ model.p_w_given_z == pytest.approx(expected, abs=1e-3)
-    assert model.infer(kind(counts[:4])) == pytest.approx(model.p_z_given_d[:4], abs=0.03)
+    counts[empty_document] = 0
+    model = plsa_cli.train(container(counts), 4, 60)
+
+    documents = model.documents.astype(int)
+    assert documents.tolist() == [d for d in range(len(counts)) if d != empty_document]
+    fitted_topics = model.p_z_given_d.argmax(axis=1)
+    planted_topics = documents % 4
+    assert np.array_equal(pairs_in_one_group(fitted_topics), pairs_in_one_group(planted_topics))
+
+    words = model.words.astype(int)
+    p_w = counts.sum(axis=0)[words] / counts.sum()
+    assert model.p_z @ model.p_w_given_z == pytest.approx(p_w, abs=1e-3)
+    assert model.infer(container(counts[:4])) == pytest.approx(model.p_z_given_d[:4], abs=0.03)
 
 
 def test_a_warm_start_from_a_model_or_from_its_folder():
     plsa("train", SAMPLES / "corpus.txt", 4, 5)
-    warm = plsa_cli.train(SAMPLES / "corpus.txt", warm_start=plsa_cli.load())
-    assert_same(warm, plsa_cli.train(warm_start=True))
+    from_model = plsa_cli.train(SAMPLES / "corpus.txt", warm_start=plsa_cli.load())
+    from_folder = plsa_cli.train(warm_start=True)
+    assert_same_arrays(from_model, from_folder)
     plsa("train", SAMPLES / "corpus.txt", "--warm-start")
-    assert_same(warm, plsa_cli.load())
+    assert_same_arrays(from_model, plsa_cli.load())
 
 
 def test_a_loaded_model_outlives_its_folder_and_can_be_saved_over_it(folders):
@@ -99,9 +116,10 @@ def test_a_loaded_model_outlives_its_folder_and_can_be_saved_over_it(folders):
 
 
 def test_sweep_gives_the_commands_rows():
-    found = plsa_cli.sweep(SAMPLES / "corpus.txt", [2, 4], iterations=10)
+    returned = plsa_cli.sweep(SAMPLES / "corpus.txt", [2, 4], iterations=10)
     printed = rows("sweep", SAMPLES / "corpus.txt", "--topics", "2,4", "-n", 10)
-    assert [row.perplexity for row in found] == pytest.approx([float(row[1]) for row in printed], 1e-4)
+    printed_perplexities = [float(perplexity) for _, perplexity, *_ in printed]
+    assert [row.perplexity for row in returned] == pytest.approx(printed_perplexities, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -142,29 +160,51 @@ def test_a_misspelled_option_is_named():
         plsa_cli.train(TEXTS, min_dfs=2)
 
 
-def test_the_library_leaves_its_process_and_its_folder_alone():
-    script = f"""
-import ctypes, gc, logging, os, signal
+# Uses much of the library, and fails if that has changed anything that belongs to the whole process.
+USE_THE_LIBRARY = """
+import ctypes, gc, logging, os, signal, sys
 import plsa_cli
 
-def state():
-    # Native code's environment too, which os.environ does not follow.
-    native = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
-    variables = set(iter(map(native.__getitem__, range(10**6)).__next__, None))
-    handlers = [signal.getsignal(number) for number in signal.Signals]
-    return dict(os.environ), variables, handlers, gc.isenabled(), logging.root.handlers[:]
+def native_environment():
+    # Native code can set variables that os.environ does not show.
+    environ = ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
+    variables = []
+    for variable in environ:
+        if variable is None:
+            return set(variables)
+        variables.append(variable)
 
-before = state()
-shop = plsa_cli.train({str(SAMPLES / "shop.csv")!r}, auto=True, iterations=5)
-shop.recommend(all=True), shop.recommend(basket=["nothing"]), shop.report()
-text = plsa_cli.train(["ripe apples", "", "sweet ripe pears", "sweet apples"], 2)
-text.search("unknown"), text.infer(["unknown"]), text.cluster(clusters=2)
-plsa_cli.PLSA(2).fit_transform([[1, 2], [3, 0]])
-assert state() == before, (state()[1] ^ before[1])
-"""
-    environment = {
-        name: value for name, value in os.environ.items() if name.startswith(("PATH", "HOME", "XDG"))
+def process_state():
+    return {
+        "environment": dict(os.environ),
+        "native environment": native_environment(),
+        "signal handlers": [signal.getsignal(number) for number in signal.Signals],
+        "garbage collection": gc.isenabled(),
+        "log handlers": list(logging.root.handlers),
     }
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=environment)
-    assert (done.stdout, done.stderr) == ("", "")
+
+before = process_state()
+
+shop = plsa_cli.train(sys.argv[1], auto=True, iterations=5)
+shop.recommend(all=True)
+shop.recommend(basket=["nothing"])
+shop.report()
+text = plsa_cli.train(["ripe apples", "", "sweet ripe pears", "sweet apples"], 2)
+text.search("unknown")
+text.infer(["unknown"])
+text.cluster(clusters=2)
+plsa_cli.PLSA(2).fit_transform([[1, 2], [3, 0]])
+
+for part, after in process_state().items():
+    assert after == before[part], (part, before[part], after)
+"""
+
+
+def test_the_library_leaves_its_process_and_its_folder_alone():
+    kept_prefixes = ("PATH", "HOME", "XDG")
+    environment = {name: value for name, value in os.environ.items() if name.startswith(kept_prefixes)}
+    command = [sys.executable, "-c", USE_THE_LIBRARY, SAMPLES / "shop.csv"]
+    process = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert process.stderr == ""
+    assert process.stdout == ""
     assert not list(Path().iterdir())

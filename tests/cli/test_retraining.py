@@ -1,6 +1,5 @@
 """A nightly job that meets a bad export, a damaged model, a grown corpus or other options."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -11,36 +10,44 @@ import plsa_cli
 from tests.helpers import SAMPLES, error, planted, plsa, snapshots_in, values, write, write_counts
 from tests.recommend.logs import grouped_log, write_log
 
-SHOP = (SAMPLES / "shop.csv").read_text().splitlines(keepends=True)
-GATEWAY = "<html>\n<head><title>502 Bad Gateway</title></head>\n<body>502 Bad Gateway</body>\n</html>\n"
+SHOP_LINES = (SAMPLES / "shop.csv").read_text().splitlines(keepends=True)
+ERROR_PAGE = "<html>\n<head><title>502 Bad Gateway</title></head>\n<body>502 Bad Gateway</body>\n</html>\n"
 
 
-def facts(model):
+def info_of(model):
     return dict(model.info())
 
 
 def run(*arguments, status=0):
+    """Run the command, and return its stderr."""
     return plsa(*arguments, status=status).stderr
 
 
-@pytest.mark.parametrize("how", [["shop.csv", 4, 3], ["./shop.csv", 4, 3], ["--warm-start"]])
-def test_a_truncated_export_does_not_replace_the_model(how):
-    run("train", write("shop.csv", "".join(SHOP)), 4, 3)
+@pytest.mark.parametrize("arguments", [["shop.csv", 4, 3], ["./shop.csv", 4, 3], ["--warm-start"]])
+def test_a_truncated_export_does_not_replace_the_model(arguments):
+    run("train", write("shop.csv", "".join(SHOP_LINES)), 4, 3)
     before = snapshots_in("model")
-    write("shop.csv", "".join(SHOP[:3]))
-    said = run("train", *how, "--quiet", status=1)
-    assert all(part in said for part in ("it has 1 user and 2 non-zeros", "model 200 users", "--force"))
+    write("shop.csv", "".join(SHOP_LINES[:3]))
+    stderr = run("train", *arguments, "--quiet", status=1)
+    assert "it has 1 user and 2 non-zeros" in stderr
+    assert "model 200 users" in stderr
+    assert "--force" in stderr
     assert snapshots_in("model") == before
-    run("train", *how, "--force")
+    run("train", *arguments, "--force")
     assert len(plsa_cli.load().documents) == 1
 
 
-def test_an_error_page_or_other_words_do_not_either():
+def test_an_error_page_or_other_words_do_not_replace_the_model():
     run("train", write_counts("c.txt", planted(8)), 2, 3)
-    assert "the model is kept" in run("train", write("c.txt", GATEWAY), 2, 3, status=1)
-    other = write_counts("other.txt", np.hstack([np.zeros((8, 100), int), planted(8)]))
-    assert "hardly any (0%) of the model's words" in run("train", other, "--warm-start", status=1)
-    run("train", other, 2, 3)
+    write("c.txt", ERROR_PAGE)
+    assert "the model is kept" in run("train", "c.txt", 2, 3, status=1)
+
+    # The words are w100 to w199, where the model's are w0 to w99.
+    other_words = np.hstack([np.zeros((8, 100), int), planted(8)])
+    write_counts("other.txt", other_words)
+    assert "hardly any (0%) of the model's words" in run("train", "other.txt", "--warm-start", status=1)
+    # A cold start on another file is not guarded.
+    run("train", "other.txt", 2, 3)
 
 
 def test_python_keeps_the_good_model_too():
@@ -56,107 +63,134 @@ def test_python_keeps_the_good_model_too():
 
 
 def test_the_corpus_and_its_catalogue_are_found_from_any_folder_and_after_a_move(monkeypatch):
-    top = Path.cwd()
+    root = Path.cwd()
+    # The model is trained in a. The files in b have the same names, and must not be taken for them.
     for folder, n_users in ("a", 30), ("b", 20):
-        write(f"{folder}/log.csv", "user,item\n" + "".join(f"u{u},i{u % 3}\n" for u in range(n_users)))
+        purchases = "".join(f"u{user},i{user % 3}\n" for user in range(n_users))
+        write(f"{folder}/log.csv", "user,item\n" + purchases)
         write(f"{folder}/items.csv", f"item,title\ni0,from {folder}\n")
     monkeypatch.chdir("a")
     run("train", "log.csv", 2, 3, "--item-labels", "items.csv")
-    for place, model in ("b", "../a/model"), (".", "a/model"), ("b", "../moved/model"), ("b", "../c/model"):
-        if "moved" in model:
-            (top / "a").rename(top / "moved")
-        if "c/" in model:
-            shutil.move(top / "moved/model", top / "c/model")
-        monkeypatch.chdir(top / place)
-        run("train", "--warm-start", "-m", model)
-        trained = plsa_cli.load(model)
-        assert (len(trained.documents), "from a" in trained.topics()[0].words) == (30, True)
+
+    def assert_retrains_on_its_own_files(model_folder, working_folder):
+        monkeypatch.chdir(root / working_folder)
+        run("train", "--warm-start", "-m", model_folder)
+        model = plsa_cli.load(model_folder)
+        assert len(model.documents) == 30
+        assert "from a" in model.topics()[0].words
+
+    assert_retrains_on_its_own_files("../a/model", working_folder="b")
+    assert_retrains_on_its_own_files("a/model", working_folder=".")
+    # The model moves with its files, and then without them.
+    (root / "a").rename(root / "moved")
+    assert_retrains_on_its_own_files("../moved/model", working_folder="b")
+    shutil.move(root / "moved/model", root / "c/model")
+    assert_retrains_on_its_own_files("../c/model", working_folder="b")
 
 
-@pytest.mark.parametrize("damaged", ["arrays.bin", "contents.json", "manifest.json"])
-def test_a_damaged_model_means_a_cold_start_that_is_reported_under_quiet(damaged):
+# The stored settings, and so the seed, outlive damage to the arrays alone.
+@pytest.mark.parametrize(("damaged", "seed"), [("arrays.bin", 5), ("contents.json", 0), ("manifest.json", 0)])
+def test_a_damaged_model_means_a_cold_start_that_is_reported_under_quiet(damaged, seed):
     job = ["train", write_counts("c.txt", planted(20)), 4, 3, "--warm-start", "--resume", "--quiet"]
     run(*job, "--seed", 5)
     path = next(Path("model").rglob(damaged))
     path.write_bytes(path.read_bytes()[:-9] + b"123456789")
     assert "damaged, so this run starts cold" in run(*job)
-    found = facts(plsa_cli.load())
-    assert (found["start"], found["seed"]) == ("cold", 5 if damaged == "arrays.bin" else 0)
+    info = info_of(plsa_cli.load())
+    assert info["start"] == "cold"
+    assert info["seed"] == seed
     assert run(*job) == ""
 
 
-@pytest.mark.parametrize("given", [[], ["-k", 3]])
-def test_auto_chooses_again_when_the_corpus_has_outgrown_its_choices(given):
+@pytest.mark.parametrize(("first_options", "n_topics"), [([], 12), (["-k", 3], 3)])
+def test_auto_chooses_again_when_the_corpus_has_outgrown_its_choices(first_options, n_topics):
     job = ["train", "shop.csv", "--auto", "--warm-start", "--quiet", "-n", 10]
-    write("shop.csv", "".join(SHOP[:31]))
-    assert run(*job, *given) + run(*job) == ""
-    write("shop.csv", "".join(SHOP))
+    write("shop.csv", "".join(SHOP_LINES[:31]))
+    assert run(*job, *first_options) == ""
+    assert run(*job) == ""
+
+    write("shop.csv", "".join(SHOP_LINES))
     assert "outgrown" in run(*job)
-    found = facts(plsa_cli.load())
-    assert (found["start"], found["topics"], "auto_blend" in found) == ("cold", 3 if given else 12, True)
+    info = info_of(plsa_cli.load())
+    assert info["start"] == "cold"
+    assert info["topics"] == n_topics
+    assert "auto_blend" in info
     assert run(*job) == ""
 
 
 def test_growth_counts_from_the_choice_and_not_from_last_night():
-    model, starts = None, []
+    warm_start = False
+    starts = []
     for n_documents in 40, 56, 78, 110:
-        model = plsa_cli.train(planted(n_documents), auto=True, iterations=5, warm_start=model or False)
-        starts.append(facts(model)["start"])
+        model = plsa_cli.train(planted(n_documents), auto=True, iterations=5, warm_start=warm_start)
+        starts.append(info_of(model)["start"])
+        warm_start = model
     assert starts == ["cold", "warm", "warm", "cold"]
 
 
-def test_choices_do_not_outlive_their_options():
+def test_choices_do_not_outlive_the_limit_on_iterations():
     capped = plsa_cli.train(planted(40), 4, 3, auto=True)
     freed = plsa_cli.train(planted(40), iterations=100, warm_start=capped)
-    assert facts(freed)["iterations"] > 4
-    short = plsa_cli.train(planted(40), iterations=2, warm_start=freed)
-    assert (
-        plsa_cli.train(planted(40), iterations=100, warm_start=short)._model.choices == freed._model.choices
-    )
+    assert info_of(freed)["iterations"] > 4
+    capped_again = plsa_cli.train(planted(40), iterations=2, warm_start=freed)
+    freed_again = plsa_cli.train(planted(40), iterations=100, warm_start=capped_again)
+    assert freed_again._model.choices == freed._model.choices
 
-    write("log.csv", "user,item,count\n" + "".join(f"u{i % 9},i{i % 7},{i}\n" for i in range(1, 50)))
+
+def test_a_chosen_weighting_gives_way_to_the_users_weights():
+    purchases = "".join(f"u{i % 9},i{i % 7},{i}\n" for i in range(1, 50))
+    write("log.csv", "user,item,count\n" + purchases)
     first = plsa_cli.train("log.csv", iterations=3, auto=True)
     assert first._model.main.config.weighting == "binary"
-    logged = plsa_cli.train(weights="log", warm_start=first)
-    assert {member.config.weighting for member in logged._model.members} == {"raw"}
+    reweighted = plsa_cli.train(weights="log", warm_start=first)
+    assert {member.config.weighting for member in reweighted._model.members} == {"raw"}
 
 
 def test_tolerance_ends_the_fits_of_auto_sooner():
     write_log("log.csv", grouped_log(20))
-    assert facts(plsa_cli.train("log.csv", auto=True, tolerance=0.01))["iterations"] < 60
+    model = plsa_cli.train("log.csv", auto=True, tolerance=0.01)
+    assert info_of(model)["iterations"] < 60
 
 
 def test_a_warm_start_on_the_same_log_leaves_users_in_their_topics():
     first = plsa_cli.train(SAMPLES / "shop.csv", auto=True)
     again = plsa_cli.train(warm_start=first)
-    assert np.mean(first.p_z_given_d.argmax(axis=1) != again.p_z_given_d.argmax(axis=1)) <= 0.01
-    grown = plsa_cli.train(write("half.csv", "".join(SHOP[:800])), warm_start=again, force=True)
-    assert facts(again)["iterations"] == 10 < facts(grown)["iterations"]
+    has_moved = first.p_z_given_d.argmax(axis=1) != again.p_z_given_d.argmax(axis=1)
+    assert has_moved.mean() <= 0.01
+    assert info_of(again)["iterations"] == 10
+
+    # A log that has changed gets more iterations.
+    half_log = write("half.csv", "".join(SHOP_LINES[:800]))
+    changed = plsa_cli.train(half_log, warm_start=again, force=True)
+    assert info_of(changed)["iterations"] > 10
 
 
-@pytest.mark.parametrize("is_related", [True, False])
-def test_resume_keeps_its_count_only_for_a_later_version_of_the_corpus(is_related):
-    job = ["train", write_counts("c.txt", counts := planted(60)), 4, 30, "--resume"]
+@pytest.mark.parametrize("is_another_corpus", [False, True])
+def test_resume_keeps_its_count_only_for_a_later_version_of_the_corpus(is_another_corpus):
+    counts = planted(60)
+    job = ["train", write_counts("c.txt", counts), 4, 30, "--resume"]
     for _ in range(3):
         run(*job, "--time-limit", "0.001s", status=124)
-    write_counts(
-        "c.txt", counts[::-1] if is_related else counts[:, np.random.default_rng(0).permutation(100)]
-    )
-    done = plsa(*job)
-    assert ("iteration 0\n" in done.stdout, "another corpus" in done.stderr) == (not is_related,) * 2
+    if is_another_corpus:
+        shuffled_words = np.random.default_rng(0).permutation(100)
+        write_counts("c.txt", counts[:, shuffled_words])
+    else:
+        write_counts("c.txt", counts[::-1])
+    resumed = plsa(*job)
+    assert ("iteration 0\n" in resumed.stdout) == is_another_corpus
+    assert ("another corpus" in resumed.stderr) == is_another_corpus
 
 
 def test_an_absurd_number_of_topics_is_refused():
     for command in "train", "sweep":
         assert "1,000 at most" in error(command, SAMPLES / "corpus.txt", "-k", 10**6, status=2)
-    assert not os.path.exists("model")
+    assert not Path("model").exists()
     assert plsa_cli.train(SAMPLES / "corpus.txt", 1000, 1).p_z.shape == (1000,)
 
 
 def test_options_that_would_do_nothing_are_named():
-    assert "--index-base, --no-excerpts" in run(
-        "train", SAMPLES / "shop.csv", 2, 2, "--no-excerpts", "--index-base", 0
-    )
+    stderr = run("train", SAMPLES / "shop.csv", 2, 2, "--no-excerpts", "--index-base", 0)
+    assert "--index-base, --no-excerpts" in stderr
     assert "no effect without --clusters: --seed" in run("cluster", "--seed", 1)
     assert "no effect without --history: --format" in run("recommend", "C1001", "--format", "csv")
     assert "no effect without --test: --top" in run("evaluate", "--top", 3)

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -33,36 +34,54 @@ def corpus():
     return write_counts("corpus.txt", planted(words_per_topic=30))
 
 
+def files_under(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def assert_has_the_java_lines(stdout):
+    """A line for each of 100 iterations, and a likelihood after each of the last ten."""
+    expected = ["train data in docs/user2vec"]
+    for iteration in range(100):
+        expected.append(f"iteration {iteration}")
+        if iteration >= 90:
+            expected.append(f"[{iteration}]\tlikelihood: ")
+    expected.append("end PLSA")
+    without_values = [re.sub(r"(?<=: )-\d+\.\d+$", "", line) for line in stdout.splitlines()]
+    assert without_values == expected
+
+
+def assert_lists_the_top_words(path, model):
+    """A topic_word file has a line for each topic, with `word:probability` and a tab for 100 words."""
+    *lines, after_last_line = Path(path).read_text().split("\n")
+    assert after_last_line == ""
+    for line, p_w in zip(lines, model["p_w_given_z"], strict=True):
+        assert line.endswith("\t")
+        entries = [entry.split(":") for entry in line.removesuffix("\t").split("\t")]
+        top_words = np.argsort(-p_w, kind="stable")[:100]
+        assert [word for word, _ in entries] == list(model["words"][top_words])
+        assert_allclose([float(probability) for _, probability in entries], p_w[top_words], rtol=1e-7)
+
+
 def test_the_java_defaults_lines_and_files():
     counts = planted(words_per_topic=30)
     write_counts("docs/user2vec", counts)
-    lines = plsa("train").stdout.splitlines()
-    expected = ["train data in docs/user2vec"]
-    for i in range(100):
-        expected += [f"iteration {i}"] + [f"[{i}]\tlikelihood: "] * (i >= 90)
-    assert [re.sub(r"(?<=: )-\d+\.\d+$", "", line) for line in lines] == [*expected, "end PLSA"]
-    assert sorted(snapshots_in("model")) == [
-        f"{k}.{i}" for k in ("doc_topic", "topic_word") for i in range(90, 100)
-    ]
+    stdout = plsa("train").stdout
+    assert_has_the_java_lines(stdout)
+    expected_files = {f"{kind}.{i}" for kind in ("doc_topic", "topic_word") for i in range(90, 100)}
+    assert snapshots_in("model").keys() == expected_files
 
     model = exported()
     names, p_z_given_d = snapshot("model/doc_topic.99")
     assert names == [f"d{d}" for d in range(120)] == list(model["documents"])
     assert_allclose(p_z_given_d, model["p_z_given_d"], rtol=1e-7)
-    counts = counts[:, [int(word[1:]) for word in model["words"]]]
-    assert_allclose(model["p_z"], counts.sum(axis=1) @ p_z_given_d / counts.sum(), rtol=1e-5)
-    printed = likelihoods("\n".join(lines))
-    assert printed[99] == pytest.approx(
-        reference_em.likelihood(counts, p_z_given_d, model["p_w_given_z"].T), rel=1e-6
-    )
+    assert_lists_the_top_words("model/topic_word.99", model)
 
-    topics = Path("model/topic_word.99").read_text().split("\n")
-    assert topics.pop() == ""
-    for line, p_w in zip(topics, model["p_w_given_z"], strict=True):
-        assert line.endswith("\t")
-        words, shares = zip(*(entry.split(":") for entry in line[:-1].split("\t")), strict=True)
-        assert list(words) == list(model["words"][np.argsort(-p_w, kind="stable")[:100]])
-        assert_allclose(np.array(shares, float), np.sort(p_w)[::-1][:100], rtol=1e-7)
+    columns_in_model_order = [int(word.removeprefix("w")) for word in model["words"]]
+    counts = counts[:, columns_in_model_order]
+    p_z = counts.sum(axis=1) @ p_z_given_d / counts.sum()
+    assert_allclose(model["p_z"], p_z, rtol=1e-5)
+    likelihood = reference_em.likelihood(counts, p_z_given_d, model["p_w_given_z"].T)
+    assert likelihoods(stdout)[99] == pytest.approx(likelihood, rel=1e-6)
 
 
 def test_the_snapshot_format_to_the_byte():
@@ -74,30 +93,40 @@ def test_the_snapshot_format_to_the_byte():
 
 
 def test_only_the_seed_changes_the_bytes(corpus):
-    for folder, options in {"a": ["--threads", 1], "b": ["--threads", 3], "c": ["--seed", 1]}.items():
-        plsa("train", corpus, "-k", 5, "-n", 12, "-m", folder, *options)
-    plsa("train", "-", 5, 12, input=corpus.read_text())
-    assert snapshots_in("a") == snapshots_in("b") == snapshots_in("model") != snapshots_in("c")
+    train = ["train", corpus, "-k", 5, "-n", 12]
+    plsa(*train, "--threads", 1, "-m", "one_thread")
+    plsa(*train, "--threads", 3, "-m", "three_threads")
+    plsa(*train, "--seed", 1, "-m", "other_seed")
+    plsa("train", "-", 5, 12, "-m", "piped", input=corpus.read_text())
+    expected = snapshots_in("one_thread")
+    assert snapshots_in("three_threads") == expected
+    assert snapshots_in("piped") == expected
+    assert snapshots_in("other_seed") != expected
 
 
 def test_our_old_snapshots_go_and_nobody_elses_do(corpus):
     plsa("train", corpus, 3, 30, "--snapshots", 3)
-    others = {"doc_topic.5": b"java", "topic_word.28": b"rewritten by java", "notes.txt": b"mine"}
-    for name, data in {**others, "doc_topic.1": b"in the way"}.items():
-        write(f"model/{name}", data)
+    foreign_files = {"doc_topic.5": b"java", "topic_word.28": b"rewritten by java", "notes.txt": b"mine"}
+    for name, content in foreign_files.items():
+        write(f"model/{name}", content)
+    write("model/doc_topic.1", b"in the way")
+
     stderr = plsa("train", corpus, 3, 2).stderr
-    left = snapshots_in("model")
-    assert left.keys() == others.keys() | {"doc_topic.0", "doc_topic.1", "topic_word.0", "topic_word.1"}
-    assert others.items() <= left.items()
-    assert left["doc_topic.1"].startswith(b"d0\t")
+    files = snapshots_in("model")
+    new_snapshots = {"doc_topic.0", "doc_topic.1", "topic_word.0", "topic_word.1"}
+    assert files.keys() == foreign_files.keys() | new_snapshots
+    assert foreign_files.items() <= files.items()
+    assert files["doc_topic.1"].startswith(b"d0\t")
     assert '"doc_topic.5", "topic_word.28"' in stderr
 
 
 def test_an_early_stop_also_writes_the_last_number(corpus):
     printed = likelihoods(plsa("train", corpus, 4, 500, "--tolerance", 1e-5).stdout)
-    last, written = max(printed), snapshots_in("model")
+    last = max(printed)
     assert list(printed) == list(range(last - 9, last + 1))
     assert last < 200
+    written = snapshots_in("model")
+    # Two files for each of the last ten iterations, and two under the number that was asked for.
     assert len(written) == 22
     assert written["doc_topic.499"] == written[f"doc_topic.{last}"]
 
@@ -109,7 +138,7 @@ def test_no_snapshots_still_stores_the_model(corpus):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "status", "words"),
+    ("arguments", "status", "message"),
     [
         (["missing.txt"], 1, "missing.txt"),
         (["bad.txt"], 1, "bad.txt:2"),
@@ -125,57 +154,64 @@ def test_no_snapshots_still_stores_the_model(corpus):
         (["corpus.txt", 7, "--warm-start"], 2, "3 topics"),
     ],
 )
-def test_bad_input_leaves_the_model_as_it_was(corpus, arguments, status, words):
+def test_bad_input_leaves_the_model_as_it_was(corpus, arguments, status, message):
     write("bad.txt", "a x:1 y:1\nb x:NaN y:2\nc y:1\n")
     plsa("train", corpus, 3, 2)
-    before = {path: path.read_bytes() for path in Path("model").rglob("*") if path.is_file()}
-    assert words in error("train", *arguments, status=status)
-    assert {path: path.read_bytes() for path in Path("model").rglob("*") if path.is_file()} == before
+    before = files_under("model")
+    assert message in error("train", *arguments, status=status)
+    assert files_under("model") == before
 
 
-def test_a_model_folder_that_cannot_be_used(corpus):
+def test_a_file_in_place_of_the_model_folder_is_refused_and_kept(corpus):
     write("model", "a file")
     assert "not a folder" in error("train", corpus)
     assert "cannot be written" in error("train", corpus, "-m", "model/inside")
     assert Path("model").read_text() == "a file"
+
+
+def test_a_failed_run_leaves_no_new_folder():
     error("train", "missing.txt", "-m", "new/folder")
     assert not Path("new").exists()
 
 
-def test_quiet_bare_and_shared():
+def test_under_crons_environment_a_quiet_run_is_silent_keeps_unicode_and_is_readable_by_all():
     write("语料.txt", "文档一 苹果:2 手机:1\n文档二 苹果:1 水果:3\n")
-    bare = {"env": {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}, "umask": 0o022}
-    done = plsa("train", "语料.txt", 2, "--quiet", **bare)
-    assert (done.stdout, done.stderr) == ("", "")
-    assert rows("similar", "--to", "文档二", **bare)[0][0] == "文档一"
+    ascii_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    as_cron = {"env": ascii_locale, "umask": 0o022}
+    process = plsa("train", "语料.txt", 2, "--quiet", **as_cron)
+    assert process.stdout == ""
+    assert process.stderr == ""
+    assert rows("similar", "--to", "文档二", **as_cron)[0][0] == "文档一"
     assert values("info")["corpus"] == "语料.txt"
     assert all(path.stat().st_mode & 0o044 == 0o044 for path in Path("model").rglob("*"))
 
 
 def on_a_terminal(*arguments):
+    """Run the command on a terminal of 80 columns, and return what it showed."""
     reader, terminal = pty.openpty()
-    process = subprocess.Popen(
-        [*PLSA, *arguments], stdout=terminal, stderr=terminal, env=os.environ | {"COLUMNS": "80"}
-    )
+    environment = os.environ | {"COLUMNS": "80"}
+    process = subprocess.Popen([*PLSA, *arguments], stdout=terminal, stderr=terminal, env=environment)
     os.close(terminal)
     shown = b""
-    try:
-        while data := os.read(reader, 4096):
-            shown += data
-    except OSError:
-        pass
+    # On Linux, reading a terminal whose other end has closed is an error.
+    with suppress(OSError):
+        while chunk := os.read(reader, 4096):
+            shown += chunk
     os.close(reader)
     assert process.wait() == 0
     return shown.decode()
 
 
-def test_a_terminal_gets_bars_and_a_log_does_not(corpus):
+def test_a_terminal_gets_bars(corpus):
     shown = on_a_terminal("train", str(corpus), "4")
     assert "iteration 5" not in shown
     assert "[99]\tlikelihood" in shown
     assert "█" in on_a_terminal("topics")
-    done = subprocess.run([*PLSA, "train", corpus, "4"], capture_output=True)
-    assert not re.search(rb"[\r\x1b]", done.stdout + done.stderr)
+
+
+def test_a_log_gets_no_control_characters(corpus):
+    process = subprocess.run([*PLSA, "train", corpus, "4"], capture_output=True)
+    assert not re.search(rb"[\r\x1b]", process.stdout + process.stderr)
 
 
 def test_a_closed_stdout_does_not_cost_the_run(corpus):
@@ -187,15 +223,24 @@ def test_a_closed_stdout_does_not_cost_the_run(corpus):
 
 def test_topics_by_probability_and_by_relevance():
     counts = planted()
-    write_counts("c.txt", np.column_stack([counts, np.full(len(counts), 5)]))
+    # The word w100 is the commonest in every topic, and so marks none.
+    common_word = np.full(len(counts), 5)
+    write_counts("c.txt", np.column_stack([counts, common_word]))
     plsa("train", "c.txt", 4)
-    model, plain = exported(), rows("topics", "--top", 3)
-    assert [row[0] for row in plain] == ["0", "1", "2", "3"]
-    assert_allclose([float(row[1]) for row in plain], model["p_z"], rtol=1e-7)
-    assert [row[2] for row in plain] == ["w100"] * 4
-    assert all(row[2] != "w100" for row in rows("topics", "--distinctive"))
+    model = exported()
+
+    topics = rows("topics", "--top", 3)
+    assert [number for number, *_ in topics] == ["0", "1", "2", "3"]
+    assert_allclose([float(share) for _, share, *_ in topics], model["p_z"], rtol=1e-7)
+    assert [words[0] for _, _, *words in topics] == ["w100"] * 4
+    assert all(words[0] != "w100" for _, _, *words in rows("topics", "--distinctive"))
+
     plsa("topics", "--top", 3, "--json", "-o", "topics.jsonl")
-    first = json.loads(Path("topics.jsonl").read_text().splitlines()[0])
-    assert first == {"topic": 0, "share": float(plain[0][1]), "words": plain[0][2:], "name": ""}
-    assert int(rows("topics", "--document", "d0")[0][0]) == model["p_z_given_d"][0].argmax()
-    assert sum(float(row[1]) for row in rows("topics", "--word", "w100")) == pytest.approx(1)
+    first_line = Path("topics.jsonl").read_text().splitlines()[0]
+    _, share, *words = topics[0]
+    assert json.loads(first_line) == {"topic": 0, "share": float(share), "words": words, "name": ""}
+
+    likeliest_topic = rows("topics", "--document", "d0")[0][0]
+    assert int(likeliest_topic) == model["p_z_given_d"][0].argmax()
+    p_z_given_w = [float(share) for _, share, *_ in rows("topics", "--word", "w100")]
+    assert sum(p_z_given_w) == pytest.approx(1)
