@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import partial
+from typing import Literal
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.corpus import Corpus, EventLog, passages_of
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from plsa_cli.recommend.rating_profiles import RatingProfiles
     from plsa_cli.runtime.workspace import Workspace
 
+# What only one of the families can do.
+Feature = Literal["predict", "search", "held_out", "basket", "audience", "seed_words", "word_smoothing"]
+
 _NO_RATINGS = "this is not a ratings model; train it with --ratings, or use `plsa recommend`"
 _IN_MEMORY = "--ratings trains in memory and on this machine: it uses neither the disk nor a cluster"
 
@@ -37,9 +41,9 @@ class Family:
 
     values: Weights = WEIGHTS
     # What a model of this family cannot do, and what to say when it is asked to.
-    refusals: Mapping[str, str] = {"predict": _NO_RATINGS}
+    refusals: Mapping[Feature, str] = {"predict": _NO_RATINGS}
 
-    def require(self, *features: str) -> None:
+    def require(self, *features: Feature) -> None:
         """Refuse the first of `features` that a model of this family lacks."""
         for feature in features:
             if feature in self.refusals:
@@ -86,7 +90,7 @@ class RatingFamily(Family):
     """Gaussian PLSA, on explicit ratings."""
 
     values = RATINGS
-    refusals: Mapping[str, str] = {
+    refusals: Mapping[Feature, str] = {
         "search": "a --ratings model has no words to search; use `plsa recommend` or `plsa similar`",
         "held_out": "a --ratings model has no perplexity; use --test for its rating error",
         "basket": "a --ratings model needs a rating for each item; give them with --history",

@@ -1,4 +1,11 @@
-"""Public calls that take keywords, made from functions that take one object of options."""
+"""Public calls that take keywords, made from functions that take one object of options.
+
+    @query(SearchOptions)
+    def search(self, options: SearchOptions) -> Iterator[Columns]: ...
+
+is called as `model.search("apples", top=5)`. Its arguments are checked and become `options`, and the blocks
+of columns that it yields are returned as one list of rows. `model.stream("search", ...)` gives the blocks.
+"""
 
 import inspect
 from collections import namedtuple
@@ -61,7 +68,10 @@ def query(
 ) -> Callable[
     [Callable[[Owner, Group], Iterator[Columns]]], Callable[Concatenate[Owner, Keywords], list[Row]]
 ]:
-    """As `method_with`, for a method that yields blocks of columns. The call returns them as rows."""
+    """As `method_with`, for a method that yields blocks of columns. The call returns them as rows.
+
+    The method is also entered in STREAMS.
+    """
 
     def decorate(
         method: Callable[[Owner, Group], Iterator[Columns]],

@@ -1,7 +1,6 @@
 """A training session that writes snapshots and checkpoints into a model folder, and can go on from one."""
 
 import time
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from plsa_cli.api.training_job import TrainingJob
@@ -16,7 +15,6 @@ from plsa_cli.errors import Stopped, counted, logger
 from plsa_cli.model.checkpoint import Checkpoint, SavedFit
 from plsa_cli.model.fit import DEFAULT_TOPICS, FitConfig, Progress
 from plsa_cli.options.training import Settings
-from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.workspace import Workspace
 from plsa_cli.store.arrays import DamagedError
@@ -33,10 +31,7 @@ _FLOAT32_BYTES = 4
 
 
 class Watcher(Protocol):
-    """Whoever runs the training: it is told how far the run is, and says when to stop."""
-
-    def open_workspace(self, options: WorkspaceOptions, scratch: Path) -> Workspace:
-        """The run's workspace, whose scratch files go to `scratch` unless `options` name a folder."""
+    """Is told how far a run is."""
 
     def on_start(self, corpus_name: str) -> None: ...
 
@@ -48,10 +43,14 @@ class Watcher(Protocol):
     def on_end(self) -> None:
         """Called once the model is committed."""
 
-    def defer_stops(self) -> None:
-        """From now on a stop waits until `reason_to_stop` is asked, so that the run can be saved first."""
 
-    def reason_to_stop(self, *, has_advanced: bool) -> Stopped | None:
+class StopSource(Protocol):
+    """Says when a run is to stop, as signals and a time limit do."""
+
+    def defer(self) -> None:
+        """From now on a stop waits until `reason` is asked, so that the run can be saved first."""
+
+    def reason(self, *, has_advanced: bool) -> Stopped | None:
         """`has_advanced` says whether stopping now would save anything that was not saved before."""
 
 
@@ -62,6 +61,8 @@ class _Resumable(NamedTuple):
 
 
 class FolderSession(Session):
+    """`Session` calls `on_step` after each iteration of a member, and `pause` wherever the run could stop."""
+
     def __init__(
         self,
         job: TrainingJob,
@@ -70,6 +71,7 @@ class FolderSession(Session):
         runner: RunnerFactory,
         writer: Writer,
         watcher: Watcher,
+        stops: StopSource,
         *,
         resume: bool,
     ) -> None:
@@ -78,9 +80,10 @@ class FolderSession(Session):
         super().__init__(job.settings, workspace, axes, runner)
         self._corpus = corpus
         self._fingerprint = axes.fingerprint
-        self._is_warm = job.start is not None
+        self._is_warm = job.warm_from is not None
         self._writer = writer
         self._watcher = watcher
+        self._stops = stops
         self._has_advanced = False
         self._has_checkpoint = False
 
@@ -94,10 +97,11 @@ class FolderSession(Session):
         self._plan_checkpoint(matrix_bytes(corpus, self.settings) / _DISK_BYTES_PER_SECOND)
 
     def on_step(self, place: int, config: FitConfig, engine: Engine, progress: Progress, fresh: bool) -> None:
+        """`place` is the member's in the ensemble. The iteration is `fresh` unless it has run before."""
         if place == MAIN:
             self._report(engine, progress)
         self._has_advanced |= fresh
-        must_stop = self._watcher.reason_to_stop(has_advanced=self._has_advanced) is not None
+        must_stop = self._stops.reason(has_advanced=self._has_advanced) is not None
         if progress.done < progress.end and (must_stop or self._is_checkpoint_due()):
             self.fits[place] = SavedFit(config, progress, engine.state(), self.axes)
             self.pause()
@@ -115,6 +119,7 @@ class FolderSession(Session):
         self._stop_if_asked(has_advanced=False)
 
     def recovered(self, place: int, saved: SavedFit | None) -> SavedFit | None:
+        """After a worker is lost, a member goes on from this run's last checkpoint, or else as `saved`."""
         stored = read_stored(self._writer.folder, CHECKPOINT) if self._has_checkpoint else None
         if stored is None:
             return saved
@@ -122,7 +127,7 @@ class FolderSession(Session):
         return checkpoint.fits.get(place)
 
     def _stop_if_asked(self, *, has_advanced: bool) -> None:
-        if reason := self._watcher.reason_to_stop(has_advanced=has_advanced):
+        if reason := self._stops.reason(has_advanced=has_advanced):
             self._save_checkpoint()
             advice = "a checkpoint is saved, and the same command with --resume continues it"
             raise Stopped(f"{reason} {self._how_far()}; {advice}", reason.status)
@@ -197,7 +202,7 @@ class FolderSession(Session):
 
     def _mismatch_of(self, checkpoint: Checkpoint) -> str | None:
         is_same_run = checkpoint.settings == self.settings and checkpoint.is_warm == self._is_warm
-        if not is_same_run or _as_asked(checkpoint.reading) != _as_asked(self._corpus.reading):
+        if not is_same_run or _must_match(checkpoint.reading) != _must_match(self._corpus.reading):
             return "has other settings"
         has_changed = checkpoint.fingerprint != self._fingerprint
         if has_changed and checkpoint.sketch and not is_later_version(self._corpus, checkpoint.sketch):
@@ -223,9 +228,9 @@ class FolderSession(Session):
 
     def _how_far(self) -> str:
         main = self.fits.get(MAIN)
-        if main and main.progress.end:
+        if main and not main.is_from_stored_model:
             return f"after {main.progress.done} of {main.progress.end} iterations"
-        n_fitted = sum(fit.member is not None and fit.progress.end > 0 for fit in self.fits.values())
+        n_fitted = sum(fit.member is not None and not fit.is_from_stored_model for fit in self.fits.values())
         return f"after {counted(len(self.trials), 'trial')} and {counted(n_fitted, 'member')} of the ensemble"
 
 
@@ -235,8 +240,11 @@ def matrix_bytes(corpus: Corpus, settings: Settings) -> int:
     return _FLOAT32_BYTES * n_topics * (corpus.n_documents + corpus.n_words)
 
 
-def _as_asked(reading: Reading) -> tuple[object, ...]:
-    """What of `reading` the user decided. The rest follows from the corpus, and shows in its fingerprint."""
+def _must_match(reading: Reading) -> tuple[object, ...]:
+    """What of `reading` a run must repeat to resume: its options, its file's layout and its word lists.
+
+    The rest may follow from the corpus, as `auto`'s passages do, and a change shows in the fingerprint.
+    """
     rules = reading.text_rules
     word_lists = (rules.user_stop_list, rules.user_words) if rules else None
     return reading.options.without(["passages"]), reading.layout, word_lists

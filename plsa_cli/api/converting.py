@@ -14,5 +14,5 @@ def convert_corpus(options: ConvertOptions, path: Path, workspace: Workspace) ->
     if options.passages:
         warn_unused(["passages"], "on `convert`, which writes whole documents")
     with open_output(path, compress=True) as file:
-        corpus, counts = TrainingJob(options.without(["passages"]).part(JobOptions)).read(workspace)
+        corpus, counts = TrainingJob(options.without(["passages"]).restricted_to(JobOptions)).read(workspace)
         write_java(file, corpus.documents, corpus.words.part(0, corpus.n_words), counts.rows)

@@ -1,10 +1,11 @@
 """Training in a model folder, with snapshots and checkpoints, so that a run can be stopped and resumed."""
 
+from collections.abc import Callable
 from pathlib import Path
 
-from plsa_cli.api.checkpoints import FolderSession, Watcher, matrix_bytes
-from plsa_cli.api.retraining import stored_in
+from plsa_cli.api.checkpoints import FolderSession, StopSource, Watcher, matrix_bytes
 from plsa_cli.api.training_job import TrainingJob, runner_for
+from plsa_cli.api.warm_start import stored_in
 from plsa_cli.corpus.corpus import Corpus, Log, Texts
 from plsa_cli.em.multinomial import require_word_matrices
 from plsa_cli.errors import PlsaError, Stopped, logger
@@ -12,6 +13,7 @@ from plsa_cli.io.source import name_of
 from plsa_cli.model.fit import DEFAULT_TOPICS, FitConfig
 from plsa_cli.native.layouts import BYTES_PER_NUMBER
 from plsa_cli.options.training import FolderTrainOptions, Settings
+from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.runtime.workspace import Workspace, require_disk
 from plsa_cli.store.writer import Writer
 
@@ -21,15 +23,25 @@ DEFAULT_CORPUS = "docs/user2vec"
 _BYTES_PER_NON_ZERO = 16
 
 
-def train_in_folder(options: FolderTrainOptions, folder: Path, watcher: Watcher) -> None:
-    """Train, and commit the model to `folder`, whose lock the caller holds."""
+def train_in_folder(
+    options: FolderTrainOptions,
+    folder: Path,
+    watcher: Watcher,
+    stops: StopSource,
+    open_workspace: Callable[[WorkspaceOptions, Path], Workspace],
+) -> None:
+    """Train, and commit the model to `folder`, whose lock the caller holds.
+
+    `open_workspace` is given the options, and the usual folder for scratch files.
+    """
     writer = Writer(folder)
     stored = stored_in(folder) if options.warm_start else None
+    # Even a model that is too damaged to name its corpus must not be replaced by the default one.
     takes_stored_corpus = options.warm_start and (stored is not None or writer.has_model())
     if options.data is None and not takes_stored_corpus:
         options = options.replace(data=DEFAULT_CORPUS)
     job = TrainingJob(options, stored)
-    workspace = watcher.open_workspace(options, writer.private)
+    workspace = open_workspace(options, writer.private)
 
     with runner_for(options.scheduler, workspace) as runner:
         watcher.on_start(name_of(job.data))
@@ -38,8 +50,10 @@ def train_in_folder(options: FolderTrainOptions, folder: Path, watcher: Watcher)
         if isinstance(corpus, Texts | Log) and stored is None and "auto" not in options.given():
             logger.info("this is plain EM; --auto gives a better model, with nothing to tune")
         try:
-            session = FolderSession(job, corpus, workspace, runner, writer, watcher, resume=options.resume)
-            watcher.defer_stops()
+            session = FolderSession(
+                job, corpus, workspace, runner, writer, watcher, stops, resume=options.resume
+            )
+            stops.defer()
             with session.snapshots:
                 model = job.fit(corpus, counts, session)
                 session.finish()

@@ -50,18 +50,22 @@ class OpenModel:
         self.corpus = model.corpus
         self.family = family_of(model.settings)
         self.lookup = Lookup(model.corpus)
-        self.workspace_options = options.part(WorkspaceOptions)
+        self.workspace_options = options.restricted_to(WorkspaceOptions)
         self._make_workspace = make_workspace
         self._is_serving = is_serving
         self._document_indexes: dict[str, SimilarityIndex] = {}
 
     def within(self, options: WorkspaceOptions) -> OpenModel:
-        """This model or, if `options` set the threads or the memory, a copy that keeps to them."""
-        limits = options.part(WorkspaceOptions)
+        """This model or, if `options` set the threads or the memory, a copy that keeps to them.
+
+        The copy shares what has been built already, and that still works within the earlier limits.
+        """
+        limits = options.restricted_to(WorkspaceOptions)
         if not limits.given():
             return self
         limited = copy.copy(self)
-        limited.workspace_options = limits.over(self.workspace_options)
+        limited.workspace_options = limits.falling_back_on(self.workspace_options)
+        # Forget the cached workspace.
         vars(limited).pop("workspace", None)
         return limited
 
@@ -97,14 +101,18 @@ class OpenModel:
         from plsa_cli.query.similarity import SimilarityIndex
         from plsa_cli.query.vectors import TopicVectors
 
-        return self._kept(SimilarityIndex(self.corpus.n_words, TopicVectors.of_words(self.model)))
+        return self._precomputed_if_serving(
+            SimilarityIndex(self.corpus.n_words, TopicVectors.of_words(self.model))
+        )
 
     def document_index(self, by: str) -> SimilarityIndex:
         """For comparing documents `by` topics, words or both."""
         from plsa_cli.query.similarity import SimilarityIndex
 
         if by not in self._document_indexes:
-            self._document_indexes[by] = self._kept(SimilarityIndex.of_documents(self.model, by))
+            self._document_indexes[by] = self._precomputed_if_serving(
+                SimilarityIndex.of_documents(self.model, by)
+            )
         return self._document_indexes[by]
 
     def documents_where(self, conditions: list[str] | None) -> Array | None:
@@ -121,5 +129,5 @@ class OpenModel:
 
         return load_like(data, layout, self.corpus, self.workspace)
 
-    def _kept(self, index: SimilarityIndex) -> SimilarityIndex:
+    def _precomputed_if_serving(self, index: SimilarityIndex) -> SimilarityIndex:
         return index.keep(self.workspace) if self._is_serving else index

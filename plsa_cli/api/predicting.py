@@ -16,7 +16,7 @@ def prediction_rows(opened: OpenModel, options: PredictOptions) -> Iterator[Colu
     corpus = opened.corpus
     workspace = opened.workspace
     n_unknown_pairs = n_unknown_users = n_unknown_items = 0
-    pairs = read_pairs(options.data, options.part(ReadOptions), corpus.reading)
+    pairs = read_pairs(options.data, options.restricted_to(ReadOptions), corpus.reading)
     for user_names, item_names in workspace.progress(pairs, "pairs"):
         users = corpus.documents.find(user_names)
         items = corpus.words.find(item_names)

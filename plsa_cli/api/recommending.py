@@ -83,29 +83,29 @@ class _Lists:
         ]
         scores = np.concatenate(scores_by_selection)
         best = top_of(scores, target.top)
-        origins = np.repeat(np.arange(len(selections)), list(map(len, scores_by_selection)))
+        selection_of_score = np.repeat(np.arange(len(selections)), list(map(len, scores_by_selection)))
         users = np.concatenate([selected.users for selected in selections])
-        audience = [selections[origins[i]].of_users(users[i : i + 1]) for i in best]
+        audience = [selections[selection_of_score[i]].of_users(users[i : i + 1]) for i in best]
 
         columns: Columns = {
-            "user": [member.names[member.users[0]] for member in audience],
+            "user": [one_user.names[one_user.users[0]] for one_user in audience],
             "score": scores[best].tolist(),
         }
         if self._options.explain:
-            columns["reason"] = [self._reason_for_target(member, target, scorer) for member in audience]
+            columns["reason"] = [self._reason_for_target(one_user, target, scorer) for one_user in audience]
         yield columns
 
     def _selected_users(self) -> list[SelectedUsers]:
         options = self._options
-        newer = None
+        history_users = None
         if self._history:
-            newer = from_history(self._model, self._history, self._family.fold_in, self._workspace)
+            history_users = from_history(self._model, self._history, self._family.fold_in, self._workspace)
         if options.users is not None:
-            selections = by_name(self._model, newer, options.users, options.fallback)
+            selections = by_name(self._model, history_users, options.users, options.fallback)
         elif options.all or options.audience is not None:
-            selections = all_users(self._model, newer)
-        elif newer:
-            selections = [newer]
+            selections = all_users(self._model, history_users)
+        elif history_users:
+            selections = [history_users]
         else:
             raise UsageError(
                 "give a USER, --all, --basket ITEMS, --all-items, --audience ITEM or --history FILE"
@@ -206,11 +206,11 @@ class _Lists:
             top=self._options.top,
         )
 
-    def _reason_for_target(self, member: SelectedUsers, target: TargetItem, scorer: Scorer) -> str:
-        """Why the one user of `member` would take the target's first stand-in."""
+    def _reason_for_target(self, one_user: SelectedUsers, target: TargetItem, scorer: Scorer) -> str:
+        """Why `one_user` would take the target's first stand-in."""
         entry = Ranking(rows=np.zeros(1, int), ids=target.stand_ins[:1], scores=target.stand_in_weights[:1])
         recommender = Recommender(scorer=scorer, fallback=scorer)
-        [reason] = recommender.reasons(self._catalogue.corpus, member.batch, member.users, entry)
+        [reason] = recommender.reasons(self._catalogue.corpus, one_user.batch, one_user.users, entry)
         return reason
 
 

@@ -7,9 +7,8 @@ from pathlib import Path
 
 from plsa_cli import TYPE_CHECKING
 from plsa_cli.api.open_model import OpenModel
-from plsa_cli.errors import UsageError
+from plsa_cli.errors import UsageError, quoted
 from plsa_cli.io.rows import Columns
-from plsa_cli.options.checks import one_of
 from plsa_cli.options.queries import SimilarOptions
 from plsa_cli.query.lookup import id_of
 from plsa_cli.query.similarity import SimilarityIndex, neighbour_rows, well_known_items
@@ -31,7 +30,10 @@ def similar_rows(opened: OpenModel, options: SimilarOptions) -> Iterator[Columns
         titles_of = corpus.document_titles
         reason_for = opened.explainer.for_documents
     else:
-        one_of("topics").apply("--by", options.by)
+        if options.by != "topics":
+            raise UsageError(
+                f"--by is {quoted(options.by)}, expected topics, by which alone words are compared"
+            )
         target = opened.lookup.word(options.word)
         index = opened.word_index
         is_candidate = well_known_items(corpus)

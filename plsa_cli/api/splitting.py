@@ -32,7 +32,7 @@ def split_corpus(options: SplitOptions, train_path: Path, test_path: Path, works
     moment = None if options.at is None else moment_of_date(options.at, options.date_order)
     with open_output(train_path, compress=True) as train, open_output(test_path, compress=True) as test:
         rows = RecordedRows(workspace)
-        corpus = load_corpus(options.data, options.part(ReadOptions), workspace, events=rows)
+        corpus = load_corpus(options.data, options.restricted_to(ReadOptions), workspace, events=rows)
         if corpus.times is None and options.any_of(["by_time", "at"]):
             remedy = (
                 f"name their column with --time-column, or leave out {'--at' if options.at else '--by-time'}"

@@ -25,7 +25,7 @@ class Sweep(NamedTuple):
 
 
 def sweep_corpus(options: SweepOptions, workspace: Workspace) -> Sweep:
-    job = TrainingJob(options.without(["topics"]).part(JobOptions))
+    job = TrainingJob(options.without(["topics"]).restricted_to(JobOptions))
     with one_blas_thread():
         corpus, counts = job.read(workspace)
         columns = sweep_rows(counts, list(options.topics), Session(job.settings, workspace))

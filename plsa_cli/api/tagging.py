@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from plsa_cli.api.open_model import OpenModel
-from plsa_cli.api.tags import TAG_COLUMNS, tags_of
+from plsa_cli.api.strongest_themes import TAG_COLUMNS, tags_of
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.series import as_series
 from plsa_cli.errors import logger

@@ -1,5 +1,8 @@
 """`TopicModel`: the face that a trained model shows to Python. Each subject has a module of its own.
 
+The decorators let a method that is written with one object of `options` be called with that class's options
+as its arguments, and `@query` turns the blocks of columns that it yields into a list of rows.
+
 A method imports its module when it is called, if that would load more than numpy.
 """
 

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from plsa_cli.api import retraining
 from plsa_cli.api.calls import Row, as_rows, function_with
 from plsa_cli.api.naming import with_names_of
 from plsa_cli.api.open_model import workspace_for
 from plsa_cli.api.topic_model import TopicModel
 from plsa_cli.api.training_job import TrainingJob, runner_for
+from plsa_cli.api.warm_start import stored_in
 from plsa_cli.em.axes import axes_of
 from plsa_cli.em.session import Session
 from plsa_cli.errors import UsageError
@@ -51,5 +51,5 @@ def _model_to_start_from(options: TrainOptions) -> Model | Recipe | None:
     if isinstance(options.warm_start, TopicModel):
         return options.warm_start._model
     if checks.SWITCH.apply("--warm-start", options.warm_start):
-        return retraining.stored_in(Path(options.model or "model"))
+        return stored_in(Path(options.model or "model"))
     return None

@@ -11,7 +11,7 @@ from typing import Any
 import xxhash
 
 from plsa_cli import __version__
-from plsa_cli.api import guard, retraining
+from plsa_cli.api import guard, warm_start
 from plsa_cli.api.seed_words import read_themes, seeds_in
 from plsa_cli.corpus.corpus import Corpus, Texts, passages_of
 from plsa_cli.corpus.counts import Counts
@@ -51,19 +51,19 @@ class TrainingJob:
         self._readers = Readers()
 
         given_settings = _given_settings(options)
-        self._asked = given_settings.over(recipe.settings) if recipe else given_settings
+        self._asked = given_settings.falling_back_on(recipe.settings) if recipe else given_settings
         self._family = family_of(self._asked)
-        given_reading = options.part(ReadOptions)
+        given_reading = options.restricted_to(ReadOptions)
         self._reading = (
-            retraining.inherited_reading(recipe, given_reading) if recipe else Reading(given_reading)
+            warm_start.inherited_reading(recipe, given_reading) if recipe else Reading(given_reading)
         )
 
         # The model that the result replaces, and the one that it starts from. A cold start has no second.
-        self._replaced = stored if isinstance(stored, Model) else None
-        self.start = self._replaced
-        if self.start and _theme_names(self._asked) != _theme_names(self.start.settings):
+        self._previous_model = stored if isinstance(stored, Model) else None
+        self.warm_from = self._previous_model
+        if self.warm_from and _theme_names(self._asked) != _theme_names(self.warm_from.settings):
             announce("the seeded themes have changed, so this run starts cold, with new topics")
-            self.start = None
+            self.warm_from = None
         self._check_settings(given_settings)
 
         self.data: Any = options.data
@@ -77,12 +77,13 @@ class TrainingJob:
     @property
     def settings(self) -> Settings:
         """What was asked for, with the number of topics that a warm start keeps."""
-        return self._asked.replace(topics=self.start.main.n_topics) if self.start else self._asked
+        return self._asked.replace(topics=self.warm_from.main.n_topics) if self.warm_from else self._asked
 
     def read(self, workspace: Workspace, folder: Path | None = None) -> tuple[Corpus, Counts]:
         """The corpus, and the part of its counts that the topics are fitted to.
 
-        Without `force`, it must be fit to replace that of the stored model, or of the one in `folder`.
+        Without `force`, it must be fit to replace that of the stored model, or of the one in `folder`. A
+        corpus that has outgrown the stored choices makes the run cold, and so changes `settings`.
         """
         with keeping_ledger() as ledger:
             corpus = load_corpus(
@@ -96,8 +97,8 @@ class TrainingJob:
             self._readers = ledger.readers
         if replaced := self._replaced_corpus(folder):
             guard.check_replaces(corpus, name_of(self.data), replaced, force=self._force)
-        if self.start and self._asked.auto and retraining.has_outgrown(corpus, self.start):
-            self.start = None
+        if self.warm_from and self._asked.auto and warm_start.has_outgrown(corpus, self.warm_from):
+            self.warm_from = None
         passages = passages_of(corpus)
         counts = with_index(passages.rows, workspace) if passages else modelled(corpus, workspace)
         check_topic_count(self._asked.topics or 0, counts.n_documents)
@@ -109,18 +110,18 @@ class TrainingJob:
 
     def warm_up(self, corpus: Corpus, session: Session) -> None:
         """For a warm start, give `session` the stored members, and the stored choices if they still hold."""
-        stored = self.start
+        stored = self.warm_from
         if stored is None:
             return
         session.start_from(stored)
         session.change = changed_share(corpus, stored.corpus)
         if not (stored.choices and self._asked.auto):
             return
-        if reason := retraining.why_choose_again(stored, self._asked, corpus, session.workspace.memory):
+        if reason := warm_start.why_choose_again(stored, self._asked, corpus, session.workspace.memory):
             logger.info(f"auto: choosing again, since {reason}")
         else:
             session.trials = list(stored.trials)
-            session.choices = stored.choices._replace(basis=retraining.stored_basis(stored))
+            session.choices = stored.choices._replace(basis=warm_start.stored_basis(stored))
 
     def fit(self, corpus: Corpus, counts: Counts, session: Session) -> Model:
         if self._asked.seed_words:
@@ -132,9 +133,9 @@ class TrainingJob:
         members = [
             member._replace(p_z_given_d=corpus.by_document(member.p_z_given_d)) for member in (main, *others)
         ]
-        lineage = self.start.provenance.lineage if self.start else _new_lineage(main)
+        lineage = self.warm_from.provenance.lineage if self.warm_from else _new_lineage(main)
         provenance = self._provenance()._replace(lineage=lineage)
-        corpus = replace(corpus, reading=retraining.with_paths(corpus.reading, provenance.recorded))
+        corpus = replace(corpus, reading=warm_start.with_paths(corpus.reading, provenance.recorded))
         if isinstance(corpus, Texts):
             corpus = replace(corpus, passages=None)
         return Model(
@@ -155,19 +156,22 @@ class TrainingJob:
             raise UsageError(
                 f"{cause}; ask for {n_themes + SPARE_TOPICS} or more, to leave room for the rest"
             )
-        if self.start and given_settings.topics not in (None, self.start.main.n_topics):
-            cause = f"keeps the stored model's {self.start.main.n_topics} topics, not {given_settings.topics}"
+        if self.warm_from and given_settings.topics not in (None, self.warm_from.main.n_topics):
+            cause = (
+                f"keeps the stored model's {self.warm_from.main.n_topics} topics, not {given_settings.topics}"
+            )
             remedy = "leave the number of topics out, or train without --warm-start"
             raise UsageError(f"--warm-start {cause}; {remedy}")
-        if self.start and self._asked.ratings != self.start.settings.ratings:
+        if self.warm_from and self._asked.ratings != self.warm_from.settings.ratings:
             raise UsageError("--ratings differs from the stored model; train without --warm-start")
-        self._family.require(*self._asked.given_rule())
+        if self._asked.word_smoothing is not None:
+            self._family.require("word_smoothing")
         if given_settings.seed_words:
             self._family.require("seed_words")
 
     def _replaced_corpus(self, folder: Path | None) -> Corpus | None:
-        if self._replaced:
-            return self._replaced.corpus
+        if self._previous_model:
+            return self._previous_model.corpus
         return guard.corpus_of_same_path(self._provenance(), folder) if folder else None
 
     def _with_basis(
@@ -176,15 +180,15 @@ class TrainingJob:
         """New `choices`, with what they were made for. Those of a stored model have that already."""
         if choices is None or choices.basis is not None:
             return choices
-        basis = retraining.basis_of(corpus, self._asked, wanted_memory)
-        if self.start and self.start.choices:
+        basis = warm_start.basis_of(corpus, self._asked, wanted_memory)
+        if self.warm_from and self.warm_from.choices:
             # The number of topics is still the one that an earlier corpus supported.
-            basis = basis._replace(supported=retraining.stored_basis(self.start).supported)
+            basis = basis._replace(supported=warm_start.stored_basis(self.warm_from).supported)
         return choices._replace(basis=basis)
 
     def _provenance(self) -> Provenance:
         provenance = Provenance(
-            corpus=None, is_warm=self.start is not None, version=__version__, directory=self._directory
+            corpus=None, is_warm=self.warm_from is not None, version=__version__, directory=self._directory
         )
         paths = list(map(provenance.recorded, paths_of(self.data)))
         if not paths:
@@ -206,7 +210,7 @@ def runner_for(scheduler: str | None, workspace: Workspace) -> Iterator[RunnerFa
 
 
 def _given_settings(options: JobOptions) -> Settings:
-    settings = options.part(Settings)
+    settings = options.restricted_to(Settings)
     if options.seed_words is None:
         return settings
     return settings.replace(seed_words=read_themes(options.seed_words, options.encoding))

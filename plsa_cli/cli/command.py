@@ -79,8 +79,9 @@ class _Command(click.Command):
         options.warn_of_unmet_needs()
         outputs = [ctx.params[parameter.name or ""] for parameter in self.params if parameter.type is OUTPUT]
         check_outputs(self.name or "", filter(None, outputs), ctx.params["folder"])
-        if "threads" in values:
-            _limit_polars(options.part(WorkspaceOptions))
+        has_threads_option = "threads" in values
+        if has_threads_option:
+            _limit_polars(options.restricted_to(WorkspaceOptions))
         # Python 3.11 can take a third longer over numpy when it is imported from deep in the stack.
         importlib.import_module("numpy")
         ctx.params["options"] = options

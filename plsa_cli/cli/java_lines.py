@@ -1,36 +1,22 @@
-"""What `plsa train` shows of a run, in the Java program's lines, and how the run hears of signals."""
+"""What `plsa train` shows of a run, in the Java program's lines."""
 
 import sys
-from pathlib import Path
 from typing import Any
 
-from plsa_cli.cli.opening import is_quiet, open_workspace
-from plsa_cli.cli.signals import Stopper, discard
-from plsa_cli.errors import Stopped
+from plsa_cli.cli.opening import is_quiet
+from plsa_cli.cli.signals import discard
 from plsa_cli.model.fit import Progress
-from plsa_cli.options.workspace import WorkspaceOptions
-from plsa_cli.runtime.workspace import Workspace
 
 
 class JavaLines:
     """The command's `Watcher`. It prints on stdout. On a terminal, a bar on stderr replaces `iteration N`."""
 
-    def __init__(self, stopper: Stopper) -> None:
-        self._stopper = stopper
+    def __init__(self) -> None:
         self._wants_bar = sys.stdout.isatty() and sys.stderr.isatty() and not is_quiet()
         self._bar: Any = None
         # After a lost worker some iterations run twice, and are shown once.
         self._last_iteration = -1
         self._last_snapshot = -1
-
-    def open_workspace(self, options: WorkspaceOptions, scratch: Path) -> Workspace:
-        return open_workspace(options, scratch)
-
-    def defer_stops(self) -> None:
-        self._stopper.defer()
-
-    def reason_to_stop(self, *, has_advanced: bool) -> Stopped | None:
-        return self._stopper.reason(has_advanced=has_advanced)
 
     def on_start(self, corpus_name: str) -> None:
         self._print(f"train data in {corpus_name}")

@@ -33,7 +33,7 @@ class Corpus:
 
     The topics cover the first `n_documents` documents, which are in the order read, and the first
     `n_words` words, which are in order of falling frequency. The rest are kept for search and as seen
-    items: pruned words, items that were all returned, and documents that hold only those.
+    items: pruned words, items whose purchases were all returned, and documents that hold only those.
     """
 
     # What `info` calls a corpus of this type, and what messages call its rows and its columns.
@@ -103,18 +103,25 @@ class Corpus:
 
     @property
     def pending_weighting(self) -> str:
-        """The key of WEIGHTINGS that has yet to be applied to the weights of `all_events`."""
+        """What --weights has yet to do to the weights of `all_events`: "log", "binary", or "raw" for nothing.
+
+        The counts are stored after --weights, and a log's own events before it.
+        """
         return "raw"
 
     def events_of(self, users: Array) -> EventColumns:
         """The events of `users`, each with a position in `users` and with its weight as it was written."""
         events = self.all_events().take(users).coo()
         if self.reading.weighting == "log" and self.pending_weighting != "log":
+            # These events are the counts, which hold log(1 + weight).
             return events._replace(weights=np.expm1(events.weights))
         return events
 
     def period(self) -> Period:
-        """From the first row's time to the last's. Misdated rows, which old models have, are ignored."""
+        """From the first row's time to the last's.
+
+        Old models have misdated rows, which are ignored unless --trust-dates was given.
+        """
         parts = [] if self.times is None else self.all_events().parts()
         return self.period_of(part.event_times() for part in parts)
 
@@ -123,7 +130,10 @@ class Corpus:
         return written_period(times) if self.reading.options.trust_dates else true_period(times)
 
     def given_mean_weight(self) -> float | None:
-        """The mean weight of a pair, if an option said what weights are worth, and not that all are alike."""
+        """The mean weight of a non-zero, or None if all are to count alike.
+
+        They do unless --event-weights was given, or --weights other than binary.
+        """
         options = self.reading.options
         if options.weights == "binary" or not options.any_of(["weights", "event_weights"]):
             return None
@@ -176,7 +186,8 @@ class Log(Corpus):
 class EventLog(Log):
     type_name = "log"
 
-    # The log's rows, where `counts` and `times` do not show them all: it has times, and repeats or returns.
+    # The log's rows, where `counts` and `times` do not show them all: it has times, and repeated
+    # purchases or returned ones, whose weight is negative.
     events: Events | None = None
 
     def all_events(self) -> Events:
@@ -191,8 +202,9 @@ class Ratings(Log):
     type_name = "ratings"
     values = RATINGS
 
-    def given_mean_weight(self) -> None:
+    def given_mean_weight(self) -> float | None:
         """Ratings are no weights."""
+        return None
 
 
 def passages_of(corpus: Corpus) -> Passages | None:

@@ -25,7 +25,7 @@ class Reading(NamedTuple):
 
     @property
     def weighting(self) -> str:
-        """A key of WEIGHTINGS: the function that was applied to each summed weight."""
+        """What --weights made of each summed weight: "raw", "log" or "binary"."""
         return self.options.weights or "raw"
 
     @property

@@ -147,7 +147,10 @@ class Session:
             return InitialState(saved.state), saved.progress
         assert saved.axes is not None
         assert self.axes is not None
-        end = min(saved.progress.end or self._warm_iterations(saved.config, config), config.iterations)
+        end = (
+            self._warm_iterations(saved.config, config) if saved.is_from_stored_model else saved.progress.end
+        )
+        end = min(end, config.iterations)
         # The snapshots must all be of this corpus, so go back to before the first of them.
         done = min(saved.progress.done, end - max(n_snapshots, _REFRESH_ITERATIONS))
         return carried_over(saved.state, saved.axes, self.axes), Progress(max(done, 0), end, history=[])

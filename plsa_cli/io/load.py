@@ -99,7 +99,7 @@ def load_like(
 def context_like(data: Any, layout: FileOptions, trained: Corpus) -> ReadContext:
     """For reading `data`, which has this `layout`, by the rules of the `trained` corpus."""
     options = ReadOptions.unchecked(
-        **layout.part(FileOptions).given(),
+        **layout.restricted_to(FileOptions).given(),
         weights=trained.reading.options.weights,
         tokenized=trained.reading.options.tokenized,
         no_excerpts=True,
@@ -211,7 +211,7 @@ def _read(
         corpus = vocabulary.completed(corpus, asked.passages or 0)
     reading = Reading(asked, layout._replace(header=context.inherited_header), rules)
     # New documents have taken their other options from their model.
-    given = context.options.part(FileOptions) if trained else context.options
+    given = context.options.restricted_to(FileOptions) if trained else context.options
     given.warn_of_missing_traits(_traits(corpus, reading, found.how), f"on a corpus read {found.how}")
     reading = reading._replace(options=_to_store(reading))
     if reader.first_layout:
@@ -226,7 +226,8 @@ def _traits(corpus: Corpus, reading: Reading, how: str) -> set[Trait]:
         Trait.TEXT: rules is not None,
         Trait.STEMS: rules is not None and not rules.is_tokenized,
         Trait.ROW_PER_WORD: isinstance(corpus, Log) or how.startswith("as counts in"),
-        Trait.TIMES: corpus.times is not None or bool(reading.options.metadata),
+        Trait.TIMES: corpus.times is not None,
+        Trait.DATES: corpus.times is not None or bool(reading.options.metadata),
         Trait.VOCABULARY: reading.layout.vocabulary is not None,
         Trait.INDEX_BASE: reading.layout.index_base is not None,
         Trait.SHEETS: "workbook" in how,

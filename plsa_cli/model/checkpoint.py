@@ -33,6 +33,11 @@ class SavedFit(NamedTuple):
     axes: Axes | None
     member: Member | None = None
 
+    @property
+    def is_from_stored_model(self) -> bool:
+        """Whether it is only the starting point of a warm start, for which no iterations are planned yet."""
+        return self.progress.end == 0
+
 
 class Checkpoint(NamedTuple):
     # Only a run with these three can resume it.

@@ -2,6 +2,14 @@
 
 The command line's options, the keywords of the public calls and the keys that a model stores all come from
 these fields. An option has one name everywhere, with `_` in Python for `-`.
+
+    class SearchOptions(WorkspaceOptions):
+        top: Option[int] = option(checks.POSITIVE, default=10, metavar="N", help="Length of a ranking.")
+
+    options = SearchOptions(threads="2")     # Checks and converts each value.
+    options.top                              # 10, the default.
+    options.given()                          # {"threads": 2}
+    options.restricted_to(WorkspaceOptions)  # Only the options of that class.
 """
 
 from collections.abc import Collection, Iterable
@@ -22,7 +30,8 @@ class Trait(Enum):
     TEXT = "is raw text"
     STEMS = "is text that is cut into words here, and not by whoever made it"
     ROW_PER_WORD = "has a row for each word of a document, as a log has"
-    TIMES = "has times or metadata"
+    TIMES = "has a time for each row"
+    DATES = "has such times, or metadata that may hold dates"
     VOCABULARY = "numbers its words, and has a vocabulary"
     INDEX_BASE = "may number its words from 0 or from 1"
     SHEETS = "is a workbook"
@@ -36,6 +45,7 @@ class Declaration(NamedTuple):
     # The line in `--help`. An option that has none is an argument of its command, or is only for Python.
     help: str = ""
     # What `--help` shows for the value: "N" in "--top N". A switch and a choice need none.
+    # FILE or DIR makes the value a path, which the shell completes.
     metavar: str = ""
     # Further spellings on the command line, such as "-k".
     aliases: tuple[str, ...] = ()
@@ -44,8 +54,10 @@ class Declaration(NamedTuple):
     is_repeatable: bool = False
     # The heading that it has in `--help`, if not that of its class.
     section: str = ""
-    # Whether Python may give it by position. The name is the one that type checkers know.
+    # False if Python may give it by position. The name is the one that type checkers know.
     kw_only: bool = True
+    # Whether None is a bad value for it. Usually None means that an option is not given.
+    refuses_none: bool = False
     # Options that may not be given with it, by their names.
     excludes: tuple[str, ...] = ()
     # It has no effect unless one of these options is given, and the input has the trait.
@@ -71,10 +83,11 @@ class Option(Generic[T]):
     @overload
     def __get__(self, options: "Options", group: type) -> T: ...
     def __get__(self, options: "Options | None", group: type) -> Self | T:
+        """Reached only for an option that was not given, since `vars(options)` is looked in first."""
         return self if options is None else self.default
 
     if TYPE_CHECKING:
-        # Tells a type checker that the constructor takes any value, which the check then converts.
+        # Only for a type checker, which learns that the constructor takes any value and then converts it.
         def __set__(self, options: "Options", value: Any) -> None: ...
 
     @property
@@ -97,10 +110,13 @@ def switch(help: str, *, default: bool = False, **details: Any) -> Option[bool]:
     return Option(default, Declaration(SWITCH, help, **details))
 
 
-def like(other: Option[T], *, default: Any = None, kw_only: bool = True, **details: Any) -> Option[T]:
-    """Declare the `other` option again, with some `details` changed. With no `default` it keeps its own."""
+def like(other: Option[T], *, default: Any, kw_only: bool = True, **details: Any) -> Option[T]:
+    """Declare the `other` option again, with some `details` changed.
+
+    `default` and `kw_only` are not taken from it, since a type checker reads them from this call.
+    """
     declaration = other.declaration._replace(kw_only=kw_only, **details)
-    return Option(other.default if default is None else default, declaration)
+    return Option(default, declaration)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(option, switch, like))
@@ -109,8 +125,8 @@ class Options:
 
     # The heading of this class's options in `--help`.
     section: ClassVar[str] = "Options"
-    # For some of its bases: the options of which one must be given for any of that base's to have an effect.
-    needed_by_bases: ClassVar[dict[type["Options"], tuple[str, ...]]] = {}
+    # By name: the `needs` of inherited options that have none of their own, but have some in this class.
+    further_needs: ClassVar[dict[str, tuple[str, ...]]] = {}
     # By name: those of the class, and then those of its bases.
     fields: ClassVar[dict[str, Option[Any]]] = {}
 
@@ -127,7 +143,7 @@ class Options:
         for name, value in self._by_name(arguments, keywords).items():
             declaration = self._field(name).declaration
             is_off = value is False and not declaration.opposite
-            if value is not None and not is_off:
+            if declaration.refuses_none or (value is not None and not is_off):
                 vars(self)[name] = declaration.check.apply(flag(name), value)
         self._refuse_conflicts()
 
@@ -140,7 +156,7 @@ class Options:
 
     @classmethod
     def positional(cls) -> list[Option[Any]]:
-        """The options that Python may give by position, in order. Those of a base come first."""
+        """The options that Python may give by position, in order: those of the last base first."""
         by_position = [field for field in cls.fields.values() if not field.declaration.kw_only]
         return sorted(by_position, key=lambda field: -cls.__mro__.index(field.group))
 
@@ -174,7 +190,7 @@ class Options:
         """Whether any of the options `names` is in use."""
         return any(vars(self).get(name, False) is not False for name in names)
 
-    def part(self, group: type[Group]) -> Group:
+    def restricted_to(self, group: type[Group]) -> Group:
         """Those of these options that `group` has too."""
         return group.unchecked(**{name: value for name, value in vars(self).items() if name in group.fields})
 
@@ -182,7 +198,7 @@ class Options:
         """A copy with these unchecked `values`. None makes an option one that was not given."""
         return self.unchecked(**(vars(self) | values))
 
-    def over(self, inherited: Self) -> Self:
+    def falling_back_on(self, inherited: Self) -> Self:
         """These options, and the `inherited` ones where none is given."""
         return inherited.replace(**vars(self))
 
@@ -190,15 +206,15 @@ class Options:
         """A copy in which the options `names` are not given."""
         return self.replace(**dict.fromkeys(names))
 
-    def essential(self) -> Self:
-        """Without the incidental options."""
+    def without_incidental(self) -> Self:
+        """Only the options that can change what `auto` chooses."""
         return self.without(name for name, field in self.fields.items() if field.declaration.is_incidental)
 
     def warn_of_unmet_needs(self) -> None:
         """Name the options that have no effect because none that they need is given."""
         idle_by_needs: dict[tuple[str, ...], list[str]] = {}
         for name in self.in_use():
-            needs = self._needs_of(self.fields[name])
+            needs = self.fields[name].declaration.needs or self.further_needs.get(name, ())
             if needs and not self.any_of(needs):
                 idle_by_needs.setdefault(needs, []).append(name)
         for needs, idle in idle_by_needs.items():
@@ -208,12 +224,6 @@ class Options:
         """Name the options that have no effect on an input with these `traits`, which is read `where`."""
         idle = [name for name in self.in_use() if self.fields[name].declaration.trait not in (None, *traits)]
         warn_unused(idle, where)
-
-    def _needs_of(self, field: Option[Any]) -> tuple[str, ...]:
-        for base, needs in self.needed_by_bases.items():
-            if issubclass(base, field.group):
-                return needs
-        return field.declaration.needs
 
     def _by_name(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         if not arguments:

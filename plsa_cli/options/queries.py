@@ -26,7 +26,7 @@ def _file(help: str, *, default: None = None, **details: Any) -> Option[Any]:
 
 
 class LoadOptions(WorkspaceOptions):
-    model: Option[str] = option(checks.PATH, default="model", kw_only=False)
+    model: Option[str] = option(checks.PATH, default="model", kw_only=False, refuses_none=True)
 
 
 class LabelsOption(Options):
@@ -166,7 +166,7 @@ class ClusterOptions(ReasonOptions, WorkspaceOptions):
 
 
 class RecommendOptions(ReasonOptions, FileOptions, WorkspaceOptions):
-    needed_by_bases = {FileOptions: ("history",)}  # noqa: RUF012
+    further_needs = dict.fromkeys(FileOptions.fields, ("history",))
 
     users: Option[list[str] | None] = option(
         checks.ID_OR_IDS,
@@ -269,7 +269,7 @@ class PredictOptions(LabelsOption, InputOptions, LogOptions, DateOptions, Worksp
 
 
 class EvaluateOptions(FileOptions, WorkspaceOptions):
-    needed_by_bases = {FileOptions: ("held_out", "test")}  # noqa: RUF012
+    further_needs = dict.fromkeys(FileOptions.fields, ("held_out", "test"))
 
     held_out: Option[Any] = option(
         checks.DATA, default=None, metavar="CORPUS", help="More words of the trained documents: perplexity."

@@ -1,4 +1,14 @@
-"""The options that say how an input is read: how its file is laid out, and what becomes of its words."""
+"""The options that say how an input is read: how its file is laid out, and what becomes of its words.
+
+Each class has the options of those below it:
+
+    ReadOptions             all that a model remembers; adds --metadata
+      CorpusOptions         a corpus to train on
+        TextOptions         how text is cut into words
+        CountOptions        pruning and weights
+        FileOptions         how any file is laid out
+          InputOptions, DocumentColumns, TitleOptions, LogOptions, DateOptions, NumberedWordOptions
+"""
 
 from __future__ import annotations
 
@@ -113,7 +123,7 @@ class DateOptions(Options, section=_LOG):
         checks.one_of("dmy", "mdy"),
         default=None,
         help="How to read a date such as 01/02/2024.",
-        trait=Trait.TIMES,
+        trait=Trait.DATES,
     )
     trust_dates: Option[bool] = switch(
         "Take no row for misdated, however far it is from the rest.",

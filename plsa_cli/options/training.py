@@ -1,4 +1,13 @@
-"""The options of `train`, and of the commands that read a corpus as it does."""
+"""The options of `train`, and of the commands that read a corpus as it does.
+
+Each class has the options of those below it:
+
+    TrainOptions, FolderTrainOptions   of `train` in memory, and of `train` in a model folder
+      JobOptions                       what those share
+        FitOptions                     the fit; with its seed words read, they are a model's `Settings`
+          RuleOptions                  the update rule
+        NightlyOptions, ReadOptions, WorkspaceOptions, DataOption
+"""
 
 from __future__ import annotations
 
@@ -17,6 +26,8 @@ SPARE_TOPICS = 2
 
 
 class DataOption(Options):
+    """As the last base of a class, it makes the data the first argument of a call."""
+
     # The input: a command's files or, from Python, also a list, a frame or a matrix.
     data: Option[Any] = option(checks.DATA, default=None, kw_only=False)
 
@@ -114,7 +125,7 @@ class Settings(FitOptions):
 
     def given_rule(self) -> dict[str, Any]:
         """The parameters of the update rule that the user fixed, by name."""
-        return self.part(RuleOptions).given()
+        return self.restricted_to(RuleOptions).given()
 
 
 class NightlyOptions(Options, section=_NIGHTLY):

@@ -37,7 +37,7 @@ from plsa_cli.store.stored_types import (
     TEXT,
     array,
     converted,
-    keyed,
+    dict_record,
     list_of,
     map_of,
     one_or_list_of,
@@ -137,16 +137,20 @@ def _reading_from(by_keys: dict[str, Any]) -> Reading:
 
     options = ReadOptions.unchecked(**attributes(_READ_OPTIONS))
     layout = FoundLayout(**attributes(_FOUND_LAYOUT))
-    if by_keys["stop_list"] is None:
+    # Every corpus of text has a stop list, if only an empty one.
+    is_text = by_keys["stop_list"] is not None
+    if not is_text:
         return Reading(options, layout)
     # Format 1 had only the first version of the rules, and did not record it.
     rules: dict[str, Any] = {"version": 1, "title_weight": options.title_weight} | attributes(_TEXT_RULES)
     return Reading(options, layout, TextRules(**rules))
 
 
+# `title_weight` and `tokenized` are both options and rules, and are stored once. Each value is read under its
+# own key here, and `_reading_from` gives it to its attribute.
 _READING_KEYS = _READ_OPTIONS | _TEXT_RULES | _FOUND_LAYOUT
 _READING = converted(
-    keyed(**{key: optional(value_type).into(key) for key, value_type in _READING_KEYS.items()}),
+    dict_record(**{key: optional(value_type).into(key) for key, value_type in _READING_KEYS.items()}),
     to_stored=reading_by_keys,
     from_stored=_reading_from,
 )
@@ -175,7 +179,7 @@ def _corpus_from(attributes: dict[str, Any]) -> Corpus:
     return corpus_type(**{name: value for name, value in attributes.items() if value is not None})
 
 
-_CORPUS_KEYS = keyed(
+_CORPUS_KEYS = dict_record(
     counts=record(Counts, rows=_CSR, shard_bounds=_INT64.into("bounds"), inverted=_CSR),
     documents=_STRINGS,
     words=_STRINGS,
@@ -349,7 +353,7 @@ MODEL_TYPE = record(
 RECIPE_TYPE = record(
     lambda settings, corpus, provenance: Recipe(settings, corpus["reading"], provenance),
     settings=_SETTINGS,
-    corpus=keyed(reading=_READING),
+    corpus=dict_record(reading=_READING),
     provenance=_PROVENANCE,
 )
 

@@ -1,6 +1,10 @@
 """The kinds of value that a stored tree is made of, each with the way to write it and to read it back.
 
-A tree is JSON. Its arrays are kept apart from it, and it refers to each by a name.
+A tree is JSON. Its arrays are kept apart from it, and it refers to each by a name. For example,
+
+    record(Strings, utf8=array("uint8"), offsets=array("int64"))
+
+writes a `Strings` as {"utf8": name, "offsets": name}, and reads that as `Strings(utf8=..., offsets=...)`.
 """
 
 from collections.abc import Callable, Mapping
@@ -16,6 +20,8 @@ Arrays = Mapping[str, LazyArray]
 
 
 class Type(NamedTuple):
+    """How one kind of value is turned into JSON, and back."""
+
     # `write(value, path, put_array)` returns the JSON for the value at this path of the tree.
     write: Callable[[Any, str, PutArray], Any]
     # `read(json, arrays)` is its inverse. It raises KeyError, TypeError or ValueError for what does not fit.
@@ -26,6 +32,7 @@ class Type(NamedTuple):
     attribute: str | None = None
 
     def into(self, attribute: str) -> "Type":
+        """This type, for a key of a record whose value goes into an `attribute` of another name."""
         return self._replace(attribute=attribute)
 
 
@@ -94,8 +101,8 @@ def converted(inner: Type, to_stored: Callable[[Any], Any], from_stored: Callabl
     )
 
 
-def keyed(**keys: Type) -> Type:
-    """A JSON object with these keys, as a dict by their attributes. An absent optional one reads as None."""
+def dict_record(**keys: Type) -> Type:
+    """A JSON object with these keys, as a plain dict by attribute. An absent optional one reads as None."""
 
     def write(values: Mapping[str, Any], path: str, put_array: PutArray) -> dict[str, Any]:
         stored = {}
@@ -119,7 +126,7 @@ def record(make: Callable[..., Any], /, **keys: Type) -> Type:
     """A JSON object with these keys, as the object that `make` builds from their attributes."""
     attributes = [value_type.attribute or key for key, value_type in keys.items()]
     return converted(
-        keyed(**keys),
+        dict_record(**keys),
         to_stored=lambda value: {attribute: getattr(value, attribute) for attribute in attributes},
         from_stored=lambda values: make(**values),
     )

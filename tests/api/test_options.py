@@ -62,7 +62,7 @@ def test_an_option_whose_trait_the_input_lacks_is_named(caplog):
 
 def test_given_options_lie_over_inherited_ones_and_can_turn_a_switch_off():
     inherited = Settings(auto=True, seed=7, iterations=5)
-    settings = Settings(auto=False, iterations=None, topics=3).over(inherited)
+    settings = Settings(auto=False, iterations=None, topics=3).falling_back_on(inherited)
     assert settings == Settings(seed=7, iterations=5, topics=3)
     assert pickle.loads(pickle.dumps(settings)) == settings
 
@@ -79,3 +79,15 @@ def test_a_call_that_lacks_its_data_says_so(name):
     model = plsa_cli.train(SAMPLES / "corpus.txt", 2, 1)
     with pytest.raises(UsageError, match="give a path"):
         getattr(model, name)()
+
+
+def test_load_does_not_take_none_for_the_usual_folder():
+    plsa_cli.train(SAMPLES / "corpus.txt", 2, 1).save()
+    with pytest.raises(UsageError, match="expected a path"):
+        plsa_cli.load(None)
+
+
+def test_trusting_dates_has_no_effect_on_documents_even_with_metadata(caplog):
+    plsa_cli.train(SAMPLES / "english.jsonl", 2, 1, metadata="id", trust_dates=True, date_order="dmy")
+    [warning] = [message for message in caplog.messages if message.startswith("no effect")]
+    assert warning.endswith(": --trust-dates")

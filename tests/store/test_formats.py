@@ -1,6 +1,7 @@
 """Folders from earlier releases still work, and what is written changes only with the format version."""
 
 import json
+import pickle
 import resource
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 
 import plsa_cli
 from plsa_cli.corpus.strings import Strings
+from plsa_cli.model.fit import FitConfig, Member, UpdateRule
 from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.store.manifest import CHECKPOINT, MODEL, open_model, read_manifest, read_stored
 from plsa_cli.store.schema import FORMAT_VERSION
@@ -189,3 +191,9 @@ def test_an_old_model_loses_the_marks_that_reverse_text():
     arrays = {"u": old.utf8, "o": old.offsets}
     replace_direction_marks(tree, arrays)
     assert Strings(arrays["u"], arrays["o"]).take([2, 1, 0]) == ["c", "é ", "a b"]
+
+
+@pytest.mark.parametrize("record", [FitConfig, Member, UpdateRule])
+def test_a_pickled_estimator_of_2_0_0_finds_its_classes(record):
+    reference = f"cplsa_cli.model\n{record.__name__}\n."
+    assert pickle.loads(reference.encode()) is record

@@ -100,7 +100,7 @@ def search(options: SearchCommandOptions, words: tuple[str, ...], folder: Path, 
         return
     if output.as_json or options.labels or options.explain:
         raise UsageError("a TREC run file has no room for --json, --labels or --explain")
-    options = options.over(SearchCommandOptions(top=_TREC_TOP))
+    options = options.falling_back_on(SearchCommandOptions(top=_TREC_TOP))
     blocks = search_rows(open_for_one_query(folder, options), options)
     write_rows(map(as_trec, blocks), output.path, "rows")
 

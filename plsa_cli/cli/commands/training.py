@@ -54,8 +54,8 @@ def train(options: FolderTrainOptions, arguments: tuple[str, ...], folder: Path)
         from plsa_cli.api.folder_training import train_in_folder
         from plsa_cli.cli.java_lines import JavaLines
 
-        with closing(JavaLines(stopper)) as lines:
-            train_in_folder(options, folder, lines)
+        with closing(JavaLines()) as lines:
+            train_in_folder(options, folder, lines, stopper, open_workspace)
 
 
 def _with_arguments(options: FolderTrainOptions, arguments: tuple[str, ...]) -> FolderTrainOptions:

@@ -44,7 +44,8 @@ def stored_in(folder: Path) -> Model | Recipe | None:
 def inherited_reading(recipe: Recipe, asked: ReadOptions) -> Reading:
     """How a warm start reads: by the options now `asked` over the stored ones, and by today's rules for text.
 
-    The language is found afresh, since the corpus of an earlier night may have been too small to show it.
+    Of the stored rules, the reader takes only the word lists and the phrases. The language is found
+    afresh, since the corpus of an earlier night may have been too small to show it.
     """
     stored = with_paths(recipe.reading, recipe.provenance.located)
     inherited = stored.options
@@ -52,7 +53,7 @@ def inherited_reading(recipe: Recipe, asked: ReadOptions) -> Reading:
         inherited = inherited.replace(stemmer=_chosen_stemmer(stored))
     names_columns_anew = asked.any_of(TEXT_COLUMNS + LOG_COLUMNS)
     header = None if names_columns_anew else stored.layout.header
-    return Reading(asked.over(inherited), FoundLayout(header=header), stored.text_rules)
+    return Reading(asked.falling_back_on(inherited), FoundLayout(header=header), stored.text_rules)
 
 
 def with_paths(reading: Reading, respell: Callable[[str], str]) -> Reading:
@@ -128,7 +129,7 @@ def _chosen_stemmer(reading: Reading) -> str | None:
 
 def _essential_options(settings: Settings, corpus: Corpus) -> tuple[Settings, ReadOptions]:
     """The options that change the counts, or what a trial fits."""
-    return settings.essential(), corpus.reading.options.essential()
+    return settings.without_incidental(), corpus.reading.options.without_incidental()
 
 
 def _built_in_rules(corpus: Corpus) -> TextRules | None:
