@@ -21,16 +21,20 @@ _PLSA_COMPLETE=fish_source plsa | source     # ~/.config/fish/config.fish
 
 
 def helps():
+    """The text of `--help` by command: "plsa", "plsa train" and so on."""
     root = click.Context(plsa, info_name="plsa", terminal_width=110, **plsa.context_settings)
-    found = {"plsa": plsa.get_help(root)}
+    help_by_command = {"plsa": plsa.get_help(root)}
     for name in COMMANDS:
         command = plsa.get_command(root, name)
-        found[f"plsa {name}"] = command.get_help(click.Context(command, root, name))
-    return found
+        context = click.Context(command, parent=root, info_name=name)
+        help_by_command[f"plsa {name}"] = command.get_help(context)
+    return help_by_command
 
 
 def reference():
-    return INTRODUCTION + "".join(f"\n## {name}\n\n```text\n{text}\n```\n" for name, text in helps().items())
+    """The whole page, with a section for each command."""
+    sections = [f"\n## {command}\n\n```text\n{text}\n```\n" for command, text in helps().items()]
+    return INTRODUCTION + "".join(sections)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,5 @@
+"""Fixtures for every test."""
+
 import compileall
 
 import pytest
@@ -16,6 +18,7 @@ def compiled_kernels():
 
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
+    """Run each test in an empty folder, so that it can write files under relative names."""
     monkeypatch.chdir(tmp_path)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from tests.helpers import ROOT, SAMPLES, plsa
 
+# A layer may import only itself and those before it.
 LAYERS = [
     "__init__",
     "errors",
@@ -20,13 +21,23 @@ LAYERS = [
     "io",
     "em",
     "query",
+    "recommend",
+    "evaluate",
+    "tuning",
+    "families",
+    "store",
+    "report",
+    "api",
+    "cli",
+    "__main__",
 ]
-LAYERS += ["recommend", "evaluate", "tuning", "families", "store", "report", "api", "cli", "__main__"]
+# The one layer that may import each of these libraries.
 ONLY_IN = {"click": "cli", "tqdm": "cli", "numba": "native", "distributed": "em", "dask": "em"}
 HEAVY = {"numba", "llvmlite", "polars", "scipy", "sklearn", "dask", "distributed", "jinja2", "rjieba", "tqdm"}
 
 
 def imports_of(path):
+    """Each name that a file imports, anywhere in it, split at its dots."""
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".") for alias in node.names)
@@ -36,38 +47,41 @@ def imports_of(path):
 
 def test_imports_point_one_way():
     for path in (ROOT / "plsa_cli").rglob("*.py"):
-        own = path.relative_to(ROOT / "plsa_cli").parts[0].removesuffix(".py")
-        for package, *inner in imports_of(path):
-            assert ONLY_IN.get(package, own) == own, f"{path} imports {package}"
+        layer = path.relative_to(ROOT / "plsa_cli").parts[0].removesuffix(".py")
+        for package, *inner_names in imports_of(path):
+            if package in ONLY_IN:
+                assert layer == ONLY_IN[package], f"{path} imports {package}"
             # The package's own names are lazy, so its `__init__` may name any layer.
-            if (
-                package == "plsa_cli"
-                and own != "__init__"
-                and inner[0] not in ("TYPE_CHECKING", "__version__")
-            ):
-                assert LAYERS.index(inner[0]) <= LAYERS.index(own), f"{path} imports {inner[0]}"
+            if package != "plsa_cli" or layer == "__init__":
+                continue
+            imported = inner_names[0]
+            if imported not in ("TYPE_CHECKING", "__version__"):
+                assert LAYERS.index(imported) <= LAYERS.index(layer), f"{path} imports {imported}"
 
 
-def loaded(*arguments):
+def packages_loaded_by(*arguments):
+    """The top-level packages that a command imports, from Python's profile of import times."""
     stderr = plsa(*arguments, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     return set(re.findall(r"\| +(\w+)", stderr))
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["train", "--help"]])
 def test_help_loads_no_numpy(arguments):
-    modules = loaded(*arguments)
+    modules = packages_loaded_by(*arguments)
     assert "click" in modules
     assert not modules & {"numpy", *HEAVY}
 
 
 def test_a_single_answer_loads_numpy_and_nothing_heavier():
-    assert not loaded("train", SAMPLES / "english.jsonl", 6) & {"numba", "dask", "scipy", "sklearn", "rjieba"}
-    for arguments in (
+    loaded_by_training = packages_loaded_by("train", SAMPLES / "english.jsonl", 6)
+    assert not loaded_by_training & {"numba", "dask", "scipy", "sklearn", "rjieba"}
+    queries = [
         ["similar"],
         ["similar", "model/doc_topic.99"],
         ["topics"],
         ["info"],
         ["search", "apple"],
         ["recommend", "space-1"],
-    ):
-        assert not loaded(*arguments) & HEAVY, arguments
+    ]
+    for arguments in queries:
+        assert not packages_loaded_by(*arguments) & HEAVY, arguments

@@ -16,4 +16,5 @@ def told(caplog, monkeypatch):
 
 @pytest.fixture
 def small_chunks(monkeypatch):
+    """Read files in chunks so short that a small file has many."""
     monkeypatch.setattr(reading, "CHUNK_CHARACTERS", 301)

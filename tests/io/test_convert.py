@@ -1,3 +1,5 @@
+"""`plsa convert`, and the writer of the Java format behind it."""
+
 import gzip
 import io
 from pathlib import Path
@@ -14,9 +16,13 @@ from tests.io.test_logs import SHOP
 
 def test_awkward_names_words_and_weights_come_back():
     names = Strings.of(["two words", "looks like:1", "", "nothing here", "x:1"])
+    words = Strings.of(["a b", "a_b", "c:2"])
+    document_numbers = np.array([0, 0, 1, 2, 3, 4])
+    word_numbers = np.array([0, 1, 2, 0, 0, 1])
     weights = np.array([0.1, 1e-30, 16777216, 1, 0, 3e30], np.float32)
-    rows = CSR.from_coo(np.array([0, 0, 1, 2, 3, 4]), np.array([0, 1, 2, 0, 0, 1]), weights, (5, 3))
-    write_java(file := io.BytesIO(), names, Strings.of(["a b", "a_b", "c:2"]), rows)
+    rows = CSR.from_coo(document_numbers, word_numbers, weights, (len(names), len(words)))
+    file = io.BytesIO()
+    write_java(file, names, words, rows)
     assert b"\nnothing here\t\n" in file.getvalue()
     assert read(file.getvalue()) == {
         "two words": {"a_b_": 0.1, "a_b": 1e-30},
@@ -40,6 +46,7 @@ def test_writes_only_what_the_topics_use_and_compresses():
 
 def test_a_failure_leaves_the_earlier_file():
     write("out", "earlier")
-    assert "bad:2: " in error("convert", write("bad", "d a:1\nd a:x\n"), "out")
+    write("bad", "d a:1\nd a:x\n")
+    assert "bad:2: " in error("convert", "bad", "out")
     assert Path("out").read_text() == "earlier"
     assert "expected an encoding" in error("convert", "bad", "out", "--encoding", "hex", status=2)

@@ -1,3 +1,5 @@
+"""The Java tool's formats: a line of `word:weight` entries for each document, or a file for each."""
+
 import bz2
 import gzip
 import lzma
@@ -5,25 +7,26 @@ import lzma
 import pytest
 
 from plsa_cli.runtime import reading
-from tests.io.helpers import load, pairs, read, refusal
+from tests.io.helpers import load, named_cases, pairs, read, refusal
 
 CLEAN = "d1\ta:1\tb:2.5\nd2\tb:1\n"
 COUNTS = {"d1": {"a": 1, "b": 2.5}, "d2": {"b": 1}}
 
 
-@pytest.mark.parametrize(
+@named_cases(
     "content",
-    [
-        CLEAN,
-        CLEAN.replace("\t", "  "),
-        " d1 a:1\tb:25E-1 \n\n \t\nd2 \t b:+1",
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace("\t", "\0"),
-        "d1 b:2 a:1 b:.5 c:0\nd2 b:1\n",
-        *(pack(CLEAN.encode()) for pack in (gzip.compress, bz2.compress, lzma.compress)),
-    ],
-    ids=range(10),
+    {
+        "tabs": CLEAN,
+        "spaces": CLEAN.replace("\t", "  "),
+        "stray space, an exponent and a sign": " d1 a:1\tb:25E-1 \n\n \t\nd2 \t b:+1",
+        "a byte order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        "carriage returns": CLEAN.replace("\n", "\r"),
+        "null bytes": CLEAN.replace("\t", "\0"),
+        "a repeated word and a zero": "d1 b:2 a:1 b:.5 c:0\nd2 b:1\n",
+        "gzip": gzip.compress(CLEAN.encode()),
+        "bzip2": bz2.compress(CLEAN.encode()),
+        "xz": lzma.compress(CLEAN.encode()),
+    },
 )
 def test_spellings_of_one_corpus(content):
     assert read(content) == COUNTS
@@ -85,7 +88,8 @@ def test_line_numbers_run_across_chunks(small_chunks):
 def test_bad_files():
     assert "cannot be read" in refusal(None, "missing")
     assert "empty" in refusal("\n \n")
-    assert "truncated" in refusal(gzip.compress(CLEAN.encode() * 50)[:-12])
+    compressed = gzip.compress(CLEAN.encode() * 50)
+    assert "truncated" in refusal(compressed[:-12])
     assert refusal(b"d1 a:1\nd2 caf\xe9:1\n").startswith("corpus:2: the bytes are not UTF-8")
     assert read("d1 café:1".encode("utf-16"), encoding="utf-16") == {"d1": {"café": 1}}
 

@@ -1,8 +1,6 @@
 """Item lists, queries, judgments and catalogues go through the same table reader as a corpus."""
 
 import gzip
-import io
-import json
 import subprocess
 import sys
 
@@ -12,15 +10,15 @@ import pytest
 from plsa_cli.errors import PlsaError
 from plsa_cli.io.lists import read_item_ids, read_judgments, read_queries
 from tests.helpers import plsa, rows, write
+from tests.io.files import json_lines, parquet
 from tests.io.helpers import load
 
 LOG = "user,item\nann,a1\nann,b2\nbob,b2\nbob,c3\ncat,c3\ncat,d4\ndan,a1\n"
 
 
-def encodings(columns):
+def in_each_format(columns):
     """One table as the name and content of a file in each format."""
-    frame, parquet = pl.DataFrame(columns), io.BytesIO()
-    frame.write_parquet(parquet)
+    frame = pl.DataFrame(columns)
     text = frame.write_csv()
     return {
         "t.csv": text,
@@ -29,19 +27,38 @@ def encodings(columns):
         "t.csv.gz": gzip.compress(text.encode()),
         "excel.csv": "\ufeffsep=;\r\n" + frame.write_csv(separator=";", line_terminator="\r\n"),
         "titled.csv": "Monthly export\n\n" + frame.write_csv(quote_style="always"),
-        "t.jsonl": "".join(json.dumps(row) + "\n" for row in frame.to_dicts()),
-        "t.parquet": parquet.getvalue(),
+        "t.jsonl": json_lines(frame.columns, frame.rows()),
+        "t.parquet": parquet(**columns),
     }
 
 
-@pytest.fixture(params=list(encodings({"a": [1]})))
+@pytest.fixture(params=list(in_each_format({"a": [1]})))
 def table_file(request):
-    return lambda **columns: str(write(request.param, encodings(columns)[request.param]))
+    """A function that writes columns to a file and returns its name. A test runs once for each format."""
+    name = request.param
+
+    def write_table(**columns):
+        write(name, in_each_format(columns)[name])
+        return name
+
+    return write_table
 
 
 def items_in(path):
+    """The items of `LOG` that a list names."""
     corpus = load(LOG)
-    return corpus.words.take(read_item_ids(str(path), None, corpus))
+    item_numbers = read_item_ids(str(path), None, corpus)
+    return corpus.words.take(item_numbers)
+
+
+def queries_in(content, name="q"):
+    write(name, content)
+    return read_queries(name, None)
+
+
+def judgments_in(content, name="qrels"):
+    write(name, content)
+    return read_judgments(name, None)
 
 
 def test_an_item_list_in_any_format(table_file):
@@ -59,8 +76,10 @@ def test_judgments_in_any_format(table_file):
 
 
 def test_a_catalogue_in_any_format(table_file):
-    corpus = load(LOG, item_labels=table_file(title=["Tea, green", "Jam"], item_id=["a1", "c3"]))
-    assert corpus.item_titles(corpus.words.find(["a1", "b2", "c3"])) == ["Tea, green", "", "Jam"]
+    catalogue = table_file(title=["Tea, green", "Jam"], item_id=["a1", "c3"])
+    corpus = load(LOG, item_labels=catalogue)
+    item_numbers = corpus.words.find(["a1", "b2", "c3"])
+    assert corpus.item_titles(item_numbers) == ["Tea, green", "", "Jam"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +107,7 @@ def test_unknown_items_are_named(told):
     ],
 )
 def test_which_fields_are_the_query(name, content):
-    assert read_queries(str(write(name, content)), None) == {"1": "cats and dogs"}
+    assert queries_in(content, name) == {"1": "cats and dogs"}
 
 
 @pytest.mark.parametrize(
@@ -96,32 +115,32 @@ def test_which_fields_are_the_query(name, content):
     ["1 0 d 2\n", "1  d 2", "1\t0\td\t2\t\n", "query-id\tcorpus-id\tscore\n1\td\t2\n", "qid d g\n1 d 2"],
 )
 def test_judgments_as_trec_and_beir_write_them(content):
-    assert read_judgments(str(write("qrels", content)), None) == {"1": {"d": 2}}
+    assert judgments_in(content) == {"1": {"d": 2}}
 
 
 @pytest.mark.parametrize("text", ["topic", "name, topic, text"])
 def test_a_query_is_not_taken_for_a_header(text):
-    assert read_queries(str(write("q", f"q1\t{text}\n")), None) == {"q1": text}
+    assert queries_in(f"q1\t{text}\n") == {"q1": text}
 
 
 @pytest.mark.parametrize("content", ["\t1\t0\td\t2\t\t\n", '"1" 0 "d" 2\n'])
 def test_judgments_with_padding_or_quotes(content):
-    assert read_judgments(str(write("qrels", content)), None) == {"1": {"d": 2}}
+    assert judgments_in(content) == {"1": {"d": 2}}
 
 
 @pytest.mark.parametrize(
     ("read", "content", "expected"),
     [
-        (read_queries, "", "f: there are no queries"),
-        (read_queries, "1\tcats\nno tab\n", "f:2: the line is not an id, a tab and a text"),
-        (read_queries, "id,text\n1,cats\n1,dogs\n", 'f:3: the id "1" is repeated'),
-        (read_queries, '{"id": 1, "text": "cats"}\n{"id"\n', "f:2: the line is not a JSON object"),
-        (read_judgments, "1 0 d 1\n1 0 d high\n", "f:2: the line is not a judgment"),
+        (queries_in, "", "f: there are no queries"),
+        (queries_in, "1\tcats\nno tab\n", "f:2: the line is not an id, a tab and a text"),
+        (queries_in, "id,text\n1,cats\n1,dogs\n", 'f:3: the id "1" is repeated'),
+        (queries_in, '{"id": 1, "text": "cats"}\n{"id"\n', "f:2: the line is not a JSON object"),
+        (judgments_in, "1 0 d 1\n1 0 d high\n", "f:2: the line is not a judgment"),
     ],
 )
 def test_a_bad_line_is_named(read, content, expected):
     with pytest.raises(PlsaError, match=expected) as failure:
-        read(str(write("f", content)), None)
+        read(content, "f")
     assert "--skip-invalid" not in str(failure.value)
 
 
@@ -129,13 +148,16 @@ def test_exclude_and_only_take_tables():
     plsa("train", write("log.csv", LOG), "--topics", 2, "--iterations", 2)
     only = write("only.csv", "name,sku\nJam,c3\nTea,d4\n")
     exclude = write("exclude.jsonl", '{"item_id": "d4"}\n')
-    assert [row[1] for row in rows("recommend", "ann", "--only", only, "--exclude", exclude)] == ["c3"]
+    recommendations = rows("recommend", "ann", "--only", only, "--exclude", exclude)
+    assert [item for _, item, *_ in recommendations] == ["c3"]
 
 
 def test_a_short_text_table_is_read_without_polars():
     write("q.csv", 'id,text\n1,"cats, dogs"\n')
     script = (
-        "import sys; from plsa_cli.io.lists import read_queries;"
-        "assert read_queries('q.csv', None) and 'polars' not in sys.modules"
+        "import sys\n"
+        "from plsa_cli.io.lists import read_queries\n"
+        "assert read_queries('q.csv', None)\n"
+        "assert 'polars' not in sys.modules\n"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

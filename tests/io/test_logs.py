@@ -1,16 +1,17 @@
-import io
+"""Logs of users and items: their layouts, weights, times and catalogues."""
+
 import math
 from datetime import UTC, datetime
 
 import numpy as np
-import polars as pl
 import pytest
 
 from plsa_cli.corpus.reading import Reading
-from plsa_cli.io.load import load_like, read_pairs
+from plsa_cli.io.load import read_pairs
 from plsa_cli.options.reading import ReadOptions
 from tests.helpers import write
-from tests.io.helpers import load, pairs, read, refusal
+from tests.io.files import parquet
+from tests.io.helpers import load, load_later, named_cases, pairs, read, refusal
 
 ROWS = "007,10,2.5,1260759144\n7,10,1,1260759145\n007,20,4,1260759146\n"
 COUNTS = {"007": {"10": 2.5, "20": 4}, "7": {"10": 1}}
@@ -24,25 +25,35 @@ C6,90,Tin,-1,2010-12-06 08:26:00,1.25,18.0
 """
 
 
-def seconds(*parts):
-    return datetime(*parts, tzinfo=UTC).timestamp()
+def seconds(*date_and_time):
+    """The Unix time of a year, month, day and so on in UTC."""
+    return datetime(*date_and_time, tzinfo=UTC).timestamp()
 
 
-@pytest.mark.parametrize(
+@named_cases(
     "content",
-    [
-        ROWS,
-        *(ROWS.replace(",", separator) for separator in ("\t", " ", "  \t", "::", "|", ", ")),
-        ROWS.replace(",", "\t").replace("\n", "\t\n"),
-        "userId,movieId,rating,timestamp\n" + ROWS,
-        "user item rating time\n" + ROWS.replace(",", " "),
-        'Sales, March\n\n"User ID","ITEM_ID","Rating","Time"\n,,,\n' + ROWS + "\n,,,\n",
-        "sep=;\nuser;item;rating;time\n" + ROWS.replace(",", ";").replace(".", ","),
-        "price,count,item,user\n9,2.5,10,007\n9,1,10,7\n9,4,20,007\n",
-        '{"user": "007", "item": 10, "rating": 2.5}\n{"user": 7, "item": 10, "rating": 1}\n'
-        '{"user": "007", "item": "20", "rating": 4}\n',
-    ],
-    ids=range(14),
+    {
+        "commas": ROWS,
+        "tabs": ROWS.replace(",", "\t"),
+        "spaces": ROWS.replace(",", " "),
+        "spaces and tabs": ROWS.replace(",", "  \t"),
+        "double colons": ROWS.replace(",", "::"),
+        "bars": ROWS.replace(",", "|"),
+        "commas and spaces": ROWS.replace(",", ", "),
+        "trailing tabs": ROWS.replace(",", "\t").replace("\n", "\t\n"),
+        "MovieLens": "userId,movieId,rating,timestamp\n" + ROWS,
+        "a header with spaces": "user item rating time\n" + ROWS.replace(",", " "),
+        "a title and empty rows": 'Sales, March\n\n"User ID","ITEM_ID","Rating","Time"\n,,,\n'
+        + ROWS
+        + "\n,,,\n",
+        "decimal commas": "sep=;\nuser;item;rating;time\n" + ROWS.replace(",", ";").replace(".", ","),
+        "columns in another order": "price,count,item,user\n9,2.5,10,007\n9,1,10,7\n9,4,20,007\n",
+        "JSON lines": (
+            '{"user": "007", "item": 10, "rating": 2.5}\n'
+            '{"user": 7, "item": 10, "rating": 1}\n'
+            '{"user": "007", "item": "20", "rating": 4}\n'
+        ),
+    },
 )
 def test_forms_of_one_log(content):
     corpus = load(content)
@@ -51,14 +62,8 @@ def test_forms_of_one_log(content):
 
 
 def test_parquet_with_typed_columns():
-    log = {
-        "user": [1, None, 2],
-        "item": ["a", "a", "b"],
-        "plays": [3, 1, 2],
-        "time": [datetime(2020, 1, 2)] * 3,
-    }
-    pl.DataFrame(log).write_parquet(data := io.BytesIO())
-    corpus = load(data.getvalue())
+    log = parquet(user=[1, None, 2], item=["a", "a", "b"], plays=[3, 1, 2], time=[datetime(2020, 1, 2)] * 3)
+    corpus = load(log)
     assert dict(pairs(corpus)) == {"1": {"a": 3}, "2": {"b": 2}}
     assert corpus.times.tolist() == [seconds(2020, 1, 2)] * 2
 
@@ -66,7 +71,8 @@ def test_parquet_with_typed_columns():
 def test_shop_log(told):
     corpus = load(SHOP)
     assert pairs(corpus) == [("17.0", {"85A": 8, "71": 0}), ("18.0", {"90": 0})]
-    assert (corpus.n_documents, corpus.n_words) == (1, 1)
+    assert corpus.n_documents == 1
+    assert corpus.n_words == 1
     assert corpus.labels.tolist() == ["Red mug", "Lamp, tall", "Tin"]
     assert corpus.times[:2].tolist() == [seconds(2010, 12, 3, 8, 26), seconds(2010, 12, 4, 8, 26)]
     assert "1 row with no user left out; 2 pairs of net weight zero or less" in told.messages[0]
@@ -114,8 +120,9 @@ def test_ratings_may_be_zero_and_the_later_stands():
 
 
 def test_ids_are_kept_as_written():
-    for odd in ("01", "+1", "1.0", "-1", "1e0", "99999999999999999999999"):
-        assert list(read(f"user,item\n1,5\n{odd},5\n" + "1,6\n" * 40)) == ["1", odd]
+    for odd_id in ("01", "+1", "1.0", "-1", "1e0", "99999999999999999999999"):
+        log = f"user,item\n1,5\n{odd_id},5\n" + "1,6\n" * 40
+        assert list(read(log)) == ["1", odd_id]
     assert read('user,item\n"a\tb",x\x01y\na b,x y\n') == {"a b": {"x y": 2}}
 
 
@@ -141,13 +148,24 @@ def test_refusals(content, expected):
 @pytest.mark.parametrize(
     "written",
     [
-        *("1293265560", "1293265560000", "1293265560000000000", "20101225082600", "40537.35138889"),
-        *("2010-12-25T08:26:00Z", "2010-12-25 09:26:00.000+01:00", "2010/12/25 8:26", "25.12.2010 08:26"),
-        *("25/12/2010 08:26", "12/25/10 8:26 AM", "25-Dec-2010 08:26", '"December 25, 2010 8:26 am"'),
+        "1293265560",
+        "1293265560000",
+        "1293265560000000000",
+        "20101225082600",
+        "40537.35138889",  # Days, as Excel counts them.
+        "2010-12-25T08:26:00Z",
+        "2010-12-25 09:26:00.000+01:00",
+        "2010/12/25 8:26",
+        "25.12.2010 08:26",
+        "25/12/2010 08:26",
+        "12/25/10 8:26 AM",
+        "25-Dec-2010 08:26",
+        '"December 25, 2010 8:26 am"',
     ],
 )
 def test_spellings_of_a_time(written):
-    assert load(f"user,item,date\n1,a,{written}\n").times.tolist() == [seconds(2010, 12, 25, 8, 26)]
+    corpus = load(f"user,item,date\n1,a,{written}\n")
+    assert corpus.times.tolist() == [seconds(2010, 12, 25, 8, 26)]
 
 
 def test_a_doubtful_time_is_left_out_and_said(told):
@@ -155,7 +173,9 @@ def test_a_doubtful_time_is_left_out_and_said(told):
     assert load(content).times is None
     assert "--date-order" in told.text
     assert load(content, date_order="dmy").times.tolist() == [seconds(2024, 2, 1)]
-    assert np.isnan(load("user,item,date\n1,a,2024-02-31\n1,b,2024-02-01\n").times).tolist() == [True, False]
+
+    with_impossible_date = load("user,item,date\n1,a,2024-02-31\n1,b,2024-02-01\n")
+    assert np.isnan(with_impossible_date.times).tolist() == [True, False]
     assert "the time of 1 row could not be read" in told.text
 
 
@@ -170,11 +190,8 @@ def test_a_doubtful_time_is_left_out_and_said(told):
 )
 def test_item_labels(catalogue):
     write("titles", catalogue)
-    assert load(ROWS + "7,30,1,0\n", item_labels="titles").shown_words(np.arange(3)) == [
-        "Heat, The",
-        '"Al" Live',
-        "30",
-    ]
+    corpus = load(ROWS + "7,30,1,0\n", item_labels="titles")
+    assert corpus.shown_words(np.arange(3)) == ["Heat, The", '"Al" Live', "30"]
 
 
 def test_later_logs_follow_the_trained_one(workspace):
@@ -182,22 +199,20 @@ def test_later_logs_follow_the_trained_one(workspace):
         "n,wer,was\n2,u,a\n", user_column="wer", item_column="was", weight_column="n", weights="binary"
     )
     for content in ("was,n,wer\na,7,ann\n", "ann a\n", "user,item\nann,a\n"):
-        assert pairs(load_like(str(write("new", content)), ReadOptions(), trained, workspace)) == [
-            ("ann", {"a": 1})
-        ]
+        later = load_later(content, trained, workspace)
+        assert pairs(later) == [("ann", {"a": 1})]
 
 
 @pytest.mark.parametrize("content", ["2,a,x\n1,b,\n2,a,3\n", "item,user\na,2\nb,1\na,2\n", "2 a\n1 b\n2 a"])
 def test_pairs_keep_their_order_and_repeats(content):
-    found = read_pairs(str(write("pairs", content)), ReadOptions(), Reading())
-    assert [pair for piece in found for pair in zip(*piece, strict=True)] == [
-        ("2", "a"),
-        ("1", "b"),
-        ("2", "a"),
-    ]
+    write("pairs", content)
+    user_item_pairs = []
+    for users, items in read_pairs("pairs", ReadOptions(), Reading()):
+        user_item_pairs += zip(users, items, strict=True)
+    assert user_item_pairs == [("2", "a"), ("1", "b"), ("2", "a")]
 
 
 def test_a_later_log_with_no_header_has_the_same_numbered_columns(workspace):
     trained = load("a,ann,2\n", user_column="2", item_column="1")
-    new = load_like(str(write("new", "a,bob,3\n")), ReadOptions(), trained, workspace)
-    assert pairs(new) == [("bob", {"a": 3})]
+    later = load_later("a,bob,3\n", trained, workspace)
+    assert pairs(later) == [("bob", {"a": 3})]

@@ -1,16 +1,17 @@
+"""The formats of other tools: UCI, Matrix Market, LDA-C, SVMlight, Vowpal Wabbit and MALLET."""
+
 import gzip
 
 import pytest
 
-from plsa_cli.io.load import load_like
-from plsa_cli.options.reading import ReadOptions
 from tests.helpers import write
-from tests.io.helpers import load, pairs, read, refusal
+from tests.io.helpers import load, load_later, pairs, read, refusal
 
-WORDS = "apple\npear\nfig\n"
+VOCABULARY = "apple\npear\nfig\n"
 COUNTS = {"1": {"apple": 2, "fig": 1}, "3": {"pear": 4}}
 UCI = "3\n3\n3\n1 3 1\n1 1 2\n3 2 4\n"
 MM = "%%MatrixMarket matrix coordinate real general\n% note\n3 3 3  \n1 1 2e0\n3 2 4\n1 3 1\n"
+# The format, a file's name, its vocabulary's name, and `COUNTS` in that format.
 FILES = [
     ("uci", "docword.x.txt", "vocab.x.txt", UCI),
     ("mm", "x.mtx", "x.vocab", MM),
@@ -21,15 +22,15 @@ FILES = [
 ]
 
 
-@pytest.mark.parametrize(("name", "file", "vocab", "content"), FILES)
-def test_every_format_gives_the_same_counts(name, file, vocab, content):
-    write(vocab, WORDS)
+@pytest.mark.parametrize(("format_name", "file", "vocab", "content"), FILES)
+def test_every_format_gives_the_same_counts(format_name, file, vocab, content):
+    write(vocab, VOCABULARY)
     assert read(gzip.compress(content.encode()), file + ".gz") == COUNTS
-    assert read(content, "elsewhere/data", format=name, vocab=vocab) == COUNTS
+    assert read(content, "elsewhere/data", format=format_name, vocab=vocab) == COUNTS
 
 
 def test_content_and_a_vocabulary_tell_the_format(told):
-    write("words", WORDS)
+    write("words", VOCABULARY)
     for content in (UCI, MM, "2 0:2 2:1\n0\n1 1:4\n", "0 1:2 3:1\n0\n0 2:4\n"):
         assert read(content, vocab="words") == COUNTS
     assert read("2 0:2 2:1\n1 1:4\n") == {"2": {"0": 2, "2": 1}, "1": {"1": 4}}
@@ -42,7 +43,8 @@ def test_without_a_vocabulary_words_are_numbers(told):
 
 
 def test_vowpal_namespaces():
-    assert read("d1 hi world:2 |author al:3\nd2 |author:2 hi |@default_class hi:5\n1 tag|x hi\n") == {
+    content = "d1 hi world:2 |author al:3\nd2 |author:2 hi |@default_class hi:5\n1 tag|x hi\n"
+    assert read(content) == {
         "d1": {"hi": 1, "world": 2, "author^al": 3},
         "d2": {"author^hi": 2, "hi": 5},
         "tag": {"x^hi": 1},
@@ -50,10 +52,12 @@ def test_vowpal_namespaces():
 
 
 def test_a_short_file_is_truncated_unless_skipping(told):
-    short = UCI.replace("3\n1 3", "4\n1 3")
-    assert "corpus:3: the header declares 4 entries, and the file has 3" in refusal(short)
-    assert len(read(short, skip_invalid=True)) == 2
-    assert len(read(UCI.replace("3\n1 3", "2\n1 3"))) == 2
+    declares_too_many = UCI.replace("3\n1 3", "4\n1 3")
+    assert "corpus:3: the header declares 4 entries, and the file has 3" in refusal(declares_too_many)
+    assert len(read(declares_too_many, skip_invalid=True)) == 2
+
+    declares_too_few = UCI.replace("3\n1 3", "2\n1 3")
+    assert len(read(declares_too_few)) == 2
     assert "declares 2 entries" in told.text
 
 
@@ -73,15 +77,15 @@ def test_a_short_file_is_truncated_unless_skipping(told):
     ],
 )
 def test_refusals(file, content, expected):
-    write("x.vocab", WORDS)
+    write("x.vocab", VOCABULARY)
     assert expected in refusal(content, file)
 
 
 def test_later_input_has_the_same_vocabulary_and_base(workspace):
-    write("x.vocab", WORDS)
+    write("x.vocab", VOCABULARY)
     trained = load("0 0:2 2:1\n", "x.svmlight")
-    new = load_like(str(write("new/y.svmlight", "0 1:4\n")), ReadOptions(), trained, workspace)
-    assert pairs(new) == [("1", {"pear": 4})]
+    later = load_later("0 1:4\n", trained, workspace, name="new/y.svmlight")
+    assert pairs(later) == [("1", {"pear": 4})]
 
 
 @pytest.mark.parametrize(
@@ -99,12 +103,13 @@ def test_later_input_has_the_same_vocabulary_and_base(workspace):
     ],
 )
 def test_what_these_tools_really_write(file, content, expected):
-    write("x.vocab", WORDS)
+    write("x.vocab", VOCABULARY)
     assert read(content, file) == expected
 
 
 def test_a_matrix_is_in_row_order_and_its_empty_rows_are_counted(told):
-    assert list(read(MM.replace("1 1 2e0\n3 2 4", "3 2 4\n1 1 2e0"))) == ["1", "3"]
+    last_row_first = MM.replace("1 1 2e0\n3 2 4", "3 2 4\n1 1 2e0")
+    assert list(read(last_row_first)) == ["1", "3"]
     assert 'skipped 1 document with no words: "2"' in told.text
 
 

@@ -1,6 +1,7 @@
+"""Documents of text: in tables, one to a line, or one to a file."""
+
 import csv
 import gzip
-import io
 import json
 import os
 import unicodedata
@@ -8,43 +9,34 @@ import unicodedata
 import polars as pl
 import pytest
 
-from plsa_cli.io.load import load_corpus, load_like
-from plsa_cli.options.reading import ReadOptions
+from plsa_cli.io.load import load_corpus
 from plsa_cli.store.schema import reading_by_keys
 from tests.helpers import write
-from tests.io.helpers import load, pairs, read, refusal
+from tests.io.files import csv_text, json_lines, parquet
+from tests.io.helpers import load, load_later, named_cases, pairs, read, refusal
 
+COLUMNS = ("id", "title", "text")
 ROWS = [("007", "Apples", 'Red apples, and "green"\npears'), ("b", "", "Pears ripen")]
 COUNTS = {"007": {"apples": 2.5, "red": 1, "green": 1, "pears": 1}, "b": {"pears": 1, "ripen": 1}}
+JSON_LINES = json_lines(COLUMNS, ROWS)
+PARQUET = parquet(**pl.DataFrame(ROWS, schema=COLUMNS, orient="row").to_dict())
 
 
-def as_csv(rows, **dialect):
-    csv.writer(text := io.StringIO(), **dialect).writerows(rows)
-    return text.getvalue()
-
-
-def as_jsonl(rows, keys=("id", "title", "text")):
-    return "".join(json.dumps(dict(zip(keys, row, strict=True))) + "\n" for row in rows)
-
-
-def as_parquet(rows):
-    pl.DataFrame(rows, schema=["id", "title", "text"], orient="row").write_parquet(data := io.BytesIO())
-    return data.getvalue()
-
-
-@pytest.mark.parametrize(
+@named_cases(
     "content",
-    [
-        as_jsonl(ROWS),
-        "\n" + as_jsonl(ROWS, ("Doc_ID", "Headline", "Body")).replace("\n", "\r\n\r\n"),
-        as_csv([("id", "title", "text"), *ROWS]),
-        as_csv([("id", "title", "text"), *ROWS], delimiter="\t"),
-        as_csv([("TEXT", "Title", "Id"), *(row[::-1] for row in ROWS)], delimiter=";", quoting=csv.QUOTE_ALL),
-        "Fruit export\n\n" + as_csv([("id", "title", "text"), ("", "", ""), *ROWS]),
-        as_parquet(ROWS),
-        gzip.compress(as_parquet(ROWS)),
-    ],
-    ids=range(8),
+    {
+        "JSON lines": JSON_LINES,
+        "other keys and empty lines": "\n"
+        + json_lines(("Doc_ID", "Headline", "Body"), ROWS).replace("\n", "\r\n\r\n"),
+        "CSV": csv_text([COLUMNS, *ROWS]),
+        "TSV": csv_text([COLUMNS, *ROWS], delimiter="\t"),
+        "reversed and quoted": csv_text(
+            [("TEXT", "Title", "Id"), *(row[::-1] for row in ROWS)], delimiter=";", quoting=csv.QUOTE_ALL
+        ),
+        "a title and an empty row": "Fruit export\n\n" + csv_text([COLUMNS, ("", "", ""), *ROWS]),
+        "Parquet": PARQUET,
+        "compressed Parquet": gzip.compress(PARQUET),
+    },
 )
 def test_tables_of_documents(content):
     corpus = load(content)
@@ -55,7 +47,7 @@ def test_tables_of_documents(content):
 
 
 def test_columns_with_other_names(told):
-    content = as_csv([("nr", "kopf", "inhalt"), *ROWS])
+    content = csv_text([("nr", "kopf", "inhalt"), *ROWS])
     assert read(content, id_column="nr", title_column="Kopf", text_column="inhalt") == COUNTS
     assert told.messages == [
         'read corpus as text in CSV (id "nr", title "kopf", text "inhalt"): 2 documents, 5 words; in English'
@@ -73,16 +65,10 @@ def test_mallet_keeps_stray_quotes_and_tabs_in_their_row():
 
 
 def test_documents_with_no_name_are_numbered():
-    assert list(read("Red apples, green pears\n\nMeet at 10:30 sharp\nPears, figs, and plums\n")) == [
-        "1",
-        "2",
-        "3",
-    ]
-    assert list(read('{"text": "red"}\n{"text": "blue", "id": 1.50}\n\n{"text": ["green", "grey"]}\n')) == [
-        "1",
-        "1.50",
-        "3",
-    ]
+    lines = "Red apples, green pears\n\nMeet at 10:30 sharp\nPears, figs, and plums\n"
+    assert list(read(lines)) == ["1", "2", "3"]
+    records = '{"text": "red"}\n{"text": "blue", "id": 1.50}\n\n{"text": ["green", "grey"]}\n'
+    assert list(read(records)) == ["1", "1.50", "3"]
 
 
 def test_folder_tree_and_first_lines():
@@ -91,8 +77,9 @@ def test_folder_tree_and_first_lines():
         "a.txt": "Figs\nfigs dry",
         "b/.x": "no",
         "model/.plsa/m": "no",
+        "model/doc_topic.1": "no",
     }
-    corpus = load(folder | {"model/doc_topic.1": "no"}, title="first-line", title_weight=3)
+    corpus = load(folder, title="first-line", title_weight=3)
     assert pairs(corpus) == [
         ("a.txt", {"figs": 4, "dry": 1}),
         ("b/2.txt", {"pears": 3, "ripen": 1, "slowly": 1}),
@@ -101,7 +88,8 @@ def test_folder_tree_and_first_lines():
 
 
 def test_undecodable_files_are_all_named(told):
-    folder = {f"{i}.txt": "经济发展".encode("gb18030") for i in range(30)} | {"plain.txt": "apples grow"}
+    folder = {f"{i}.txt": "经济发展".encode("gb18030") for i in range(30)}
+    folder["plain.txt"] = "apples grow"
     message = refusal(folder)
     assert "--encoding" in message
     assert all(f'"{i}.txt"' in message for i in range(30))
@@ -112,26 +100,28 @@ def test_undecodable_files_are_all_named(told):
 
 def test_a_word_is_shown_as_its_commonest_spelling():
     corpus = load("Running runs RUNNING run\nconnected connects\n")
-    assert dict(zip(corpus.stems.tolist(), corpus.words.tolist(), strict=True)) == {
-        "run": "running",
-        "connect": "connects",
-    }
+    word_by_stem = dict(zip(corpus.stems.tolist(), corpus.words.tolist(), strict=True))
+    assert word_by_stem == {"run": "running", "connect": "connects"}
 
 
 def test_numbers_and_letters_are_only_for_search():
     corpus = load("vitamin D in 1984 novels\n42\n")
     assert corpus.words.tolist() == ["novels", "vitamin", "1984", "42", "d"]
-    assert (corpus.n_words, corpus.n_documents, len(corpus.documents)) == (2, 1, 2)
+    assert corpus.n_words == 2
+    assert corpus.n_documents == 1
+    assert len(corpus.documents) == 2
 
 
 def test_excerpts_are_short_and_optional():
     assert load("<p>" + "word " * 99).excerpts[0] == ("word " * 40)[:199] + "…"
-    corpus = load(as_jsonl(ROWS), no_excerpts=True)
-    assert corpus.titles is corpus.excerpts is None
+    corpus = load(JSON_LINES, no_excerpts=True)
+    assert corpus.titles is None
+    assert corpus.excerpts is None
 
 
 def test_long_fields():
-    assert read(as_csv([("id", "text"), ("a", "red\n" * 400_000), ("b", "blue")]))["a"] == {"red": 400_000}
+    table = csv_text([("id", "text"), ("a", "red\n" * 400_000), ("b", "blue")])
+    assert read(table)["a"] == {"red": 400_000}
 
 
 @pytest.mark.parametrize(
@@ -147,8 +137,8 @@ def test_long_fields():
         ("spam\twin a big prize\nspam\tbuy cheap pills now\nham\tsee you at lunch\n", "--text-column"),
         ("d1\tred apples\nd2\tgreen pears\n", "--text-column"),
         ("ann apple\nann pear\nbob fig\n", "pass `--format log`"),
-        (as_parquet(ROWS)[:-20], "Parquet"),
-        ({"part-0.jsonl": as_jsonl(ROWS), "notes.txt": "red"}, "--format text"),
+        (PARQUET[:-20], "Parquet"),
+        ({"part-0.jsonl": JSON_LINES, "notes.txt": "red"}, "--format text"),
     ],
     ids=range(12),
 )
@@ -164,26 +154,30 @@ def test_later_text_is_cut_alike_when_the_files_are_gone(workspace):
     )
     stored = reading_by_keys(trained.reading)
     assert json.loads(json.dumps(stored)) == stored
-    os.remove("stop"), os.remove("dict")
-    write("new", as_jsonl([("x", "pear", "apples 买量子猫粮"), ("y", "", "the"), ("z", "", "7")]))
-    new = load_like("new", ReadOptions(), trained, workspace)
-    assert pairs(new) == [("x", {"pear": 2, "买": 1, "量子猫粮": 1}), ("y", {}), ("z", {"7": 1})]
-    assert new.n_documents == 3
-    assert (
-        load_corpus("corpus", trained.reading.options, workspace, inherited=trained.reading).reading
-        == trained.reading
-    )
+    os.remove("stop")
+    os.remove("dict")
+
+    later_rows = [("x", "pear", "apples 买量子猫粮"), ("y", "", "the"), ("z", "", "7")]
+    later = load_later(json_lines(COLUMNS, later_rows), trained, workspace)
+    assert pairs(later) == [("x", {"pear": 2, "买": 1, "量子猫粮": 1}), ("y", {}), ("z", {"7": 1})]
+    assert later.n_documents == 3
+
+    reloaded = load_corpus("corpus", trained.reading.options, workspace, inherited=trained.reading)
+    assert reloaded.reading == trained.reading
 
 
 @pytest.mark.parametrize("line", ["pears", "pears ripen", "the", "route 66", "top 10 2024"])
 def test_one_short_line_is_text_for_a_text_model(line, workspace):
-    new = load_like(str(write("new", line)), ReadOptions(), load(as_jsonl(ROWS)), workspace)
-    assert (new.type_name, new.documents.tolist()) == ("text", ["1"])
+    trained = load(JSON_LINES)
+    later = load_later(line, trained, workspace)
+    assert later.type_name == "text"
+    assert later.documents.tolist() == ["1"]
 
 
 def test_text_for_a_model_of_counts_is_not_stemmed(workspace):
-    new = load_like(str(write("new", "Cats chase a cat")), ReadOptions(), load("d cats:1 cat:1"), workspace)
-    assert pairs(new) == [("1", {"cats": 1, "cat": 1, "chase": 1})]
+    trained = load("d cats:1 cat:1")
+    later = load_later("Cats chase a cat", trained, workspace)
+    assert pairs(later) == [("1", {"cats": 1, "cat": 1, "chase": 1})]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "gb18030"])
@@ -211,10 +205,16 @@ def test_a_token_too_long_to_be_a_word_is_dropped():
 
 
 def test_unicode_is_normalised_and_segmented_in_windows(monkeypatch):
-    sizes, normalize = [], unicodedata.normalize
-    monkeypatch.setattr(
-        unicodedata, "normalize", lambda form, text: sizes.append(len(text)) or normalize(form, text)
-    )
-    found = read("cafe\u0301 a" + "\u0301\u0316" * 40_000 + " pear\n" + "北京，上海。" * 30_000)
-    assert found == {"1": {"café": 1, "pear": 1}, "2": {"北京": 30_000, "上海": 30_000}}
-    assert max(sizes) <= 1024
+    window_lengths = []
+    normalize = unicodedata.normalize
+
+    def recording_normalize(form, text):
+        window_lengths.append(len(text))
+        return normalize(form, text)
+
+    monkeypatch.setattr(unicodedata, "normalize", recording_normalize)
+    endless_accents = "cafe\u0301 a" + "\u0301\u0316" * 40_000 + " pear"
+    endless_chinese = "北京，上海。" * 30_000
+    documents = read(f"{endless_accents}\n{endless_chinese}")
+    assert documents == {"1": {"café": 1, "pear": 1}, "2": {"北京": 30_000, "上海": 30_000}}
+    assert max(window_lengths) <= 1024

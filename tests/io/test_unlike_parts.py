@@ -17,7 +17,12 @@ LOG = sales(0)
 
 
 def times_of(data):
-    return plsa_cli.train(data, 2, 1)._model.corpus.times
+    model = plsa_cli.train(data, 2, 1)
+    return model._model.corpus.times
+
+
+def warnings_about_parts():
+    return plsa("train", "parts", 2, 1, "--quiet").stderr
 
 
 @pytest.mark.parametrize("name", ["0.json", "2.json"])
@@ -41,7 +46,7 @@ def test_a_part_whose_column_of_times_was_renamed_keeps_them(renamed):
 def test_a_part_with_no_times_is_announced_and_the_others_keep_theirs(undated):
     write("parts/1.csv", LOG.write_csv())
     write(f"parts/{undated}", "customer_id,item_id,quantity\nnew,garden-1,1\n")
-    assert f"{undated}: it has no column of times" in plsa("train", "parts", 2, 1, "--quiet").stderr
+    assert f"{undated}: it has no column of times" in warnings_about_parts()
     times = times_of("parts")
     assert sorted(times[np.isfinite(times)]) == sorted(times_of(LOG))
 
@@ -51,19 +56,19 @@ def test_a_table_that_is_only_named_like_a_licence_is_read():
     write("parts/license_sales.csv", LOG[200:].write_csv())
     for note in "LICENSE-MIT", "README.md", "manifest.json":
         write(f"parts/{note}", "These files are about the corpus.\n")
-    assert plsa("train", "parts", 2, 1, "--quiet").stderr == ""
+    assert warnings_about_parts() == ""
     assert np.array_equal(times_of("parts"), times_of(LOG))
     write("parts/changelog.csv", "version,note\n1,first\n")
-    assert 'passed over "changelog.csv"' in plsa("train", "parts", 2, 1, "--quiet").stderr
+    assert 'passed over "changelog.csv"' in warnings_about_parts()
 
 
-@pytest.mark.parametrize("order", [1, -1])
-def test_lines_of_counts_beside_rows_of_counts_stop_with_a_remedy_that_works(order):
-    lines = write("lines.txt", "a x:1 y:2\nb y:1\n")
-    tidy = write("tidy.csv", "document,term,count\nc,x,3\nc,z,1\nd,z,2\n")
-    assert error("train", *[lines, tidy][::order], 2).startswith("plsa: tidy.csv: it has a row for each word")
-    plsa("convert", tidy, "converted.txt")
-    plsa("train", lines, "converted.txt", 2)
+@pytest.mark.parametrize("files", [("lines.txt", "tidy.csv"), ("tidy.csv", "lines.txt")], ids=" ".join)
+def test_lines_of_counts_beside_rows_of_counts_stop_with_a_remedy_that_works(files):
+    write("lines.txt", "a x:1 y:2\nb y:1\n")
+    write("tidy.csv", "document,term,count\nc,x,3\nc,z,1\nd,z,2\n")
+    assert error("train", *files, 2).startswith("plsa: tidy.csv: it has a row for each word")
+    plsa("convert", "tidy.csv", "converted.txt")
+    plsa("train", "lines.txt", "converted.txt", 2)
     assert [name for name, _ in rows("cluster")] == ["a", "b", "c", "d"]
 
 
@@ -71,10 +76,9 @@ def test_a_model_of_2_0_0_that_knows_only_a_columns_number_still_uses_it():
     table = tickets(0).rename({"text": "reason"}).with_columns(comment=pl.lit("rocket orbit moon"))
     model = plsa_cli.train(table, 3, text_column=3)
     expected = model.infer(table)
+
     corpus = model._model.corpus
-    released = replace(
-        corpus, reading=Reading(ReadOptions(text_column="3"), text_rules=corpus.reading.text_rules)
-    )
-    assert np.array_equal(
-        plsa_cli.TopicModel(model._model._replace(corpus=released), WorkspaceOptions()).infer(table), expected
-    )
+    old_reading = Reading(ReadOptions(text_column="3"), text_rules=corpus.reading.text_rules)
+    old_corpus = replace(corpus, reading=old_reading)
+    old_model = plsa_cli.TopicModel(model._model._replace(corpus=old_corpus), WorkspaceOptions())
+    assert np.array_equal(old_model.infer(table), expected)

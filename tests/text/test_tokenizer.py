@@ -1,3 +1,5 @@
+"""How a text is cut into words and their stems."""
+
 import json
 import subprocess
 import sys
@@ -14,11 +16,14 @@ from tests.io.helpers import load
 
 
 def rules_of(language="english", **options):
+    """The rules for text that is read with these options."""
     rules = rules_for(ReadOptions(language=language, **options))
-    return settled(rules, rules.languages, keeps_stop_words=options.get("no_builtin_stopwords", False))
+    keeps_stop_words = options.get("no_builtin_stopwords", False)
+    return settled(rules, rules.languages, keeps_stop_words=keeps_stop_words)
 
 
 def spellings(text, rules=None, **options):
+    """The words of a text, unstemmed and joined by spaces."""
     tokenizer = Tokenizer(rules or rules_of(**options))
     return " ".join(word for _, word in terms_of(tokenizer, text))
 
@@ -50,8 +55,14 @@ def test_tokenizing(text, expected):
     ("text", "expected"),
     [
         ("C++, c#, F# and .NET (ASP.NET), c.", "c++ c# f# .net asp.net c"),
-        ("see https://www.Example.org/a?b=c_d, @Pat_Doe or pat.doe@mail.example.de.", None),
-        ("environ-\nmental inter-\r\n  national pre-\nand post Anglo-\nSaxon", None),
+        (
+            "see https://www.Example.org/a?b=c_d, @Pat_Doe or pat.doe@mail.example.de.",
+            "see example.org example.org/a?b=c_d @pat_doe mail.example.de pat.doe@mail.example.de",
+        ),
+        (
+            "environ-\nmental inter-\r\n  national pre-\nand post Anglo-\nSaxon",
+            "environmental international pre post anglo saxon",
+        ),
         ("apples_x000D_\npears \x1b[1mplums\x1b[0m", "apples pears plums"),
         (r"b'caf\xc3\xa9\napples'", "café apples"),
         (r"C:\new\table", "c new table"),
@@ -60,23 +71,20 @@ def test_tokenizing(text, expected):
     ],
 )
 def test_what_is_not_a_word(text, expected):
-    whole = "environmental international pre post anglo saxon"
-    addresses = "see example.org example.org/a?b=c_d @pat_doe mail.example.de pat.doe@mail.example.de"
-    assert spellings(text) == (expected or (addresses if "@" in text else whole))
+    assert spellings(text) == expected
 
 
 def test_the_first_version_of_the_rules_is_kept():
     text = "c++ is not working at ann@host.org, environ-\nmental"
-    assert (
-        spellings(text, rules_of()._replace(version=1, negations=None))
-        == "c working ann host org environ mental"
-    )
+    first_rules = rules_of()._replace(version=1, negations=None)
+    assert spellings(text, first_rules) == "c working ann host org environ mental"
 
 
 def test_stems():
-    found = terms_of(Tokenizer(rules_of()), "Connected STRASSE Straße")
-    assert found == [("connect", "connected"), ("strass", "strasse"), ("strass", "straße")]
-    assert terms_of(Tokenizer(rules_of(stemmer="german")), "Häuser") == [("haus", "häuser")]
+    english_terms = terms_of(Tokenizer(rules_of()), "Connected STRASSE Straße")
+    assert english_terms == [("connect", "connected"), ("strass", "strasse"), ("strass", "straße")]
+    german_terms = terms_of(Tokenizer(rules_of(stemmer="german")), "Häuser")
+    assert german_terms == [("haus", "häuser")]
 
 
 def test_text_that_is_already_tokenized():
@@ -95,28 +103,39 @@ def test_a_user_dictionary_stays_with_its_corpus():
 def test_a_query_of_counts_is_taken_as_typed():
     corpus = load("d The:1 the:1 cat:1")
     counts, unknown = Lookup(corpus).queries(["The  Cats"])
-    assert (corpus.words.take(counts.row(0)[0]), unknown) == (["The"], [["Cats"]])
+    word_numbers, _ = counts.row(0)
+    assert corpus.words.take(word_numbers) == ["The"]
+    assert unknown == [["Cats"]]
 
 
-_HOSTILE = ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "<p\t"]
+# Beginnings that a pattern could follow to the end of the text, from each place where they are repeated.
+UNFINISHED_MARKUP = ["<", "<a ", '<a b="', "<!--", "<script>", "<a" + " b" * 99, "&#1", "<p\t"]
+UNFINISHED_TOKENS = ["a@", "a.", "a.com", "www.", "ab-\n", "M", "\\x", "c+", "a.b@", "-"]
 
 
-@pytest.mark.parametrize(
-    "unit", [*_HOSTILE, "a@", "a.", "a.com", "www.", "ab-\n", "M", "\\x", "c+", "a.b@", "-"]
-)
+@pytest.mark.parametrize("unit", [*UNFINISHED_MARKUP, *UNFINISHED_TOKENS])
 def test_hostile_text_takes_linear_time(unit):
-    tokenizer, start = Tokenizer(rules_of()), time.process_time()
-    tokenizer.spaced(unit * (400_000 // len(unit)))
+    tokenizer = Tokenizer(rules_of())
+    text = unit * (400_000 // len(unit))
+    start = time.process_time()
+    tokenizer.spaced(text)
     assert time.process_time() - start < 4
 
 
+QUERY_SCRIPT = """
+import json
+import sys
+
+from plsa_cli.text.rules import TextRules
+from plsa_cli.text.terms import terms_of
+from plsa_cli.text.tokenizer import Tokenizer
+
+rules = TextRules(**json.load(sys.stdin))
+assert terms_of(Tokenizer(rules), "cafés")
+assert not {"polars", "numba", "rjieba", "pycld2", "opencc", "stopwordsiso"} & set(sys.modules)
+"""
+
+
 def test_a_query_imports_nothing_heavy():
-    script = (
-        "import json, sys; from plsa_cli.text.rules import TextRules;"
-        "from plsa_cli.text.tokenizer import Tokenizer; from plsa_cli.text.terms import terms_of;"
-        "assert terms_of(Tokenizer(TextRules(**json.load(sys.stdin))), 'cafés');"
-        "assert not {'polars', 'numba', 'rjieba', 'pycld2', 'opencc', 'stopwordsiso'} & set(sys.modules)"
-    )
-    subprocess.run(
-        [sys.executable, "-c", script], input=json.dumps(rules_of()._asdict()), text=True, check=True
-    )
+    rules_as_json = json.dumps(rules_of()._asdict())
+    subprocess.run([sys.executable, "-c", QUERY_SCRIPT], input=rules_as_json, text=True, check=True)
