@@ -1,4 +1,8 @@
-"""What kernels on several threads need to work together: atomic counters, a lock, and ways to wait."""
+"""What kernels on several threads need to work together: atomic counters, a lock, and ways to wait.
+
+An `@intrinsic` runs while a kernel is compiled, and gets its arguments' types. Its docstring says what the
+kernel gets, and its `emit` writes the LLVM IR for that. A `counter` is a pointer to an int64.
+"""
 
 from llvmlite import ir
 from numba import types
@@ -9,11 +13,11 @@ from plsa_cli.native.intrinsics import Instruction, instruction
 from plsa_cli.native.jit import I64, inline
 from plsa_cli.native.simd import at
 
-# From the C library.
+# The C library's two ways to wait, for any kernel: give up the core for a turn, or sleep for microseconds.
 sched_yield = types.ExternalFunction("sched_yield", types.int32())
 usleep = types.ExternalFunction("usleep", types.int32(types.uint32))
 
-# A lock is two int64, which start as zeros.
+# A ticket lock is two int64, which start as zeros. `at(lock, i)` is the address of lock[i].
 _NEXT_TICKET = 0
 _TICKET_BEING_SERVED = 1
 

@@ -45,7 +45,7 @@ def machine_code() -> bytes:
 
 
 def with_checksum(code: bytes) -> bytes:
-    """`code` with a checksum before it."""
+    """`code` with a checksum before it, as the cache holds it and as the child sends it."""
     return xxhash.xxh3_128_digest(code) + code
 
 
@@ -57,6 +57,7 @@ def compiler_environment() -> dict[str, str]:
         "PYTHONWARNINGS": "ignore",
         "NUMBA_CPU_NAME": host().cpu,
         "NUMBA_CPU_FEATURES": host().features,
+        # Numba's optimiser is off, since the child optimises each kernel itself, with its helpers inlined.
         "NUMBA_OPT": "0",
         "PLSA_VECTOR_LANES": str(vector_lanes()),
     }
@@ -65,9 +66,10 @@ def compiler_environment() -> dict[str, str]:
 def _key() -> str:
     """A hash of all that the machine code depends on: the CPU, the compiler's versions and the sources."""
     key = xxhash.xxh3_128(repr((llvmlite.__version__, host(), vector_lanes())).encode())
-    # The loader and `calls/` only use the code.
+    # `loader.py` and `calls/` are left out, since they use the machine code and have no part in making it.
     sources = sorted({*_HERE.glob("*.py"), *_HERE.glob("kernels/*.py")} - {_HERE / "loader.py"})
-    # Asking numba or importlib.metadata for the version would take longer than loading the kernels.
+    # Numba's file with its version stands for that. Asking numba or importlib.metadata would take longer than
+    # loading the kernels.
     numba = importlib.util.find_spec("numba")
     if numba and numba.origin:
         sources += Path(numba.origin).parent.glob("_version.py")
@@ -118,7 +120,7 @@ def _compile_into(path: Path) -> bytes:
         if code := _read(path):
             return code
         code = _compile()
-        # A full disk costs only the next run's time.
+        # A failure to write, as on a full disk, is a PlsaError. It costs only the next run's time.
         with suppress(PlsaError), write_atomically(path) as file:
             file.write(with_checksum(code))
         return code
@@ -164,6 +166,7 @@ def _pipe_for_child() -> tuple[int, int]:
 
 
 def _run_compiler(output_descriptor: int) -> subprocess.CompletedProcess[bytes]:
+    """Run the child to its end. It writes the code, with its checksum, to `output_descriptor`."""
     return subprocess.run(
         [sys.executable, "-P", "-m", "plsa_cli.native.compiler", str(output_descriptor)],
         # In the user's folder, numba would read a `.numba_config.yaml`.

@@ -1,10 +1,12 @@
 """Compile every kernel into one object file. `cache` runs this in a child process.
 
-Numba runs with its optimiser off. Left on, it would optimise each helper alone, for any width of row, and
-the loops over topics would stay loops where the width is a constant. Here LLVM sees each kernel whole.
+`cache` starts the child with NUMBA_OPT=0, which turns numba's optimiser off. Left on, it would optimise each
+helper alone, for any width of row, and the loops over topics would stay loops where the width is a constant.
+Here LLVM sees each kernel whole.
 
 Every kernel gets an entry point with the same C signature, `f(packed, thread, block, first_row, end_row)`, so
-that one piece of code can call any of them. `packed` points to the other arguments, in eight bytes each.
+that one piece of code can call any of them. The last four say which thread runs it, and on which block of
+rows. `packed` points to the kernel's other arguments, each in a slot of eight bytes.
 """
 
 import importlib
@@ -26,8 +28,8 @@ SYMBOL_PREFIX = "plsa_"
 _C_LIBRARY = {"memcpy", "memmove", "memset", "sched_yield", "usleep"}
 _POINTER = ir.PointerType()
 _SCALAR_TYPES = {"int64": INT64, "float32": FLOAT32, "float64": FLOAT64}
-# The parameters that an entry point takes directly, after the pointer to the packed ones.
-_SUPPLIED_BY_THE_PASS = ("thread", "block", "first_row", "end_row")
+# The parameters that an entry point takes directly, after `packed`. A kernel need not have any of them.
+_DIRECT_PARAMETERS = ("thread", "block", "first_row", "end_row")
 
 # Keep instructions in the order written. For Arm, LLVM would move loads up until it ran out of registers.
 llvm.set_option("plsa", "-enable-misched=false")
@@ -68,6 +70,7 @@ def translated() -> Translation:
         importlib.import_module(f"{kernels.__name__}.{source.name}")
     entry_points = ir.Module()
     signatures = {}
+    # The imports have filled this list, through the kernels' decorators.
     for declaration in jit.KERNELS:
         callee = _declare_callee(entry_points, declaration)
         for name, constants in declaration.entry_points.items():
@@ -88,6 +91,7 @@ def optimised(portable: llvm.ModuleRef, machine: llvm.TargetMachine) -> llvm.Mod
     module.data_layout = str(machine.target_data)
     options = llvm.create_pipeline_tuning_options(speed_level=3)
     options.loop_vectorization = True
+    # A pass, here, is one of LLVM's transformations of the code.
     pass_builder = llvm.create_pass_builder(machine, options)
     inlining = llvm.create_new_module_pass_manager()
     inlining.add_always_inliner_pass()
@@ -98,7 +102,7 @@ def optimised(portable: llvm.ModuleRef, machine: llvm.TargetMachine) -> llvm.Mod
 
 
 def _ir_type(type_name: str) -> ir.Type:
-    """LLVM's type for one of numba's. All but the scalars are pointers, since numba returns None as one."""
+    """LLVM's type for one of numba's. All but the scalars are pointers: numba returns even None as one."""
     return _SCALAR_TYPES.get(type_name, _POINTER)
 
 
@@ -112,12 +116,15 @@ def _declare_callee(module: ir.Module, declaration: jit.Declaration) -> ir.Funct
 def _add_entry_point(
     callee: ir.Function, declaration: jit.Declaration, symbol: str, constants: dict[str, int]
 ) -> Signature:
-    """Add the function `symbol`, which calls `callee` with `constants` and the arguments that it unpacks."""
-    entry_type = ir.FunctionType(callee.ftype.return_type, [_POINTER] + [INT64] * len(_SUPPLIED_BY_THE_PASS))
+    """Add the function `symbol` to the module of `callee`, which it calls.
+
+    A parameter of `callee` gets its value from `constants`, from a direct argument, or else from `packed`.
+    """
+    entry_type = ir.FunctionType(callee.ftype.return_type, [_POINTER] + [INT64] * len(_DIRECT_PARAMETERS))
     entry_point = ir.Function(callee.module, entry_type, symbol)
     builder = ir.IRBuilder(entry_point.append_basic_block())
-    packed, *from_the_pass = entry_point.args
-    arguments = dict(zip(_SUPPLIED_BY_THE_PASS, from_the_pass, strict=True))
+    packed, *direct_arguments = entry_point.args
+    arguments = dict(zip(_DIRECT_PARAMETERS, direct_arguments, strict=True))
     arguments |= {name: INT64(value) for name, value in constants.items()}
     packed_types = {
         name: type_name for name, type_name in declaration.parameter_types.items() if name not in arguments

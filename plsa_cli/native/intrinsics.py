@@ -1,4 +1,7 @@
-"""Giving kernels an instruction that numba does not offer, and the two with which one kernel calls another.
+"""Tools for writing intrinsics, which give kernels instructions that numba does not offer.
+
+The last two functions are intrinsics themselves. With them a kernel follows an address that it has as an
+integer, to an array or to another kernel.
 
 A function with numba's `@intrinsic` runs while a kernel is compiled. It gets a typing context and the types
 of its arguments, not their values. It returns a signature, written `result_type(*argument_types)`, and a
@@ -57,7 +60,11 @@ def call_kernel(
     first_row: types.Type,
     end_row: types.Type,
 ) -> Instruction:
-    """Call the kernel at the integer `address` with its `packed` arguments, on one block of rows."""
+    """Call the kernel at the integer `address` on one block of rows, and drop its result.
+
+    Every kernel is compiled with the C signature f(packed, thread, block, first_row, end_row). `packed`
+    points to the values of its other parameters, in eight bytes each.
+    """
 
     def emit(builder: ir.IRBuilder, address: ir.Value, *arguments: ir.Value) -> None:
         entry_type = ir.FunctionType(cgutils.voidptr_t, [argument.type for argument in arguments])

@@ -3,8 +3,9 @@
 A kernel takes scalars and pointers to contiguous arrays. It does not allocate, raise or check bounds.
 Numba only translates it to LLVM IR; `compiler` inlines and optimises it.
 
-A kernel that is part of a `loader.Pass` works on one block of rows. It may have any of the parameters
-`thread`, `block`, `first_row` and `end_row`, which the pass supplies and the caller leaves out.
+A `loader.Pass` is a sweep over rows, whose blocks the threads share. A kernel that is part of one works on
+one block, the rows first_row up to end_row. It may have any of the parameters `thread`, `block`, `first_row`
+and `end_row`, which the pass supplies and the caller leaves out. The first two are numbers from 0.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +25,7 @@ F32 = Annotated[Any, types.CPointer(types.float32)]
 F64 = Annotated[Any, types.CPointer(types.float64)]
 # One float32.
 Single = Annotated[Any, types.float32]
-# One int32, for helpers only.
+# One int32. Only an `@inline` helper may take it, since a kernel's integers are passed as int64.
 Int32 = Annotated[Any, types.int32]
 
 _PYTHON_TYPES = {int: types.int64, float: types.float64, None: types.none}
@@ -93,6 +94,7 @@ def _declare(function: Callable[..., Any], entry_points: dict[str, dict[str, int
 
 
 def _numba_type(annotation: Any) -> types.Type:
+    """The type that a kernel's annotation stands for. An alias such as F32 carries it as its metadata."""
     if annotation in _PYTHON_TYPES:
         return _PYTHON_TYPES[annotation]
     (numba_type,) = annotation.__metadata__

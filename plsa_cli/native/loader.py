@@ -2,6 +2,9 @@
 
 `kernel(name)` gives a kernel, which takes its arguments by the names of its parameters in `native/kernels/`.
 Only the typed functions of `native/calls/` should ask for one.
+
+A kernel that works on a block of rows is run as part of a `Pass`, which supplies its thread's number and its
+block. Those have no slot, and are never bound.
 """
 
 import ctypes
@@ -39,14 +42,15 @@ class Kernel(NamedTuple):
     """A compiled function and the arguments that are bound to it so far. A call frees the GIL."""
 
     name: str
-    # How a call starts in a program: the address of the machine code, and its number of arguments.
+    # How a call of it starts in `_program_of`: the address of the machine code, and its number of arguments.
     call_header: bytes
     # Takes all the slots, joined.
     function: Callable[[bytes], Any]
     unbound: dict[str, _Parameter]
     # One for each parameter, in order. That of an unbound one is empty.
     slots: list[bytes]
-    # Keeps alive the arrays whose addresses are in `slots`: the last ones bound, and all the earlier.
+    # Keeps alive the arrays whose addresses are in `slots`: the last `bind`'s arguments, and this field as it
+    # was before that.
     kept_alive: tuple[object, ...] = ()
 
     def bind(self, /, **arguments: Argument) -> "Kernel":
@@ -103,11 +107,16 @@ def run_passes(passes: Sequence[Pass], threads: Threads) -> None:
     run = kernel("run_program").bind(program=program, n_passes=len(passes))
     packed = run.packed()
     most_blocks = max([len(sweep.bounds) - 1 for sweep in passes], default=0)
+    # Each thread, this one too, runs the same call, which claims blocks and returns once all are finished.
     threads.run_together(lambda: run.function(packed), most_blocks)
 
 
 def _program_of(passes: Sequence[Pass]) -> Array:
-    """The passes as the array of int64 that `kernels/passes.py` describes, with all its counters at 0."""
+    """The passes as the array of int64 that the kernel `run_program` follows, with all its counters at 0.
+
+    It has a count of the threads, and then each pass: two counts of blocks, the number of blocks, the length
+    of its calls, the address of its bounds, and the calls. A call is a `call_header` and the arguments.
+    """
     n_threads_joined = n_blocks_claimed = n_blocks_finished = 0
     parts = [_pack_integer(n_threads_joined)]
     for sweep in passes:
@@ -125,6 +134,7 @@ def _load() -> dict[str, Kernel]:
 
     from plsa_cli.native.cache import machine_code
 
+    # The first line is JSON, with each kernel's symbol and types by its name.
     signatures, _, object_file = machine_code().partition(b"\n")
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), host().machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))

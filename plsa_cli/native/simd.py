@@ -1,10 +1,11 @@
 """Instructions for kernels: on SIMD vectors of float32, and on the memory that those come from.
 
 LLVM maps a vector onto whatever registers the CPU has, so nothing here assumes an instruction set. Where a
-function takes `like`, it works on vectors with as many lanes as that one, whose values it ignores.
+function takes a vector `like`, it works with as many lanes as that one has, and ignores its values.
 
 Each `@intrinsic` runs while a kernel is compiled, and gets its arguments' types. Its docstring says what the
-kernel gets, and its `emit` writes the LLVM IR for that.
+kernel gets, and its `emit` writes the LLVM IR for that. `instruction` pairs that with the signature, which is
+written `result_type(*argument_types)`. So `a(a, b)` takes the types of `a` and `b`, and returns that of `a`.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,6 +31,7 @@ from plsa_cli.native.intrinsics import (
 )
 from plsa_cli.native.target import vector_lanes
 
+# The floats in one of this CPU's SIMD registers: 4, 8 or 16.
 LANES = vector_lanes()
 FLOATS_PER_CACHE_LINE = 16
 
@@ -311,12 +313,13 @@ def stack(_: Context, like: types.CPointer, size: types.IntegerLiteral) -> Instr
             room = builder.alloca(ir.ArrayType(value_type, size.literal_value))
             return builder.bitcast(room, value_type.as_pointer())
 
+    # This `emit` needs numba's context, which `instruction` would not pass on.
     return like(like, size), emit
 
 
 @intrinsic
 def forget_loads(_: Context) -> Instruction:
-    """Make the compiler read memory again, rather than spill what it has read.
+    """Make the compiler read memory again after this, rather than save what it has read on the stack.
 
     It also keeps the loop around it from being unrolled. No instruction is emitted.
     """

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from llvmlite.binding import TargetMachine
 
 
-# The float32 in a SIMD register.
+# The lanes of a SIMD register: the number of float32 that it holds.
 _NEON_LANES = 4
 _AVX_LANES = 8
 _AVX512_LANES = 16
@@ -63,9 +63,9 @@ def vector_lanes() -> int:
 
 
 def width_for(n_topics: int) -> int:
-    """The floats in a row of `n_topics`, once it is padded to whole vectors.
+    """The floats in a row of `n_topics`, once zeros pad it to whole SIMD vectors.
 
-    A few topics fit one short vector. More are padded to a multiple of 8, or of 16 with AVX-512.
+    Up to 8 topics take one vector of 4 or 8. More are padded to a multiple of 8, or of 16 with AVX-512.
     """
     if n_topics <= _NEON_LANES:
         multiple = _NEON_LANES

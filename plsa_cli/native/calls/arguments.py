@@ -14,7 +14,7 @@ class SparseRows(Protocol):
     def __len__(self) -> int: ...
 
     def kernel_arrays(self) -> tuple[Array, Array, Array]:
-        """`indptr`, `indices` and `data`, once they are known to lie within the matrix and each other."""
+        """`indptr`, `indices` and `data`. It raises if a row or column is out of bounds; no kernel checks."""
 
 
 class CsrArrays(NamedTuple):

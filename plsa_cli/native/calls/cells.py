@@ -2,18 +2,19 @@
 
 import numpy as np
 
-from plsa_cli.native.layouts import CELL_VECTORS, MOST_NESTED_SPLITS
+from plsa_cli.native.layouts import MOST_NESTED_SPLITS, REGISTERS_PER_CELL
 from plsa_cli.native.loader import kernel
 from plsa_cli.native.target import vector_lanes
 from plsa_cli.runtime.arrays import Array
 
-# The kernel adds a range's ends to the seed. Shifted by this much, two seeds seldom give the same sum.
+# The kernel splits ranges of the vectors in two, and seeds each split with the seed plus a number made from
+# its range's ends. Shifted by this much, two seeds seldom give the same sum.
 _SEED_SHIFT = 32
 
 
 def cell_size() -> int:
-    """The number of vectors in a cell, which depends on the CPU."""
-    return CELL_VECTORS * vector_lanes()
+    """The number of vectors in a cell, which is one for each lane of a few of this CPU's SIMD registers."""
+    return REGISTERS_PER_CELL * vector_lanes()
 
 
 def order_by_cell(*, vectors: Array, seed: int) -> Array:
@@ -29,6 +30,7 @@ def order_by_cell(*, vectors: Array, seed: int) -> Array:
         n_vectors=n_vectors,
         seed=seed << _SEED_SHIFT,
         order=order,
+        # Scratch: a sort key for each vector and a stack of open ranges, and the two centres of a split.
         keys=np.empty(n_vectors + MOST_NESTED_SPLITS, np.int64),
         centres=np.empty((2, width), np.float32),
     )

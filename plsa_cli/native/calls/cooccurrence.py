@@ -21,7 +21,7 @@ class ItemIndex(NamedTuple):
 
 
 class TimeWindow(NamedTuple):
-    """When users took their items, and how many `seconds` apart two visits may be to count as together."""
+    """The visits, each one time that a user took an item. Two count as together within `seconds`."""
 
     seconds: float
     # Non-zero p of the CSR has the visits offsets[p] to offsets[p + 1], oldest first.
@@ -30,7 +30,7 @@ class TimeWindow(NamedTuple):
     ages: Array
 
 
-# With no seconds the kernel reads neither array.
+# With 0 seconds the kernel reads neither array.
 _NO_WINDOW = TimeWindow(seconds=0.0, offsets=np.zeros(1, np.int64), ages=np.zeros(1, np.float32))
 
 
@@ -47,7 +47,7 @@ def strongest_products(
 
     X is `by_user`, j is not i, and `scales` is float32. With a `window` of more than 0 seconds, a user counts
     for a pair only if two of its visits to them are within the window, or one has no time. The ranking's
-    rows count from `items.start`.
+    row 0 is for `items.start`, and its ids are the items j, best first.
     """
     n_items = by_user.n_columns
     user_rows = CsrArrays.of(by_user)
@@ -57,6 +57,7 @@ def strongest_products(
     require(len(by_item.indptr) == n_items + 1 and len(scales) >= n_items, "an index and scales of all items")
     require(len(by_item.users) == len(by_item.positions) == nnz, "an index of all the non-zeros")
     require(window.seconds <= 0 or len(window.offsets) > nnz, "the visits of all the non-zeros")
+    # The kernel fills these with each row's best, a score and an id to each int64.
     keys = empty_keys(items.stop - items.start, k)
     kernel("strongest_products")(
         n_rows=len(keys),
@@ -73,8 +74,10 @@ def strongest_products(
         scales=scales,
         k=k,
         keys=keys,
+        # The rest is scratch, for one row's candidates and for its sum with each item.
         pool=empty_pool(k),
         sums=np.zeros(n_items, np.float32),
+        # The last row that added to each sum, and below, the items that the current row has added to.
         latest_rows=np.full(n_items, -1, np.int32),
         # The kernel writes each item before it knows whether that is new, so it needs a place to spare.
         touched=np.empty(n_items + 1, np.int32),

@@ -12,13 +12,15 @@ from plsa_cli.runtime.ranking import Ranking
 
 
 class PrefixIndex(NamedTuple):
-    """For each word, the vectors that still have a length of the least cosine or more from that word on.
+    """For each word, the vectors that have it in their prefix.
 
+    A vector's remaining norm at a word is the norm of its entries from that word on. Its prefix is the words
+    at which that is the least cosine sought, or more. Two vectors that close share a word of their prefixes.
     Word w has the entries indptr[w] to indptr[w + 1], in order of falling `remaining_norms`.
     """
 
     indptr: Array
-    # For each entry: the vector's int32 row, and the float32 length of the vector from the word on.
+    # For each entry: the vector's int32 row, and its float32 remaining norm at the word.
     rows: Array
     remaining_norms: Array
 
@@ -28,14 +30,15 @@ def close_rows(
 ) -> Ranking:
     """For each of the `rows` of `vectors`, the `k` closest other rows with `least_cosine` or more.
 
-    The vectors have length 1 or 0, and their words in rising order. The ranking's rows count from
-    `rows.start`, and its ids from 0.
+    The vectors have length 1 or 0, and their words in rising order. The ranking's row 0 is for
+    `rows.start`, and its ids are rows of `vectors`, closest first.
     """
     n_vectors = len(vectors)
     require(0 <= rows.start <= rows.stop <= n_vectors, "rows that lie within the matrix")
     require(len(prefixes.indptr) == vectors.n_columns + 1, "an index of all the words")
     require(len(prefixes.rows) == len(prefixes.remaining_norms) == prefixes.indptr[-1], "a whole index")
     arrays = CsrArrays.of(vectors)
+    # The kernel fills these with each row's best, a cosine and an id to each int64.
     keys = empty_keys(rows.stop - rows.start, k)
     kernel("close_rows")(
         indptr=arrays.indptr,
@@ -48,9 +51,10 @@ def close_rows(
         k=k,
         first=rows.start,
         end=rows.stop,
+        keys=keys,
+        # The rest is scratch.
         dense_row=np.zeros(vectors.n_columns, np.float32),
         compared_with=np.zeros(n_vectors, np.int32),
-        keys=keys,
         pool=empty_pool(k),
     )
     return ranking_of(keys)

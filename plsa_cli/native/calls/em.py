@@ -2,9 +2,11 @@
 
 The document half renews p(z|d) from the counts. The word half adds up each word's expected counts from the
 inverted index. Both are the kernel `half_step`. What a fit never changes is checked and bound once, in the
-constructors, and a step binds only its matrices. Those are padded, as `calls/matrices.py` describes.
+constructors, and a step binds only its matrices. Those are float32, with a row for each document or word, and
+are padded: zeros after the topics fill each row up to whole SIMD vectors, its width.
 
-The kernels that are returned are bound and not yet run. Each belongs in a pass over its `RowBlocks`.
+The kernels that are returned have their arguments bound, and are not yet run. Each belongs in a pass over its
+`RowBlocks`, a CSR matrix cut into blocks of rows, which the threads share.
 """
 
 import numpy as np
@@ -16,8 +18,8 @@ from plsa_cli.native.loader import Kernel, has_kernel, kernel
 from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
 
-# A thread's scratch beyond one row. The dot products of one run go there, and the rest is a gap that keeps
-# two threads off one cache line.
+# A thread's scratch beyond one row. The kernel takes a row's non-zeros RUN at a time, and their dot products
+# go there. The rest is a gap that keeps two threads off one cache line.
 _SCRATCH_FLOATS = 2 * RUN
 # About the range of float32's normal numbers.
 _SMALLEST_SCALE = 2e-38
@@ -29,26 +31,31 @@ _UNUSED = np.zeros(1, np.float32)
 def weight_scales(units: Array) -> Array:
     """1 / `units` as float32, or 1 where a unit is 0.
 
-    The kernel multiplies the weights by these, so that float32 neither overflows nor loses them.
+    A unit is the weight that is to count as 1, such as a document's total. The kernel multiplies the weights,
+    the sparse matrix's values, by these scales, so that float32 neither overflows nor loses them.
     """
     scales = 1 / np.where(units > 0, units, 1)
     return np.clip(scales, _SMALLEST_SCALE, _LARGEST_SCALE).astype(np.float32)
 
 
 def dots_length(rows: RowBlocks) -> int:
-    """The length of an array for the dot products of `rows`: one for each non-zero, and the blocks' gaps."""
+    """The length of `dots`, the array with the dot product p(w|d) of each non-zero of `rows`.
+
+    The kernels write four at a time, so a gap after each block takes those that spill over its end.
+    """
     return rows.nnz + DOTS_GAP * rows.n_blocks
 
 
 class HalfStep:
     """The version of `half_step` that suits `n_topics`, with scratch for `n_threads`.
 
-    The halves that are made from it share that scratch, so they must run in one list of passes at a time.
+    The halves that are made from it share that scratch, so only one `run_passes` at a time may use them.
     """
 
     def __init__(self, *, n_topics: int, n_threads: int) -> None:
         self.width = width_for(n_topics)
         name = f"half_step_{self.width}"
+        # Only the usual widths have a version of their own.
         if not has_kernel(name):
             name = f"half_step_{ANY_WIDTH}"
         scratch_stride = self.width + _SCRATCH_FLOATS
@@ -57,12 +64,13 @@ class HalfStep:
             float_scratch=np.empty((n_threads, scratch_stride), np.float32),
             double_scratch=np.empty((n_threads, scratch_stride), np.float64),
             scratch_stride=scratch_stride,
+            # Two padded rows: 1 for each topic, and the least probability for each.
             topic_mask=topic_row(1, n_topics),
             floors=topic_row(FLOOR, n_topics),
         )
 
     def over(self, rows: RowBlocks) -> Kernel:
-        """The kernel with the sparse matrix `rows` bound too."""
+        """The kernel with the sparse matrix `rows` bound too. It reads ahead, but never past `data_end`."""
         return self._kernel.bind(
             indptr=rows.indptr, indices=rows.indices, data=rows.data, data_end=rows.indptr[-1]
         )
@@ -101,9 +109,9 @@ class DocumentHalf:
 
 
 class WordHalf:
-    """Adds up the words' expected counts from `postings`, words x documents, with a weight of `unit` as 1.
+    """Adds up the words' expected counts from `postings`, words x documents, and divides them by `unit`.
 
-    With `accumulate` it adds them to the word sums that are there, and otherwise it overwrites those.
+    With `accumulate` it adds them to the `word_sums` that are there, and otherwise it overwrites those.
     Row b of `block_totals` gains each topic's total over the words of block b.
     """
 

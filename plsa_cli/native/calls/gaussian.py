@@ -1,7 +1,9 @@
 """Typed calls of the kernels of Gaussian PLSA's EM step.
 
-Matrices are padded, as `calls/matrices.py` describes. The kernels that are returned are bound and not yet
-run. Each belongs in a pass over the users or over the items.
+Matrices are float32, and padded: after the topics, each row is filled up to whole SIMD vectors, its width.
+The kernels that are returned have their arguments bound, and are not yet run. Each belongs in a pass over the
+users or over the items, in which the threads share the blocks of rows. `beta` is the power that tempers the
+posterior, and is 1 for plain EM.
 """
 
 from typing import NamedTuple
@@ -35,8 +37,8 @@ class RatingsStep:
     """The kernels of a step, which hand their results on through two arrays.
 
     `user_logs`, users x topics, holds beta log2 p(z|u). `density_terms`, 3 x items x topics, holds the
-    parabolas beta log2 N(rating; mean, variance). The first two methods fill them. The last two get each
-    rating's posterior from them.
+    parabolas beta log2 N(rating; mean, variance). The `filling_` kernels write them, and must run first.
+    The `renewing_` kernels get each rating's posterior from them.
     """
 
     def __init__(self, *, n_topics: int, n_threads: int, user_logs: Array, density_terms: Array) -> None:
@@ -49,6 +51,8 @@ class RatingsStep:
         self._user_logs = user_logs
         self._density_terms = density_terms
         self._term_stride = self._n_items * self._width
+        # A thread has a row for each of an item's three sums (of the posterior times 1, the rating and its
+        # square), and one for each of the ratings that it works on together.
         scratch_stride = (N_MOMENTS + RATINGS_RUN) * self._width + _SCRATCH_GAP
         self._posterior_arguments: dict[str, Argument] = {
             "width": self._width,
@@ -105,7 +109,7 @@ class RatingsStep:
     ) -> Kernel:
         """The kernel that overwrites each item's expected number of ratings in each topic, and its Gaussians.
 
-        `ratings` is items x users.
+        `ratings` is items x users. The numbers go to `masses`, which like the other two is items x topics.
         """
         _check_sparse_shape(ratings, self._n_items, self._n_users)
         check_shape("priors.means", priors.means, self._n_items)

@@ -9,7 +9,7 @@ from plsa_cli.native.loader import kernel
 from plsa_cli.runtime.arrays import Array, are_below
 
 # The kernel that sorts moves each value as one or two int32, whatever its dtype.
-_WORD_BYTES = 4
+_INT32_BYTES = 4
 
 
 class DistinctPairs(NamedTuple):
@@ -48,13 +48,13 @@ def place_by_key(*, keys: Array, indptr: Array, values: Array, out: Array | None
         out = np.empty_like(values)
     require(len(keys) == len(values) == indptr[-1] - indptr[0], "one key and one place for each value")
     require(indptr[0] >= 0 and indptr[-1] <= len(out), "places that lie within the output")
-    require(values.itemsize == out.itemsize <= 2 * _WORD_BYTES, "values and an output of 4 or 8 bytes each")
+    require(values.itemsize == out.itemsize <= 2 * _INT32_BYTES, "values and an output of 4 or 8 bytes each")
     kernel("place_by_key")(
         keys=keys,
         n=len(keys),
         next_places=indptr.copy(),
         values=values.view(np.int32),
-        words_per_value=values.itemsize // _WORD_BYTES,
+        ints_per_value=values.itemsize // _INT32_BYTES,
         out=out.view(np.int32),
     )
     return out
@@ -71,6 +71,7 @@ def number_distinct(*, indptr: Array, columns: Array, n_columns: int) -> Distinc
         indptr=indptr,
         n_rows=len(indptr) - 1,
         columns=columns,
+        # Scratch: the number that each column was last given.
         latest_numbers=np.full(n_columns, -1, np.int32),
         numbers=pairs.numbers,
         row_ends=pairs.indptr[1:],
@@ -85,7 +86,8 @@ def renumber_by_first_appearance(*, numbers: Array, n_numbers: int) -> Renumberi
     """
     new_numbers = np.full(n_numbers, -1, np.int32)
     n_distinct = np.zeros(1, np.int64)
-    # The distinct pairs of a matrix with a single row are its distinct columns.
+    # The distinct pairs of a matrix with a single row are its distinct columns. The kernel leaves each
+    # column's number in `latest_numbers`, and the count of pairs up to the row's end in `row_ends`.
     kernel("number_distinct")(
         indptr=np.array([0, len(numbers)]),
         n_rows=1,

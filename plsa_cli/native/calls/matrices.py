@@ -1,7 +1,8 @@
 """Typed calls of the kernels that work on a dense matrix row by row, and the layout of such a matrix.
 
 A matrix is float32, with a column for each topic. It is padded: zeros fill each row up to whole SIMD vectors.
-The kernels that these functions return are bound and not yet run. They belong in a `Pass` over the rows.
+The kernels that these functions return have their arguments bound, and are not yet run. They belong in a
+`Pass`: a sweep over the rows, which the threads share a block at a time.
 """
 
 import numpy as np
@@ -36,7 +37,7 @@ def check_length(name: str, array: Array, least: int) -> None:
 class Scaling:
     """matrix = max(matrix * factors + offsets, FLOOR), with a factor and an offset for each topic.
 
-    The kernel reads `factors` and `offsets` when it runs, so they can be set again for each step.
+    The kernel reads `factors` and `offsets` when it runs, so they can be refilled in place for each step.
     """
 
     def __init__(self, n_topics: int) -> None:

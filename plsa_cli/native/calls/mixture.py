@@ -1,4 +1,8 @@
-"""Typed calls of the kernels for the mixture of unigrams, and for the evidence that merges topics."""
+"""Typed calls of the kernels for the mixture of unigrams, in which each document has one topic, and of log Γ.
+
+A padded matrix is float32, with zeros after the topics that fill each row up to whole SIMD vectors. A `Pass`
+is a sweep over blocks of rows, which the caller runs with `run_passes`.
+"""
 
 from typing import NamedTuple
 
@@ -21,15 +25,19 @@ class MixtureTopics(NamedTuple):
     sums: Array
     # A float32 for each word.
     priors: Array
+    # This and the next two have a number for each topic.
     totals: Array
     # p(z) is in proportion to these.
     sizes: Array
-    # The E-step multiplies p(w|z) by these, for each token.
+    # The E-step multiplies p(w|z) by these, for each token, which is one occurrence of a word.
     weights: Array
 
 
 def adding_word_sums(*, postings: RowBlocks, scale: float, p_z_given_d: Array, word_sums: Array) -> Pass:
-    """The pass for word_sums += scale * postings @ p_z_given_d. The matrices need not be padded."""
+    """The pass for word_sums += scale * postings @ p_z_given_d, where `postings` is words x documents.
+
+    The two dense matrices need not be padded.
+    """
     width = p_z_given_d.shape[1]
     check_shape("p_z_given_d", p_z_given_d, postings.n_columns, width)
     check_shape("word_sums", word_sums, postings.n_rows, width)
@@ -57,9 +65,11 @@ def topic_posteriors(
 ) -> Pass:
     """The pass that overwrites each row of the padded `p_z_given_d` with p(z | the document's words).
 
-    A weight of 1 in row d of `counts` stands for tokens_per_weight[d] tokens. `leave_out_scale` is the scale
-    at which the documents were added to `topics`, or 0 if they were not; each one's part is left out of its
-    own posterior. The float64 `log2_evidence` gets log2 of the sum over z of sizes[z] p(words | z).
+    A value of 1 in row d of `counts` stands for tokens_per_weight[d] tokens. The float64 `log2_evidence` gets
+    log2 of the sum over z of sizes[z] p(words | z).
+
+    `leave_out_scale` is the `scale` at which `adding_word_sums` added these documents to `topics`, or 0 if it
+    did not. Each one's part, by its old row of `p_z_given_d`, is left out of its own posterior.
     """
     n_topics = len(topics.sizes)
     width = width_for(n_topics)

@@ -1,4 +1,8 @@
-"""Lists of each vector's nearest neighbours, and the comparisons that fill them."""
+"""Lists of each vector's nearest neighbours, and the comparisons that fill them.
+
+The kernels take the vectors a cell at a time: `cell_size()` consecutive ids, each in a SIMD lane of its own.
+An `order` is a permutation of the ids from `order_by_cell`, in which the vectors of a cell are close.
+"""
 
 import numpy as np
 
@@ -27,9 +31,12 @@ class NeighbourLists:
         self._n_vectors, self._width = vectors.shape
         require(k > 0 or not self._n_vectors, "lists with room for a neighbour")
         self._workspace = workspace
+        # Each list has its neighbours best first, with a cosine and an id in each int64, and then NO_KEY.
+        # `hot` says that it is read at random, so that it is among the last arrays to be put on disk.
         self._keys = workspace.zeros((self._n_vectors, k), np.int64, hot=True)
         self._keys[:] = NO_KEY
         floor = min(max(floor, _LOWEST_FLOOR), _HIGHEST_FLOOR)
+        # The cosine that a newcomer to each list needs. The kernels raise it once the list is full.
         thresholds = np.full(self._n_vectors, floor, np.float32)
         locks = np.zeros((LOCKS, LOCK_SIZE), np.int64)
         self._compare_cells, self._compare_within_reach = (
@@ -48,6 +55,7 @@ class NeighbourLists:
             n_members=len(members),
             others=others,
             n_others=len(others),
+            # No window: every member meets all the others.
             window=0,
             panel=self._scratch(n_panels=1),
         )
@@ -55,7 +63,7 @@ class NeighbourLists:
     def compare_within_window(self, *, order: Array, members: slice, window: int) -> None:
         """Compare each cell of order[members] with the `window` vectors of `order` from the cell's start on.
 
-        The lists of both sides change. `order` is from `order_by_cell`, and `members` starts at a cell.
+        The lists of both sides change. `members` starts at a cell.
         """
         require(window > 0, "a window that is not empty")
         others = order[members.start : members.stop + window]
@@ -85,6 +93,7 @@ class NeighbourLists:
             first=others.start,
             end=others.stop,
             # A panel for each cell, one for all their centres, and one for the centre being worked out.
+            # The further rows are for the centres' cosines with CHUNK of the others at a time.
             scratch=self._scratch(n_panels=cell_size() + 2, n_more_rows=CHUNK),
         )
 

@@ -26,7 +26,8 @@ def take_weights(*, text: bytearray, max_word_bytes: int) -> Array | None:
 def take_numbers(*, text: bytes, n_rows: int, separator: str, is_id: Array) -> list[Array] | None:
     """The columns of `n_rows` lines of plain numbers: int64 where the mask `is_id` is true, or else float64.
 
-    Returns None if a field is anything else, or is an id that its number would not spell, such as 007 or 1.0.
+    Returns None if a field is anything else, or is an id whose text could not be had back from its number,
+    such as 007 or 1.0.
     """
     n_columns = len(is_id)
     ids = np.empty((n_columns, n_rows), np.int64)

@@ -66,11 +66,13 @@ def best_in_rows(
     n_rows = len(scores)
     n_columns = scores.n_columns
     k = min(k, n_columns)
+    # 1 for a barred column. The kernel also marks a row's left-out columns here, so this is always a copy.
     marks = np.zeros(n_columns, np.uint8) if is_barred is None else is_barred.astype(np.uint8)
     require(len(marks) >= n_columns, "a mask with an entry for each column")
     require(len(left_out) == n_rows and left_out.n_columns <= n_columns, "places that lie within the scores")
     score_arrays = CsrArrays.of(scores)
     left_out_arrays = CsrArrays.of(left_out)
+    # The kernel fills these with each row's best, a score and a column to each int64. `pool` is its scratch.
     keys = empty_keys(n_rows, k)
     kernel("best_in_rows")(
         n_rows=n_rows,
@@ -112,6 +114,7 @@ def dots_at(*, left: SparseRows, right: SparseRows | None, places: SparseRows) -
         dense_row=np.zeros(row_length, np.float32),
         has_right=right is not None,
     )
+    # If `places` is a view of a larger matrix, its entries do not start at 0.
     return values[wanted.indptr[0] :]
 
 
@@ -132,5 +135,6 @@ def _most_non_zeros(left: CsrArrays, right: CsrArrays, n_columns: int) -> int:
     """A bound on the non-zeros of left @ right: a row has no more than it has terms, or than `n_columns`."""
     right_rows = left.used_indices()
     terms_per_entry = right.indptr[right_rows + 1] - right.indptr[right_rows]
+    # `offsets_of` is a running total that starts with 0.
     terms_before_row = offsets_of(terms_per_entry)[left.indptr - left.indptr[0]]
     return int(np.minimum(np.diff(terms_before_row), n_columns).sum())

@@ -21,7 +21,7 @@ class SparseRows(Protocol):
     def n_columns(self) -> int: ...
 
     def kernel_arrays(self) -> tuple[Array, Array, Array]:
-        """`indptr`, `indices` and `data`, once every row and every column is known to be in bounds."""
+        """`indptr`, `indices` and `data`. It raises if a row or column is out of bounds; no kernel checks."""
 
 
 class RowBlocks(NamedTuple):
@@ -47,6 +47,7 @@ class RowBlocks(NamedTuple):
             bounds = np.array([0, n_rows])
         else:
             work_before_row = indptr + _NNZ_PER_ROW * np.arange(n_rows + 1)
+            # Consecutive rows are grouped, with about _BLOCK_NNZ of work and one row at least to a group.
             bounds = even_bounds(work_before_row, _BLOCK_NNZ)
         return cls(
             indptr=indptr,

@@ -17,6 +17,7 @@ def format_rows(*, names_utf8: Array, name_offsets: Array, values: Array) -> Arr
     values = np.ascontiguousarray(values, np.float32)
     n_rows, n_columns = values.shape
     require(len(name_offsets) > n_rows and name_offsets[n_rows] <= len(names_utf8), "a name for each row")
+    # The text of each value in three parts of four characters, such as "1234", "5678" and "E-03".
     heads, tails, exponents = np.empty((3, values.size), np.int32)
     kernel("spell_numbers")(values=values, n=values.size, heads=heads, tails=tails, exponents=exponents)
     # Each line feed takes the room of its name's separator.

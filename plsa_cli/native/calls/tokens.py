@@ -1,4 +1,8 @@
-"""Splitting text at spaces, and looking the tokens up in a hash table of those that were met lately."""
+"""Splitting text at spaces, and looking the tokens up in a hash table of those that were met lately.
+
+A token is a stretch of text between spaces, and its number is whatever the caller gave `remember_tokens`. Its
+key in the table is its own bytes, of which the kernels always read TOKEN_KEY_BYTES.
+"""
 
 from typing import NamedTuple
 
@@ -59,7 +63,7 @@ class TokenTable:
         return Tokens(utf8=utf8, edges=edges[:n_tokens], numbers=numbers[:n_tokens])
 
     def remember_tokens(self, *, utf8: Array, starts: Array, lengths: Array, numbers: Array) -> None:
-        """Keep the `numbers` of tokens that `find_tokens` found in `utf8`. The other three are int32."""
+        """Keep the `numbers` of tokens that `find_tokens` found in `utf8`. All but `utf8` are int32."""
         require(len(starts) == len(lengths) == len(numbers), "a start, a length and a number for each token")
         require(starts.max(initial=0) + TOKEN_KEY_BYTES <= len(utf8), "the padded text of `find_tokens`")
         kernel("remember_tokens")(

@@ -1,7 +1,10 @@
 """Ordering vectors so that each cell, which is CELL consecutive ones, holds vectors that are close.
 
 The order is that of the leaves of a random projection tree. A range of vectors is split in two by the plane
-between two of its means, and so is each part, until it is one cell.
+between the two centres that 2-means finds in it, and so is each part, until it is one cell.
+
+A vector is a row of the data, and its id is its row's number. What is moved about is each one's key, an int64
+that holds its id and a score, and orders as the score does. `key_of` makes one, and `id_of` reads the id.
 """
 
 import numpy as np
@@ -9,10 +12,11 @@ import numpy as np
 from plsa_cli.native import simd
 from plsa_cli.native.jit import F32, I32, I64, Single, inline, kernel
 from plsa_cli.native.kernels.ranking import id_of, key_of, select
-from plsa_cli.native.layouts import CELL_VECTORS
+from plsa_cli.native.layouts import REGISTERS_PER_CELL
 from plsa_cli.native.simd import FLOATS_PER_CACHE_LINE, LANES, at, load, multiply_add, zeros
 
-CELL = CELL_VECTORS * LANES
+# A cell has a vector for each lane of a few SIMD registers.
+CELL = REGISTERS_PER_CELL * LANES
 # The two means of a split are those of this many vectors at most, drawn at random.
 MEANS_SAMPLE = 96
 # Either side of a split gets an eighth of the cells at least, which keeps the tree shallow.
@@ -26,20 +30,21 @@ RANDOM_INCREMENT = 1442695040888963407
 RANDOM_SHIFT = 33
 RANDOM_MASK = 0x7FFFFFFF
 
-# A vector is asked for this many vectors before it is read, and no more than its first eight cache lines.
+# A vector is prefetched this many vectors before it is read, and no more than its first eight cache lines.
 PREFETCH_DISTANCE = 8
 MOST_PREFETCHED_FLOATS = 8 * FLOATS_PER_CACHE_LINE
 
 
 @inline
 def dot(a: F32, b: F32, width: int) -> Single:
-    """The dot product of two rows of `width` floats, which need not be whole SIMD vectors."""
-    whole_vectors_end = width - width % LANES
+    """The dot product of two rows of `width` floats, which need not fill whole SIMD registers."""
+    whole_registers_end = width - width % LANES
     sums = zeros(LANES)
-    for z in range(0, whole_vectors_end, LANES):
+    for z in range(0, whole_registers_end, LANES):
         sums = multiply_add(load(a, z, sums), load(b, z, sums), sums)
     total = simd.sum_of(sums)
-    for z in range(whole_vectors_end, width):
+    for z in range(whole_registers_end, width):
+        # This emits no instruction. It keeps the compiler from unrolling the loop.
         simd.forget_loads()
         total += a[z] * b[z]
     return total
@@ -114,6 +119,7 @@ def _split(vectors: F32, width: int, keys: I64, first: int, end: int, seed: int,
     n_cells_above = (n_above + CELL // 2) // CELL
     fewest_cells = max(n_cells // MOST_IMBALANCE, 1)
     middle = first + CELL * min(max(n_cells_above, fewest_cells), n_cells - fewest_cells)
+    # This moves the keys with the largest projections to the places before `middle`, in no order.
     select(keys, first, end, middle)
     return middle
 
@@ -124,12 +130,12 @@ def order_by_cell(
 ) -> None:
     """Fill `order` with the ids of `vectors`, which is n_vectors x width, so that each cell is of close ones.
 
-    `keys` is scratch for a ranking key of each vector, and after those for MOST_NESTED_SPLITS integers.
+    `keys` is scratch for a key of each vector, and after those for an integer for each level of the tree.
     `centres` is scratch for two vectors.
     """
     for i in range(n_vectors):
         keys[i] = key_of(np.float32(0), i)
-    # The tree is walked depth first. All before `first` is done, and `ends` is the stack of the open ranges.
+    # The tree is walked depth first. All before `first` is done, and `ends` stacks the open ranges' ends.
     first = 0
     depth = 0
     ends = at(keys, n_vectors)

@@ -1,4 +1,11 @@
-"""For each item, the other items that the same users took most."""
+"""For each item, the other items that the same users took most.
+
+X is a sparse matrix of users x items. An entry of it has a visit for each time that its user took its item,
+and a visit's age is the time from then until now.
+
+A result is a key: a score and an id in one int64, from `key_of`. `offer` gathers a row's candidates in the
+scratch `pool`, and `finish` writes the best k of them, in no order, and empties the pool.
+"""
 
 import numpy as np
 
@@ -53,8 +60,8 @@ def strongest_products(
     Entry p of X has its visits' `ages` from visit_offsets[p] to visit_offsets[p + 1]. With a `window` above
     0, a user counts for two items only if it visited them within that time of each other.
 
-    The last three are scratch, with a place for each item: `sums` starts as zeros, `latest_rows` starts as
-    -1, and `touched` has one place to spare.
+    The last three are scratch, with a place for each item. `sums` starts as zeros. `latest_rows` has the last
+    row that added to each sum, and starts as -1. `touched` lists a row's items, and has one place to spare.
     """
     for i in range(n_rows):
         n_touched = 0

@@ -1,8 +1,12 @@
 """Finding the sparse unit vectors whose cosine with each other is high, without comparing all pairs.
 
-The cosine of two vectors is at most the product of the lengths that they have left from their first shared
-word on. So it can reach t only if that word is in the prefix of both: the words from which a length of t or
-more is left (Bayardo, Ma and Srikant 2007). Words are numbered from the rarest, so few pairs share one there.
+A vector's remaining norm at a word is the norm of its entries from that word on, and its prefix is the words
+at which that is t or more. The cosine of two vectors is at most the product of their remaining norms at their
+first shared word. So it can reach t only if that word is in the prefix of both (Bayardo, Ma and Srikant
+2007). Words are numbered from the rarest, so few pairs share one there.
+
+A result is a key: a cosine and an id in one int64, from `key_of`. `offer` gathers a row's candidates in the
+scratch `pool`, and `finish` writes the best k of them, in no order, and empties the pool.
 """
 
 import numpy as np
@@ -57,7 +61,7 @@ def close_rows(
     """For each row of a CSR from `first` to `end`, find the `k` closest others with `least_cosine` or more.
 
     They go to `keys`, which is (end - first) x k. From prefix_indptr[w] to prefix_indptr[w + 1] stand the
-    `prefix_rows` whose prefix has the word w, by falling `prefix_norms`: their lengths from that word on.
+    `prefix_rows` whose prefix has the word w, by falling `prefix_norms`: their remaining norms at w.
 
     `dense_row` is scratch with a zero for each word. `compared_with` starts with a zero for each row, and
     holds i + 1 once that row has been compared with row i.
@@ -68,12 +72,13 @@ def close_rows(
             dense_row[words[p]] = values[p]
         compared_with[i] = i + 1
         n_candidates = 0
+        # The square of row i's remaining norm.
         square_left = WHOLE_SQUARED_NORM
         for p in range(indptr[i], indptr[i + 1]):
             for q in range(prefix_indptr[words[p]], prefix_indptr[words[p] + 1]):
                 if square_left * prefix_norms[q] * prefix_norms[q] < least_square - ROUNDING_MARGIN:
                     break
-                # Nothing beats a full list of copies.
+                # The pool's threshold is what a newcomer must beat. If that is a copy, k copies are in hand.
                 if score_of(threshold_of(pool, k)) > COPY_COSINE:
                     break
                 j = prefix_rows[q]

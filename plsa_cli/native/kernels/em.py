@@ -9,8 +9,13 @@ of that row of the counts. Its expected counts are
 Over the documents, with B = p(w|z), they give the new p(z|d). Over the inverted index, with B = p(z|d), they
 give the new p(w|z). The posterior is never stored.
 
-Matrices are float32 with `width` floats to a row, and the padding is zero. Every `zero` is a vector of zeros,
-whose number of lanes is the one that the function works with.
+Dense matrices are float32 with `width` floats to a row: the topics, and zeros up to whole SIMD vectors. Every
+`zero` is a vector of zeros, whose number of lanes is the one that the function works with.
+
+A kernel is called on one block of rows, `first_row` up to `end_row`, with the numbers of that `block` and of
+its `thread`. It takes a row's non-zeros in runs of RUN at most. A run is summed in float32, and the runs in
+float64. `simd.forget_loads` and `simd.in_register` change no value. They keep the compiler from holding more
+in registers than fits there.
 """
 
 from typing import Any, NamedTuple
@@ -21,10 +26,21 @@ from plsa_cli.native import simd
 from plsa_cli.native.em_layout import ANY_WIDTH, DOTS_GAP, RUN
 from plsa_cli.native.jit import F32, F64, I32, I64, Single, inline, kernel, kernel_for_each
 from plsa_cli.native.kernels.matrices import dot_with_log2
-from plsa_cli.native.simd import LANES, add, at, lanes_of, load, multiply, multiply_add, splat, store, zeros
+from plsa_cli.native.simd import (
+    FLOATS_PER_CACHE_LINE,
+    LANES,
+    add,
+    at,
+    lanes_of,
+    load,
+    multiply,
+    multiply_add,
+    splat,
+    store,
+    zeros,
+)
 from plsa_cli.native.target import width_for
 
-CACHE_LINE_FLOATS = 16
 AVX512_LANES = 16
 # The non-zeros between the one in use and the one whose row of B is prefetched.
 AHEAD = 16
@@ -34,17 +50,19 @@ AHEAD_WIDE = 8
 OVERRUN = AHEAD + 4
 PADDED_RUN = RUN + OVERRUN
 # Up to this width, every width has a version of `half_step`, which keeps a row's sums in registers.
-WIDEST = max(64, 8 * LANES)
-# With AVX-512 a row of 256, which is usual in a large log's ensemble, fits in registers too.
-LARGE = 256 if LANES == AVX512_LANES else WIDEST
-FIXED_WIDTHS = sorted({LARGE, *(width_for(n_topics) for n_topics in range(1, WIDEST + 1))})
+ALL_FIXED_UP_TO = max(64, 8 * LANES)
+# With AVX-512 a row of 256 fits in registers too. It is a usual width in models of large user-item logs.
+LARGEST_FIXED_WIDTH = 256 if LANES == AVX512_LANES else ALL_FIXED_UP_TO
+FIXED_WIDTHS = sorted(
+    {LARGEST_FIXED_WIDTH, *(width_for(n_topics) for n_topics in range(1, ALL_FIXED_UP_TO + 1))}
+)
 # With AVX-512, a fixed width from this one up takes one non-zero at a time. As measured, that wins on Zen 5
 # at a width of 64, and four at a time wins on Zen 3 at any width.
 ONE_AT_A_TIME_WIDTH = 48
 
 
 class _Counts(NamedTuple):
-    """A CSR matrix, which may be read up to place `data_end`, and what its weights are multiplied by."""
+    """A CSR matrix, which may be read up to place `data_end`, and what its `data` are multiplied by."""
 
     indptr: I64
     indices: I32
@@ -54,7 +72,7 @@ class _Counts(NamedTuple):
 
 
 class _Model(NamedTuple):
-    """A and B, and where their dot products go: to dots[p] for non-zero p, or else to scratch at dots[0]."""
+    """A, B and their dot products. With `keep_dots`, entry p has dots[p]. Else each run starts at 0."""
 
     row_factors: F32
     column_factors: F32
@@ -97,15 +115,16 @@ class _Run(NamedTuple):
 
 @inline
 def _add_one_at_a_time(zero: Any, width: int, sums: F32, run: _Run) -> None:
-    """Add scale * n * B[j] / dot(a, B[j]) to `sums` for each non-zero of `run`, and write its dot product."""
+    """Add scale * n * B[j] / dot(a, B[j]) to `sums` for each non-zero (j, n) of `run`, and write the dot."""
     # A copy on the stack becomes registers.
-    a = simd.stack(run.a, LARGE)
+    a = simd.stack(run.a, LARGEST_FIXED_WIDTH)
     for z in range(0, width, lanes_of(zero)):
         store(a, z, load(run.a, z, zero))
     for p in range(run.n):
         simd.forget_loads()
         b = at(run.column_factors, run.indices[p] * width)
         later_b = at(run.column_factors, run.indices[p + AHEAD] * width)
+        # Adding to minus zero changes no number, so the compiler drops that addition.
         products = splat(-0.0, zero)
         for z in range(0, width, lanes_of(zero)):
             simd.prefetch((later_b,), z)
@@ -134,7 +153,7 @@ def _four_dots(zero: Any, width: int, a: F32, rows: tuple[F32, ...], later_rows:
     # Adding to minus zero changes no number, so the compiler drops that addition and its register.
     products_0 = products_1 = products_2 = products_3 = splat(-0.0, zero)
     for z in range(0, width, lanes_of(zero)):
-        if z % CACHE_LINE_FLOATS == 0:
+        if z % FLOATS_PER_CACHE_LINE == 0:
             simd.forget_loads()
             simd.prefetch(later_rows, z)
         part_of_a = load(a, z, zero)
@@ -151,7 +170,7 @@ def _add_four_at_a_time(zero: Any, width: int, sums: F32, run: _Run) -> None:
 
     Of the four rows that lie ahead, two are prefetched during the dot products, and two during the sums.
     """
-    ahead = AHEAD if width <= WIDEST else AHEAD_WIDE
+    ahead = AHEAD if width <= ALL_FIXED_UP_TO else AHEAD_WIDE
     p = 0
     while p < run.n:
         rows = _four_rows(run.column_factors, run.indices, p, width)
@@ -168,7 +187,7 @@ def _add_four_at_a_time(zero: Any, width: int, sums: F32, run: _Run) -> None:
         # These addresses are worked out again, so that they need no registers in between.
         later_rows = _four_rows(run.column_factors, run.indices, p + ahead, width)
         for z in range(0, width, lanes_of(zero)):
-            if z % CACHE_LINE_FLOATS == 0:
+            if z % FLOATS_PER_CACHE_LINE == 0:
                 simd.forget_loads()
                 simd.prefetch(later_rows[2:], z)
             total = multiply_add(ratio_0, load(rows[0], z, zero), load(sums, z, zero))
@@ -218,11 +237,14 @@ def _write_expected_counts(
             # The product picks an offset of 0 without a branch.
             dots=simd.in_register(at(model.dots, run_first * model.keep_dots)),
         )
-        if lanes_of(zero) == AVX512_LANES and (ONE_AT_A_TIME_WIDTH <= width <= WIDEST or width == LARGE):
+        if lanes_of(zero) == AVX512_LANES and (
+            ONE_AT_A_TIME_WIDTH <= width <= ALL_FIXED_UP_TO or width == LARGEST_FIXED_WIDTH
+        ):
             _add_one_at_a_time(zero, width, sums, run)
         else:
             _add_four_at_a_time(zero, width, sums, run)
         if end - first > RUN:
+            # The first run starts the float64 sums afresh. After the last, `sums` has the whole row's.
             for z in range(0, width, lanes_of(zero)):
                 so_far = simd.add_in_float64(scratch.long_sums, z, load(sums, z, zero), run_first == first)
                 store(sums, z, so_far)
@@ -288,7 +310,10 @@ def _update_rows(
 
 @inline
 def _block_dots(dots: F32, indptr: I64, block: int) -> F32:
-    """Where a block's dot products go, to be indexed as `data` is. Blocks lie DOTS_GAP places apart."""
+    """Where a block's dot products go, to be indexed as `data` is.
+
+    They are written four at a time, so DOTS_GAP places after each block take what spills over its end.
+    """
     return at(dots, DOTS_GAP * block - indptr[0])
 
 
@@ -323,18 +348,20 @@ def half_step(
     """One half of an EM step, on a block of the rows of a CSR matrix whose non-zeros end at `data_end`.
 
     With `normalise`, row i of `out` becomes a distribution: its expected counts, plus `smoothing` where
-    `topic_mask` is 1, normalised, and `floors` at least. The weights are multiplied by scales[i] on the way.
-    `out` may be `row_factors`.
+    `topic_mask` is 1, normalised, and `floors` at least. The row's `data` and `smoothing` are both multiplied
+    by scales[i], which cancels, to keep them within float32's range. `out` may be `row_factors`.
 
     Without `normalise`, row i of `out` becomes its expected counts times scales[0], which with `accumulate`
     are added to what was there. Row `block` of `block_totals` gains their sum over the block.
 
     With `keep_dots`, `dots` is filled as by `row_dots`. The three flags are 0 or 1. Each thread has a row of
     `scratch_stride` in both scratch arrays, which must be width + RUN + 4 at least.
+
+    It is compiled once for each `fixed_width`, which is then a constant that equals `width`, or ANY_WIDTH, 0.
     """
     thread_floats = at(float_scratch, thread * scratch_stride)
     # On the stack, a row of fixed width becomes registers.
-    expected = simd.stack(row_factors, LARGE) if fixed_width else thread_floats
+    expected = simd.stack(row_factors, LARGEST_FIXED_WIDTH) if fixed_width else thread_floats
     block_dots = _block_dots(dots, indptr, block) if keep_dots else at(thread_floats, width)
     counts = _Counts(indptr=indptr, indices=indices, data=data, data_end=data_end, scales=scales)
     model = _Model(

@@ -7,8 +7,9 @@ to the power beta. Both halves of a step work it out from two arrays, and neithe
 - `terms` is three matrices of items x topics, `term_stride` floats apart. They are the means, the curvatures
   and the peaks in beta log2 N(x) = peak + curvature (x - mean)**2.
 
-Matrices are float32, padded to `width`. `topic_mask` is 1 for a topic and 0 in the padding. Each thread has a
-row of `scratch_stride` in `float_scratch` and in `double_scratch`.
+Matrices are float32, with `width` floats to a row: the topics, and padding up to whole SIMD vectors.
+`topic_mask` is 1 for a topic and 0 in the padding. A kernel is called on one block of rows, `first_row` up to
+`end_row`. Each thread has a row of `scratch_stride` in `float_scratch` and in `double_scratch`.
 """
 
 from typing import Any, NamedTuple
@@ -116,10 +117,10 @@ def _write_joint_densities(zero: Any, run: _Run, model: _Model, joint: F32) -> N
 
 @inline
 def _add_posteriors(zero: Any, run: _Run, model: _Model, sums: F32) -> float:
-    """Add the run's posteriors to the first row of `sums`. The rows after the first three are scratch.
+    """Add the run's posteriors to the first row of `sums`. The rows after its N_MOMENTS, three, are scratch.
 
-    For an item, the second and third rows gain the posteriors times the rating and times its square.
-    For a user, the result is the sum of log2 of the ratings' densities.
+    For an item, the second and third rows gain the posteriors times the rating and times its square, and 0 is
+    returned. For a user, the sum of log2 of the ratings' densities is returned.
     """
     width = model.width
     joint = at(sums, N_MOMENTS * width)
@@ -133,7 +134,7 @@ def _add_posteriors(zero: Any, run: _Run, model: _Model, sums: F32) -> float:
         density = simd.sum_of(by_lane)
         if run.rows_are_users:
             log2_likelihood += log2(density)
-        # rating**power / density
+        # In each turn of the loop below, this is rating**power / density.
         factor = f32(1) / density
         for power in range(1 if run.rows_are_users else N_MOMENTS):
             for z in range(0, width, lanes_of(zero)):
@@ -239,7 +240,7 @@ def renew_items(
     means: F32,
     variances: F32,
 ) -> None:
-    """Write each item's expected number of ratings in each topic, and those ratings' mean and variance.
+    """Write each item's `masses`, its expected number of ratings in each topic, and their mean and variance.
 
     A mean is shrunk as if by `mean_strength` more ratings of prior_means[item], and a variance as if by
     `variance_strength` more with `prior_variance`.

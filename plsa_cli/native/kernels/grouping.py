@@ -3,7 +3,7 @@
 from plsa_cli.native.jit import I32, I64, inline, kernel
 from plsa_cli.native.simd import prefetch
 
-# The sort asks for a value's place in memory this many values before it writes there.
+# The sort prefetches a value's place in the output this many values before it writes there.
 PREFETCH_DISTANCE = 16
 
 
@@ -15,14 +15,16 @@ def count_keys(keys: I32, n: int, counts: I64) -> None:
 
 
 @inline
-def _copy_value(source: I32, position: int, target: I32, place: int, n_words: int) -> None:
-    """Copy a value of one or two int32. Copying its first and its last word needs neither loop nor branch."""
-    target[place * n_words] = source[position * n_words]
-    target[place * n_words + n_words - 1] = source[position * n_words + n_words - 1]
+def _copy_value(source: I32, position: int, target: I32, place: int, ints_per_value: int) -> None:
+    """Copy a value of one or two int32. Copying the first and the last needs neither loop nor branch."""
+    target[place * ints_per_value] = source[position * ints_per_value]
+    target[place * ints_per_value + ints_per_value - 1] = source[
+        position * ints_per_value + ints_per_value - 1
+    ]
 
 
 @kernel
-def place_by_key(keys: I32, n: int, next_places: I64, values: I32, words_per_value: int, out: I32) -> None:
+def place_by_key(keys: I32, n: int, next_places: I64, values: I32, ints_per_value: int, out: I32) -> None:
     """A stable counting sort of `n` values into `out`. Each value is one or two int32.
 
     next_places[k] starts as the first place in `out` for the values with key k, and is overwritten.
@@ -30,10 +32,10 @@ def place_by_key(keys: I32, n: int, next_places: I64, values: I32, words_per_val
     for p in range(n):
         # Waiting for the output's memory would take most of the time.
         later_key = keys[min(p + PREFETCH_DISTANCE, n - 1)]
-        prefetch((out,), next_places[later_key] * words_per_value)
+        prefetch((out,), next_places[later_key] * ints_per_value)
         place = next_places[keys[p]]
         next_places[keys[p]] = place + 1
-        _copy_value(values, p, out, place, words_per_value)
+        _copy_value(values, p, out, place, ints_per_value)
 
 
 @kernel

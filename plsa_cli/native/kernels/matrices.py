@@ -1,6 +1,9 @@
-"""Kernels that work on a block of the rows of a padded matrix, and the log2 and exp2 that kernels use.
+"""Kernels that work on a block of the rows of a dense matrix, and the log2 and exp2 that kernels use.
 
-Those two are polynomials and bit operations, which the compiler can vectorise, unlike a library's calls.
+A matrix is float32 with `width` floats to a row: one for each topic, and zeros up to whole SIMD vectors. A
+block is the rows `first_row` up to `end_row`.
+
+`log2` and `exp2` are polynomials and bit operations, which the compiler can vectorise, unlike library calls.
 """
 
 from typing import Any
@@ -39,8 +42,10 @@ LARGEST_LEAP = f32(2.0)
 def log2(x: Single) -> Single:
     """log2(x) = exponent + log2(mantissa), with the mantissa between sqrt(1/2) and sqrt(2)."""
     bits = f32(x).view(i32)
+    # Less these bits, the exponent's field steps up at sqrt(1/2) times each power of two, and has no bias.
     exponent = i32(i32(bits - ROOT_HALF_BITS) >> MANTISSA_BITS)
     mantissa = i32(bits - (exponent << MANTISSA_BITS)).view(f32)
+    # So mantissa = (1 + t) / (1 - t).
     t = (mantissa - f32(1)) / (mantissa + f32(1))
     t2 = t * t
     return f32(exponent) + t * (LOG_T1 + t2 * (LOG_T3 + t2 * (LOG_T5 + t2 * LOG_T7)))

@@ -1,4 +1,8 @@
-"""Kernels for the step of a mixture of unigrams, and for the evidence that merges topics."""
+"""Kernels for the EM step of a mixture of unigrams, in which each document has one topic, and log Γ.
+
+Dense matrices are float32, with `width` floats to a row, of which the first are the topics. A kernel with
+`first_row` and `end_row` is called on that block of rows.
+"""
 
 import numpy as np
 
@@ -82,12 +86,14 @@ def topic_posteriors(
 ) -> None:
     """Overwrite p_z_given_d[d] with p(z | the words of d), for a block of a documents x words CSR matrix.
 
-    A topic's score is sizes[z] times the product over the document's tokens of weight[z] p(w|z), where
-    p(w|z) = (word_sums[w, z] + priors[w]) / (totals[z] + prior_total). A weight of 1 in row d stands for
-    tokens_per_weight[d] tokens. log2_evidence[d] becomes log2 of the sum of the scores.
+    A topic's score is sizes[z] times the product over the document's tokens of 2**log2_weights[z] p(w|z),
+    where p(w|z) = (word_sums[w, z] + priors[w]) / (totals[z] + prior_total). A token is one occurrence of a
+    word, and a value of 1 in row d of `data` stands for tokens_per_weight[d] of them. log2_evidence[d]
+    becomes log2 of the sum of the scores.
 
-    Document d had added its weights, times `leave_out_scale` and the old p_z_given_d[d], to `word_sums`,
-    `totals` and `sizes`. That is taken out again, so that a document does not vote for itself.
+    Document d had added its `data`, times `leave_out_scale` and the old p_z_given_d[d], to `word_sums`,
+    `totals` and `sizes`. That is taken out again, so that a document does not vote for itself. Each thread
+    has a row of `scratch_stride` in `scratch`.
     """
     log2_scores = at(scratch, thread * scratch_stride)
     for d in range(first_row, end_row):
@@ -96,8 +102,8 @@ def topic_posteriors(
         for p in range(indptr[d], indptr[d + 1]):
             length += data[p]
 
-        # The sizes and the denominators of p(w|z). If the document joined topic z, that would grow by its
-        # length, and have grown by half of it when the average token came.
+        # The sizes and the denominators of p(w|z), as if the document joined topic z a token at a time. The
+        # size gains its whole length. The denominator gains half, as it would have by the average token.
         added = length * leave_out_scale
         n_tokens = length * tokens_per_weight[d]
         for z in range(width):

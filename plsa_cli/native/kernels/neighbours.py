@@ -1,8 +1,12 @@
 """Comparing cells of unit vectors with other vectors, to fill each vector's list of nearest neighbours.
 
-A cell is up to CELL vectors. They are transposed into a panel, width x CELL, so that each has a SIMD lane,
-and the panel meets four other vectors at a time. A dot product adds its terms in one order, so a cosine never
-depends on the threads or the cells.
+`vectors` has a row of `width` floats for each vector, and an id is a row's number. A cell is up to CELL
+vectors, its members, where CELL is the lanes of a few SIMD registers. They are transposed into a panel, width
+x CELL, so that each has a lane, and the panel meets four other vectors at a time. A dot product adds its
+terms in one order, so a cosine never depends on the threads or the cells.
+
+A list holds keys. A key is a cosine and an id in one int64, and the closer neighbour has the larger key.
+`key_of` makes one, and `score_of` reads its cosine, which is NaN in an empty place.
 
 `simd.forget_loads` stands in the loops that the compiler must not unroll.
 """
@@ -28,7 +32,7 @@ UNREACHABLE = np.float32(2)
 SLACK = np.float32(3e-5)
 # Keeps the centre of a cell of zero vectors from being divided by 0.
 LEAST_SQUARED_NORM = np.float32(1e-30)
-# While four vectors are compared, the four that come two turns later are asked for.
+# While four vectors are compared, the four that come two turns later are prefetched.
 PREFETCH_DISTANCE = 8
 
 
@@ -36,10 +40,11 @@ class Lists(NamedTuple):
     """The lists of neighbours, which all threads share."""
 
     k: int
-    # Vectors x k: the ranking keys of each vector's best so far, best first.
+    # Vectors x k: the keys of each vector's best so far, best first.
     keys: I64
     # The cosine that a newcomer to each list needs.
     thresholds: F32
+    # LOCKS x LOCK_SIZE. List i is changed only under lock i % LOCKS.
     locks: I64
 
 
@@ -244,6 +249,7 @@ def _find_centre(cell: Cell, width: int, centre: F32) -> None:
 
 @inline
 def _extent_of(cell: Cell, vectors: F32, width: int, thresholds: F32, centre: F32) -> Extent:
+    """The cell's extent around `centre`. The widest angle has the least cosine, so both are minima."""
     radius = ONE
     reach = ONE
     for lane in range(cell.n_members):
@@ -272,10 +278,12 @@ def compare_within_reach(
 ) -> None:
     """Compare the group of CELL cells from order[group_start] with order[first:end], for both sides' lists.
 
-    A cell skips the vectors that come before it in `order`. By the triangle inequality for angles, it also
-    skips a vector that is too far from its centre for either to enter the other's list.
+    `order` has all the ids, and each CELL consecutive ones are a cell. The group has CELL cells, so that
+    their centres fill one panel. A cell skips the vectors that come before it in `order`. By the triangle
+    inequality for angles, it also skips a vector that is too far from its centre to enter a member's list or
+    to take a member into its own.
 
-    `scratch` has room for CELL + 2 panels, and after those for CHUNK x CELL floats.
+    The others are taken CHUNK at a time. `scratch` has room for CELL + 2 panels, and CHUNK x CELL floats.
     """
     lists = Lists(k=k, keys=keys, thresholds=thresholds, locks=locks)
     panel_size = width * CELL
@@ -315,6 +323,7 @@ def compare_within_reach(
             radius = _widened_angle(radii[c])
             n_within_reach = 0
             for p in range(max(cell_start - chunk_start, 0), n_ids):
+                # To spare a branch, the id is always written, and is kept only if it is within reach.
                 within_reach[n_within_reach] = ids[p]
                 threshold = Angle(cosine=threshold_cosines[p], sine=threshold_sines[p])
                 least_cosine = min(reaches[c], _cosine_of_sum(radius, threshold))

@@ -16,14 +16,15 @@ POINT = ord(".")
 ZERO = ord("0")
 NINE = ord("9")
 
-# Such a decimal is an exact double over an exact power of ten, so one division rounds it correctly.
+# With this many digits at most, a decimal is an exact double over an exact power of ten, so one division
+# rounds it correctly.
 MOST_DIGITS = 15
 # A whole number of this many digits either fits an int64 or overflows it to a negative one, which shows.
 MOST_WHOLE_DIGITS = 19
 
 
 class Decimal(NamedTuple):
-    """The number digits / divisor, and the position in the text after it. Only a plain one has a value."""
+    """The number digits / divisor, which is valid only if `is_plain`, and the text position after it."""
 
     is_plain: bool
     digits: int
@@ -85,7 +86,10 @@ def take_weights(text: U8, n_bytes: int, max_word_bytes: int, weights: F64) -> i
 
 @inline
 def _read_decimal(text: U8, start: int, may_have_point: bool) -> Decimal:
-    """Read the number at text[start]. A fraction with too many digits is read only in part."""
+    """Read the number at text[start], and leave the text as it is. Its divisor is 1 if it has no point.
+
+    A fraction with too many digits is read only in part, so its `end` is at a digit, and the caller gives up.
+    """
     digits = 0
     divisor = 1
     p = start
@@ -110,8 +114,8 @@ def take_numbers(
 ) -> int:
     """Read lines of plain numbers into `ids` where `is_id` is set for the column, or else into `values`.
 
-    Both are n_columns x n_rows. Returns 1, or 0 at the first field that is anything else, or is an id that
-    its number would not spell, such as 007 or 1.0.
+    Both are n_columns x n_rows. Returns 1, or 0 at the first field that is anything else, or is an id whose
+    text could not be had back from its number, such as 007 or 1.0.
     """
     # In a file with semicolons, a point may stand between thousands.
     has_decimal_points = separator != SEMICOLON

@@ -1,5 +1,8 @@
 """The loop that every thread runs for `loader.run_passes`.
 
+A pass is a sweep over rows, in blocks that the threads share, and makes the same calls of kernels on each
+block. All its blocks are finished before the next pass starts.
+
 A program is an array of int64: the number of threads that have joined, and then the passes. A pass is the
 five fields below, and then its calls. A call is a kernel's address, its number of arguments, and those.
 """
@@ -65,6 +68,7 @@ def _wait_until_finished(fields: I64) -> None:
 @kernel
 def run_program(program: I64, n_passes: int) -> None:
     """Help with each pass in turn, and return once all are finished. A thread may join even after that."""
+    # `atomic_add` returns the count from before, so the threads are numbered from 0 as they join.
     thread = atomic_add(program, 1)
     fields = at(program, 1)
     for _ in range(n_passes):

@@ -1,6 +1,10 @@
 """Products of sparse matrices, and reading the best or the wanted values from a sparse matrix of scores.
 
 Each matrix is a CSR, passed as its `indptr`, `indices` and `data`.
+
+A ranked result is a key: a score and a column in one int64, from `key_of`. Of two keys the better is the
+larger. `offer` gathers a row's candidates in the scratch `pool`, and takes only those above the pool's
+threshold, a key that rises as it fills. `finish` writes the best k, in no order, and empties the pool.
 """
 
 import numpy as np
@@ -11,7 +15,7 @@ from plsa_cli.native.layouts import KEEP_LARGEST_TERM, SUM_TERMS
 from plsa_cli.native.simd import FLOATS_PER_CACHE_LINE, at, prefetch
 
 ZERO = np.float32(0)
-# A sparse product asks for the first four cache lines of the next row that it will need.
+# A sparse product prefetches the first four cache lines of the next row that it will need.
 PREFETCHED_ENTRIES = 4 * FLOATS_PER_CACHE_LINE
 
 # The bits of a column's mark in `best_in_rows`. A column with either is not ranked.
@@ -136,7 +140,7 @@ def best_in_rows(
 ) -> None:
     """Fill row i of `keys`, n_rows x k, with the best of row i of a CSR, in which a missing entry scores 0.
 
-    The places of the CSR `left_out` are not ranked, nor are the columns whose `marks` start as 1.
+    The places of the CSR `left_out` are not ranked, nor are the columns whose `marks` start as 1, not 0.
     """
     for i in range(n_rows):
         n_candidates = 0
@@ -148,6 +152,7 @@ def best_in_rows(
                 n_candidates = offer(pool, n_candidates, k, key_of(scores[p], indices[p]))
                 least_score = score_of(threshold_of(pool, k))
         if not least_score > 0:
+            # A missing entry could be among the best. With the stored ones marked, only those are offered.
             _set_row_marks(marks, indptr, indices, i, SKIPPED_IN_THIS_ROW)
             n_candidates = _offer_zeros(pool, n_candidates, k, marks, n_columns)
             _set_row_marks(marks, indptr, indices, i, 0)

@@ -4,7 +4,8 @@ A key is an int64 that holds a float32 score in its upper half and an id in its 
 their scores do, and of two with one score, that with the lower id is the larger. No other file knows this.
 
 A pool gathers one row's best k keys. It has room for 2 k candidates, and after them a threshold that every
-new candidate must beat. Each time it fills up, the worse half goes and the threshold rises.
+new candidate must beat. Each time it fills up, the worse half goes and the threshold rises. The
+threshold starts as NO_KEY, the smallest int64, which also marks an empty place in a row of keys.
 """
 
 import numpy as np
@@ -104,7 +105,10 @@ def offer(pool: I64, n_candidates: int, k: int, key: int) -> int:
 
 @inline
 def finish(pool: I64, n_candidates: int, k: int, keys: I64) -> None:
-    """Copy the best `k` candidates of `pool` to `keys`, in no order, and make it ready for the next row."""
+    """Copy the best `k` candidates of `pool` to `keys`, in no order, and make it ready for the next row.
+
+    If there are fewer, the other places of `keys` are left as they were.
+    """
     if n_candidates > k:
         _keep_best(pool, n_candidates, k)
         n_candidates = k

@@ -1,7 +1,7 @@
 """Writing probabilities as text, each as fourteen bytes such as `<TAB>1.2345678E-03`.
 
 Four characters at a time are held in an int32, with the first in its lowest byte. A number is three of
-those: its head "1234", its tail "5678" and its exponent "E-03".
+those: its head "1234", its tail "5678" and its exponent "E-03". To spell a number is to work those out.
 """
 
 import numpy as np
@@ -48,7 +48,7 @@ def _shifted(mantissa: float, exponent: Int32, n_places: int, factor: float) -> 
 def _normalised(value: float) -> tuple[float, Int32]:
     """The mantissa from 1 to 10 and the exponent for which value == mantissa * 10**-exponent.
 
-    It is a binary search for the exponent, which for a float32 is below 64.
+    It is a binary search for the exponent, which for a float32 is below 64. Zero gives 0 and 63.
     """
     mantissa, exponent = _shifted(value, np.int32(0), 32, 1e32)
     mantissa, exponent = _shifted(mantissa, exponent, 16, 1e16)
@@ -87,6 +87,7 @@ def spell_numbers(values: F32, n: int, heads: I32, tails: I32, exponents: I32) -
         tail = np.int32(eight_digits - 10_000 * head)
         heads[i] = FOUR_ZEROS + _four_digits(head)
         tails[i] = FOUR_ZEROS + _four_digits(tail)
+        # Zero is written as 0.0000000E-00. The exponent's digits are 00xx, so "E-" stays as it is.
         exponents[i] = EXPONENT_ZERO + _four_digits(exponent if eight_digits else np.int32(0))
 
 
@@ -113,7 +114,7 @@ def format_rows(
 ) -> int:
     """Write to `text` a line for each name and its row of spelled numbers. Returns the number of bytes.
 
-    In `names`, each name is followed by one separator byte, which is not copied.
+    Name i starts at names[name_offsets[i]], and is followed by one separator byte, which is not copied.
     """
     n_bytes = 0
     for i in range(n_rows):

@@ -1,7 +1,8 @@
 """Splitting text at spaces, and looking the tokens up in a hash table of those that were met lately.
 
-A token of up to sixteen bytes is its own key: its bytes in two int64, filled up with zeros. A slot of the
-table holds a key and that token's number. A token can stand in one slot only, and replaces what was there.
+A token is a stretch of text between spaces. One of up to TOKEN_KEY_BYTES, sixteen, is its own key: its bytes
+in two int64, filled up with zeros. A slot of the table holds a key and the number that the caller gave that
+token. A token can stand in one slot only, and replaces what was there.
 """
 
 from typing import NamedTuple
@@ -11,8 +12,8 @@ from plsa_cli.native.layouts import TOKEN_KEY_BYTES, TOKEN_SLOT_SIZE
 from plsa_cli.native.simd import at, load_bytes
 
 SPACE = ord(" ")
-WORD_BYTES = 8
-WORD_BITS = 64
+INT64_BYTES = 8
+INT64_BITS = 64
 UNKNOWN = -1
 
 # The fields of a slot.
@@ -44,9 +45,9 @@ def _first_bytes(text: U8, start: int, n_bytes: int) -> int:
 
 @inline
 def _key_of(text: U8, start: int, length: int) -> Key:
-    n_low = min(length, WORD_BYTES)
-    n_high = max(min(length, TOKEN_KEY_BYTES) - WORD_BYTES, 0)
-    return Key(low=_first_bytes(text, start, n_low), high=_first_bytes(text, start + WORD_BYTES, n_high))
+    n_low = min(length, INT64_BYTES)
+    n_high = max(min(length, TOKEN_KEY_BYTES) - INT64_BYTES, 0)
+    return Key(low=_first_bytes(text, start, n_low), high=_first_bytes(text, start + INT64_BYTES, n_high))
 
 
 @inline
@@ -54,7 +55,7 @@ def _slot_of(key: Key, table: I64, slot_bits: int) -> I64:
     """The address of the slot for `key`, in a table of 2**slot_bits slots."""
     scattered = (key.low + key.high * HIGH_FACTOR) * SCATTER
     last_slot = (1 << slot_bits) - 1
-    slot = (scattered >> (WORD_BITS - slot_bits)) & last_slot
+    slot = (scattered >> (INT64_BITS - slot_bits)) & last_slot
     return at(table, TOKEN_SLOT_SIZE * slot)
 
 
