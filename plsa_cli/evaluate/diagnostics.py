@@ -1,4 +1,7 @@
-"""What can be said of a model with no further data: how coherent its topics are, and which are faulty."""
+"""What can be said of a model with no further data: how coherent its topics are, and which are faulty.
+
+The topics are those of the main member: the one model of an ensemble that people read.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +19,8 @@ TOP_WORDS = 10
 DIVERSITY_WORDS = 25
 # A topic is almost empty below this fraction of an equal share.
 _ALMOST_EMPTY = 0.02
-# A topic is unstable below this. Topics fitted to noise reach about 0.15, and parts of one theme about this.
+# A topic is unstable below this stability. Topics fitted to noise reach about 0.15, and parts of one theme
+# about this.
 _LEAST_STABILITY = 0.3
 # A word tells no topics apart if it is a top word of at least this many topics, and this share of them.
 _MANY_TOPICS = 4
@@ -41,7 +45,8 @@ class Diagnosis(NamedTuple):
     collapsed: Array
     # Words that are among the top ones of many topics, and so tell none apart.
     common_words: list[str]
-    # How well the other members reproduce each topic. None if there are no others.
+    # How well the other members reproduce each topic: the share of the variance of its p(z|d) that they
+    # explain. None if there are no others.
     stabilities: Array | None
 
     @property
@@ -115,6 +120,7 @@ def diagnose(model: Model, affinities: Array, affinities_to_corpus: Array) -> Di
     corpus = model.corpus
     topics = np.arange(main.n_topics)
     words = top_words(main, DIVERSITY_WORDS)
+    # A topic's original is the first that has an affinity above DUPLICATE with it, which may be itself.
     duplicate = np.flatnonzero(originals(affinities) != topics)
     # A model's only topic is the whole corpus, and that is no fault.
     collapsed = np.flatnonzero((affinities_to_corpus > DUPLICATE) & (main.n_topics > 1))

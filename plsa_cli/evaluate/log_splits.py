@@ -1,4 +1,7 @@
-"""Dividing the rows of a log as they were written: by pairs of a user and an item, or at a date."""
+"""Dividing the rows of an event log as they were written: by pairs of a user and an item, or at a date.
+
+A pair of positive weight is a purchase. One whose purchases were all sent back is a return, and has weight 0.
+"""
 
 from __future__ import annotations
 
@@ -32,13 +35,15 @@ def held_pair_keys(corpus: Corpus, share: float, seed: int, by_time: bool, works
     """
     rows = corpus.counts.rows
     keys = ArrayBuilder(workspace, np.int64)
-    # The draws for the users follow those for all the pairs, so that the parts do not affect the result.
+    # The draws for the users follow those for all the pairs, so that the result does not depend on _PART_NNZ.
+    # Together they are the one stream that splitting the whole log at once would use.
     pair_generator = np.random.default_rng([seed, PAIR_STREAM])
     user_generator = np.random.Generator(np.random.PCG64([seed, PAIR_STREAM]).advance(rows.nnz))
     for span, part in rows.parts(_PART_NNZ):
         sort_keys = [pair_generator.random(part.nnz)]
         if by_time and corpus.times is not None:
             times = corpus.times[rows.indptr[span.start] : rows.indptr[span.stop]]
+            # The last key decides: the latest pairs come first, and those with no time last.
             sort_keys.append(-np.nan_to_num(times, nan=-np.inf))
         is_held = first_of_each_row(part, share, sort_keys, user_generator)
         users, items, weights = part.coo()

@@ -1,4 +1,7 @@
-"""Perplexity: how well a model predicts more words of the documents that it was trained on."""
+"""Perplexity: how well a model predicts more words of the documents that it was trained on.
+
+A token is one occurrence of a word. A member is one topic model of an ensemble.
+"""
 
 import math
 from typing import NamedTuple
@@ -37,7 +40,10 @@ def held_out_split(rows: CSR, share: float, seed: int, workspace: Workspace) -> 
 
 
 def perplexity(held_out: CSR, p_z_given_d: Array, p_w_given_z: Array) -> float:
-    """The perplexity of the tokens in `held_out`, documents x words. Both matrices must be padded."""
+    """The perplexity of the tokens in `held_out`, documents x words.
+
+    Both matrices have a column for each topic, and must be `padded` with zeros to the kernels' width.
+    """
     p_w_given_d = nonzero_dots(held_out, p_z_given_d, p_w_given_z)
     _, _, weights = held_out.coo()
     return _perplexity_of(p_w_given_d, weights)

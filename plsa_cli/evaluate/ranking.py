@@ -1,7 +1,8 @@
 """Measures of rankings against judgments of relevance.
 
 A row is a query or a user, and an id a document or an item. `judged` is rows x ids, with the grade of each
-relevant id, including those that could never be ranked. A measure has a value for each row.
+relevant id, including those that could never be ranked. A measure has a value for each row. A hit is a ranked
+id that is relevant.
 """
 
 from typing import NamedTuple
@@ -40,7 +41,7 @@ def grades_of(rows: Array, ids: Array, judged: CSR) -> Array:
 
 
 def ndcg(ranking: Ranking, judged: CSR, k: int) -> Array:
-    """The sum of grade / log2(rank + 1) over the top `k`, as a share of the most that it could be."""
+    """The sum of grade / log2(rank + 1) over ranks 1 to `k`, as a share of the most that it could be."""
     rows, _, grades = judged.coo()
     best_first = np.lexsort((-grades, rows))
     ideal = _dcg(rows, grades[best_first], len(judged), k)
@@ -61,13 +62,19 @@ def recall(ranking: Ranking, judged: CSR, k: int) -> Array:
 
 
 def average_precision(ranking: Ranking, judged: CSR) -> Array:
-    """The mean, over a row's relevant entries, of the precision where each is ranked, or 0 if it is not."""
+    """The mean, over a row's relevant entries, of the precision where each is ranked, or 0 if it is not.
+
+    Every row of `judged` must have an entry, and all its grades must be positive.
+    """
     hits = _hits(ranking, judged)
     return np.bincount(hits.rows, hits.precisions, len(judged)) / judged.lengths()
 
 
 def nine_point_precision(ranking: Ranking, judged: CSR) -> Array:
-    """The best precision at a recall of 10% or more, 20% or more, and so on to 90%, averaged."""
+    """The best precision at a recall of 10% or more, 20% or more, and so on to 90%, averaged.
+
+    All the grades in `judged` must be positive, since each of its entries counts as relevant.
+    """
     hits = _hits(ranking, judged)
     n_relevant = judged.lengths()[hits.rows]
     best_precisions = np.zeros((len(_RECALL_TENTHS), len(judged)))
@@ -79,6 +86,7 @@ def nine_point_precision(ranking: Ranking, judged: CSR) -> Array:
 
 def _dcg(rows: Array, grades: Array, n_rows: int, k: int) -> Array:
     """Each row's discounted cumulative gain at `k`, given the sorted `rows` and their grades as ranked."""
+    # These count from 0 within each row.
     places = ranks(rows)
     return np.bincount(rows, np.where(places < k, grades / np.log2(places + 2), 0), n_rows)
 

@@ -29,14 +29,15 @@ from plsa_cli.runtime.workspace import Workspace
 
 _MEASURES = {"ndcg": ndcg, "recall": recall, "precision": precision}
 _NDCG_COLUMN = list(_MEASURES).index("ndcg")
-# These get no rows of their own. The blend's are the default's, and `together` is made for baskets.
+# These get no rows under their own names. "blend" combines the others, and is the default of a model that has
+# learned it. "together" is made for baskets, and not for a user's whole past.
 _UNLISTED_SCORERS = ("blend", "together")
 # These compare a user with every user or every item, so they are measured on a sample of so many users.
 _COSTLY_SCORERS = ("topics", "neighbours", "minhash")
 _SAMPLED_USERS = 5000
 # So many users' lists are held at a time.
 _BLOCK_USERS = 1 << 13
-# In the baseline `buy_again`, a visit's weight halves in this time.
+# In the baseline `buy_again`, each occasion on which a user took an item counts half after this time.
 _BUY_AGAIN_HALF_LIFE = 60 * DAY
 # There popularity is scaled down by this, so that it does little more than break ties.
 _TIE_BREAK = np.float32(1e-3)
@@ -73,7 +74,7 @@ def ranking_measures(
 ) -> dict[str, float]:
     """The rows of `evaluate --test`, the default scorer's first. Unknown users and items count too.
 
-    Unless `include_seen` count, what a user already has is neither ranked nor looked for.
+    Without `include_seen`, what a user already has is neither ranked nor looked for.
     """
     trained_log = None if model.corpus.times is None else WeightedEvents.of(model.corpus)
     users = _test_users(model, test, trained_log, include_seen)
@@ -97,7 +98,8 @@ def ranking_measures(
         else:
             places = sample if name in _COSTLY_SCORERS else everyone
             measured = judge.measure(make_scorer(), places)
-        # A sample may be easier or harder than all users. The default scorer shows by how much.
+        # A sample may be easier or harder than all users. The default scorer, which is measured on both,
+        # shows by how much.
         correction = default_means - default.by_user[places].mean(axis=0)
         means = np.clip(measured.by_user.mean(axis=0) + correction, 0, 1)
         rows |= _scorer_rows(f"{name}_", means, measured.coverage, top)
@@ -128,7 +130,7 @@ class _Judge:
         self._users = users
         self._scorers = scorers
         self._top = top
-        self._repeats = include_seen
+        self._include_seen = include_seen
         self._workspace = workspace
         self._n_items = model.corpus.n_words
         self._trained_users = UserBatch.of(model)
@@ -138,7 +140,7 @@ class _Judge:
     def measure(self, scorer: Scorer, places: Array) -> _Measured:
         """How `scorer` fares on the test users at `places`. An unknown user gets the popular items."""
         fallback = scorer if isinstance(scorer, PopularityScorer) else self._scorers.named("popularity")
-        recommender = Recommender(scorer, fallback, self._repeats)
+        recommender = Recommender(scorer, fallback, include_seen=self._include_seen)
         by_user = np.zeros((len(self._users.ids), len(_MEASURES)))
         is_shown = np.zeros(self._n_items, bool)
         is_known = self._users.ids[places] >= 0
@@ -184,7 +186,7 @@ def _test_users(
 
 
 def _without_trained_pairs(relevant: CSR, user_ids: Array, trained: Corpus) -> CSR:
-    """`relevant`, whose rows are the model's `user_ids`, less the pairs in `trained`, with a warning."""
+    """`relevant`, whose rows are the model's `user_ids`, less the pairs in `trained`. It warns of any."""
     rows, items, _ = relevant.coo()
     seen = trained.counts.rows.take(np.maximum(user_ids, 0)).binary()
     is_seen = (grades_of(rows, items, seen) > 0) & (user_ids[rows] >= 0)
@@ -218,7 +220,7 @@ def _baselines(
 
 
 class _BuyAgain(NamedTuple):
-    """A scorer that counts the user's own visits to each item, with time decay."""
+    """A scorer that counts the occasions on which the user took each item, with time decay."""
 
     log: WeightedEvents
     # Breaks ties, and orders the items that the user never took.
@@ -251,6 +253,7 @@ def rating_errors(model: Model, test: Corpus, workspace: Workspace) -> dict[str,
         return np.where(ids >= 0, totals[ids] / np.maximum(n_ratings[ids], 1), global_mean)
 
     by_model, is_unknown = predict_pairs(model, users, items, workspace.threads)
+    # An empty `Scoring` has no tables of related items and no learned weights, which leaves the topics.
     without_tables = model._replace(scoring=Scoring())
     by_topics, _ = predict_pairs(without_tables, users, items, workspace.threads)
     predictions_by_prefix = {

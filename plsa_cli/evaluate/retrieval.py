@@ -29,9 +29,11 @@ def retrieval_measures(
     """
     query_ids = _queries_with_relevant(texts, judgments)
     judged = _judged_matrix(model.corpus.documents, [judgments[query_id] for query_id in query_ids])
-    queries = Lookup(model.corpus).queries([texts[query_id] for query_id in query_ids])[0]
+    # Queries x the model's words, with counts.
+    queries, _unknown_words = Lookup(model.corpus).queries([texts[query_id] for query_id in query_ids])
     searcher = Searcher(model)
     term_counts = TermVectors.term_counts(model.corpus)
+    # The default of `search`, which mixes topics and BM25; each of those alone; and cosines of raw counts.
     scorer_by_prefix: dict[str, str | Scorer] = {
         "": "both",
         "topics_": "topics",
@@ -64,7 +66,10 @@ def _queries_with_relevant(texts: dict[str, str], judgments: dict[str, dict[str,
 
 
 def _judged_matrix(documents: Strings, judgments: list[dict[str, float]]) -> CSR:
-    """Queries x documents: the positive grades. A document that the model lacks gets an id beyond its own."""
+    """Queries x documents: the positive grades.
+
+    A document that the model lacks gets an id after all of `documents`, so it counts but is never found.
+    """
     relevant = [
         (row, name, grade)
         for row, grade_by_name in enumerate(judgments)

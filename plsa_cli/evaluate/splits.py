@@ -1,6 +1,7 @@
 """Holding out part of a matrix: tokens of each document, or pairs of each user.
 
-Every document or user keeps something to train on.
+A token is one occurrence of a word, and a pair is a whole non-zero. Every document or user keeps something to
+train on.
 """
 
 from __future__ import annotations

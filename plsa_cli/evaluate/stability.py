@@ -1,7 +1,8 @@
 """How well the other members of an ensemble reproduce each topic of the main one.
 
-A topic's p(z|d) is regressed on all the topics of another member. Unlike matching topics one to one, that
-gives full credit where the other member has split a topic.
+A member is one topic model, and the main one is that whose topics people read. A topic's p(z|d) is regressed
+on all the topics of another member. Unlike matching topics one to one, that gives full credit where the other
+member has split a topic.
 """
 
 import numpy as np
@@ -14,7 +15,8 @@ _MOST_DOCUMENTS = 20_000
 _MOST_MEMBERS = 4
 # Keeps the regression solvable when two topics of a member are alike, or one is empty.
 _RIDGE = 0.05
-# Shares are raised to this, since the products of tinier ones are denormal, and slow.
+# A smaller p(z|d) of the main member counts as this, since the products of tinier ones are denormal, and
+# slow.
 _LEAST_SHARE = 1e-6
 # A topic whose squared deviations add up to no more than this is constant, and has nothing to explain.
 _LEAST_VARIATION = 1e-3

@@ -2,6 +2,7 @@
 
 A scorer's numbers order one user's items, and do not compare across users. So a user's score here is the
 target item's share of their scores, times their activity, which is in proportion to how many items they take.
+A horizon is the length of the period that the model learned to predict.
 """
 
 from typing import NamedTuple
@@ -17,8 +18,9 @@ from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.ranking import top_of
 from plsa_cli.runtime.workspace import Workspace
 
-# These values are heuristic. A share needs all of a user's scores, so only the users whom the topics put
-# first get one: this many, or so many times the number that is asked for if that is more.
+# These values are heuristic. A share needs all of a user's scores, which is costly. So only a shortlist gets
+# one: the users whom the topics alone put first. It has this many, or so many times the audience's size if
+# that is more.
 _SHORTLIST = 3000
 _SHORTLIST_RATIO = 5
 # The half-life of a user's activity, in horizons.
@@ -33,7 +35,7 @@ class TargetItem(NamedTuple):
     # stands for itself, and a new one has the items that are most similar to it.
     stand_ins: Array
     stand_in_weights: Array
-    # The length in seconds of the period that the model predicts, or 0 if it does not use times.
+    # The horizon in seconds, or 0 if the model does not use times.
     horizon: float
     # Whether users who already have the target may be in the audience.
     include_seen: bool
@@ -73,7 +75,7 @@ def audience_scores(
 def _activity(log: WeightedEvents, horizon: float, with_repeats: bool) -> Array:
     """For each user, how many items they took, after time decay. With no `horizon` nothing decays.
 
-    Without repeats an item counts once, as of the user's first visit to it.
+    Without repeats an item counts once, by its pair's weight, and as of the first time that the user took it.
     """
     half_life = _ACTIVITY_HALF_LIFE * horizon
     by_block = [np.zeros(0)]
@@ -89,7 +91,7 @@ def _activity(log: WeightedEvents, horizon: float, with_repeats: bool) -> Array:
 def _scores_by_topics(
     topics: TopicScorer, batch: UserBatch, users: Array, activity: Array, target: TargetItem
 ) -> Array:
-    """p(target|user) times the `activity`, or -inf for a user who is cold or must not get the target."""
+    """p(target|user) times the `activity`, or -inf for a user who likes no item or must not get this one."""
     scores = np.full(len(users), -np.inf)
     warm = np.flatnonzero(~batch.is_cold(users))
     p_target = topics.scores(batch, users[warm], target.stand_ins) @ target.stand_in_weights
@@ -110,7 +112,10 @@ def _has_item(batch: UserBatch, users: Array, item: int) -> Array:
 def _target_shares(
     scorer: Scorer, batch: UserBatch, users: Array, target: TargetItem, workspace: Workspace
 ) -> Array:
-    """For each of `users`, the target's score divided by the sum of their scores. Negative ones count 0."""
+    """For each of `users`, the target's score divided by the sum of their scores.
+
+    Negative scores count 0. Unless seen items may be recommended, they are left out of the sum.
+    """
     batch = batch.for_scoring(len(users), can_be_sparse=False)
 
     def shares_of(block: slice) -> Array:

@@ -15,13 +15,15 @@ from plsa_cli.runtime.arrays import Array
 
 
 class BarredPairs(NamedTuple):
+    """Pairs of a user and an item. Users go by their names, since the model need not know them."""
+
     user_names: Strings
     # Those users x a catalogue's items. An empty last row stands for every other user.
     rows: CSR
 
     @classmethod
     def of(cls, user_names: Strings, users: Array, items: Array, n_items: int) -> "BarredPairs":
-        """Pair i is of user_names[users[i]] and items[i]. One whose item cannot be ranked is dropped."""
+        """Pair i is of user_names[users[i]] and items[i]. It is dropped unless 0 <= items[i] < `n_items`."""
         kept = np.flatnonzero((items >= 0) & (items < n_items))
         kept = kept[np.argsort(users[kept], kind="stable")]
         shape = len(user_names) + 1, n_items
@@ -31,7 +33,11 @@ class BarredPairs(NamedTuple):
     def read(
         cls, data: Any, encoding: str | None, catalogue: Catalogue, history: Corpus | None
     ) -> "BarredPairs":
-        """The pairs of --exclude-pairs. A user may be the model's, or one of the `history`."""
+        """The pairs of --exclude-pairs. `data` is a file, or pairs that are passed from Python.
+
+        Users are checked against the model and the `history`, which is the log of --history, but only to
+        report a file that seems to be the wrong one.
+        """
         from plsa_cli.io.load import numbered_pairs
         from plsa_cli.io.source import name_of, paths_of
 
@@ -62,10 +68,14 @@ class BarredPairs(NamedTuple):
 
     @classmethod
     def of_seen_new_items(cls, log: Corpus, catalogue: Catalogue, n_known: int) -> "BarredPairs":
-        """The pairs of `log` whose item is new. The model counts as seen only its own `n_known` items."""
+        """The pairs of `log` whose item is new: in the catalogue, but after the model's own `n_known` items.
+
+        The model cannot record that a user has seen such an item, so the pair is barred instead.
+        """
         n_items = catalogue.corpus.n_words
         numbers_in_log = log.words.find(catalogue.corpus.words.tolist(n_known, n_items))
         new_items_in_log = np.flatnonzero(numbers_in_log >= 0)
+        # The postings are those items x the log's users.
         positions, users_in_log, _ = log.counts.postings(numbers_in_log[new_items_in_log]).coo()
         distinct_users, users = np.unique(users_in_log, return_inverse=True)
         user_names = Strings.from_lines(log.documents.bytes_of(distinct_users))
@@ -78,6 +88,6 @@ class BarredPairs(NamedTuple):
         return cls.of(Strings.of([""]), np.zeros(len(items), int), items, catalogue.corpus.n_words)
 
     def of_users(self, names: Strings) -> CSR:
-        """A row for each of `names`."""
+        """The users `names` x items, whose non-zeros are the barred pairs."""
         users = self.user_names.hashed().find(names.tolist())
         return self.rows.take(np.where(users >= 0, users, len(self.user_names)))

@@ -19,7 +19,7 @@ from plsa_cli.runtime.arrays import Array, LazyArray
 BLOCK_USERS = 1 << 12
 # So many users are scored by one thread at a time if their scores are sparse.
 SPARSE_USERS = 128
-# From this many items, most have no score from a table, and sparse scores are the quicker.
+# From this many items, most get no score from an item-to-item table, and sparse scores are the quicker.
 LARGE_CATALOGUE = 10_000
 
 # Loading the compiled kernels takes a while, so they are used only beyond so many users and so many scores.
@@ -32,15 +32,16 @@ _LEAST_SCORES_PER_USER = 2000
 class UserBatch(NamedTuple):
     """Users, what they have seen, and their topics. A method's `users` are row numbers of `rows`.
 
-    A user's positives are the items that they have seen and like: those with weight left after any returns,
-    or those that they rated at or above their mean.
+    A user's positives are the items that they have seen and like: those that they have not wholly sent back
+    (a negative weight is a return), or those that they rated at or above their mean.
     """
 
     # Users x items, with the weights or the ratings.
     rows: CSR
-    # Only the items that are numbered below this can be recommended.
+    # Only the items that are numbered below this can be recommended. Later columns of `rows` are items that
+    # got no topics, such as those that were pruned.
     n_items: int
-    # The ensemble. Each member's p(z|d) has a row for each of these users.
+    # The ensemble of topic models. Each one's p(z|d) has a row for each of these users.
     members: list[Member]
     # Says which entries of `rows` are positives.
     values: Weights = WEIGHTS
@@ -48,7 +49,7 @@ class UserBatch(NamedTuple):
     trained_ids: Array | None = None
     # The mean weight of a pair. None if all pairs count alike.
     mean_weight: float | None = None
-    # For each non-zero of `rows`, its decay factor: the share of its weight that is left now.
+    # For each non-zero of `rows`, the share of its weight that time decay has left. None if nothing decays.
     decay_factors: LazyArray | None = None
     # Returns these users' events. Few scorers need them, so they are read only then.
     log: Callable[[], WeightedEvents] | None = None
@@ -63,6 +64,7 @@ class UserBatch(NamedTuple):
     def of(cls, model: Model) -> "UserBatch":
         """All the users that `model` was trained on."""
         corpus = model.corpus
+        # What training made of the log's times and weights: its last moment and the decay factors, if any.
         interest = model.scoring.interest
         now = None if interest is None else interest.now
         return cls(
@@ -76,7 +78,10 @@ class UserBatch(NamedTuple):
         )
 
     def for_scoring(self, n_users: int, can_be_sparse: bool) -> "UserBatch":
-        """This batch with `is_bulk` and `is_sparse` set for scoring `n_users` of its users."""
+        """This batch with `is_bulk` and `is_sparse` set for scoring `n_users` of its users.
+
+        `can_be_sparse` says whether the scorer is able to return a CSR.
+        """
         n_scores = n_users * max(self.n_items, _LEAST_SCORES_PER_USER)
         is_bulk = n_users > _FEW_USERS and n_scores > _FEW_SCORES
         is_sparse = is_bulk and can_be_sparse and self.n_items >= LARGE_CATALOGUE
@@ -114,6 +119,6 @@ class UserBatch(NamedTuple):
         """A mask of the `users` who have no positive to go by."""
         return self.positives(users).lengths() == 0
 
-    def model_ids(self, users: Array) -> Array:
+    def trained_ids_of(self, users: Array) -> Array:
         """The row that each of `users` has in the model, or -1 for a new user."""
         return users if self.trained_ids is None else self.trained_ids[users]

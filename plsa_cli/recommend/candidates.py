@@ -1,4 +1,9 @@
-"""The blend's first stage: several scorers put candidates forward, and their scores become its inputs."""
+"""The blend's first stage: several scorers put candidates forward, and their scores become its inputs.
+
+The blend is the scorer that combines the others: a regression, in `reranker`, ranks each user's candidates.
+An input is one scorer's scores, on a scale that is common to all. Co-visitation is an item-to-item table of
+how often the same users take two items. An item's degree is its weighted number of users.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -88,14 +93,15 @@ class ItemPopularity(NamedTuple):
 
     # Each item's weighted number of users.
     degrees: LazyArray
-    # Items x TRENDS.
+    # Items x features of how that is changing. Column RISE is the logarithm of the factor by which the item
+    # is rising: above 0 if more of its users are recent than is usual.
     trends: LazyArray | None = None
     # The length in seconds of the period that the blend predicts, by which its features measure time.
     horizon: float = 0.0
 
     @classmethod
     def of(cls, interest: Interest | None, frequencies: LazyArray) -> "ItemPopularity":
-        """From a model's `interest` or, if it has none, from each item's plain number of users."""
+        """From what a model made of its log's times and weights, or else from each item's number of users."""
         if interest is None:
             return cls(degrees=frequencies)
         return cls(degrees=interest.degrees, trends=interest.trends, horizon=interest.time_decay.horizon)
@@ -120,8 +126,9 @@ class _Input(NamedTuple):
 class Candidates:
     """Every input's scores for some users. Here a row is a position among those users.
 
-    `seen` has the rows and the items of the pairs that the users have. `sums`, users x items, is the sum of
-    the scorers' scaled scores, and `best` ranks each user's CANDIDATES unseen items by that.
+    `seen` has the rows and the items of the pairs that the users already have. `sums`, users x items, is the
+    sum of the scorers' scaled scores, times each item's rise. `best` ranks each user's CANDIDATES unseen
+    items by that.
     """
 
     def __init__(
@@ -135,7 +142,7 @@ class Candidates:
         self._inputs = [self._as_input(scorer.scores(batch, users)) for scorer in sources.scorers.values()]
         all_scores, all_scales = zip(*self._inputs, strict=True)
         self.sums = item_popularity.scaled_by_rise(weighted_sum(all_scores, all_scales))
-        self.best = best_in(self.sums, CANDIDATES, self.seen)
+        self.best = best_in(self.sums, CANDIDATES, left_out=self.seen)
         if sources.onward is not None:
             self._inputs.append(self._as_input(self._onward_scores(sources.onward)))
         self._user_traits = self._activity_and_mainstream()
@@ -147,19 +154,19 @@ class Candidates:
         return PairFacts(
             inputs=np.clip(inputs, _LOWEST_INPUT, _HIGHEST_INPUT),
             popularity=self._log_degrees(items),
-            users=self._user_traits[rows],
+            traits=self._user_traits[rows],
             trends=None if trends is None else trends[items],
         )
 
     def repeats(self) -> PairFacts:
-        """The pairs of `seen`, with their repeat features."""
+        """The pairs of `seen`, with the features that tell whether the user will take the item again."""
         assert self._batch.log is not None
         repeats = repeat_features(self._batch.log(), self._users, self._popularity.horizon)
         return self.pairs(*self.seen)._replace(repeats=repeats)
 
     def _as_input(self, scores: Scores) -> _Input:
         """`scores` with the scales at which each user's best unseen items have a mean of 1."""
-        best = best_in(scores, _UNIT_ITEMS, self.seen)
+        best = best_in(scores, _UNIT_ITEMS, left_out=self.seen)
         units = np.bincount(best.rows, best.scores, len(scores)) / min(_UNIT_ITEMS, self._batch.n_items)
         scales = 1 / np.where(units > _LEAST_UNIT, units, 1)
         return _Input(scores=scores, scales=scales.astype(np.float32))

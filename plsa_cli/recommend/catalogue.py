@@ -1,5 +1,8 @@
 """What may be recommended: the model's items and a catalogue's new ones, less those that are ruled out.
 
+A catalogue is the user's file of item ids, with titles and other columns. A new item is one that only it has.
+A corpus holds items as its `words`, and their titles as its `labels`.
+
 The readers are imported when a file is named, so that a plain recommendation loads only numpy.
 """
 
@@ -19,8 +22,8 @@ from plsa_cli.runtime.ranking import Ranking, concatenated, top_k
 from plsa_cli.runtime.workspace import Workspace
 
 CHECK_THE_FILE = "check that it is whole, and spells the ids as the log does"
-# A new item scores as so many known ones with the nearest titles do, each by this power of its cosine, so
-# that the nearest few decide. Both values are heuristic.
+# A new item's score is a weighted mean of those of so many known items with the nearest titles. A weight is
+# this power of the titles' cosine, so that the nearest few decide. Both values are heuristic.
 _N_SIMILAR_TITLES = 10
 _COSINE_POWER = 4
 
@@ -28,7 +31,8 @@ _COSINE_POWER = 4
 class Catalogue(NamedTuple):
     """The first `n_words` items of `corpus` can be ranked: the model's, and then any new ones.
 
-    Only those of the model have the same numbers here and there. Find any other item by its id.
+    The new items displace the model's items that have no topics, which come after them here. So only an item
+    with topics has the same number here as in the model. Find any other by its id.
     """
 
     corpus: Corpus
@@ -144,7 +148,10 @@ def _with_new_items(corpus: Corpus, listed_ids: list[str]) -> Corpus:
 def _warn_of_missing_items(
     path: str, corpus: Corpus, listed_ids: list[str], recent_buyers: Callable[[], Array]
 ) -> None:
-    """--where bars every item that the catalogue lacks, so a truncated one would quietly spoil the lists."""
+    """Warn if the items that the catalogue lacks make up more than half of the recent sales.
+
+    --where bars every such item, so a truncated catalogue would quietly spoil the lists.
+    """
     is_missing = np.ones(len(corpus.words), bool)
     numbers = corpus.words.find(listed_ids)
     is_missing[numbers[numbers >= 0]] = False

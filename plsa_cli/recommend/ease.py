@@ -2,7 +2,8 @@
 
 With X the matrix of users x items, and P the inverse of X'X plus the penalties, table[i, j] is
 -P[i, j] / P[j, j]. That inverse is cubic in the items. So a large catalogue is split into groups by topic,
-and each group's rows come from the regression among the group and the items most co-visited with it.
+and each group's rows come from the regression among the group and the items most co-visited with it, which
+are those that its users also take most. An item's degree is its weighted number of users.
 """
 
 import math
@@ -29,7 +30,7 @@ USER_POWER = 0.3
 # A penalty is at least this share of its diagonal entry. With less, float32 can make the matrix singular.
 _LEAST_PENALTY = 1e-4
 
-# The other values trade accuracy for time and memory, and are heuristic too.
+# All the values below trade accuracy for time and memory, and are heuristic too.
 # A table has about so many non-zeros, as long as its rows stay between these two widths.
 _TABLE_NNZ = 6_000_000
 _LEAST_WIDTH = 200
@@ -37,7 +38,7 @@ _MOST_WIDTH = 1000
 # The most items in one inverse, and the fewest that a group's inverse is given room for.
 LARGEST_INVERSE = 4500
 _SMALLEST_INVERSE = 500
-# One inverse of the commonest items serves if they have this share of the interactions.
+# One inverse serves if the LARGEST_INVERSE commonest items have this share of the interactions.
 _COVERED_SHARE = 0.85
 # Otherwise this is the sum of the cubes of the sizes of the groups' inverses, at full effort.
 _OPERATIONS = 1.2e11
@@ -63,10 +64,11 @@ def ease_table(
 ) -> CSR:
     """Items x items, where row i has the strongest coefficients by which item i predicts the others.
 
-    The topics of `member`, and the table that `covisitation` returns, are used only to group a large
-    catalogue. An `effort` below 1 makes the inverses smaller, so that they take about that share of the time.
+    The topic model `member`, and the table that `covisitation` returns, are used only to group a large
+    catalogue. `pause` is called after each inverse, and raises if the run must stop. An `effort` below 1
+    makes the inverses smaller, so that they take about that share of the time.
     """
-    log = log.shortened()
+    log = log.with_long_rows_thinned()
     n_items = log.rows.n_columns
     item_users = transposed(_weighted_rows(log))
     penalties = params.penalty + params.degree_penalty * log.item_degrees
@@ -164,6 +166,7 @@ def _around(group: Array, covisitation: CSR, size: int) -> _Regression:
 def _penalised_gram(item_users: CSR, penalties: Array, workspace: Workspace) -> Array:
     """X'X plus the `penalties` on its diagonal, for some items. `item_users` has their rows of X'."""
     n_items = len(item_users)
+    # `hot` keeps it in memory, and off the disk, for as long as the budget allows.
     gram = workspace.zeros((n_items, n_items), np.float32, hot=True)
     dense_product(item_users, transposed(item_users), is_one_of_many=True, out=gram)
     gram[np.diag_indices(n_items)] += np.maximum(penalties, _LEAST_PENALTY * gram.diagonal())

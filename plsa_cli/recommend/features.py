@@ -1,5 +1,8 @@
 """The features of a pair of a user and an item that the blend's regression weighs, and their names.
 
+The blend combines several scorers. Its inputs are their scores, and a regression on these features ranks a
+user's items. A repeat is an item that the user already has, and may take again.
+
 A model stores each weight under its feature's name, so a name must never get another meaning. The features
 come in groups. Each group has a function for its names and, next to it, one for its values in the same order.
 """
@@ -21,6 +24,8 @@ _INPUT_OFFSET = 0.03
 # unseen item, and the second for a repeat. A feature that is not named here gets no weight.
 _INPUTS_WEIGHT = 3
 _INPUTS_WEIGHT_FOR_REPEATS = 1
+# "own seasons" is how much of the item the user took, under a slow time decay. Only repeats have it, and the
+# "constant", which starts them as unlikely.
 _OTHER_WEIGHTS = {"rise": 1.0, "own seasons": 1.0, "constant": -4.0}
 
 
@@ -31,19 +36,21 @@ class PairFacts(NamedTuple):
     inputs: Array
     # The logarithm of the item's degree, which is its weighted number of users.
     popularity: Array
-    # Pairs x 2: the user's activity, which is the logarithm of their number of items, and their mainstream,
-    # which is the mean popularity of those items.
-    users: Array
-    # Pairs x TRENDS, of the item. None if the log's times are not used.
+    # Pairs x 2, the user's two traits: their activity, which is the logarithm of their number of items, and
+    # their mainstream, which is the mean popularity of those items.
+    traits: Array
+    # Pairs x TRENDS: how the item's popularity is changing. None if the log's times are not used. One of them
+    # is the "rise", which is above 0 if more of the item's users are recent than is usual.
     trends: Array | None = None
-    # Pairs x REPEAT_FEATURES, if there are trends and these are pairs of users and items that they have.
+    # Pairs x REPEAT_FEATURES: how much of the item the user took, and when. None unless there are trends and
+    # these pairs are repeats.
     repeats: Array | None = None
 
     def take(self, pairs: Array | slice) -> "PairFacts":
         return PairFacts(
             inputs=self.inputs[pairs],
             popularity=self.popularity[pairs],
-            users=self.users[pairs],
+            traits=self.traits[pairs],
             trends=None if self.trends is None else self.trends[pairs],
             repeats=None if self.repeats is None else self.repeats[pairs],
         )
@@ -52,14 +59,15 @@ class PairFacts(NamedTuple):
         """Pairs x features, in the order of `feature_names`. `user_means` centres activity and mainstream."""
         # Until the end a feature is a row, since numpy is quick along long rows.
         inputs = self.inputs.T
-        traits = (self.users - user_means).T
+        traits = (self.traits - user_means).T
         softened = _softened(inputs)
         linear = [*softened, self.popularity]
         main = [*linear, *_curved_values(inputs, self.popularity)]
         if self.trends is None:
             others = _product_values(linear, main, traits, self.popularity)
         else:
-            # A few weeks are too little to learn those products from: on later days they did worse than none.
+            # With times, the weights are learned on the log's last few weeks. That is too little to learn the
+            # products from: on later days they did worse than none.
             others = _trend_values(self.trends, softened, traits)
             if self.repeats is not None:
                 others += _repeat_values(self.repeats, traits)
@@ -90,7 +98,10 @@ def even_weights(inputs: Sequence[str], trends: bool = False, repeats: bool = Fa
 
 
 def _softened(inputs: Array) -> Array:
-    """asinh(2 x), which is linear near 0 and then logarithmic. numpy does not vectorise its own asinh."""
+    """asinh(2 x), which is linear near 0 and logarithmic beyond about 1/2. The factor 2 is heuristic.
+
+    It is written out because numpy does not vectorise its own asinh.
+    """
     return np.log(2 * inputs + np.sqrt(4 * inputs**2 + 1))
 
 

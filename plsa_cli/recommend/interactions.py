@@ -1,4 +1,7 @@
-"""The part of a log that item tables are computed from: the items that users like, held in memory."""
+"""The part of an event log that item-to-item tables are computed from: what users like, held in memory.
+
+A user likes an item that they took and did not wholly return, or that they rated at or above their mean.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -23,7 +26,8 @@ _BYTES_PER_TIMED_EVENT = 160
 # So many events are taken to fit in any memory.
 _FEW_EVENTS = 1 << 18
 
-# These set the draws that thin a row, and those that sample the users, apart from all others.
+# Arbitrary seeds, which keep the draws that thin a row, and those that sample the users, apart from all
+# others.
 _THINNING_STREAM = 6
 _SAMPLING_SEED = 7
 
@@ -34,7 +38,7 @@ class Interactions:
 
     # Users x items.
     rows: CSR
-    # The visits of the same pairs, if the log has times.
+    # When each of the same pairs was taken, if the log has times.
     timeline: Timeline | None = None
     # The mean weight of a pair. If it is None, the weights in `rows` are ignored and all pairs count alike.
     mean_weight: float | None = None
@@ -43,7 +47,7 @@ class Interactions:
 
     @cached_property
     def strengths(self) -> Array:
-        """How much each pair counts, by its weight and its time decay. The mean is 1."""
+        """Each pair's strength: how much it counts, by its weight and its time decay. The mean is 1."""
         if self.mean_weight:
             weights = self.rows.data[:] / np.float32(self.mean_weight)
         else:
@@ -81,7 +85,7 @@ class Interactions:
         factors = np.repeat(self.user_degrees ** (-power / 2), self.rows.lengths())
         return self.rows.with_data(factors * self.strengths**strength_power)
 
-    def shortened(self, seed: int = 0) -> "Interactions":
+    def with_long_rows_thinned(self, seed: int = 0) -> "Interactions":
         """The same log, with each row that is longer than LONGEST_ROW thinned at random to about that."""
         lengths = self.rows.lengths()
         if lengths.max(initial=0) <= LONGEST_ROW:

@@ -1,6 +1,10 @@
 """The interest in each item, by a log's times and weights: its popularity, and its trend features.
 
-A horizon is the length of the period that the blend learned to predict. Trends measure time in horizons.
+A horizon is the length of the period that the blend learned to predict. Trends measure time in horizons. The
+blend is the regression that combines several scorers with such features.
+
+A pair is a user and an item. Its strength is how much it counts: 1, or its weight over the mean one if
+weights are used. A visit is a run of a pair's events that lie close together in time.
 """
 
 from typing import NamedTuple
@@ -22,7 +26,8 @@ RISE = TRENDS.index("rise")
 # Half-lives in horizons: of three counts of an item's recent buyers, and of the count of its new buyers.
 _HALF_LIVES = {"last days": 1 / 7, "last weeks": 1 / 2, "last months": 3 / 2}
 _NEWCOMER_HALF_LIFE = 1 / 2
-# The rise counts so many more buyers who neither rise nor fall, so that a rare item's stays near 0.
+# An item's rise says how much more recent its buyers are than the usual item's. It counts so many more buyers
+# of the usual kind, so that a rare item's rise stays near 0.
 _RISE_PRIOR_BUYERS = 10
 # The rise is the logarithm of a ratio to this power, which damps it.
 _RISE_POWER = 1 / 2
@@ -45,7 +50,8 @@ def interest_of(
     """Each item's degree and popularity, each pair's decay factor and, given a horizon, each item's TRENDS.
 
     An item's degree is the sum of its pairs' strengths. Its popularity is that sum after time decay, divided
-    by the number of users. If `log` is a sample of the users, `scale` is how many times larger the whole is.
+    by the number of users. A decay factor is the share of a pair's weight that is left now. If `log` is a
+    sample of the users, `scale` is how many times larger the whole is.
     """
     degrees = np.zeros(log.n_items)
     decayed_degrees = np.zeros(log.n_items)
@@ -146,7 +152,7 @@ def _rise(degrees: Array, decayed_degrees: Array) -> Array:
 
 
 def _log_ratio_to_mean(buyers: Array) -> Array:
-    """How far each item is above the mean item."""
+    """The logarithm of each item's `buyers` over those of the mean item."""
     return np.log((buyers + _PRIOR_BUYERS) / (buyers.mean() + _PRIOR_BUYERS))
 
 

@@ -1,4 +1,12 @@
-"""Items x items tables from a log: co-visitation, and the related items that correct a predicted rating."""
+"""Items x items tables from a log: co-visitation, and the related items that correct a predicted rating.
+
+Two items are co-visited if the same user took both. A pair is a user and an item, and its strength is how
+much it counts, by its weight and time decay; the mean strength is 1. A user's degree is their number of
+items, and an item's is the sum of its pairs' strengths.
+
+A visit is one occasion on which a user took one item. A basket is all the visits that a user made with no
+long break between them.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -25,12 +33,12 @@ _MOST_TABLE_NNZ = 1 << 25
 # So many rows of a table are computed by one thread at a time.
 _BLOCK_ITEMS = 512
 
-# The other values are heuristic. A row of a table keeps so many of its strongest entries.
+# All the values below are heuristic. A row of a table keeps so many of its strongest entries.
 _COVISITATION_WIDTH = 250
 _RELATION_WIDTH = 300
-# The settings of co-visitation within a visit. A visit is already short, so there is no window.
+# The settings of co-visitation within a basket. A basket is already short, so no window limits its time.
 _TOGETHER_PARAMS = CovisitationParams(target_power=0.25, window=0)
-# A log has baskets if at least this share of its visits' items are in a visit with others.
+# Baskets get a table only if at least this share of all visits are in a basket with others.
 _LEAST_SHARE_IN_BASKETS = 0.5
 # In the table `corated`, a user counts their number of ratings to minus this power.
 _CORATED_USER_POWER = 0.5
@@ -52,9 +60,10 @@ def covisitation_table(
     """How often two items go together, allowing for how common each is. A row keeps its strongest entries.
 
     table[i, j] = sum(degree(user)^-user_power) / degree(i)^source_power / degree(j)^target_power, over the
-    users who took both. Each term is multiplied by the geometric mean of the strengths of its two pairs.
+    users who took both. Each term is multiplied by the geometric mean of the strengths of its two pairs. With
+    a `window` in `params`, a user counts only if they took the two within that many seconds of each other.
     """
-    log = log.shortened()
+    log = log.with_long_rows_thinned()
     width = max(table_width(_COVISITATION_WIDTH, log.rows.n_columns), 1)
     weighted = Interactions(log.by_user_degree(params.user_power, strength_power=0.5), log.timeline)
     target_scales = log.item_degrees**-params.target_power
@@ -69,9 +78,9 @@ def covisitation_table(
 def together_table(
     log: Interactions, half_life: float, workspace: Workspace, pause: Pause = lambda: None
 ) -> CSR | None:
-    """Co-visitation in which each visit stands for a user, and counts less with age by `half_life`.
+    """Co-visitation in which each basket stands for a user, and counts less with age by `half_life`.
 
-    None if the log has no times, or if its visits seldom have several items.
+    None if the log has no times, or if its baskets seldom have several items.
     """
     if log.timeline is None:
         return None
@@ -79,14 +88,19 @@ def together_table(
     sizes = baskets.lengths()
     if sizes[sizes > 1].sum() < _LEAST_SHARE_IN_BASKETS * baskets.nnz:
         return None
-    # With a mean weight the weights count, and so the time decay does.
+    # `Interactions` ignores the weights unless it is given a mean. Here they hold the time decay, so they
+    # must count even if the log's own did not.
     as_users = Interactions(baskets, mean_weight=log.mean_weight or 1)
     return covisitation_table(as_users, _TOGETHER_PARAMS, workspace, pause)
 
 
 def _visit_weights(log: Interactions, timeline: Timeline, half_life: float) -> Array:
-    """For each visit to an item, its time decay. If weights count, that times its part of its pair's."""
-    decay_factors = decay(timeline.ages, half_life, SLOW_DECAY_SHARE)
+    """Each visit's weight after time decay.
+
+    Before decay it is 1 or, if the log's weights count, a part of its pair's weight in `log.rows`. A pair's
+    visits divide that in proportion to how much was taken on each.
+    """
+    decay_factors = decay(timeline.ages, half_life, tail=SLOW_DECAY_SHARE)
     if not log.mean_weight:
         return decay_factors
     n_visits = timeline.n_visits()
@@ -97,7 +111,7 @@ def _visit_weights(log: Interactions, timeline: Timeline, half_life: float) -> A
 def _baskets(timeline: Timeline, weights: Array) -> CSR:
     """Baskets x items, where a basket is what one user took with no long break between two items.
 
-    `weights` has an entry for each of the timeline's visits to an item.
+    `weights` has an entry for each of the timeline's visits. A break is VISIT seconds or more.
     """
     pair_users, pair_items, _ = timeline.pairs.coo()
     users = np.repeat(pair_users, timeline.n_visits())
@@ -114,12 +128,13 @@ def relation_tables(ratings: CSR, workspace: Workspace, pause: Pause) -> Scoring
     """The two tables of related items, from users x items of `ratings`. A huge catalogue gets neither.
 
     `corated` relates items that the same users rate. `agreeing` relates items whose ratings differ from their
-    baselines in the same way. In both, row j has the items whose predictions a rating of j corrects.
+    baselines (the user's mean plus the item's offset) in the same way. In both, row j has the items whose
+    predictions a rating of j corrects.
     """
     width = table_width(_RELATION_WIDTH, ratings.n_columns)
     if not width:
         return Scoring()
-    log = Interactions(ratings).shortened()
+    log = Interactions(ratings).with_long_rows_thinned()
     residual_rows = log.rows.with_data(residuals(log.rows, fit_scales(ratings), np.arange(len(ratings))))
 
     def related_items(rows: CSR, shrinkage: float, power: int) -> CSR:

@@ -1,5 +1,9 @@
 """A model's scorers, by the names that `--by` takes.
 
+The scorer "blend" combines several of the others. "covisitation", "together" and "items" look up a user's
+items in an item-to-item table, which for "items" is that of the regression EASE. In "overlap", "minhash" and
+"neighbours", similar users vote. "overlap" is only a part of the blend, and `--by` does not take it.
+
 The modules that compute item tables are slow to import, so each is imported only if the model lacks a table.
 """
 
@@ -33,7 +37,10 @@ if TYPE_CHECKING:
 
 
 class Scorers:
-    """The scorers of a model of counts, each made on first use. A table that it lacks is computed then."""
+    """The scorers of a model of counts, each made on first use.
+
+    A table that the model lacks is computed then. `default` names the scorer to use if none is asked for.
+    """
 
     def __init__(self, model: Model, workspace: Workspace) -> None:
         self._model = model
@@ -88,7 +95,7 @@ class Scorers:
                 return self._votes_of(overlapping_users(corpus.counts, corpus.frequencies, self._workspace))
             case "minhash":
                 return self._votes_of(cluster_mates(model, self._workspace))
-            case _:
+            case _:  # "neighbours"
                 return self._votes_of(nearest_users(model, self._workspace))
 
     def _votes_of(self, neighbours: Neighbours) -> Scorer:
@@ -102,7 +109,7 @@ class Scorers:
             params.scorers, self.named, lambda: self._covisitation_table, scoring.topic_items
         )
         popularity = ItemPopularity.of(scoring.interest, self._model.corpus.frequencies)
-        return Reranker(sources, popularity, params, include_seen, extra_items)
+        return Reranker(sources, popularity, params, include_seen=include_seen, extra_items=extra_items)
 
     def _popularity(self) -> LazyArray:
         """The share of the users who took each item, allowing for the log's times and weights."""
@@ -124,7 +131,7 @@ class Scorers:
         return covisitation_table(self._interactions, CovisitationParams(), self._workspace)
 
     def _together_table(self) -> CSR:
-        """Co-visitation within one visit. In a log that has no baskets, plain co-visitation stands for it."""
+        """How often two items are taken in one basket. In a log that has none, co-visitation stands in."""
         table = self._model.scoring.together
         if table is None and self._model.corpus.times is not None:
             from plsa_cli.recommend.item_tables import together_table
@@ -160,7 +167,7 @@ class Scorers:
 
 
 class RatingScorers(Scorers):
-    """For ratings, `topics` is the ensemble's prediction, and `blend` is that with its corrections."""
+    """For ratings, "topics" is the topic models' prediction, and "blend" corrects it by related items."""
 
     def named(self, name: str, include_seen: bool = False, extra_items: Array | None = None) -> Scorer:
         """The scorer `name`. Every rating is predicted in full, so the other arguments do not matter."""

@@ -1,6 +1,7 @@
 """User-based scorers: the nearest users, by topics, by overlap or by min-hash, vote for their items.
 
-A user's positives are the items that they have seen and like. Neighbours are always users of the model.
+A user's positives are the items that they have seen and like. Neighbours are always users that the model was
+trained on. `batch.trained_ids_of` gives a user's own number among those, or -1 for a new user.
 """
 
 from collections.abc import Callable
@@ -63,9 +64,10 @@ class NeighbourScorer:
         return product(batch, left, right)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """A positive contributes the votes for the item of the neighbours who share that positive.
+        """The positives of the one user in `user` x `items`: how much each adds to each item's score.
 
-        That is divided by the root of all their votes, since a positive that every neighbour has says less.
+        That is the votes of the neighbours who like both the positive and the item. It is divided by the root
+        of the votes of all who like the positive, since one that every neighbour has says less.
         """
         neighbours, votes = self._neighbours(batch, user).row(0)
         their_positives = self._trained.positives(neighbours)
@@ -84,7 +86,7 @@ class _LazyRows:
         self._workspace = workspace
 
     def factors(self, left: CSR, is_bulk: bool) -> tuple[CSR, CSR]:
-        """Two matrices whose product equals `left` @ this one."""
+        """Two matrices whose product equals `left` @ this one. `is_bulk` says that there are many users."""
         if is_bulk:
             return left, self._whole
         needed_rows, compact_left = left.compacted()
@@ -101,13 +103,14 @@ class _LazyRows:
 
 def nearest_users(model: Model, workspace: Workspace) -> Neighbours:
     """Neighbours by the cosine of their topic vectors, as in `plsa similar`. The cosine is also the vote."""
+    # Trained users x the topics of all the ensemble's models, computed once. A dot product is a cosine.
     trained_vectors = TopicVectors.of_documents(model).keep(workspace)
     n_trained = len(trained_vectors)
 
     def neighbours(batch: UserBatch, users: Array) -> CSR:
         row_readers = [member.p_z_given_d.__getitem__ for member in batch.members]
         vectors = TopicVectors(len(batch.rows), row_readers, rooted=model.settings.auto).take(users)
-        trained_ids = batch.model_ids(users)
+        trained_ids = batch.trained_ids_of(users)
         nearest = []
         for block in blocks(len(users), n_trained, _BLOCK_COSINES):
             cosines = vectors[block] @ trained_vectors.T
@@ -132,7 +135,7 @@ def overlapping_users(counts: Counts, frequencies: LazyArray, workspace: Workspa
         multiply = sparse_product if batch.is_bulk else dense_product
         # A dense row has an entry for every trained user, so fewer rows fit in a block.
         row_size = 1 if batch.is_bulk else counts.n_documents
-        trained_ids = batch.model_ids(users)
+        trained_ids = batch.trained_ids_of(users)
         nearest = []
         for block in blocks(len(users), row_size):
             overlaps = multiply(user_items.view(block.start, block.stop), item_users)
@@ -166,7 +169,7 @@ def _overlap_terms(counts: Counts, frequencies: LazyArray, items: Array) -> CSR:
 
 
 def cluster_mates(model: Model, workspace: Workspace) -> Neighbours:
-    """Neighbours who fall in a min-hash cluster with the user (Das et al. 2007), once for each such cluster.
+    """Neighbours who fall in a min-hash cluster with the user (Das et al. 2007). Each cluster gives a vote.
 
     Two users agree on one min-hash with a probability that is the Jaccard index of their positives.
     """
@@ -185,7 +188,7 @@ def cluster_mates(model: Model, workspace: Workspace) -> Neighbours:
         rows = np.repeat(np.arange(len(users)), sizes.sum(axis=1))
         # A large cluster has formed around popular items, and says less about each of its users.
         votes = np.repeat(np.maximum(sizes, 1).ravel() ** -0.5, sizes.ravel())
-        is_other_user = voters != batch.model_ids(users)[rows]
+        is_other_user = voters != batch.trained_ids_of(users)[rows]
         return CSR.from_coo(rows, voters, votes, (len(users), n_trained)).where(is_other_user)
 
     return neighbours

@@ -1,4 +1,9 @@
-"""A batch of users who have events that the model was not trained on, such as a history or a basket."""
+"""A batch of users who have events that the model was not trained on, such as a history or a basket.
+
+A history is a log that is newer than the model. A member is one topic model of the ensemble, and folding in
+finds a user's p(z|d) under it with the topics held fixed. A pair's decay factor is the share of its weight
+that time decay has left.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -51,7 +56,8 @@ def batch_with_new_events(
 ) -> UserBatch:
     """The users of `new`, each with their trained events and their new ones.
 
-    Their topics are found by `fold_in`. Without it the batch has no members, which item tables do not need.
+    Their topics are found by `fold_in`. Without it the batch has no members, and suits only the scorers that
+    look items up in a table.
     """
     from plsa_cli.corpus.derived import stacked
 
@@ -81,6 +87,7 @@ def _joined_log(model: Model, new: NewEvents, workspace: Workspace) -> WeightedE
     interest = model.scoring.interest
     trained_now = None if interest is None else interest.now
     now = float(np.fmax(new.latest, trained_now or 0))
+    # The horizon, the period that training learned to predict, is 0 if times told it nothing of users.
     uses_times = interest is not None and bool(interest.time_decay.horizon)
     times = ArrayBuilder(workspace, np.float64)
 
@@ -156,9 +163,11 @@ def _folded_in(
 
     members = model.members
     if decay_factors is not None:
-        # Decay applies to the transformed weights, so they are transformed here and not again by a member.
+        # Decay applies to the transformed weights, such as their logarithms. So they are transformed here,
+        # and the members are told not to do it again.
         transform = WEIGHTINGS[model.main.config.weighting]
         rows = rows.with_data(transform(rows.data[:]) * decay_factors)
         members = [member._replace(config=member.config._replace(weighting="raw")) for member in members]
+    # The items that have no topics are dropped.
     rows = narrowed(rows, model.corpus.n_words, workspace)
     return fold_in(members, rows, workspace)

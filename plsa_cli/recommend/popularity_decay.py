@@ -1,4 +1,7 @@
-"""Choosing the half-life of popularity: the one that best predicts which items each next period takes."""
+"""Choosing the half-life of popularity: the one that best predicts which items each next period takes.
+
+A visit is one occasion on which a user took one item. Its age is the time from then to the end of the log.
+"""
 
 from typing import NamedTuple
 
@@ -19,7 +22,7 @@ _MOST_EVENTS = 1 << 19
 # A half-life is used only if it beats no decay by so many standard errors.
 _STANDARD_ERRORS = 3
 
-# The other values are heuristic. The newest visits, this share of all, are predicted in so many periods.
+# All the values below are heuristic. The newest visits, this share of all, are predicted in so many periods.
 _PREDICTED_SHARE = 0.4
 _N_PERIODS = 8
 # A prediction mixes the decayed popularity with that of all time, so that no item has a probability of 0.

@@ -1,4 +1,7 @@
-"""The baseline of a rating, which is the user's mean plus the item's offset, and the residuals from it."""
+"""The baseline of a rating, which is the user's mean plus the item's offset, and the residuals from it.
+
+An item's offset is how far above their own means its users rate it.
+"""
 
 from typing import NamedTuple
 

@@ -19,7 +19,7 @@ _PROFILE_ITEMS = 6
 _LEAST_DIFFERENCE = 0.005
 # The number of ratings at which an item's difference is trusted by half.
 _HALF_TRUST_RATINGS = 30
-# A difference between mean ratings, in deviations, beyond which two topics are no longer duplicates.
+# A difference between mean ratings, in standard deviations, beyond which two topics are no longer duplicates.
 _DISTINCT_DIFFERENCE = 0.1
 
 
@@ -54,8 +54,9 @@ class RatingProfiles(NamedTuple):
 def rating_affinities(member: Member) -> tuple[Array, Array]:
     """How alike the topics are, from 0 to 1: to each other, topics x topics, and each to the whole corpus.
 
-    Two are alike if they rate the same items, and also rate them alike. So the affinity of their p(item|z) is
-    multiplied by exp(-distance^2), where the distance is between their mean ratings, weighted by p(item).
+    Two are alike if they rate the same items, and also rate them alike. So the Bhattacharyya coefficient of
+    their p(item|z) is multiplied by exp(-distance^2), where the distance is between their mean ratings,
+    weighted by p(item).
     """
     between_topics, to_corpus = count_affinities(member)
     p_item = member.p_w_given_z[:] @ member.p_z[:]
@@ -68,7 +69,10 @@ def rating_affinities(member: Member) -> tuple[Array, Array]:
 
 
 def _centred_means(member: Member) -> Array:
-    """Items x topics: each topic's mean standardised rating, less the item's mean over the topics."""
+    """Items x topics: each topic's mean standardised rating, less the item's mean over the topics.
+
+    A standardised rating is in the user's standard deviations from the user's mean.
+    """
     means = gaussians_of(member).means[:]
     return means - (means @ member.p_z[:])[:, None]
 

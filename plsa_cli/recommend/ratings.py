@@ -1,4 +1,9 @@
-"""Predicted ratings: a baseline, plus what the topics say, plus corrections from related items."""
+"""Predicted ratings: a baseline, plus what the topics say, plus corrections from related items.
+
+The baseline is the user's mean plus the item's offset, which is how far above their means its users rate it.
+A residual is a rating less its baseline. The topics are those of an ensemble of Gaussian PLSA models, its
+members. Two items are related if the same users rate them ("corated"), or rate them alike ("agreeing").
+"""
 
 from functools import cached_property
 
@@ -35,7 +40,7 @@ class RatingPredictor:
     can_be_sparse = False
 
     def __init__(self, frequencies: LazyArray, scoring: Scoring) -> None:
-        """`frequencies` has each item's number of ratings."""
+        """`frequencies` has each item's number of ratings, and `scoring` any learned weights and tables."""
         self._frequencies = frequencies
         self._weights = scoring.rating_terms or {"topics": 1.0}
         # Items x items. Row j has how strongly a rating of item j bears on each other item.
@@ -86,7 +91,11 @@ class RatingPredictor:
         return scores
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """What the user's liked items add through the tables or, if there are none, through the topics."""
+        """The items that the user likes x `items`: how much each of the first speaks for each of the second.
+
+        `user` is an array of one user, who likes what they rated at or above their mean. The values come
+        from the tables or, if there are none, from the topics.
+        """
         scorers: list[Scorer] = [ItemScorer(table) for table in self._tables.values()]
         if not scorers:
             scorers = [TopicScorer([1] * len(batch.members))]
@@ -106,7 +115,7 @@ class RatingPredictor:
     def _topic_term(self, batch: UserBatch, users: Array, items: Array | None, weight: float) -> Array:
         """`weight` times the members' mean prediction of how far the rating is above the user's mean.
 
-        A member predicts the user's deviation times the sum over z of p(z|user) mean[item, z].
+        A member predicts the user's standard deviation times the sum over z of p(z|user) mean[item, z].
         """
         members = batch.members
         factors = _scales_of(batch).user_deviations[users][:, None] * weight / len(members)
@@ -153,9 +162,10 @@ class RatingPredictor:
 
 
 def predict_pairs(model: Model, users: Array, items: Array, threads: Threads) -> tuple[Array, Array]:
-    """A rating for each pair of users[i] and items[i], and 2 x pairs: is the user, and the item, unknown?
+    """A rating for each pair of users[i] and items[i], and a mask of what is unknown.
 
-    An id is unknown if it is -1 or has no topics. Such a pair gets as much of the baseline as is known.
+    The mask is 2 x pairs: its first row marks unknown users, and its second unknown items. An id is unknown
+    if it is -1 or has no topics. Such a pair gets as much of the baseline as is known.
     """
     batch = UserBatch.of(model)
     predictor = RatingPredictor(model.corpus.frequencies, model.scoring)
@@ -184,12 +194,13 @@ def _known_baseline(scales: RatingScales, users: Array, items: Array) -> Array:
 
 
 def _weighted_residuals(batch: UserBatch, users: Array, weight: float) -> CSR:
-    """`users` x the items that they rated: `weight` times the rating's distance from its baseline."""
+    """`users` x the items that they rated: `weight` times the residual, in rating points."""
     scales = _scales_of(batch)
     ratings = batch.seen(users)
+    # `residuals` divides by the overall deviation, which is undone here.
     return ratings.with_data(residuals(ratings, scales, users) * weight * Overall.of(scales).deviation)
 
 
 def _scales_of(batch: UserBatch) -> RatingScales:
-    """The scales of the batch's users and of the items, which all members share."""
+    """The means and deviations of the batch's users, and the items' offsets. All members share them."""
     return gaussians_of(batch.members[0]).scales

@@ -1,4 +1,7 @@
-"""Each user's ranking of the items by a scorer, a block of users at a time, and the reasons for it."""
+"""Each user's ranking of the items by a scorer, a block of users at a time, and the reasons for it.
+
+A user's positives are the items that they have seen and like.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,7 +19,8 @@ from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.ranking import Ranking, best_of, concatenated, top_of
 from plsa_cli.runtime.workspace import Workspace
 
-# The memory for each user and item: with one score, and with the several of a blend or a predicted rating.
+# The memory for each user and item: with one score, and with the several that a blend of scorers or a
+# predicted rating is made of.
 _SIMPLE_SCORE_BYTES = 12
 _COMPOUND_SCORE_BYTES = 48
 # A reason names at most so many of the user's items, so that it stays short.
@@ -29,7 +33,7 @@ class Recommender(NamedTuple):
     """Ranks items by `scorer`, leaving out those that a user has seen and those that are barred."""
 
     scorer: Scorer
-    # Scores for the cold users, who have no item to go by.
+    # Scores for the cold users, who have no positive to go by.
     fallback: Scorer
     include_seen: bool = False
     # For each item, whether it must not be ranked.
@@ -42,6 +46,7 @@ class Recommender(NamedTuple):
         """The `top` items of each of `users`, by blocks. A ranking's rows are positions in `users`."""
         n_new_items = 0 if self.new_item_similarities is None else len(self.new_item_similarities)
         batch = batch.for_scoring(len(users), can_be_sparse=self.scorer.can_be_sparse and not n_new_items)
+        # The items that lead some topic. With them, ranking by topics need not score most of the others.
         leaders = None
         if isinstance(self.scorer, TopicScorer) and not n_new_items:
             leaders = leading_items(batch, len(users), top)

@@ -1,6 +1,7 @@
 """Repeat features: what a user's past visits to an item say about whether they will take it again.
 
-Time is measured in horizons. A horizon is the length of the period that the blend learned to predict.
+Time is measured in horizons. A horizon is the length of the period that the blend, the regression that weighs
+these features, learned to predict. A visit is one occasion on which the user took the item.
 """
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from plsa_cli.recommend.weighted_events import WeightedEvents
 from plsa_cli.runtime.arrays import Array
 
-# A model stores the features' weights under these names.
+# A model stores the features' weights under these names. The "own" ones are how much of the item the user
+# took, "wait" is the time since the last visit, and "due" compares that with the usual gap between visits.
 REPEAT_FEATURES = [
     "own weeks",
     "own months",

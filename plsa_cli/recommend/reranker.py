@@ -1,4 +1,8 @@
-"""The blend: a softmax regression that ranks the candidates which several scorers have put forward."""
+"""The blend: a softmax regression that ranks the candidates which several scorers have put forward.
+
+Each of those scorers gives an input: its scores, on a common scale. A user's candidates are the unseen items
+with the largest sums of inputs. A repeat is an item that the user has seen, and may take again.
+"""
 
 from collections.abc import Sequence
 
@@ -25,8 +29,9 @@ class Reranker:
     """A scorer by which a candidate's score is its probability among the user's candidates.
 
     The other items follow the candidates, in order of the sum of their inputs. There are two exceptions,
-    which score their odds against all the candidates together: the `extra_items`, and with `repeats` those
-    that the user has seen. Where the log's times are used, the seen items have a regression of their own.
+    which score their odds against all the candidates together: the `extra_items`, and with `include_seen`
+    those that the user has seen. Where the log's times are used, the seen items have a regression of their
+    own.
     """
 
     def __init__(
@@ -34,13 +39,13 @@ class Reranker:
         sources: BlendInputs,
         item_popularity: ItemPopularity,
         params: RerankerParams,
-        repeats: bool = False,
+        include_seen: bool = False,
         extra_items: Array | None = None,
     ) -> None:
         self.can_be_sparse = sources.can_be_sparse
         self._sources = sources
         self._popularity = item_popularity
-        self._ranks_seen = repeats
+        self._ranks_seen = include_seen
         self._extra_items = np.zeros(0, int) if extra_items is None else extra_items
         self._is_timed = item_popularity.trends is not None
         self._user_means = np.array([params.mean_activity, params.mean_mainstream], np.float32)
@@ -63,10 +68,14 @@ class Reranker:
             scored.append(self._odds_of_seen(candidates, log_totals))
         rows, items, values = concatenated(scored)
         scales = _scales_below_candidates(best, probabilities, n_users)
+        # Every item gets its scaled sum of inputs, and then the pairs that were scored get their values.
         return overlaid(candidates.sums, scales, (rows, items), values)
 
     def contributions(self, batch: UserBatch, user: Array, items: Array) -> Array:
-        """Each scorer divides one vote for each item among the user's positives, and the votes add up."""
+        """The items that the one user in `user` likes x `items`: how much each is the reason for each.
+
+        For each of `items`, each scorer divides one vote among the liked items, and the votes add up.
+        """
         votes = []
         for scorer in self._sources.scorers.values():
             contributions = np.maximum(scorer.contributions(batch, user, items), 0)

@@ -1,6 +1,6 @@
 """The `Scorer` interface, and the simplest scorers: by topics, by an item table, and by popularity.
 
-A user's positives are the items that they have seen and like.
+A user's positives are the items that they have seen and like. A member is one topic model of the ensemble.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,8 +21,8 @@ from plsa_cli.runtime.ranking import top_k, top_rows
 TINY = 1e-30
 
 _ALL_ITEMS = slice(None)
-# Pruned topics keep so many topics of a user for each member, and so many items of a topic. In a large
-# catalogue those tell the blend as much as all the terms do.
+# `PrunedTopicScorer` keeps so many topics of a user for each member, and so many items of a topic. In a large
+# catalogue, a blend of scorers learns as much from those as from the exact scores.
 _LEADING_TOPICS = 8
 _LEADING_ITEMS = 600
 # Fewer users x items than this are all scored by topics in a second or two, so nothing is pruned.
@@ -120,7 +120,10 @@ def leading_items_by_topic(members: Sequence[Member], corpus: Corpus) -> CSR | N
 
 
 class ItemScorer:
-    """Combines the rows of an items x items table for the user's positives: their sum, or their maximum."""
+    """Combines the rows of an items x items table for the user's positives: their sum, or their maximum.
+
+    Each row is first multiplied by its positive's strength: 1, unless weights or time decay are used.
+    """
 
     can_be_sparse = True
 

@@ -1,4 +1,8 @@
-"""Each user's exact best items by topics or by popularity, found without scoring most of the catalogue."""
+"""Each user's exact best items by topics or by popularity, found without scoring most of the catalogue.
+
+A shortlist is the items that are scored first, or alone. By topics it is the leaders: the likeliest items of
+each topic of each model in the ensemble.
+"""
 
 from typing import NamedTuple
 
@@ -12,8 +16,8 @@ from plsa_cli.runtime.ranking import Ranking, best_of, concatenated, ranks, top_
 
 # Each topic puts forward so many items more than are asked for, since a user will have seen some.
 _SPARE_ITEMS = 25
-# Heuristic limits on when a shortlist saves time. It takes so many users, a catalogue so many times as long
-# as what one topic puts forward, and all topics together putting forward less than this share of it.
+# Heuristic limits on when a shortlist saves time. There must be at least so many users, the catalogue must be
+# so many times as long as what one topic puts forward, and the leaders must be less than this share of it.
 _FEWEST_USERS = 500
 _LEAST_CATALOGUE_RATIO = 8
 _MOST_LEADING_SHARE = 0.6
@@ -83,7 +87,7 @@ def _last_scores(ranking: Ranking, wanted: Wanted) -> Array:
 
 
 def _upper_bounds(scorer: TopicScorer, batch: UserBatch, users: Array, thresholds: Array) -> Array:
-    """For each item, a number that score / threshold exceeds for none of `users`.
+    """For each item, an upper bound on score / threshold over all of `users`.
 
     It is the sum over z of p(item|z) times the largest p(z|user) / threshold among the users.
     """

@@ -1,4 +1,9 @@
-"""Choosing the users that items are ranked for: trained ones, those of a history, baskets, and strangers."""
+"""Choosing the users that items are ranked for: trained ones, those of a history, baskets, and strangers.
+
+A history is a log that is newer than the model, and a basket is a list of items with no user. Their users are
+folded in: their p(z|d) is found with the topics held fixed. A corpus holds users as its `documents`, and
+items as its `words`.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -57,7 +62,7 @@ def from_history(model: Model, newer: Corpus, fold_in: FoldIn, workspace: Worksp
         is_known = items >= 0
         return EventColumns(users[is_known], items[is_known], weights[is_known], times[is_known])
 
-    # Reading the history has already mended its misdated rows, so its last time can be believed.
+    # Reading the history has already mended any implausible dates, so its last time can be believed.
     latest = np.nan if newer.times is None else written_period([newer.times[:]]).end
     events = NewEvents(trained_ids=trained_ids, of_block=known_events, latest=latest)
     history = SelectedUsers.of_all(batch_with_new_events(model, events, fold_in, workspace), newer.documents)
@@ -87,7 +92,7 @@ def all_users(model: Model, history: SelectedUsers | None) -> list[SelectedUsers
     trained = SelectedUsers.of_all(UserBatch.of(model), model.corpus.documents)
     if history is None:
         return [trained]
-    unchanged = np.setdiff1d(trained.users, history.batch.model_ids(history.users))
+    unchanged = np.setdiff1d(trained.users, history.batch.trained_ids_of(history.users))
     return [trained.of_users(unchanged), history]
 
 
@@ -133,6 +138,7 @@ def _events_of_new_users(n_users: int, users: Array, items: Array) -> NewEvents:
 
 
 def _warn_of_cold_users(history: SelectedUsers, corpus: Corpus) -> None:
+    """Name the users who like no item that the model knows, and so get the popular ones."""
     cold = [user for part in history.parts() for user in part.users[part.batch.is_cold(part.users)]]
     if cold:
         who = f"{counted(len(cold), corpus.document_noun)} of --history with none that the model knows"

@@ -12,7 +12,8 @@ from plsa_cli.corpus.timeline import Timeline
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import ArrayBuilder, Workspace
 
-# This share of a pair's weight decays slowly, so that a user who has been away still has a taste.
+# In a decay factor, this share of a pair's weight decays as 1 / (1 + half-lives) and not exponentially, so
+# that a user who has been away still has a taste.
 SLOW_DECAY_SHARE = 0.05
 
 
@@ -20,7 +21,8 @@ class WeightedEvents(NamedTuple):
     """Who took which item and when, with the rules by which those events count.
 
     The methods work on a `Timeline`, which groups some users' events by pair of a user and an item, and then
-    by visit. Times and half-lives are in seconds, and a half-life of 0 means no decay.
+    by visit: a run of the pair's events that lie close together in time. Times and half-lives are in seconds,
+    and a half-life of 0 means no decay.
     """
 
     events: Events
@@ -28,7 +30,7 @@ class WeightedEvents(NamedTuple):
     n_items: int
     # The moment from which ages are measured: the log's last, or NaN if it has no times.
     now: float
-    # The transform of the weights, a key of WEIGHTINGS, that has yet to be applied to the events.
+    # The transform of the weights, such as "log", that has yet to be applied to the events.
     pending_weighting: str = "raw"
     # The mean weight of a pair. None if no option said what weights are worth, and all pairs count alike.
     mean_weight: float | None = None
@@ -56,7 +58,7 @@ class WeightedEvents(NamedTuple):
         return (Timeline.of(part, self.now) for part in self.events.parts())
 
     def strengths(self, timeline: Timeline, half_life: float = 0) -> Array:
-        """How much each pair counts after time decay. A pair of usual weight that is new now counts 1."""
+        """How much each pair counts after time decay. One of the mean weight, taken just now, counts 1."""
         return timeline.decayed_weights(self._weighting, half_life) / (self.mean_weight or 1)
 
     def amounts(self, timeline: Timeline, half_life: float) -> Array:

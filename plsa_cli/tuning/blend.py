@@ -1,7 +1,12 @@
 """Learning the blend's weights from the held-out interactions of a log.
 
 The scorers put candidates forward for each judged user, and a softmax regression learns to pick the held-out
-items among them. On a split in time, a second regression learns which of a user's items are taken again.
+items among them. On a split in time, a second regression learns which of a user's items are taken again: the
+repeats.
+
+The blend is that combination of scorers, and an input is a score that one of them gives the regression. A
+judged user is one who has held-out items. A candidate is a hit if it is held out, and otherwise a miss. The
+even weights, in which all inputs count alike, are the regression's prior.
 """
 
 from collections.abc import Iterable
@@ -72,9 +77,10 @@ class _Sample(NamedTuple):
 
     # Places among the block's candidates.
     places: Array
+    # How much each counts as chosen: its held-out weight over the user's ideal DCG, so 0 for a miss.
     targets: Array
-    # The log of the number of candidates that each stands for. It is added to the logit.
-    offsets: Array
+    # The logarithm of the number of candidates that each stands for. It is added to the logit.
+    base_logits: Array
 
 
 class _Blend(NamedTuple):
@@ -87,18 +93,24 @@ class _Blend(NamedTuple):
 
 
 class _RepeatRows(NamedTuple):
-    """The arguments of the regression for repeats, each with an entry for each choice that a user has."""
+    """The arguments of the regression for repeats, each with an entry for each choice that a user has.
+
+    `rows` has the user of each choice, and the last two are as in `_Sample`.
+    """
 
     features: Array
     rows: Array
     targets: Array
-    offsets: Array
+    base_logits: Array
 
 
 def examples_of(
     fold: Fold, sources: BlendInputs, members: list[Member], workspace: Workspace
 ) -> Iterable[UserExamples]:
-    """The candidates that `sources` put forward for the judged users of `fold`, a block at a time."""
+    """The candidates that `sources` put forward for the judged users of `fold`, a block at a time.
+
+    `members` are the topic models that were fitted to the fold.
+    """
     batch = fold.batch(members).for_scoring(len(fold.users), sources.can_be_sparse)
 
     def of_block(block: slice) -> UserExamples:
@@ -127,6 +139,7 @@ def learned_reranker(
     """The blend of the scorers in `inputs`, and its NDCG on the `examples`.
 
     Each scorer in turn is left out, and stays out unless both NDCG and Akaike's criterion are then worse.
+    `pause` is called at each step of a fit, and raises if the run must stop.
     """
     samples = [_sample_of(block) for block in examples]
     if not any(sample.targets.any() for sample in samples):
@@ -163,8 +176,8 @@ class _BlendLearner:
         self._pause = pause
         self._rows = _rows_across_blocks(examples, samples)
         self._targets = np.concatenate([sample.targets for sample in samples])
-        user_features = np.concatenate([block.pairs.users for block in examples])
-        self._user_means = user_features.mean(axis=0, dtype=float).astype(np.float32)
+        traits = np.concatenate([block.pairs.traits for block in examples])
+        self._user_means = traits.mean(axis=0, dtype=float).astype(np.float32)
         self.is_timed = examples[0].pairs.trends is not None
         self.n_judged = sum(np.count_nonzero(block.held_out.lengths()) for block in examples)
 
@@ -177,7 +190,7 @@ class _BlendLearner:
             features=self._sampled_features(scorers, len(names)),
             rows=self._rows,
             targets=self._targets,
-            offsets=np.concatenate([sample.offsets for sample in self._samples]),
+            base_logits=np.concatenate([sample.base_logits for sample in self._samples]),
             prior=even_weights(input_names, self.is_timed),
             pause=self._pause,
             ridge=_TIMED_RIDGE if self.is_timed else USUAL_RIDGE,
@@ -243,7 +256,7 @@ def with_repeat_weights(params: RerankerParams, examples: list[UserExamples], pa
         features=np.concatenate([block.features for block in by_block]),
         rows=np.concatenate([block.rows for block in by_block]),
         targets=np.concatenate([block.targets for block in by_block]),
-        offsets=np.concatenate([block.offsets for block in by_block]),
+        base_logits=np.concatenate([block.base_logits for block in by_block]),
         prior=even_weights(input_names, trends=True, repeats=True),
         pause=pause,
         ridge=_TIMED_RIDGE,
@@ -271,11 +284,14 @@ def _repeat_rows(new: Examples, seen: Examples, params: RerankerParams, first_ro
     features = np.pad(features, ((0, n_users), (0, 0)))
     rows = np.append(seen.rows[kept], np.arange(n_users))
     gains = np.append(gains[kept], np.bincount(new.rows, new.gains(), n_users))
-    offsets = np.log(np.append(stands_for[kept], np.ones(n_users)))
+    base_logits = np.log(np.append(stands_for[kept], np.ones(n_users)))
     targets = gains / _ideal_dcg(seen.held_out.lengths() + new.held_out.lengths())[rows]
     order = np.argsort(rows, kind="stable")
     return _RepeatRows(
-        features=features[order], rows=rows[order] + first_row, targets=targets[order], offsets=offsets[order]
+        features=features[order],
+        rows=rows[order] + first_row,
+        targets=targets[order],
+        base_logits=base_logits[order],
     )
 
 
@@ -290,8 +306,8 @@ def _sample_of(examples: Examples) -> _Sample:
     places = np.flatnonzero(user_has_hit[rows] & survives_thinning)
     # As in NDCG, a user with many held-out items gains less from each.
     targets = gains / _ideal_dcg(examples.held_out.lengths())[rows]
-    offsets = np.where(is_thinned[places], np.log(_THINNING), 0.0)
-    return _Sample(places=places, targets=targets[places], offsets=offsets)
+    base_logits = np.where(is_thinned[places], np.log(_THINNING), 0.0)
+    return _Sample(places=places, targets=targets[places], base_logits=base_logits)
 
 
 def _rows_across_blocks(examples: list[Examples], samples: list[_Sample]) -> Array:

@@ -1,4 +1,7 @@
-"""What every recipe needs to go from chosen parameters to the fitted members of an ensemble."""
+"""What `--auto` needs, for any kind of corpus, to go from chosen parameters to a fitted ensemble.
+
+A member is one topic model of the ensemble. The main member is the one whose topics people read.
+"""
 
 from plsa_cli.corpus.counts import Counts
 from plsa_cli.em.fit import EngineFactory
@@ -18,7 +21,7 @@ def topics_supported_by(counts: Counts) -> int:
 def config_of(
     params: TopicParams, iterations: int, settings: Settings, *, accelerated: bool = True
 ) -> FitConfig:
-    """A fit with `params`, of so many `iterations` or as many as `settings` allow."""
+    """A fit with `params`, of so many `iterations`, or fewer if `settings` allow no more."""
     rule = UpdateRule(
         beta=params.beta,
         document_smoothing=params.document_smoothing,

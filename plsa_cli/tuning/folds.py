@@ -2,6 +2,10 @@
 
 A log with times is split once, into its last weeks and all before them. Any other has random pairs of a user
 and an item held out. Both work on a sample of the users if the log is large.
+
+A judged user is one whose held-out items must be predicted. A held-out item's gain, its grade in NDCG, is 1
+or, if weights are used, its weight over the mean one. A trial scores one set of parameters. The blend is the
+regression that combines the scorers.
 """
 
 from dataclasses import replace
@@ -60,10 +64,10 @@ _ENOUGH_EVENTS = 5000
 # It has at most this share of the events, so that most are left to learn from.
 _MOST_HELD_OUT_EVENTS = 0.25
 # A split in time needs so many users who come back in that period,
-_MANY_RETURNING = 100
+_MANY_BACK = 100
 # or else this share of all users, and at least so many.
-_RETURNING_SHARE = 0.15
-_FEWEST_RETURNING = 15
+_SHARE_BACK = 0.15
+_FEWEST_BACK = 15
 
 
 class Fold(NamedTuple):
@@ -75,7 +79,8 @@ class Fold(NamedTuple):
     users: Array
     # A row for each of `users`: the held-out items that are new to that user, with their gains.
     held_out: CSR
-    # The items' popularity and trends, scaled up from the sample to the whole log.
+    # The items' popularity and, for a split in time, how it is changing. Counts are scaled up from the sample
+    # to the whole log.
     item_popularity: ItemPopularity
     # Only for a split in time: the events before it, and the items that each of `users` took again after it.
     past: WeightedEvents | None = None
@@ -89,7 +94,7 @@ class Fold(NamedTuple):
         return self._replace(log=replace(self.log, decay_factors=decay_factors))
 
     def batch(self, members: list[Member]) -> UserBatch:
-        """All the fold's users as a scorer takes them, with `members` that were fitted to the fold."""
+        """All the fold's users as a scorer takes them, with `members`: topic models fitted to the fold."""
         past = self.past
         return UserBatch(
             rows=self.log.rows,
@@ -110,7 +115,7 @@ class Fold(NamedTuple):
         held_out = self.held_out.part(0, n_users)
         if self.item_popularity.trends is not None:
             scorer = _TrendScorer(scorer, self.item_popularity)
-        recommender = Recommender(scorer, scorer)
+        recommender = Recommender(scorer, fallback=scorer)
         rankings = recommender.rank(self.batch(members), self.users[:n_users], TOP, workspace)
         total = ndcg(concatenated(list(rankings)), held_out, TOP).sum()
         n_judged = np.count_nonzero(held_out.lengths())
@@ -167,7 +172,8 @@ def future_fold(
     """The fold that holds out the last period of the `whole` log, or None if too few users come back in it.
 
     The held-out period decides only which users are judged. The training side knows nothing of the users,
-    items and returns that come later.
+    items and returns that come later. `popular_half_life` is the seconds in which an item's popularity
+    halves, or 0.
     """
     events = whole.events.take(sampled_users(corpus, workspace, _SEARCH_NNZ))
     scale_to_whole = whole.events.rows.nnz / events.rows.nnz
@@ -183,11 +189,11 @@ def future_fold(
     later = Timeline.of(after, whole.now)
     gains = later.pairs.with_data(past.strengths(later))
     gains = gains.where(gains.data[:] > 0)
-    returning = np.flatnonzero(gains.lengths())
-    if not _are_enough_returning(len(returning), n_users=len(before.rows)):
+    coming_back = np.flatnonzero(gains.lengths())
+    if not _enough_come_back(len(coming_back), n_users=len(before.rows)):
         return None
     generator = np.random.default_rng([seed, _RANDOM_STREAM])
-    users = generator.permutation(returning)[: _most_judged_users(corpus)]
+    users = generator.permutation(coming_back)[: _most_judged_users(corpus)]
     gains = gains.take(users)
     rows, items, _ = gains.coo()
     is_repeat = grades_of(rows, items, training_rows.take(users)) > 0
@@ -261,16 +267,17 @@ def _restricted(events: Events, users: Array, items: Array) -> Events:
 
 
 def _without_returned_pairs(events: Events, now: float) -> tuple[Events, Timeline]:
-    """The events and their timeline, less the pairs that were all returned, which no model is trained on."""
+    """The events and their timeline, less the pairs whose purchases were all sent back."""
     timeline = Timeline.of(events, now)
     is_kept = timeline.pairs.data[:] > 0
     return events.where(is_kept[events.pair_numbers()]), timeline.where(is_kept)
 
 
-def _are_enough_returning(n_returning: int, n_users: int) -> bool:
-    return n_returning >= _MANY_RETURNING or n_returning >= max(_RETURNING_SHARE * n_users, _FEWEST_RETURNING)
+def _enough_come_back(n_back: int, n_users: int) -> bool:
+    return n_back >= _MANY_BACK or n_back >= max(_SHARE_BACK * n_users, _FEWEST_BACK)
 
 
 def _most_judged_users(corpus: Corpus) -> int:
+    """As many as can be scored against the whole catalogue to learn the blend, within the two bounds."""
     n_affordable = _BLEND_SCORES // corpus.n_words
     return max(min(_MOST_USERS, n_affordable), _FEWEST_USERS)

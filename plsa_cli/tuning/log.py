@@ -1,7 +1,10 @@
-"""The recipe of `--auto` for a log: choose everything by held-out NDCG, then fit the whole log.
+"""The recipe of `--auto` for an event log: choose everything by held-out NDCG, then fit the whole log.
 
 The choices come in order, and each builds on those before it: the time decay (`time_decay`), the members of
 the ensemble (`log_topics`), and the item-to-item tables with the blend of all scorers (`log_scorers`).
+
+A member is one topic model, and the main member is the one whose topics people read. The blend is a
+regression that combines the scorers. A fold is one split of the log into training and held-out pairs.
 """
 
 from dataclasses import replace
@@ -36,11 +39,13 @@ from plsa_cli.tuning.time_decay import choose_time_decay
 _FEWEST_HELD_OUT = 450
 # The iterations of the members beside the main one.
 _ITERATIONS = 40
-# The main member runs until it has settled, or the next warm start would move a sixth of the users.
+# The main member runs for longer, until it has settled. Otherwise the next warm start, a retraining from this
+# model, would move a sixth of the users.
 _MAIN_ITERATIONS = 100
 # Item-to-item tables are left out if the catalogue is so large that an item could keep fewer entries.
 _NARROWEST_TABLE = 10
-# The table of what is taken in one visit decays with this many times the half-life of a user's interest.
+# The table `together`, of what is taken in one basket, decays with this many times the half-life of a user's
+# interest.
 _TOGETHER_HALF_LIVES = 2
 
 
@@ -51,16 +56,18 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
         session.choices = _choose(corpus, counts, session)
     choices = session.choices
     time_decay = choices.time_decay or TimeDecay()
+    # The items' popularity and trends, and the share of each pair's weight that time decay has left.
     interest = None
     if corpus.times is not None or corpus.given_mean_weight():
         interest = interest_of(WeightedEvents.of(corpus), time_decay, workspace)
 
     counts = reweighted(counts, choices.main.weights, workspace)
     counts = _decayed(counts, corpus, interest, workspace)
+    # Users who would outweigh the rest, such as bots, are scaled down.
     counts = balanced(counts, workspace).counts
     members = _fit_members(counts, choices, session)
-    # A member weighs as much as it has topics, up to the usual number. Where many topics are needed, a small
-    # main member would otherwise blur the others.
+    # A member weighs as much as it has topics, up to the number that the search found best. Where many topics
+    # are needed, a small main member would otherwise blur the others.
     member_weights = [min(member.n_topics, choices.usual_topics or 1) for member in members]
     if not _has_room_for_tables(counts) or choices.covisitation is None or choices.ease is None:
         return members, Scoring(member_weights=member_weights, interest=interest)
@@ -71,6 +78,7 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
     covisitation = covisitation_table(log, choices.covisitation, workspace, session.pause)
     ease = ease_table(log, choices.ease, largest_member, lambda: covisitation, workspace, session.pause)
     together = None
+    # The horizon, the length of the held-out last period, is 0 unless the times helped to predict it.
     if time_decay.horizon:
         together = together_table(log, _TOGETHER_HALF_LIVES * time_decay.half_life, workspace, session.pause)
     return members, Scoring(
@@ -85,16 +93,19 @@ def train_log(corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Me
 
 
 def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
-    """Run the searches in order. Whatever is not searched for keeps its usual value."""
+    """Run the searches in order. Whatever is not searched for keeps its default."""
     reasons: dict[str, str] = {}
     time_decay = None
-    fold_in_time = None
+    time_fold = None
     if corpus.times is not None:
-        time_decay, reasons["time"], fold_in_time = choose_time_decay(corpus, session)
-    if fold_in_time is None:
+        choice = choose_time_decay(corpus, session)
+        time_decay = choice.time_decay
+        reasons["time"] = choice.reason
+        time_fold = choice.fold
+    if time_fold is None:
         folds = random_folds(corpus, session.settings.seed, session.workspace, session.pause)
     else:
-        folds = [fold_in_time]
+        folds = [time_fold]
 
     trials = LogTrials(corpus, folds, session)
     topics = TopicChooser(trials, counts)
@@ -102,7 +113,8 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
     has_tables = True
     if sum(fold.held_out.nnz for fold in folds) < _FEWEST_HELD_OUT:
         reasons |= NO_SEARCH
-        # The held-out period may still have many repeats to learn from.
+        # Only items that are new to a user were counted. The held-out period may still have many repeats,
+        # items that are taken again, to learn from.
         if trials.is_split_in_time:
             reasons |= scorers.learn_blend()
     else:
@@ -113,7 +125,7 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
             reasons |= scorers.learn_blend()
 
     others = topics.other_members()
-    topics.raise_memory_advice()
+    topics.increase_advised_memory()
     sizes = ", ".join(str(params.topics) for params in (topics.main, *others))
     reasons["ensemble"] = f"members of {sizes} topics, varied around those settings"
     return Choices(
@@ -144,7 +156,7 @@ def _decayed(counts: Counts, corpus: Corpus, interest: Interest | None, workspac
 
 
 def _fit_members(counts: Counts, choices: Choices, session: Session) -> list[Member]:
-    """The ensemble, with the main member first. Only that one is guided by seed words."""
+    """The ensemble, with the main member first. Only that one is guided by any --seed-words."""
     make_engine = partial(MultinomialEngine, runner=session.runner)
     configs = [config_of(params, choices.iterations, session.settings) for params in choices.others]
     others = fit_others(session, counts, configs, make_engine)

@@ -1,4 +1,9 @@
-"""Choosing a log's two item-to-item tables by held-out NDCG, and learning the blend of all its scorers."""
+"""Choosing an event log's two item-to-item tables by held-out NDCG, and learning the blend of its scorers.
+
+The tables are co-visitation, how often the same users take two items, and the ridge regression EASE, whose
+scorer is called "items". The blend is a regression that combines the scorers, and `reranker` holds its
+weights. A fold is one split of the log, and a trial scores one set of parameters on all folds.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -24,7 +29,8 @@ from plsa_cli.tuning.blend import UserExamples, examples_of, learned_reranker, w
 from plsa_cli.tuning.log_trials import BestTrial, LogTrials
 from plsa_cli.tuning.search import Params, Search
 
-# How close in time two events must be to count as co-visited. 0 is no limit.
+# How close in time two events must be to count as co-visited, in seconds. 0 is no limit, and VISIT is an
+# hour.
 _WINDOWS = (0, YEAR, 30 * DAY, DAY, VISIT)
 _COVISITATION_GRIDS = {
     "target_power": (0, 0.15, 0.3, 0.45, 0.6, 0.75),
@@ -34,7 +40,8 @@ _EASE_GRIDS = {
     "penalty": (3000, 1000, 300, 100, 30, 10, 3),
     "degree_penalty": (15, 6, 2.5, 1, 0.3),
 }
-# The share of the final EASE table's work that is spent on a whole trial, and on a table to learn the blend.
+# EASE tables are made more cheaply here than for the model. These are shares of the final table's work: for
+# all the tables of one trial, and for a table that the blend is learned on.
 _TRIAL_EFFORT = 0.15
 _BLEND_EFFORT = 0.4
 
@@ -112,7 +119,7 @@ class ScorerChooser:
         return search
 
     def _examples(self, fold_number: int) -> list[UserExamples]:
-        """The candidates that all scorers together put forward for the judged users of a fold."""
+        """The candidates that all scorers together put forward for a fold's users with held-out items."""
         fold = self._folds[fold_number]
         members = self._members_of(fold_number)
         counts = with_index(fold.log.rows, self._workspace)

@@ -1,7 +1,10 @@
-"""Choosing the members of a log's ensemble by held-out NDCG.
+"""Choosing the members of an event log's ensemble by held-out NDCG. A member is one topic model.
 
 The main member has the number of topics that the user asked for, and is the one that people read. The search
-also finds the *usual* parameters, which recommend best at any size. The other members vary around those.
+also finds the *usual* parameters, which recommend best at any size. The other members vary around those. A
+member's size is its number of topics.
+
+A trial fits one set of parameters, from a few seeds, to each fold: a split into training and held-out pairs.
 """
 
 from itertools import cycle, islice
@@ -28,11 +31,11 @@ from plsa_cli.tuning.search import BETA_STEP, BETAS, Search
 
 _TRIAL_ITERATIONS = 30
 # Where the search starts. A log that is too small to search keeps these values.
-_USUAL_BETA = 0.8
-_USUAL_DOCUMENT_SMOOTHING = 0.004
-_USUAL_WORD_SMOOTHING = 0.006
+_STARTING_BETA = 0.8
+_STARTING_DOCUMENT_SMOOTHING = 0.004
+_STARTING_WORD_SMOOTHING = 0.006
 
-# The grids of the search.
+# The grids of the search. A weighting is applied to each pair's weight: its sign, log(1 + x), or nothing.
 _WEIGHTINGS_TRIED = ("binary", "log", "raw")
 _WORD_SMOOTHINGS = (0.0015, 0.006, 0.025)
 _SIZES = (4, 8, 16, 32, 128, 256, 512)
@@ -40,7 +43,8 @@ _SIZES = (4, 8, 16, 32, 128, 256, 512)
 _NEAR_BELOW = 0.7
 _NEAR_ABOVE = 1.4
 
-# A query reads items x the ensemble's topics, and an iteration of training non-zeros x the ensemble's topics.
+# Caps on the ensemble's cost. The first is on items x all its topics, which a query reads. The second is on
+# non-zeros x all its topics, which an iteration of training works through.
 _QUERY_FLOATS = 32_000_000
 _TRAINING_FLOATS = 2_000_000_000
 # The other members may always have this many topics in all, whatever that costs.
@@ -53,14 +57,14 @@ _MOST_OTHER_MEMBERS = 16
 class _Variation(NamedTuple):
     """How a member differs from the usual parameters: a step for beta, and factors for the rest."""
 
-    size: float = 1
+    size_factor: float = 1
     beta_step: float = 0
     document_smoothing: float = 1
     word_smoothing: float = 1
 
     def applied_to(self, usual: TopicParams) -> TopicParams:
         return TopicParams(
-            topics=max(round(usual.topics * self.size), 1),
+            topics=max(round(usual.topics * self.size_factor), 1),
             weights=usual.weights,
             beta=min(usual.beta + self.beta_step, 1),
             document_smoothing=usual.document_smoothing * self.document_smoothing,
@@ -73,11 +77,11 @@ _VARIATIONS = (
     _Variation(),
     _Variation(beta_step=-0.025, document_smoothing=0.3, word_smoothing=0.5),
     _Variation(beta_step=0.05, word_smoothing=2),
-    _Variation(size=2, beta_step=0.025, document_smoothing=0.3),
-    _Variation(size=0.5, beta_step=0.025, document_smoothing=5, word_smoothing=0.5),
-    _Variation(size=1.5, document_smoothing=0.3),
+    _Variation(size_factor=2, beta_step=0.025, document_smoothing=0.3),
+    _Variation(size_factor=0.5, beta_step=0.025, document_smoothing=5, word_smoothing=0.5),
+    _Variation(size_factor=1.5, document_smoothing=0.3),
     _Variation(beta_step=0.1, word_smoothing=4),
-    _Variation(size=2.5, beta_step=0.05, word_smoothing=2),
+    _Variation(size_factor=2.5, beta_step=0.05, word_smoothing=2),
 )
 
 
@@ -96,9 +100,9 @@ class TopicChooser:
         start = TopicParams(
             topics=trials.session.settings.n_topics(topics_supported_by(counts)),
             weights=_starting_weighting(trials.corpus),
-            beta=_USUAL_BETA,
-            document_smoothing=_USUAL_DOCUMENT_SMOOTHING,
-            word_smoothing=_USUAL_WORD_SMOOTHING,
+            beta=_STARTING_BETA,
+            document_smoothing=_STARTING_DOCUMENT_SMOOTHING,
+            word_smoothing=_STARTING_WORD_SMOOTHING,
         )
         self.main = start._replace(**self._fixed_by_user)
         self.usual = self.main
@@ -115,6 +119,7 @@ class TopicChooser:
         self.main = self._search_main(search)
         self.usual = self._search_usual(search)
         if self.usual.topics == self.main.topics:
+            # The size that was asked for is also the best, so the further tuning serves the main member too.
             self.main = self.usual
         return {
             "main": search.reason(self.main),
@@ -123,7 +128,7 @@ class TopicChooser:
         }
 
     def usual_members(self, fold_number: int) -> list[Member]:
-        """Members with the `usual` parameters, fitted to a fold when they are first asked for."""
+        """A trial's models, one for each seed, with the `usual` parameters. They are fitted on first use."""
         if fold_number not in self._usual_members:
             members = self._best_trial.fitted(self.usual, fold_number)
             if members is None:
@@ -142,20 +147,22 @@ class TopicChooser:
                 n_topics_left -= params.topics
         return others
 
-    def raise_memory_advice(self) -> None:
+    def increase_advised_memory(self) -> None:
         """If memory fell short, make the warning name enough for the largest member of any search.
 
         With more memory the search may take another path, and would then fall short again.
         """
         largest_tried = max([*self._sizes_to_try(), self.main.topics])
-        largest_factor = max(variation.size for variation in _VARIATIONS)
+        largest_factor = max(variation.size_factor for variation in _VARIATIONS)
         largest_member = min(self._topic_budget, round(largest_factor * largest_tried))
+        # What the warning will say: for each thing that a lack of memory cost, the budget that avoids it.
         shortfalls = self._workspace.shortfalls
         for consequence, needed_memory in shortfalls.items():
             shortfalls[consequence] = max(needed_memory, self._memory_for(largest_member))
 
     def _search_main(self, search: Search[TopicParams]) -> TopicParams:
         params = self.main
+        # The start is "raw" only where there is no weighting to choose: see `_starting_weighting`.
         if params.weights != "raw":
             params = search.best_of(params, "weights", _WEIGHTINGS_TRIED)
         if "beta" not in self._fixed_by_user:
@@ -187,6 +194,7 @@ class TopicChooser:
         return params
 
     def _sizes_to_try(self) -> list[int]:
+        """The sizes unlike the main one, up to half (a heuristic) of the topic budget, users or items."""
         largest = min(self._topic_budget, self._corpus.n_documents, self._corpus.n_words) / 2
         sizes = [size for size in _SIZES if size <= largest]
         return [size for size in sizes if not _NEAR_BELOW < size / self.main.topics < _NEAR_ABOVE]
@@ -218,6 +226,7 @@ class TopicChooser:
         if fold.log.decay_factors is not None:
             weights = weights * fold.log.decay_factors
         rows = fold.log.rows.with_data(weights)
+        # Users who would outweigh the rest, such as bots, are scaled down.
         counts = balanced(with_index(rows, self._workspace), self._workspace).counts
         config = config_of(params, _TRIAL_ITERATIONS, self._session.settings)
         return self._session.trial_members(counts, config, self._trials.n_seeds, MultinomialEngine)

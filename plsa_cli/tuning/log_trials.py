@@ -1,4 +1,8 @@
-"""What the searches on a log share: the folds, the cost of a trial, and the reuse of the best one's work."""
+"""What the searches on an event log share: the folds, a trial's cost, and the reuse of the best one's work.
+
+An event log records which users took which items. A fold is one split of it into training and held-out pairs,
+either at random or in time. A trial fits one set of parameters to every fold, and scores it by NDCG.
+"""
 
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -14,8 +18,8 @@ from plsa_cli.tuning.time_decay import CLEAR_GAIN
 
 Fitted = TypeVar("Fitted")
 
-# An ensemble does best at a higher beta than one model. So a trial fits from several seeds, while the
-# non-zeros of all its fits stay within this number.
+# An ensemble does best at a higher beta, the tempering of EM, than one model. So a trial fits from several
+# seeds, while the non-zeros of all its fits stay within this number.
 _TRIAL_NNZ = 500_000
 _MOST_SEEDS = 3
 
@@ -32,6 +36,7 @@ class LogTrials:
 
     @property
     def is_split_in_time(self) -> bool:
+        """Whether the log's last period is held out. Only such a fold has the events of a `past`."""
         return self.folds[0].past is not None
 
     @property
@@ -40,7 +45,7 @@ class LogTrials:
         return self.n_seeds == 1
 
     def new_search(self, name: str, measure: Callable[[Params], TrialResult]) -> Search[Params]:
-        """A search for the highest NDCG. On a split in time it accepts only clear gains."""
+        """A search for the highest NDCG. On a split in time, which is noisier, a step must gain more."""
         if self.is_split_in_time:
             return Search(name, self.session, measure, format_ndcg, least_gain=CLEAR_GAIN)
         return Search(name, self.session, measure, format_ndcg)

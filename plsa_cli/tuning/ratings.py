@@ -3,6 +3,10 @@
 A prediction is a baseline plus a weighted sum of terms. One term, "topics", comes from an ensemble of
 Gaussian PLSA, and the others from how the user rated related items. A search chooses the parameters of the
 ensemble, and ridge regression the weights of the terms.
+
+The baseline is the user's mean plus the item's offset. A member is one model of the ensemble, and the main
+member is the one whose topics people read. A trial scores one set of parameters on all folds, which are
+random splits of the ratings.
 """
 
 from typing import NamedTuple
@@ -43,7 +47,7 @@ _MOST_FOLDS = 3
 # all its fits stay within this number.
 _TRIAL_NNZ = 250_000
 _MOST_SEEDS = 3
-# The terms are weighed only once, so that can afford this many more seeds than a trial.
+# The terms are weighed only once, so that step can afford this many more seeds than a trial.
 _EXTRA_SEEDS = 2
 
 # The ensemble has as many members as fit within this many ratings in all, between these bounds.
@@ -127,7 +131,7 @@ def _gaussian_config(params: TopicParams, iterations: int, session: Session) -> 
 
 
 def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
-    """All members get the best parameters, except a main one of which the user asked another size."""
+    """All members get the best parameters, except the main one if --topics asks for another size."""
     settings = session.settings
     start = usual_rating_params(min(_USUAL_TOPICS, topics_supported_by(counts)), settings)
     findings = _search(corpus, start, session)
@@ -148,7 +152,7 @@ def _choose(corpus: Corpus, counts: Counts, session: Session) -> Choices:
 
 
 def _search(corpus: Corpus, start: TopicParams, session: Session) -> _Findings:
-    """Climb from `start` by the ensemble's error alone, and then weigh the best against the other terms."""
+    """Climb from `start` by the ensemble's error alone, and then learn the weights of all the terms."""
     folds = _folds(corpus, session)
     if sum(fold.held_out.nnz for fold in folds) < _FEWEST_HELD_OUT:
         return _Findings(params=start, term_weights=None, reasons=NO_SEARCH)
@@ -156,7 +160,7 @@ def _search(corpus: Corpus, start: TopicParams, session: Session) -> _Findings:
     n_seeds = int(np.clip(_TRIAL_NNZ // nnz_of_folds, 1, _MOST_SEEDS))
 
     def measure(params: TopicParams) -> TrialResult:
-        terms = [_held_out_terms(fold, params, n_seeds, Scoring(), session) for fold in folds]
+        terms = [_held_out_terms(fold, params, n_seeds, tables=Scoring(), session=session) for fold in folds]
         # The ensemble's term will get a weight, so it gets one here, and is not blamed for overshooting.
         return TrialResult(score=-_ridge_regression(terms, [_ENSEMBLE_TERM]).rmse)
 
@@ -191,7 +195,10 @@ def _weigh_terms(folds: list[Split], params: TopicParams, n_seeds: int, session:
 def _held_out_terms(
     fold: Split, params: TopicParams, n_seeds: int, tables: Scoring, session: Session
 ) -> _HeldOutTerms:
-    """Fit `n_seeds` members to the fold's training ratings, and predict the others with them and `tables`."""
+    """Fit `n_seeds` members to the fold's training ratings, and predict the held-out ones.
+
+    `tables` has the tables of related items. If it is empty, there are no terms from those.
+    """
     train, held_out = fold
     config = _gaussian_config(params, _ITERATIONS, session)
     members = session.trial_members(with_index(train, session.workspace), config, n_seeds, GaussianEngine)

@@ -2,6 +2,8 @@
 
 A set of parameters is a named tuple, and scoring one set is a trial. The session records every trial, so a
 run that is resumed passes quickly through the part of the search that it had finished.
+
+A trial of topics has collapsed if too many of them repeat another, as happens when beta is too low.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,7 +19,7 @@ Params = TypeVar("Params", bound=NamedTuple)
 # The grid for tempered EM's beta: 0.5, 0.55 and so on to 1, which is plain EM.
 BETA_STEP = 0.05
 BETAS = tuple(round(0.5 + BETA_STEP * n_steps, 2) for n_steps in range(11))
-# The row of `info` for a corpus that allows no search.
+# The row that `plsa info` shows for a corpus that allows no search.
 NO_SEARCH = {"search": "none, since there is too little to hold out; usual settings are used"}
 # A trial's topics have collapsed if more than this share of them repeat another.
 _MOST_DUPLICATES = 0.1
@@ -131,6 +133,7 @@ class Search(Generic[Params]):
         result = self.measure(params)
         self.session.trials.append(Trial(search=self.name, params=params._asdict(), result=result))
         logger.info(f"auto: {self.name}: {self.params_text(params)}: {self.result_text(result)}")
+        # The session may now save a checkpoint, and raises if the run must stop.
         self.session.pause(has_advanced=True)
         return result
 

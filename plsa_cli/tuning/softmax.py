@@ -13,7 +13,7 @@ from plsa_cli.runtime.arrays import Array, blocks, offsets_of
 # The builtin `map`, or that of a thread pool.
 MapBlocks = Callable[[Callable[[slice], Array], Iterable[slice]], Iterable[Array]]
 
-# Pulls the weights toward the prior ones, which is all that a small log can support.
+# Pulls the weights toward the prior ones, since a little data cannot support moving far from them.
 USUAL_RIDGE = 2.0
 # Newton's method ends after so many steps, or when the gradient is this share of the targets' sum.
 _MOST_STEPS = 15
@@ -28,7 +28,7 @@ def softmax_regression(
     features: Array,
     rows: Array,
     targets: Array,
-    offsets: Array,
+    base_logits: Array,
     prior: Array,
     pause: Pause,
     ridge: float = USUAL_RIDGE,
@@ -37,11 +37,13 @@ def softmax_regression(
 ) -> tuple[Array, float]:
     """The weights that minimise this loss, and the loss there:
 
-        -sum(targets * log softmax(features @ weights + offsets)) + ridge * |scales * (weights - prior)|^2
+        -sum(targets * log softmax(features @ weights + base_logits)) + ridge * |scales * (weights - prior)|^2
 
-    `features` is float32, candidates x features, and is overwritten. `rows`, `targets` and `offsets` have a
-    value for each candidate. `rows` is sorted, and the candidates of one row share a softmax. `scales` are
-    the features' deviations within a row. The search starts at `guess`, or else at `prior`.
+    `features` is float32, candidates x features, and is overwritten. `rows`, `targets` and `base_logits` have
+    a value for each candidate. A target is how much the candidate counts as chosen, and a base logit is a
+    fixed term. `rows` is sorted, and the candidates of one row share a softmax. `scales` are the features'
+    deviations within a row. The search starts at `guess`, or else at `prior`. `pause` is called at each
+    evaluation of the loss, and raises if the run must stop.
     """
     row_sizes = np.bincount(rows)
     row_targets = np.bincount(rows, targets)
@@ -50,7 +52,7 @@ def softmax_regression(
     scaled_prior = prior * scales
 
     def log_probabilities(weights: Array) -> Array:
-        logits = features @ weights.astype(np.float32) + offsets
+        logits = features @ weights.astype(np.float32) + base_logits
         return logits - log_sum_exp(logits, rows, len(row_sizes))[rows]
 
     def loss_and_gradient(weights: Array) -> tuple[float, Array]:

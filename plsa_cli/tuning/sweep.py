@@ -36,16 +36,18 @@ class _SweepRow(NamedTuple):
 def sweep_rows(counts: Counts, sizes: Sequence[int], session: Session) -> Columns:
     """The rows of `sweep`: a fit for each number of topics in the ascending `sizes`, all on one split.
 
-    All get the rule that `--auto` would choose for the middle size. The smallest size whose perplexity is
-    near the best is recommended.
+    All get the beta, smoothing and iterations that `--auto` would choose for the middle size. The smallest
+    size whose perplexity is near the best is recommended.
     """
     workspace = session.workspace
     check_topic_count(sizes[-1], counts.n_documents)
+    # Fail now, and not after the smaller fits, if the largest would not fit in memory.
     require_word_matrices(counts.n_words, FitConfig(n_topics=sizes[-1], iterations=1), workspace)
     train, held_out = held_out_split(counts.rows, HELD_OUT_SHARE, session.settings.seed, workspace)
     if not held_out.nnz:
         raise PlsaError("the corpus is too small to hold any of it out; use `plsa train` and `plsa evaluate`")
     middle_size = sizes[(len(sizes) - 1) // 2]
+    # Smoothing is measured in tokens, and `token_size` is the weight of one occurrence of a word.
     rule = choose_rule(train, middle_size, token_size(train.rows), session)
     rows = []
     for n_topics in sizes:
@@ -75,6 +77,7 @@ def _sweep_row(
     seconds = round(time.perf_counter() - began, 3)
     top_words = top_rows(engine.state().p_w_given_z, TOP_WORDS)
     coherence = float(npmi(whole, whole.n_documents, top_words).mean())
+    p_z_given_d, p_w_given_z = engine.padded_matrices()
     return _SweepRow(
-        perplexity=perplexity(held_out, *engine.padded_matrices()), npmi=coherence, seconds=seconds
+        perplexity=perplexity(held_out, p_z_given_d, p_w_given_z), npmi=coherence, seconds=seconds
     )

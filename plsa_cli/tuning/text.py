@@ -1,9 +1,13 @@
 """The recipe of `--auto` for text and counts.
 
-The search chooses the update rule by held-out perplexity. Members of several sizes are then fitted with that
-rule, and the main member starts from the themes that the larger ones have found.
+The search chooses the update rule, which is beta and the smoothings, by held-out perplexity. An ensemble of
+topic models, its members, is then fitted with that rule, at several sizes (numbers of topics). The main
+member, whose topics people read, starts from themes: clusters of documents merged from the larger ones'
+topics.
 
-Weights need not be counts, so smoothing is measured in tokens. `token` is the weight of one.
+Weights need not be counts, so smoothing is measured in tokens. `token` is the weight of one occurrence of a
+word. The main member's `model_kind` is "single" for the mixture of unigrams, or "sized" for PLSA in which
+tempering pulls p(z|d) toward the topics' own shares and not toward even ones.
 """
 
 from functools import partial
@@ -43,8 +47,13 @@ _MIXTURE_TRIAL_STEPS = 3
 
 
 def train_text(counts: Counts, session: Session, passage_offsets: Array | None = None) -> list[Member]:
-    """Choose the settings, unless the session has them, and fit the ensemble. The main member is first."""
+    """Choose the settings, unless the session has them, and fit the ensemble. The main member is first.
+
+    With `passage_offsets`, the rows of `counts` are passages of documents, and it has each document's first
+    row.
+    """
     token = token_size(counts.rows)
+    # Huge and much-copied documents are scaled down, so that they cannot own the topics.
     data = balanced(counts, session.workspace, passage_offsets)
     # Choices that lack the kind of model were made for an update rule that is no longer in use.
     if session.choices is None or session.choices.model_kind is None:
@@ -168,6 +177,7 @@ def _with_best_smoothing(
     """`params` with the word smoothing under which the mixture best predicts each document from the rest."""
 
     def measure(params: TopicParams) -> TrialResult:
+        # The mixture counts in multiples of `unit`, which is normally a token, and it runs in place.
         smoothing = params.word_smoothing / themes.mixture.unit
         score = themes.mixture.run(themes.p_z_given_d.copy(), params.topics, smoothing, _MIXTURE_TRIAL_STEPS)
         return TrialResult(score=score, iterations=_MIXTURE_TRIAL_STEPS)

@@ -1,6 +1,7 @@
 """Choosing the update rule for text by held-out perplexity: beta, both smoothings, and when to stop.
 
-A trial's score is minus the logarithm of its perplexity, so that higher is better.
+Beta tempers the E-step. A token is one occurrence of a word, whose weight need not be 1. A trial fits one set
+of parameters, and its score is minus the logarithm of its perplexity, so that higher is better.
 """
 
 import math
@@ -42,9 +43,9 @@ _FEWEST_ITERATIONS = 20
 _MOST_ITERATIONS = 60
 
 # Where the search starts, and the grids that it climbs. Smoothing is in tokens.
-_USUAL_BETA = 0.85
-_USUAL_DOCUMENT_SMOOTHING = 0.01
-_USUAL_WORD_SMOOTHING = 0.006
+_STARTING_BETA = 0.85
+_STARTING_DOCUMENT_SMOOTHING = 0.01
+_STARTING_WORD_SMOOTHING = 0.006
 _SMOOTHING_GRIDS = {
     "word_smoothing": (0.0015, 0.006, 0.025, 0.1),
     "document_smoothing": (0.001, 0.01, 0.1, 0.5),
@@ -65,9 +66,9 @@ def choose_rule(counts: Counts, n_topics: int, token: float, session: Session) -
     fixed_by_user = session.settings.given_rule()
     params = TopicParams(
         topics=n_topics,
-        beta=_USUAL_BETA,
-        document_smoothing=token * _USUAL_DOCUMENT_SMOOTHING,
-        word_smoothing=token * _USUAL_WORD_SMOOTHING,
+        beta=_STARTING_BETA,
+        document_smoothing=token * _STARTING_DOCUMENT_SMOOTHING,
+        word_smoothing=token * _STARTING_WORD_SMOOTHING,
     )
     params = params._replace(**fixed_by_user)
     splits = _splits(counts.rows, session.settings.seed, session.workspace)

@@ -1,10 +1,14 @@
 """Where the main member starts: the themes that larger members agree on, at their true sizes.
 
+A member is one topic model of an ensemble, and the main member is the one whose topics people read. A theme
+is a cluster of documents from which one of its topics starts. A theme's size is its share of the corpus.
+
 EM from a random start splits large themes and loses small ones, while a larger member has found them all. So
 that member's topics are taken as soft clusters of the documents. Their number is halved by merging, again and
 again, with a few steps of the mixture of unigrams in between.
 
-Clusters are held as p(z|d), documents x clusters. The seeded topics, if there are any, are always the first.
+Clusters are held as p(z|d), documents x clusters. A padded one has extra columns of zeros, which the kernels
+need. The seeded topics, for which the user gave seed words, are always the first.
 """
 
 import math
@@ -23,7 +27,7 @@ from plsa_cli.model.fit import Member, State
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
-# The mean of a word's prior in the mixture, in tokens.
+# The mean of a word's prior in the mixture, in tokens: occurrences of a word.
 MIXTURE_SMOOTHING = 0.15
 # More steps between merges would fit the clusters to noise, and then they could not be told from themes.
 _MIXTURE_STEPS = 4
@@ -59,7 +63,8 @@ def larger_members(members: list[Member], n_topics: int) -> list[Member]:
 class ThemeFinder:
     """Finds `n_topics` themes when it is made, from `sources` as `larger_members` gives them.
 
-    `p_z_given_d` is the result, padded, for a sample of the documents. `mixture` runs on that sample.
+    `p_z_given_d` is the result, padded, for a sample of the documents. `mixture` runs on that sample. `data`
+    is the corpus with its outsized documents scaled down, and `token` the weight of one occurrence.
     """
 
     def __init__(
@@ -85,6 +90,7 @@ class ThemeFinder:
     def initial_state(self) -> InitialState:
         """The themes as an earlier fit to the sample, so that other documents are placed as new ones are."""
         n_topics = self._n_topics
+        # The M-step: `sums` has the expected counts, words x topics, and `totals` their sum for each topic.
         topics = self.mixture.topics(self.p_z_given_d, n_topics, MIXTURE_SMOOTHING)
         smoothed_totals = (topics.totals + topics.priors.sum()).astype(np.float32)
         p_w_given_z = (topics.sums[:, :n_topics] + topics.priors[:, None]) / smoothed_totals
@@ -101,6 +107,7 @@ class ThemeFinder:
         """A cluster for each seeded topic, followed by one for each topic of `member`."""
         p_z_given_d = np.pad(member.p_z_given_d[self._sample], ((0, 0), (self._n_seeded, 0)))
         if self._seeds:
+            # In place, this gives the seeded clusters the documents that have their seed words.
             self._seeds.assign(self.mixture.rows, p_z_given_d)
         return p_z_given_d
 
@@ -126,7 +133,7 @@ class ThemeFinder:
             p_z_given_d = _summed_by_group(p_z_given_d, groups)
 
     def _refine(self, p_z_given_d: Array, n_clusters: int) -> None:
-        """Run the mixture in place, and move the clusters that the seed words claim to the seeded places."""
+        """Run the mixture in place, and swap into each seeded place the cluster that best suits its seeds."""
         self.mixture.run(p_z_given_d, n_clusters, MIXTURE_SMOOTHING, _MIXTURE_STEPS)
         self._session.pause()
         if self._seeds:
@@ -149,6 +156,7 @@ class ThemeFinder:
     def _groups(self, p_z_given_d: Array, n_groups: int) -> Array:
         """The group of each cluster, after merging those whose words are likeliest to come from one topic."""
         word_sums = self.mixture.word_sums(np.ascontiguousarray(p_z_given_d))
+        # A word's prior grows with its count, so these are the commonest.
         words = np.argsort(-self.mixture.prior_shape, kind="stable")[:_COMPARED_WORDS]
         if self._seeds:
             words = np.union1d(words, self._seeds.words)
@@ -159,6 +167,7 @@ class ThemeFinder:
         sizes_in_documents = counts.sum(axis=1) * np.float32(len(p_z_given_d) / counts.sum(dtype=float))
 
         def seeds_keep_their_share(seeded: int, unseeded: int) -> bool:
+            """Whether the seed words would still have their least allowed share, were the two joined."""
             seeds = self._seeds
             assert seeds is not None
             seed_columns = words.searchsorted(seeds.words[seeds.topics == seeded])

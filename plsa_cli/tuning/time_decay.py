@@ -1,4 +1,8 @@
-"""Choosing how fast a log's events lose their weight, by how well its last period is predicted."""
+"""Choosing how fast a log's events lose their weight, by how well its last period is predicted.
+
+That last period is held out, and its length is the horizon. A repeat is a held-out item that the user had
+already taken before it.
+"""
 
 from functools import cache
 from typing import NamedTuple
@@ -21,12 +25,14 @@ from plsa_cli.tuning.search import Search
 # What is best for one period is often not for the next. So on a split in time, only this share of NDCG
 # counts as a gain.
 CLEAR_GAIN = 0.015
-# The grid for the half-life of a user's interest, in lengths of the held-out period, and where it starts.
+# The grid for the half-life of a user's interest, in horizons, and where it starts.
 _HALF_LIVES = (24, 12, 6, 3, 1.5, 0.75, 0.35)
-_USUAL_HALF_LIFE = 3
-# Even if nothing decays, the times tell what is due again, if this share of the held-out pairs are repeats.
+_STARTING_HALF_LIFE = 3
+# If this share of the held-out pairs are repeats, the times are used even where nothing decays: they tell
+# when a user will take an item again.
 _LEAST_REPEAT_SHARE = 0.05
-# The co-visitation table that half-lives are tried with. It has no window, so it does not use the times.
+# The item-to-item table that half-lives are tried with. Its power is heuristic. It has no window of time
+# within which two items must be taken, so it does not use the times.
 _TRIAL_TABLE = CovisitationParams(target_power=0.45, window=0)
 
 
@@ -72,7 +78,11 @@ def choose_time_decay(corpus: Corpus, session: Session) -> TimeDecayChoice:
 
 
 def _interest_half_life(fold: Fold, session: Session, *, popularity_decays: bool) -> float:
-    """The half-life of a user's interest in an item, in seconds, or 0 if no decay predicts as well."""
+    """The half-life of a user's interest in an item, in seconds, or 0 for no decay.
+
+    The best half-life must beat having no decay by more than noise. If `popularity_decays`, it need only not
+    lose by more than noise.
+    """
 
     @cache
     def scorer() -> ItemScorer:
@@ -81,6 +91,7 @@ def _interest_half_life(fold: Fold, session: Session, *, popularity_decays: bool
 
     def measure(half_life: _HalfLife) -> TrialResult:
         decayed = fold.with_time_decay(half_life.days * DAY)
+        # A table scores without topic models, so it needs no members.
         return TrialResult(decayed.ndcg(scorer(), members=[], workspace=session.workspace))
 
     def in_days(n_horizons: float) -> float:
@@ -88,7 +99,8 @@ def _interest_half_life(fold: Fold, session: Session, *, popularity_decays: bool
 
     search = Search("time", session, measure, format_ndcg, labels={"days": "half-life in days"})
     grid = [in_days(n_horizons) for n_horizons in _HALF_LIVES]
-    best = search.climb(_HalfLife(in_days(_USUAL_HALF_LIFE)), "days", grid, gain=2 * CLEAR_GAIN)
+    # To leave the starting value, each step must gain twice what it must in other searches, a heuristic.
+    best = search.climb(_HalfLife(in_days(_STARTING_HALF_LIFE)), "days", grid, gain=2 * CLEAR_GAIN)
     best_score = search.result(best).score
     score_without_decay = search.result(_HalfLife(0)).score
 

@@ -65,7 +65,7 @@ def test_a_scorer_of_noise_is_left_out(workspace):
     pairs = PairFacts(
         inputs=np.column_stack([noise.ravel(), useful.ravel()]),
         popularity=np.zeros(len(items)),
-        users=np.zeros((len(items), 2)),
+        traits=np.zeros((len(items), 2)),
     )
     inputs = {"noise": ["noise"], "useful": ["useful"]}
     reranker, _ = learned_reranker(inputs, [Examples(pairs, users, items, held_out)], workspace, lambda: None)

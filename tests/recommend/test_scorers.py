@@ -91,7 +91,8 @@ def test_a_repeat_purchase_keeps_an_earlier_covisit(workspace):
 def test_a_user_with_very_many_items_is_thinned():
     x = np.ones((2, 5 * LONGEST_ROW))
     x[1, 10:] = 0
-    assert Interactions(sparse_of(x)).shortened().rows.lengths() == pytest.approx([LONGEST_ROW, 10], rel=0.08)
+    thinned = Interactions(sparse_of(x)).with_long_rows_thinned()
+    assert thinned.rows.lengths() == pytest.approx([LONGEST_ROW, 10], rel=0.08)
 
 
 def test_regression_on_a_small_catalogue_is_exact(workspace):
@@ -149,7 +150,7 @@ def test_users_share_a_cluster_by_their_jaccard_index_squared():
 def test_each_feature_stands_where_its_name_does():
     generator = np.random.default_rng(0)
     untimed = PairFacts(
-        inputs=generator.random((4, 2)), popularity=generator.random(4), users=generator.random((4, 2))
+        inputs=generator.random((4, 2)), popularity=generator.random(4), traits=generator.random((4, 2))
     )
     timed = untimed._replace(
         trends=generator.random((4, len(TRENDS))), repeats=generator.random((4, len(REPEAT_FEATURES)))
@@ -161,7 +162,7 @@ def test_each_feature_stands_where_its_name_does():
     untimed_features = by_name(untimed, feature_names(["a", "b"]))
     features = untimed_features | by_name(timed, feature_names(["a", "b"], True, True))
     assert features["b"] == pytest.approx(np.arcsinh(2 * timed.inputs[:, 1]))
-    assert features["activity"] == pytest.approx(timed.users[:, 0])
+    assert features["activity"] == pytest.approx(timed.traits[:, 0])
     assert features["idle"] == pytest.approx(timed.trends[:, TRENDS.index("idle")])
     assert features["due"] == pytest.approx(timed.repeats[:, REPEAT_FEATURES.index("due")])
     features["inputs"] = (features["a"] + features["b"]) / 2
