@@ -1,7 +1,8 @@
 """Turning entries in the order read into sparse rows that are sorted by word and have no repeats.
 
-An entry is one word of one document, with its weight. The steps work a block of rows at a time, on all
-threads, so that their temporary arrays stay small.
+An entry is one word of one document, with its weight, and entries with the same document and word are
+repeats. A log is a record of events, in which users stand for documents and items for words. The steps work a
+block of rows at a time, on all threads, so that their temporary arrays stay small.
 """
 
 from collections.abc import Callable
@@ -26,9 +27,10 @@ from plsa_cli.runtime.workspace import Workspace
 
 # The entries that a thread works on at a time.
 _BLOCK_ENTRIES = 1 << 17
-# A matrix may declare this many rows for each that has entries, and this many more. A larger number is not
+# A matrix file's header may declare this many rows for each that has entries. A larger number is not
 # believed, since a short file could otherwise ask for any amount of memory.
 _MOST_ROWS_PER_FILLED_ROW = 10
+# However short the file, this many more are allowed.
 _MOST_EMPTY_ROWS = 1 << 20
 
 
@@ -74,21 +76,21 @@ class RawRows:
 class WordCounts(NamedTuple):
     """What `merge_repeats` counted."""
 
-    # For each word, the number of documents that give it a value from which a model can learn.
+    # For each word, the number of documents that give it a positive weight, or any rating.
     frequencies: Array
     # A mask of the words that have any entry, even one with no weight.
     present: Array
-    # The pairs of a user and an item that were seen and have no weight.
+    # The pairs of a user and an item whose weights add up to zero or less, as after a full refund.
     n_weightless: int
 
 
 def group_by_document(
     documents: Array, n_names: int, entries: Entries, workspace: Workspace
 ) -> tuple[RawRows, Array]:
-    """Gather a log's `entries` into a row for each document. Also returns each row's name.
+    """Gather a log's `entries` into a row for each document. Also returns the number of each row's name.
 
-    `documents` has the name of each entry's document, as a number below `n_names`, and is overwritten. The
-    rows are in order of first appearance, and the entries of each are in the order read.
+    `documents` has a value for each entry: the number, below `n_names`, of its document's name. That is
+    overwritten with its row. The rows are in order of first appearance, and their entries in the order read.
     """
     row_of_name, n_rows = renumber_by_first_appearance(numbers=documents, n_numbers=n_names)
     # A name that never appears has the row -1, and so sorts first.
@@ -132,7 +134,8 @@ def in_matrix_order(
 def merge_repeats(raw: RawRows, n_words: int, options: BuildOptions, workspace: Workspace) -> WordCounts:
     """Leave one entry for each document and word of `raw`, and apply the weighting, in place.
 
-    A merged block is never longer than it was, so writing it back overwrites no block that is still to come.
+    Entries that are left with no weight are dropped, except in a log. A merged block is never longer than it
+    was, so writing it back overwrites no block that is still to come.
     """
     # Each block makes arrays with a value for every word, so it should have at least as many entries.
     bounds = even_bounds(raw.indptr, max(_BLOCK_ENTRIES, n_words))
@@ -146,6 +149,7 @@ def merge_repeats(raw: RawRows, n_words: int, options: BuildOptions, workspace: 
     for rows, (block, block_frequencies) in zip(row_ranges, merged_blocks, strict=True):
         n_entries = len(block.entries.words)
         frequencies += block_frequencies
+        # `frequencies` shows the words that have weight. Only a block with weightless entries can add others.
         has_weightless = block_frequencies.sum() < n_entries
         if has_weightless:
             is_present[block.entries.words] = True
@@ -178,7 +182,10 @@ def _merged_block(raw: RawRows, rows: slice, n_words: int, options: BuildOptions
 
 
 def merged(raw: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
-    """`raw` with one entry for each row and word, which has the repeats' combined weight and latest time."""
+    """`raw` with one entry for each row and word, which has the repeats' combined weight and latest time.
+
+    `values` is the rule that combines them: weights add up, and of ratings the last one read is kept.
+    """
     entries = raw.entries
     pairs = number_distinct(indptr=raw.indptr, columns=entries.words, n_columns=n_words)
     n_pairs = pairs.indptr[-1]
@@ -197,13 +204,16 @@ def merged(raw: RawRows, n_words: int, values: Weights = WEIGHTS) -> RawRows:
 
 
 def with_weighting(raw: RawRows, values: Weights, weighting: str) -> RawRows:
-    """Merged rows with a weighting, such as "log" or "binary", applied to their weights."""
+    """Merged rows with a function such as "root" or "binary" applied to each weight.
+
+    The rule `values` first raises a negative weight to 0 or, if they are ratings, leaves them as they are.
+    """
     weights = values.weighted(raw.entries.weights, weighting)
     return RawRows(raw.indptr, Entries(raw.entries.words, weights, raw.entries.times))
 
 
 def renumbered(raw: RawRows, documents: Array, word_ids: Array, workspace: Workspace) -> RawRows:
-    """A copy of the rows `documents`, in which word w has become word_ids[w] and each row is sorted by it."""
+    """A copy whose row i is raw's row documents[i], with each word w as word_ids[w] and sorted by that."""
     lengths = raw.lengths()[documents]
     indptr = offsets_of(lengths)
     result = raw.entries.apply(lambda array: workspace.zeros(int(indptr[-1]), array.dtype))
@@ -258,13 +268,14 @@ def as_events(raw: RawRows, n_items: int, workspace: Workspace) -> Events:
 
 def _sort_repeats_by_time(events: Events) -> None:
     """Sort in place. Only the events whose user and item occur more than once need to be moved."""
+    # `weights` and `times` are views, so writing to them changes `events`.
     users, items, weights, times = events.coo()
     repeats_previous = ~first_of_pair(users, items)
     is_repeated = repeats_previous.copy()
     is_repeated[:-1] |= repeats_previous[1:]
     repeated = np.flatnonzero(is_repeated)
     columns = (users[repeated], items[repeated], weights[repeated], times[repeated])
-    # Only the order is wanted, so the number of users does not matter.
+    # `from_coo` sorts by user, item and time. Only that order is wanted, so the number of users is left at 0.
     in_order = Events.from_coo(columns, shape=(0, events.rows.n_columns))
     weights[repeated] = in_order.rows.data[:]
     times[repeated] = in_order.times[:]

@@ -35,15 +35,15 @@ class Balanced(NamedTuple):
     # The counts, in which row d has been multiplied by factors[d].
     counts: Counts
     factors: Array
-    # What each row weighs in the topics' shares. Each copy is limited alone here, since many copies do make a
-    # large theme.
+    # The weight of each row when p(z) is averaged from p(z|d). Here the limit applies to each copy by itself,
+    # since many copies do make a large theme.
     lengths: Array
 
 
 def balanced(counts: Counts, workspace: Workspace, passage_offsets: Array | None = None) -> Balanced:
     """Limit the weight of each document of `counts`, together with its exact copies.
 
-    With `passage_offsets` the rows are passages, and document d has rows passage_offsets[d] to [d + 1].
+    With `passage_offsets` each row is a part of a document: d has the rows passage_offsets[d] to [d + 1].
     """
     row_weights = counts.rows.row_sums()
     offsets = np.arange(len(row_weights) + 1) if passage_offsets is None else passage_offsets
@@ -55,7 +55,7 @@ def balanced(counts: Counts, workspace: Workspace, passage_offsets: Array | None
     limit = _weight_limit(group_weights, median_weight=np.median(document_weights[first_of_group]))
 
     def row_factors(weights: Array) -> Array:
-        """For each row, the factor that brings its document's one of `weights` down to the limit."""
+        """Given a weight for each document, the factor for each of its rows that caps it at the limit."""
         return np.repeat(limit / np.maximum(weights, limit), np.diff(offsets))
 
     if not limit or group_weights.max() <= limit:
@@ -88,6 +88,7 @@ def _with_scaled_rows(counts: Counts, factors: Array, workspace: Workspace) -> C
     """`counts` with row d multiplied by factors[d], in both the rows and the inverted index."""
     row_data = workspace.zeros(len(counts.rows.data), np.float32)
     inverted_data = workspace.zeros(len(counts.inverted.data), np.float32)
+    # A shard is a range of documents with an inverted index of its own, which numbers them from 0.
     for documents, rows, inverted in counts.shards():
         shard_factors = factors[documents]
         span = slice(rows.indptr[0], rows.indptr[-1])

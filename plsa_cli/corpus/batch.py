@@ -1,4 +1,7 @@
-"""What a reader hands to the builder: batches of entries, and how the builder is to treat them."""
+"""What a reader of some file format hands to the builder of a corpus: batches of entries, and options.
+
+A log is a record of events, in which users stand for documents and items for words.
+"""
 
 from __future__ import annotations
 
@@ -41,7 +44,8 @@ class Batch:
     times: Array | None = None
     # For each entry, the title of its item.
     labels: pl.Series | None = None
-    # In a log whose events have types: each entry's type, and any weight that it had before that of its type.
+    # In a log whose events are weighed by type, such as view or purchase: each entry's type in the column
+    # "event" and, if the file gives weights too, in "quantity" its weight before the type's factor.
     typed: pl.DataFrame | None = None
     # Each document's title, and the start of its text.
     titles: pl.Series | None = None
@@ -59,9 +63,10 @@ class BuildOptions(NamedTuple):
     kind: str = "counts"
     # Whether the numbers are weights or ratings.
     values: Weights = WEIGHTS
-    # The key in WEIGHTINGS of the function that is applied to each weight, once repeats are added up.
+    # What is applied to each weight, once repeats are added up: "raw" (nothing), "log", "root" or "binary".
     weighting: str = "raw"
-    # Keep every document in its place, even one with no words, and prune nothing, as folding in needs.
+    # Keep every document in its place, even one with no words, and prune nothing. This is set for input that
+    # is to be folded into a trained model.
     keep_empty: bool = False
     # The topics use a word that is in this many documents at least, and at most. Each is a share or a count,
     # and None stands for the default.
@@ -69,11 +74,11 @@ class BuildOptions(NamedTuple):
     max_df: float | None = None
     # The topics use only this many words, those that are in the most documents.
     max_words: int | None = None
-    # For a matrix: its rows are named by their numbers, from 1 to this.
+    # For a matrix file: the number of rows that its header declares. They are named by their numbers, from 1.
     n_rows: int | None = None
-    # Leave out of the topics the words that only outsized documents have, such as a bot's items.
+    # Leave out of the topics the words that occur only in documents far longer than the rest, as a bot's is.
     distrusts_outsized: bool = False
-    # For a log with times: mends those of misdated rows, as `redate_log` does.
+    # For a log with times: a function that finds the rows with impossible dates, and mends those in place.
     redate: Redate | None = None
 
     @property

@@ -1,6 +1,8 @@
 """Building a corpus from the batches of any reader.
 
-The result depends on the counts alone, never on the format, the batches or the order within a document.
+The counts that result do not depend on the file's format, on how it was cut into batches, or on the order of
+a document's words. The topics use only some words and documents. Those are called modelled, and come first.
+The rest are kept for search. In a log of events, users stand for documents and items for words.
 """
 
 from __future__ import annotations
@@ -37,7 +39,7 @@ class BuildReport(NamedTuple):
     n_weightless: int
     # The words that have weight and that the topics do not use.
     n_pruned: int
-    # The documents that the topics do not use, and the names of the first few.
+    # The documents that the topics do not use, whether or not they are empty, and the names of the first few.
     n_skipped: int
     skipped: list[str]
     # The names that several documents have, and the first few of them.
@@ -45,6 +47,7 @@ class BuildReport(NamedTuple):
     repeated: list[str]
     # For each document of the corpus, its place among those that were read.
     places: Array
+    # How many rows of a log were dated outside the period that it covers. None if dates were not checked.
     misdating: Misdating | None
 
 
@@ -65,46 +68,54 @@ class _Words(NamedTuple):
     n_modelled: int
     spellings: Strings
     stems: Strings | None
+    # The title of each item.
     labels: Strings | None
+    # The number of documents that have each word.
     frequencies: Array
 
 
 def build(
     jobs: Iterable[Job], options: BuildOptions, workspace: Workspace, errors: ErrorPolicy, terms: Vocabulary
 ) -> tuple[Corpus, BuildReport]:
-    """Run `jobs` on all the threads, and make a corpus of their batches. `terms` numbers the words."""
+    """Run `jobs` on all the threads, and make a corpus of their batches.
+
+    `terms` gives each word a provisional number as it is met, which is replaced here by its final id.
+    """
     collector = BatchCollector(options, terms, errors, workspace)
     for batch in workspace.progress(workspace.threads.map(collector.prepare, jobs), "chunks read"):
         collector.add(batch)
     raw, names, words_as_read = collector.rows()
+    # Native code checks no bounds.
     raw.as_csr(len(words_as_read)).validate()
 
     misdating = None
     if options.redate and raw.entries.times is not None:
+        # This mends the times in place.
         misdating = options.redate(raw.entries.words, raw.entries.times, len(words_as_read))
     unmerged = _copy_of_events(raw, options, workspace)
+    # This changes `raw`, leaving one entry for each document and word.
     totals = merge_repeats(raw, len(words_as_read), options, workspace)
 
     spellings, stems, is_topical = _spellings_and_stems(terms, words_as_read)
     word_order = order_words(spellings, is_topical, raw, totals, options)
     document_order = order_documents(raw, word_order, totals, options)
-    n_words = len(word_order.numbers)
+    n_all_words = len(word_order.number_of_id)
 
     # Taking over the name frees the rows as they were read, before the inverted index needs their room.
-    raw = renumbered(raw, document_order.places, word_order.ids, workspace)
+    raw = renumbered(raw, document_order.places, word_order.id_of_number, workspace)
     events = None
     if unmerged is not None and _merging_lost_events(unmerged, raw, totals):
-        unmerged = renumbered(unmerged, document_order.places, word_order.ids, workspace)
-        events = as_events(unmerged, n_words, workspace)
-    counts = with_index(raw.as_csr(n_words), workspace)
+        unmerged = renumbered(unmerged, document_order.places, word_order.id_of_number, workspace)
+        events = as_events(unmerged, n_all_words, workspace)
+    counts = with_index(raw.as_csr(n_all_words), workspace)
 
     documents = _documents_in_order(collector, names, document_order, workspace)
     words = _Words(
         n_modelled=word_order.n_modelled,
-        spellings=to_strings(spellings.gather(word_order.numbers), workspace),
-        stems=None if stems is None else to_strings(stems.gather(word_order.numbers), workspace),
-        labels=collector.labels_of(word_order.numbers),
-        frequencies=totals.frequencies[word_order.numbers],
+        spellings=to_strings(spellings.gather(word_order.number_of_id), workspace),
+        stems=None if stems is None else to_strings(stems.gather(word_order.number_of_id), workspace),
+        labels=collector.labels_of(word_order.number_of_id),
+        frequencies=totals.frequencies[word_order.number_of_id],
     )
     corpus = _corpus_of(counts, documents, words, options, times=raw.entries.times, events=events)
 
@@ -130,6 +141,7 @@ def _corpus_of(
     times: Array | None,
     events: Events | None,
 ) -> Corpus:
+    """The corpus, as the subclass that suits the input."""
     corpus = Corpus(
         counts=counts,
         documents=documents.names,
@@ -138,6 +150,7 @@ def _corpus_of(
         n_words=words.n_modelled,
         frequencies=words.frequencies,
         lengths=counts.rows.row_sums(),
+        # Unlike the report's `skipped`, these are only the documents that have no row.
         skipped=documents.names_of_empty,
         labels=words.labels,
         times=times,
@@ -153,13 +166,14 @@ def _copy_of_events(raw: RawRows, options: BuildOptions, workspace: Workspace) -
     """A copy of a log's rows from before their repeats are merged, or None if nothing would use it.
 
     Single events matter in a log that has times. They also matter in one that is folded into a model, since
-    its returns may cancel purchases that the model holds.
+    its returns, which are events of negative weight, may cancel purchases that the model holds.
     """
     if not options.has_events:
         return None
     items, weights, times = raw.entries
     if times is None:
-        if not options.keep_empty:
+        is_folded_in = options.keep_empty
+        if not is_folded_in:
             return None
         times = np.broadcast_to(np.nan, len(items))
     return RawRows(raw.indptr, Entries(items, weights, times).apply(workspace.copy))

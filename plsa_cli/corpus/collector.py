@@ -1,4 +1,9 @@
-"""Collecting a reader's batches: checking them, numbering their strings, and holding them to the end."""
+"""Collecting a reader's batches: checking them, numbering their strings, and holding them to the end.
+
+An entry is one word of one document, with its weight. A batch has either whole documents, or rows of a log:
+single entries in any order, in which a user stands for the document and an item for the word. A matrix file
+is read as such a log, with the row's number as the user. A label is an item's title.
+"""
 
 from __future__ import annotations
 
@@ -38,7 +43,7 @@ class NumberedBatch(NamedTuple):
 
 
 class CollectedRows(NamedTuple):
-    """All that was read, before repeats are merged."""
+    """All that was read. A row may still have several entries for one word."""
 
     # A row for each document, in order of first appearance or, for a matrix, of the rows' numbers.
     raw: RawRows
@@ -80,6 +85,7 @@ class BatchCollector:
     def prepare(self, job: Job) -> NumberedBatch:
         """Parse, check and number one batch. This may run on any thread, in any order."""
         batch = job()
+        # `is_valid` is a mask of the entries, or None if all are valid.
         weights, is_valid = check_entries(batch, self._errors, is_log=self._options.is_log)
         words = self._vocabulary.number(_valid_part(batch.words, is_valid))
 
@@ -117,7 +123,8 @@ class BatchCollector:
         """Hand over the entries, as a row for each document."""
         entries = self._finished_entries()
         words = _cleaned_strings(self._vocabulary, entries.words)
-        if len(self._names):
+        has_whole_documents = len(self._names) > 0
+        if has_whole_documents:
             raw = RawRows(offsets_of(self._lengths.finish()), entries)
             return CollectedRows(raw, self._names.finish(), words)
 
@@ -126,6 +133,7 @@ class BatchCollector:
         raw, user_of_row = group_by_document(users, len(user_names), entries, self._workspace)
         names = user_names.gather(user_of_row)
         if self._options.n_rows is not None:
+            # A matrix file: sort its rows by number, and add the empty ones that its header declares.
             row_numbers = names.cast(pl.Int64).to_numpy()
             raw, row_numbers = in_matrix_order(raw, row_numbers, self._options.n_rows, self._workspace)
             names = pl.Series(row_numbers).cast(pl.String)
@@ -140,7 +148,7 @@ class BatchCollector:
         return to_strings(without_controls(labelled["label"]), self._workspace)
 
     def documents_with_repeated_names(self) -> Array:
-        """For each name that several whole documents have, the place of the first of them."""
+        """For each name that several whole documents have, the place of the first of them. Call it once."""
         hashes = self._name_hashes.finish()
         # Usually no name is repeated, which a plain sort shows sooner than `np.unique`.
         in_order = np.sort(hashes)
@@ -150,6 +158,7 @@ class BatchCollector:
         return np.sort(first_places[counts > 1])
 
     def _add_documents(self, documents: WholeDocuments) -> None:
+        """Append them. One that has no name is named by its position in the corpus, from 1."""
         self._lengths.append(documents.lengths)
         if documents.titles is not None:
             self.titles.append(documents.titles)

@@ -20,8 +20,8 @@ class Shard(NamedTuple):
 class Counts(NamedTuple):
     """The documents x words matrix, split into shards that each have an inverted index.
 
-    Shard s holds documents bounds[s] to bounds[s + 1], and row s * n_words + w of `inverted` holds the
-    postings of word w in it. The non-zeros of every row are in order of column.
+    Shard s holds documents bounds[s] to bounds[s + 1]. Row s * n_words + w of `inverted` holds those of them
+    that have word w, numbered from 0 within the shard. The non-zeros of every row are in order of column.
     """
 
     rows: CSR
@@ -51,7 +51,8 @@ class Counts(NamedTuple):
         n_shards = len(first_documents)
         # For each word in turn, its row in each shard.
         by_shard = self.inverted.take((words[:, None] + np.arange(n_shards) * self.n_words).ravel())
-        offsets = np.repeat(np.tile(first_documents, len(words)), by_shard.lengths())
-        documents = (by_shard.indices[:] + offsets).astype(np.int32)
+        shard_starts = np.repeat(np.tile(first_documents, len(words)), by_shard.lengths())
+        documents = (by_shard.indices[:] + shard_starts).astype(np.int32)
+        # Keeping every n-th offset joins a word's rows into one.
         indptr = np.ascontiguousarray(by_shard.indptr[::n_shards])
         return CSR(indptr, documents, by_shard.data, self.n_documents)

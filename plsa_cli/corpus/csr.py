@@ -1,4 +1,8 @@
-"""A sparse matrix in compressed sparse rows, whose arrays may be mapped from the store."""
+"""A sparse matrix in compressed sparse rows, whose arrays may be mapped from a stored model.
+
+Such a `LazyArray` verifies the checksums of the part that is indexed, and `array[:]` gives all of it as numpy
+data. A range of rows from `first` to `end` excludes `end`.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -56,7 +60,7 @@ class CSR:
             raise PlsaError(f"a sparse matrix is malformed: {self._fault}; build it again from its entries")
 
     def kernel_arrays(self) -> tuple[Array, Array, Array]:
-        """`indptr`, `indices` and `data`, validated. A kernel checks no bounds, so it gets them only here."""
+        """`indptr`, `indices` and `data`, validated for native code, which checks no bounds itself."""
         self.validate()
         return self.indptr[:], self.indices[:], self.data[:]
 
@@ -115,7 +119,7 @@ class CSR:
         return NonZeros(rows, part.indices[:], part.data[:])
 
     def where(self, kept: Array) -> "CSR":
-        """The same rows with only the non-zeros for which the mask `kept` is true."""
+        """The same rows with only the non-zeros that are `kept`, a mask with a value for each of `nnz`."""
         part = self.trimmed()
         # A row now starts at the number of kept non-zeros that lie before its old start.
         indptr = offsets_of(kept)[part.indptr[:]]

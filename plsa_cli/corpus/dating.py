@@ -3,6 +3,9 @@
 Two signs show a wrong date. A few rows lie beyond a gap that is longer than the log itself, as the years 1970
 and 2099 do. Or the log ends, and a trickle of rows follows that is far below its pace, as typing errors and
 dates with the day and the month swapped do.
+
+A log is a table of timed events, one a row. Its pace is the rate at which rows come. A lull is a time when
+it runs far below that pace, and is measured by how far the log falls behind. The thresholds are heuristic.
 """
 
 from collections.abc import Iterable
@@ -79,7 +82,7 @@ def true_period(parts: Iterable[Array], reached: float = -np.inf) -> Period:
     """From a log's first row to its last, leaving out the misdated ones.
 
     `parts` has the time of every row, or NaN, in any order. `reached` is a moment that is known to have come,
-    such as the end of an earlier log. No row up to then is ahead of its time.
+    such as the end of an earlier log, so no row up to then is left out for being too late.
     """
     hours = _hours_of(parts)
     if hours is None:
@@ -99,7 +102,7 @@ def date_text(moment: float) -> str:
 
 
 def _hours_of(parts: Iterable[Array]) -> _Hours | None:
-    """None if no time is known."""
+    """The times of all `parts`, gathered by the hour. None if no time is known."""
     by_part = []
     for times in parts:
         known = np.sort(times[np.isfinite(times)])
@@ -113,7 +116,10 @@ def _hours_of(parts: Iterable[Array]) -> _Hours | None:
 
 
 def _without_remote(hours: _Hours, reached: float) -> _Hours:
-    """Drop what lies beyond a gap of over a year that is also longer than the bulk of the log."""
+    """Drop what lies beyond a gap of over a year that is also longer than the bulk of the log.
+
+    The bulk is all but the _MOST_REMOTE at each end. Rows up to a year after `reached` are not too late.
+    """
     bulk_first = hours.at_share(_MOST_REMOTE)
     bulk_last = hours.at_share(1 - _MOST_REMOTE)
     longest_gap = max(YEAR, hours.lasts[bulk_last] - hours.firsts[bulk_first])
@@ -129,7 +135,8 @@ def _without_remote(hours: _Hours, reached: float) -> _Hours:
 
 def _without_trickle(hours: _Hours, reached: float) -> _Hours:
     """Drop what follows the start of a last lull that is much longer than the log's usual ones."""
-    if hours.n_rows.sum() * _MOST_TRAILING < 1:
+    is_too_small_for_a_trickle = hours.n_rows.sum() * _MOST_TRAILING < 1
+    if is_too_small_for_a_trickle:
         return hours
     recent_first = hours.at_share(1 - _MOST_TRAILING - _RECENT)
     recent_last = hours.at_share(1 - _MOST_TRAILING)
@@ -145,7 +152,7 @@ def _without_trickle(hours: _Hours, reached: float) -> _Hours:
 
 
 def _seconds_per_row(hours: _Hours) -> float:
-    """The log's pace on its quieter days, so that a burst, such as an import, does not set it."""
+    """The log's pace, from the lower quartile of its stretches' rows, so that a burst does not set it."""
     seconds = max(hours.lasts[-1] - hours.firsts[0], DAY)
     n_stretches = int(np.clip(seconds // WEEK, 1, _MOST_STRETCHES))
     stretches = np.minimum((hours.firsts - hours.firsts[0]) * n_stretches // seconds, n_stretches - 1)
@@ -156,8 +163,9 @@ def _seconds_per_row(hours: _Hours) -> float:
 def _last_true_hour(tail: _Hours, seconds_per_row: float, unusual_lull: float) -> int:
     """The place in `tail` at which the log ends.
 
-    A lull that the log recovers from was a holiday, unless it was too long for one. After the last good hour
-    comes either nothing, or a gap and then misdated rows, or a trickle of them with no gap.
+    An hour is good if its lull is at most `unusual_lull`. A longer lull that the log recovers from was a
+    holiday, but after one that is too long for a holiday no hour is good. After the last good hour comes
+    either nothing, or a gap and then misdated rows, or a trickle of them with no gap.
     """
     lulls = _lulls(tail, seconds_per_row)
     is_past_recovery = np.logical_or.accumulate(lulls > max(unusual_lull, _LONGEST_HOLIDAY))
@@ -174,7 +182,8 @@ def _last_true_hour(tail: _Hours, seconds_per_row: float, unusual_lull: float) -
 def _lulls(hours: _Hours, seconds_per_row: float) -> Array:
     """For each hour, by how many seconds the log has fallen behind a slow pace since it last kept it.
 
-    Time that passes adds to the lull, and each row takes off the time that it would need at that pace.
+    The slow pace is _LULL_PACE of the log's own. Time that passes adds to the lull, and each row takes off
+    the time that it would need at the slow pace, down to 0.
     """
     rows_before = np.cumsum(hours.n_rows) - hours.n_rows
     behind = hours.firsts - rows_before * seconds_per_row / _LULL_PACE

@@ -1,4 +1,8 @@
-"""Changed copies of large matrices and of their inverted indexes, made a part at a time."""
+"""Changed copies of large matrices, made a part at a time and within the workspace's memory budget.
+
+`Counts` holds a documents x words matrix twice: as `rows`, and as an `inverted` index, which is the transpose
+of each shard, or range of documents. `with_index` builds the second from the first.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -67,7 +71,10 @@ def scaled(counts: Counts, factors: Array, workspace: Workspace) -> Counts:
 
 
 def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
-    """The counts that the topics are fitted to, without the words and documents that are only indexed."""
+    """The counts that the topics are fitted to: the first `corpus.n_documents` x `corpus.n_words`.
+
+    The further rows and columns, such as pruned words, are kept only for search and as seen items.
+    """
     counts = corpus.counts
     if corpus.n_documents == counts.n_documents and corpus.n_words == counts.n_words:
         return counts
@@ -76,12 +83,15 @@ def modelled(corpus: Corpus, workspace: Workspace) -> Counts:
 
 
 def with_sorted_rows(counts: Counts, workspace: Workspace) -> Counts:
-    """The same counts with each row in order of column, which transposing each shard's index back gives."""
+    """The same counts with each row in order of column.
+
+    A transpose always comes out sorted, so each shard's inverted index is transposed back.
+    """
     indices = workspace.zeros(counts.rows.nnz, np.int32)
     data = workspace.zeros(counts.rows.nnz, np.float32)
     for shard in counts.shards():
-        # The index has as many columns as the largest shard has documents.
+        # The index has a column for each document of the largest shard, and this shard may have fewer.
         inverted = replace(shard.inverted, n_columns=len(shard.rows))
-        transpose_into(inverted, indices, data, shard.rows.indptr[0], workspace.threads)
+        transpose_into(inverted, indices, data, start=shard.rows.indptr[0], threads=workspace.threads)
     rows = replace(counts.rows, indices=indices, data=data)
     return Counts(rows=rows, bounds=counts.bounds, inverted=counts.inverted)

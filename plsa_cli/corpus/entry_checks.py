@@ -1,4 +1,8 @@
-"""Parsing the weights of a batch, and finding and explaining its invalid entries."""
+"""Parsing the weights of a batch, and finding and explaining its invalid entries.
+
+A batch is a chunk of the input as it was written. An entry is one word of a document, or one item of a user
+in a log of events, with its weight.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from plsa_cli.runtime.libraries import pl
 
 
 class CheckedEntries(NamedTuple):
-    # Each entry's weight as a number, NaN where it is none.
+    # Each entry's weight as a number, NaN where it is missing or is no number.
     weights: Array
     # A mask of the valid entries, or None if all are valid.
     is_valid: Array | None
@@ -24,8 +28,8 @@ class CheckedEntries(NamedTuple):
 def check_entries(batch: Batch, errors: ErrorPolicy, *, is_log: bool) -> CheckedEntries:
     """Parse the weights, and report invalid entries to `errors`, which may raise an error for them.
 
-    A valid entry has a word of up to MAX_WORD_BYTES, and a weight that is 0 or that float32 can hold. Only in
-    a log may it be negative, as that of a return is.
+    A valid entry has a word of 1 to MAX_WORD_BYTES bytes, and a weight that is 0 or from SMALLEST_WEIGHT to
+    LARGEST_WEIGHT in size. Only in a log may it be negative, as that of a returned purchase is.
     """
     weights = _parsed_weights(batch)
     is_valid = _is_valid_weight(weights, allows_negative=is_log)
@@ -43,7 +47,10 @@ def check_entries(batch: Batch, errors: ErrorPolicy, *, is_log: bool) -> Checked
 
 
 def owners_of_entries(batch: Batch) -> Array:
-    """For each entry, the position in the batch's `names` and `lines` that belongs to it."""
+    """For each entry, the position in the batch's `names` and `lines` that belongs to it.
+
+    Those have a value for each document, of `batch.lengths` entries, or else in a log for each entry.
+    """
     positions = np.arange(len(batch.names))
     return positions if batch.lengths is None else np.repeat(positions, batch.lengths)
 

@@ -1,6 +1,6 @@
-"""A log's events before repeats are added up.
+"""The single events of a log, such as purchases, before those of the same user and item are added up.
 
-A pair is a user and an item. A return is an event with a negative weight.
+A pair is a user and an item. A return is an event with a negative weight, which undoes a purchase.
 """
 
 from collections.abc import Iterable
@@ -46,11 +46,12 @@ class Events(NamedTuple):
         return cls(CSR.from_coo(users[order], items[order], weights[order], shape), times[order])
 
     def coo(self) -> EventColumns:
+        """The events as parallel arrays. All but the users are views."""
         users, items, weights = self.rows.coo()
         return EventColumns(users=users, items=items, weights=weights, times=self.event_times())
 
     def event_times(self) -> Array:
-        """The times of these events alone. One of `parts` shares `times` with the whole log."""
+        """The times of these events alone. In a view that `parts` made, `times` is still the whole log's."""
         indptr = self.rows.indptr
         return self.times[indptr[0] : indptr[len(self.rows)]]
 
@@ -61,7 +62,7 @@ class Events(NamedTuple):
         return Events(self.rows.take(users), self.times[spans(firsts, lengths)])
 
     def where(self, kept: Array) -> "Events":
-        """The same users with only the events for which the mask `kept` is true."""
+        """The same users with only the events for which the mask `kept` is true. Not for one of `parts`."""
         return Events(self.rows.where(kept), self.times[kept])
 
     def pair_numbers(self) -> Array:

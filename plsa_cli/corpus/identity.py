@@ -1,7 +1,7 @@
-"""Finding a document again in another version of its corpus: by its content, or else by its id.
+"""Finding a document again in another version of its corpus: by its content, or else by its name.
 
 A name alone does not show that two documents are one. Without an id column it is a row number, and some
-exports number their rows afresh each night.
+exports number their rows afresh each night. Names that do stay with their documents are called ids.
 """
 
 from typing import NamedTuple
@@ -14,24 +14,31 @@ from plsa_cli.corpus.series import as_series
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.runtime.arrays import Array, LazyArray
 
-# The finaliser of SplitMix64, which spreads each bit of a number over all 64.
+# The shifts and multipliers of the first two steps of SplitMix64's finaliser, which scramble a number's bits.
 _MIXING_STEPS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)
+# The non-zeros that are hashed at a time.
 _BLOCK_NNZ = 1 << 16
 
 
 class Identities(NamedTuple):
-    """Each document's name, and the hash of its content. Checkpoints of 2.0.0 and before have no hashes."""
+    """What documents are recognised by.
+
+    Where long documents were fitted in parts, called passages, each has its document's name and hash here.
+    """
 
     names: Strings
+    # The `content_hashes`. Checkpoints of plsa 2.0.0 and before have none, and then nothing is matched.
     contents: LazyArray | None
 
 
 def content_hashes(corpus: Corpus) -> Array:
     """For each document, a uint64 that depends on its words and their weights, and not on other documents."""
+    # A word's key is its stem in text, and otherwise the word itself.
     word_hashes = as_series(corpus.word_keys).hash().to_numpy()
     hashes = np.zeros(len(corpus.documents), np.uint64)
     for documents, part in corpus.counts.rows.parts(_BLOCK_NNZ):
-        entries = word_hashes.take(part.indices[:]) + part.data[:].view(np.uint32)
+        weight_bits = part.data[:].view(np.uint32)
+        entries = word_hashes.take(part.indices[:]) + weight_bits
         for shift, multiplier in _MIXING_STEPS:
             entries ^= entries >> np.uint64(shift)
             entries *= np.uint64(multiplier)
@@ -44,14 +51,15 @@ def content_hashes(corpus: Corpus) -> Array:
 def match_documents(new: Identities, old: Identities) -> Array:
     """For each of the `new` documents, the place of the same one among the `old`, or -1.
 
-    A document with an old one's content is that one. One that has changed is its namesake, provided that
-    the names are ids: most unchanged documents have kept theirs. If all have changed, any names but
-    numbers are believed.
+    A document with an old one's content is that one. One whose content is new is the old one of the same
+    name, if that is not taken and the names are ids. They are if most documents that were found by content
+    have kept their names or, where none was found, if the first name is not a number.
     """
     if new.contents is None or old.contents is None:
         return np.full(len(new.names), -1)
     new_contents = new.contents[:]
     old_contents = old.contents[:]
+    # The n-th of equal names gets the n-th among the old or, if there are fewer, the last.
     namesakes = match_names(new.names, old.names, last_again=True)
     has_namesake = namesakes >= 0
     is_unchanged = has_namesake & (old_contents[namesakes] == new_contents)
@@ -90,8 +98,8 @@ def _match_hashes(new: Array, old: Array) -> Array:
     sorted_new = new[new_order]
     firsts = np.searchsorted(sorted_old, sorted_new, side="left")
     ends = np.searchsorted(sorted_old, sorted_new, side="right")
-    turns = np.arange(len(new)) - np.searchsorted(sorted_new, sorted_new, side="left")
-    places = np.minimum(firsts + turns, ends - 1)
+    n_equal_before = np.arange(len(new)) - np.searchsorted(sorted_new, sorted_new, side="left")
+    places = np.minimum(firsts + n_equal_before, ends - 1)
     matches = np.empty(len(new), np.int64)
     matches[new_order] = np.where(ends > firsts, old_order[places], -1)
     return matches

@@ -19,7 +19,7 @@ class ErrorPolicy:
         self._remedy = "fix the line or pass --skip-invalid" if can_skip else "fix the line"
         # How much was skipped, by its kind, such as "line" or "entry".
         self.counts: Counter[str] = Counter()
-        # The names of PDFs that have no text.
+        # The names of PDFs that have no text, as scanned ones do. Readers add to it, for a later warning.
         self.scans: list[str] = []
         self._lock = threading.Lock()
 

@@ -1,5 +1,6 @@
 """Building the inverted index of a sparse matrix.
 
+A documents x words matrix is cut into shards, which are ranges of documents, and each is transposed alone.
 A function that takes a `Workspace` keeps within its memory budget, however large the matrix is.
 """
 
@@ -16,7 +17,8 @@ from plsa_cli.runtime.workspace import Workspace
 
 # A shard is inverted in memory, so it usually has at most this many non-zeros.
 SHARD_NNZ = 1 << 21
-# The pass over a shard's words reads its p(z|d) at random, so that should fit in the processor's cache.
+# EM goes through a shard word by word, and reads its documents' p(z|d) at random. It should have about this
+# many documents at most, so that those fit in the processor's cache.
 _SHARD_DOCUMENTS = 1 << 16
 # Every shard has an offset for every word. Those stay a small part of it at this many non-zeros a word.
 _LEAST_SHARD_NNZ_PER_WORD = 4
@@ -43,6 +45,7 @@ def transpose_into(matrix: CSR, indices: Array, data: Array, start: int, threads
     With `threads`, the two arrays are written at the same time.
     """
     rows, columns, values = matrix.coo()
+    # A stable counting sort by column, of the row numbers and of the values.
     indptr = start + offsets_of(count_keys(keys=columns, n_keys=matrix.n_columns))
 
     def sort_by_column(source_and_target: tuple[Array, Array]) -> None:
@@ -61,6 +64,7 @@ def transpose_into(matrix: CSR, indices: Array, data: Array, start: int, threads
 def with_index(rows: CSR, workspace: Workspace, shard_nnz: int | None = None) -> Counts:
     """Split `rows` into shards of about `shard_nnz` non-zeros, and give each shard an inverted index.
 
+    Row s * n_words + w of the index has the documents of shard s that have word w, numbered from 0 within it.
     The default size depends on the matrix alone, never on the threads or the memory, so that fits repeat.
     """
     n_words = rows.n_columns
@@ -81,5 +85,5 @@ def with_index(rows: CSR, workspace: Workspace, shard_nnz: int | None = None) ->
 def _default_shard_nnz(rows: CSR) -> int:
     nnz_that_fits_cache = _SHARD_DOCUMENTS * rows.nnz // max(len(rows), 1)
     wanted_nnz = min(SHARD_NNZ, nnz_that_fits_cache)
-    # The last term matters only where most documents are empty.
+    # The last term matters only where there are fewer non-zeros than documents.
     return max(wanted_nnz, _LEAST_SHARD_NNZ_PER_WORD * rows.n_columns, _SHARD_DOCUMENTS)

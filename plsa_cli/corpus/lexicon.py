@@ -1,4 +1,8 @@
-"""Giving a word the stem that it had in a stored corpus, whatever today's stemmer makes of it."""
+"""Giving a word the stem that it had in a stored corpus, whatever today's stemmer makes of it.
+
+A model knows its words by their stems, so new text would miss some after an upgrade of the stemmer. A
+`Pinning` is the function that corrects this: from words and their stems of today, it gives the stored stems.
+"""
 
 import Stemmer
 
@@ -16,10 +20,12 @@ def pinning_of(corpus: Corpus) -> Pinning | None:
     rules = corpus.reading.text_rules
     if not isinstance(corpus, Texts) or rules is None:
         return None
+    # Text that came already cut into words is not stemmed.
     if rules.is_tokenized or rules.stemmer_version == Stemmer.version():
         return None
     if rules.stemmer_version is None and _stems_as_today(corpus.words, corpus.stems, rules):
         return None
+    # `corpus.words` has the commonest spelling of each stem, and `corpus.spellings` has the others.
     spellings = corpus.words.tolist()
     stems = corpus.stems.tolist()
     if corpus.spellings and corpus.spelling_stems:
@@ -40,13 +46,15 @@ class _Lexicon:
 
     def __init__(self, spellings: list[str], stems: list[str], rules: TextRules) -> None:
         tokenizer = Tokenizer(rules)
+        # The form that the stemmer is given, which for Chinese is in simplified characters.
         words = tokenizer.plain_words(spellings)
         self._stored_stems = set(stems)
         self._by_word = {word.casefold(): stem for word, stem in zip(words, stems, strict=True)}
         # In reverse, so that the commonest spelling decides where several now share a stem.
         self._by_todays_stem = dict(zip(reversed(tokenizer.stems(words)), reversed(stems), strict=True))
-        # Format 1 has only each stem's commonest spelling. Snowball's English has since parted words, such as
-        # "international" and "internal", which its older versions stemmed as Porter's fixed algorithm does.
+        # A model of format 1 has no stemmer version, and only the commonest spelling of each stem. Snowball's
+        # English now stems apart some words that it once joined, such as "international" and "internal".
+        # Porter's algorithm, which never changes, still gives their old stem.
         is_old_english = rules.stemmer == "english" and rules.stemmer_version is None
         self._porter = Stemmer.Stemmer("porter") if is_old_english else None
 
@@ -54,7 +62,10 @@ class _Lexicon:
         return list(map(self._stem_of, words, todays_stems))
 
     def _stem_of(self, word: str, todays_stem: str) -> str:
-        """The stored stem of the word itself, or else of one that is stemmed like it, or else today's."""
+        """The stored stem of the word itself, or else of one that is stemmed like it today.
+
+        Failing both it is today's stem, unless the corpus lacks that and has Porter's.
+        """
         if stored := self._by_word.get(word) or self._by_todays_stem.get(todays_stem):
             return stored
         if self._porter and todays_stem not in self._stored_stems:

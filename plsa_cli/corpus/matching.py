@@ -16,7 +16,7 @@ from plsa_cli.runtime.workspace import Workspace
 
 
 def match_names(names: Strings, known: Strings, last_again: bool = False) -> Array:
-    """The id in `known` of each of `names`, or -1.
+    """The id, or position, in `known` of each of `names`, or -1.
 
     If `known` repeats any name, the n-th occurrence of a name is matched with its n-th there. One that has no
     n-th gets -1 or, with `last_again`, the id of the name's last occurrence.
@@ -39,7 +39,8 @@ def match_names(names: Strings, known: Strings, last_again: bool = False) -> Arr
 def in_vocabulary_of(corpus: Corpus, known: Corpus, n_words: int, workspace: Workspace) -> CSR:
     """The rows of `corpus`, over the first `n_words` words of `known`. Other words are left out.
 
-    Words match by stem if both have stems. Each row is sorted by its new ids, so other rows cannot affect it.
+    Words match by stem if both corpora have stems. Each row is sorted by its new ids. Its old order depended
+    on the frequencies of words in the other rows, which must not affect what is computed from it.
     """
     keys, known_keys = comparable_words(corpus, known)
     known_ids = known_keys.find(keys.tolist())

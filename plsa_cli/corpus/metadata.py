@@ -39,7 +39,8 @@ class MetadataColumn(NamedTuple):
     def groups(self, every: str | None, name: str) -> tuple[Array, list[str]]:
         """Each row's group, and the groups' labels in order. The column's `name` is for messages.
 
-        `every` is a unit of time or a width. Without it each value is a group, and dates are grouped by day.
+        `every` is the text of --every: a unit of time such as "month", or the width of a bin of numbers.
+        Without it each value is a group, and dates are grouped by day.
         """
         if every is None and self.kind != "date":
             return self.codes[:], self.values.tolist()
@@ -133,7 +134,7 @@ def _parsed_condition(condition: str) -> tuple[str, str, str]:
 
 
 def _values_among(column: MetadataColumn, name: str, equal_values: dict[str, Array]) -> Array:
-    """The union of the masks in `equal_values`, whose keys are what was typed.
+    """The union of the masks in `equal_values`, which are of the column's values that equal each typed one.
 
     A typed value that never occurs gets a warning. If none of them occurs, that is an error.
     """
@@ -168,9 +169,12 @@ def _never_occurs(column: MetadataColumn, name: str, typed: str) -> str:
 
 
 def _values_where(column: MetadataColumn, name: str, relation: str, typed: str) -> Array:
-    """A mask of the column's values that are =, <, <=, > or >= what was `typed`. "" is the missing value."""
+    """A mask of the column's distinct values, not of its rows, that are =, <, <=, > or >= what was `typed`.
+
+    Typing nothing asks for the missing value. Text is compared in any letter case.
+    """
     # The missing value sorts last, so only a column that is empty in every row has it first.
-    is_empty_column = column.values.tolist(0, 1) == [""]
+    is_empty_column = column.values.tolist(first=0, end=1) == [""]
     if is_empty_column and typed:
         logger.warning(f"{quoted(name)} is empty in every row")
         return np.zeros(len(column.values), bool)

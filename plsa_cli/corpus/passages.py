@@ -1,4 +1,7 @@
-"""The parts of long documents, which the topics are fitted to in their place. They are not stored."""
+"""Passages: the consecutive parts into which long documents are cut.
+
+The topics are fitted to the passages as if each were a document. Only the documents are stored.
+"""
 
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,7 +16,7 @@ _BLOCK_PASSAGES = 1 << 14
 
 
 class Passages(NamedTuple):
-    # Passages x the words of the topics.
+    # The counts, as passages x the words that the topics use.
     rows: CSR
     # Document d has passages offsets[d] to offsets[d + 1].
     offsets: Array

@@ -2,6 +2,10 @@
 
 The others are not dropped. They follow in the corpus, where search finds them and they count as seen items.
 A word's frequency is always its document frequency: the number of documents that have it.
+
+What the topics use is called modelled. A word has a provisional number while it is read, and gets its final
+id here. `raw` is the rows as read, with one entry for each document and word. `totals` has each word's
+frequency, and says which are present at all: in a log, an item that was all returned is, with no weight.
 """
 
 from __future__ import annotations
@@ -43,9 +47,9 @@ class WordOrder(NamedTuple):
     """The words of the corpus in their final order. The topics use the first `n_modelled`."""
 
     # For each final id, the word's number as it was read.
-    numbers: Array
+    number_of_id: Array
     # For each number as read, the final id. A number that no entry has gets one past the last id.
-    ids: Array
+    id_of_number: Array
     n_modelled: int
 
 
@@ -67,12 +71,14 @@ def order_words(
     """Put the words of the topics before the pruned ones, each by falling frequency and then by spelling.
 
     Frequent words come first because that keeps their rows of p(w|z) together in the cache. `words` has the
-    spelling of each number. Only text has `is_topical`, a mask of the words that are fit for topics.
+    spelling of each number. Only text has `is_topical`, a mask of the words that are fit for topics, as
+    numerals, lone letters and addresses are not.
     """
     frame = pl.DataFrame({"word": words, "frequency": totals.frequencies}).with_row_index()
     by_frequency = frame.filter(totals.present).sort(-pl.col("frequency"), "word")["index"].to_numpy()
     frequencies = totals.frequencies[by_frequency]
     if options.keep_empty:
+        # Input that is folded into a trained model is not pruned.
         is_kept = frequencies > 0
     else:
         n_documents = int(np.count_nonzero(raw.lengths()))
@@ -80,12 +86,13 @@ def order_words(
             is_topical = is_topical[by_frequency]
         is_kept = kept_words(frequencies, n_documents, is_topical, options)
         if options.distrusts_outsized:
+            # A word must be in at least one document that is not outsized.
             is_kept &= frequencies > _frequencies_in_outsized(raw, len(words))[by_frequency]
 
-    numbers = np.concatenate([by_frequency[is_kept], by_frequency[~is_kept]])
-    ids = np.full(len(words), len(numbers), np.int32)
-    ids[numbers] = np.arange(len(numbers))
-    return WordOrder(numbers=numbers, ids=ids, n_modelled=int(is_kept.sum()))
+    number_of_id = np.concatenate([by_frequency[is_kept], by_frequency[~is_kept]])
+    id_of_number = np.full(len(words), len(number_of_id), np.int32)
+    id_of_number[number_of_id] = np.arange(len(number_of_id))
+    return WordOrder(number_of_id=number_of_id, id_of_number=id_of_number, n_modelled=int(is_kept.sum()))
 
 
 def kept_words(
@@ -94,6 +101,7 @@ def kept_words(
     """A mask of the words that pass --min-df, --max-df and --max-words, given their falling `frequencies`.
 
     Only text, which has the mask `is_topical` of the words that are fit for topics, is pruned by default.
+    A --min-df below 1 is a share of the documents, and so is a --max-df of up to 1. Others are counts.
     """
     is_kept = frequencies > 0
     min_df: float = 1
@@ -179,16 +187,17 @@ def order_documents(
 def _is_modelled_document(
     raw: RawRows, word_order: WordOrder, totals: WordCounts, options: BuildOptions
 ) -> Array:
-    """A mask of the documents that give weight to a word that the topics use."""
+    """A mask of the documents that give weight to a word that the topics use, or of all with `keep_empty`."""
     if options.keep_empty:
         return np.ones(raw.n_rows, bool)
-    is_modelled_word = word_order.ids < word_order.n_modelled
-    every_entry_counts = not totals.n_weightless and is_modelled_word[totals.present].all()
-    if every_entry_counts:
+    is_modelled_word = word_order.id_of_number < word_order.n_modelled
+    is_every_entry_used = not totals.n_weightless and is_modelled_word[totals.present].all()
+    if is_every_entry_used:
         return raw.lengths() > 0
     is_modelled = np.zeros(raw.n_rows, bool)
     for rows, part in raw.as_csr(len(is_modelled_word)).parts():
-        entry_counts = is_modelled_word[part.indices[:]] & options.values.is_observed(part.data[:])
-        n_counting = np.diff(offsets_of(entry_counts)[part.indptr[:]])
-        is_modelled[rows] = n_counting > 0
+        # Any rating is observed, but a weight only if it is positive.
+        is_used_entry = is_modelled_word[part.indices[:]] & options.values.is_observed(part.data[:])
+        n_used_by_row = np.diff(offsets_of(is_used_entry)[part.indptr[:]])
+        is_modelled[rows] = n_used_by_row > 0
     return is_modelled

@@ -1,8 +1,11 @@
 """What becomes of a log's misdated rows. They still count, but at a time that their items bear out.
 
-The newest file of a log is often the one with the wrong year, and it says most about what is rising. But an
-old row that counted as new would bring back what is out of season. So the rows of each wrong day are compared
-with each part of the log. If they clearly belong to the last, they move to the log's end.
+A log has a row for each event: a user, an item and a time. A row is misdated if it lies outside the log's
+`true_period`, which leaves out a few rows beyond a long gap and a trickle of them after the end.
+
+The newest file of a log is often the one with the wrong year, and it says most about what is growing popular.
+But an old row that counted as new would bring back what is out of season. So the items of each wrong day are
+compared with those of each era, or part of the log. If they clearly fit the last, they move to the log's end.
 """
 
 from collections.abc import Callable
@@ -13,12 +16,13 @@ import numpy as np
 from plsa_cli.corpus.dating import DAY, YEAR, Period, true_period
 from plsa_cli.runtime.arrays import Array, blocks
 
-# The log is cut into this many eras of equally many rows, which are found on this many rows at most.
+# The log is cut into this many eras of equally many rows.
 _N_ERAS = 10
+# The eras' boundaries are found on a sample of this many rows at most.
 _SAMPLED_ROWS = 1 << 20
 # A day's rows move to the end if the last era is theirs with this probability. One row hardly ever shows it.
 _CLEARLY = 0.9
-# A model may be served for years. But a history that starts this long after it can only be misdated.
+# A model may be served for years. But new events that start this long after its log are taken for misdated.
 _FURTHEST_AHEAD = 9 * YEAR
 
 
@@ -37,29 +41,31 @@ Redate = Callable[[Array, Array, int], Misdating]
 def redate_log(items: Array, times: Array, n_items: int) -> Misdating:
     """Change the `times` of the misdated rows in place. `items` has each row's item.
 
-    A row that does not move to the end loses a time that lies ahead, and keeps one that lies far back.
+    Of those that do not move to the end, one that is dated after it gets the time NaN, and one that is dated
+    before the start is left as it is.
     """
     period = true_period(times[part] for part in blocks(len(times)))
     misdated = _rows_outside(period, times)
     if not len(misdated):
-        return Misdating(period, 0, 0)
-    _, days = np.unique(times[misdated] // DAY, return_inverse=True)
+        return Misdating(period, n_rows=0, n_moved_to_end=0)
+    _, day_of_misdated = np.unique(times[misdated] // DAY, return_inverse=True)
     log_shares = np.log(_item_shares_by_era(items, times, n_items, period))
-    # Eras x days.
-    log_likelihoods = np.array([np.bincount(days, era[items[misdated]]) for era in log_shares])
+    # Eras x wrong days: the logarithm of the probability of drawing the day's items from the era's.
+    log_likelihoods = np.array([np.bincount(day_of_misdated, era[items[misdated]]) for era in log_shares])
     likelihoods = np.exp(log_likelihoods - log_likelihoods.max(axis=0))
     is_latest_day = likelihoods[-1] >= _CLEARLY * likelihoods.sum(axis=0)
-    latest = misdated[is_latest_day[days]]
+    latest = misdated[is_latest_day[day_of_misdated]]
     times[misdated[times[misdated] > period.end]] = np.nan
     times[latest] = period.end
-    return Misdating(period, len(misdated), len(latest))
+    return Misdating(period, n_rows=len(misdated), n_moved_to_end=len(latest))
 
 
 def redate_history(reached: float, _items: Array, times: Array, _n_items: int) -> Misdating:
-    """As `redate_log`, for events that are newer than a log which `reached` that moment.
+    """As `redate_log`, for a history: the events of users that are given to a trained model.
 
-    They are all new, so those that lie ahead move to the end. A history may well reach far back. `reached` is
-    NaN if that log has no times.
+    `reached` is the end of the model's own log, or NaN if that has no times. A history is taken to be newer,
+    so every row beyond its own true end moves to that end. If all of it lies _FURTHEST_AHEAD of `reached`, it
+    moves to `reached`. It may well go far back, so no row is too early.
     """
     reached = -np.inf if np.isnan(reached) else reached
     end = true_period((times[part] for part in blocks(len(times))), reached).end
@@ -67,7 +73,7 @@ def redate_history(reached: float, _items: Array, times: Array, _n_items: int) -
     period = Period(-np.inf, reached if is_all_far_ahead else end)
     misdated = _rows_outside(period, times)
     times[misdated] = period.end
-    return Misdating(period, len(misdated), len(misdated))
+    return Misdating(period, n_rows=len(misdated), n_moved_to_end=len(misdated))
 
 
 def _rows_outside(period: Period, times: Array) -> Array:
@@ -81,9 +87,9 @@ def _item_shares_by_era(items: Array, times: Array, n_items: int, period: Period
     edges = np.quantile(sample[period.includes(sample)], np.arange(1, _N_ERAS) / _N_ERAS)
     counts = np.zeros((_N_ERAS, n_items))
     for part in blocks(len(times)):
-        is_true = period.includes(times[part])
-        eras = np.searchsorted(edges, times[part][is_true], side="right")
-        np.add.at(counts, (eras, items[part][is_true]), 1)
+        is_in_period = period.includes(times[part])
+        eras = np.searchsorted(edges, times[part][is_in_period], side="right")
+        np.add.at(counts, (eras, items[part][is_in_period]), 1)
     # Adding one keeps the share of an item that only misdated rows have above zero.
     totals = counts.sum(axis=0) + 1
     smoothed = counts + totals / _N_ERAS

@@ -10,6 +10,8 @@ def require_well_formed(matrix: Any) -> None:
     from scipy.sparse import issparse
 
     layout = matrix.format if issparse(matrix) else None
+    # scipy checks a matrix as it is made, so a second one is made of the same arrays. `check_format` may also
+    # change a matrix, which must not happen to the user's.
     try:
         if layout == "coo":
             type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)

@@ -1,4 +1,7 @@
-"""Between polars series and the `Strings` that a corpus stores."""
+"""Converting between polars series and `Strings`, which are UTF-8 bytes with a line feed after each string.
+
+What is built within the workspace's memory budget goes to a scratch file if it would not fit.
+"""
 
 from __future__ import annotations
 
@@ -63,7 +66,7 @@ def as_series(strings: Strings) -> pl.Series:
 
 
 def reordered(strings: Strings, ids: Array, workspace: Workspace) -> Strings:
-    """The strings `ids`, in that order, within the memory budget."""
+    """The strings at the positions `ids`, in that order, within the memory budget."""
     if np.array_equal(ids, np.arange(len(strings))):
         return strings
     utf8 = ArrayBuilder(workspace, np.uint8)

@@ -1,4 +1,7 @@
-"""Recognising a corpus when it comes again with some changes, even if its documents have other names."""
+"""Recognising a corpus when it comes again with some changes, even if its documents have other names.
+
+A checkpoint keeps a sketch of its corpus, so that a run is not resumed on an unrelated one.
+"""
 
 from typing import NamedTuple
 
@@ -9,13 +12,13 @@ from plsa_cli.corpus.counts import Counts
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.runtime.arrays import Array
 
-# A sketch holds this many documents, drawn at random. Each costs a search of the corpus that it is held to.
+# A sketch holds this many documents, drawn at random. Each costs one search of the later corpus.
 _SKETCHED_DOCUMENTS = 32
-# The next three are rules of thumb. A later version has at most this many times the non-zeros, or as few.
+# The next three are rules of thumb. A later version has grown or shrunk by this factor at most.
 _MOST_GROWTH = 2
 # It still has this share of the sketched documents.
 _LEAST_SHARE_KEPT = 0.5
-# It has a sketched document if the words of one of its own have this Jaccard similarity with that one's.
+# It counts as having one if any of its documents has this Jaccard similarity with it, as sets of words.
 _LEAST_JACCARD = 0.5
 # A document's words are looked up in this many pieces, since all their postings may be most of the corpus.
 _LOOKUP_PIECES = 16
@@ -64,6 +67,7 @@ def _best_jaccard(word_ids: Array, counts: Counts, lengths: Array) -> float:
     """
     n_shared = np.zeros(len(lengths), np.int64)
     for piece in np.array_split(word_ids[word_ids >= 0], _LOOKUP_PIECES):
+        # A word's postings are the documents that have it.
         n_shared += np.bincount(counts.postings(piece).indices[:], minlength=len(lengths))
     n_in_either = len(word_ids) + lengths - n_shared
     return (n_shared / n_in_either).max()

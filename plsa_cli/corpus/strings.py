@@ -13,8 +13,9 @@ _LINE_FEED = ord("\n")
 _MOST_SEARCHES = 20
 # The strings that are decoded at a time, since a Python string takes several times the room of its bytes.
 _DECODED_STRINGS = 1 << 16
-# difflib is too slow for a million names, so it sees only this many, and suggests those of this similarity.
+# difflib is too slow for a million names, so it sees only this many: those that share most pairs of bytes.
 _SUGGESTION_POOL = 300
+# It suggests those that have this similarity, from 0 to 1.
 _LEAST_SIMILARITY = 0.5
 _N_BYTE_PAIRS = 256 * 256
 
@@ -23,7 +24,8 @@ _N_BYTE_PAIRS = 256 * 256
 class Strings:
     """String i is utf8[offsets[i] : offsets[i + 1] - 1]. A line feed follows each, and none holds one.
 
-    A string's position in the list is called its id.
+    A string's position in the list is called its id. A range from `first` to `end` excludes `end`. The arrays
+    may be mapped from a stored model, and give numpy data when they are indexed.
     """
 
     utf8: LazyArray
@@ -75,7 +77,10 @@ class Strings:
         return replace(self, ids=dict(self._backwards_with_ids(0, len(self))))
 
     def find(self, strings: Sequence[str]) -> Array:
-        """The first id of each of `strings`, or -1."""
+        """The first id of each of `strings`, or -1.
+
+        A control character in one is first made a space, by `plain`, as it was in the names of a corpus.
+        """
         if self.ids is not None:
             ids = [self.ids.get(plain(string), -1) for string in strings]
         elif len(strings) <= _MOST_SEARCHES:
@@ -122,7 +127,10 @@ class Strings:
         return [spelling_of[name] for name in suggestions][:limit]
 
     def _byte_pair_overlaps(self, typed: str) -> Array:
-        """For each lowered string: how many of its byte pairs `typed` has, over the sum of their lengths."""
+        """A rough similarity of each string, with its ASCII letters in lower case, to `typed`.
+
+        It is the number of its pairs of adjacent bytes that `typed` has too, over the sum of the two lengths.
+        """
         typed_line = f"\n{typed}\n".encode(errors="replace")
         is_typed_pair = np.zeros(_N_BYTE_PAIRS, np.int8)
         is_typed_pair[_byte_pairs(typed_line)] = 1

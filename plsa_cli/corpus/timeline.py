@@ -1,4 +1,8 @@
-"""The timeline of the events that no return has cancelled, and their decay with age."""
+"""When users took items, after returns have cancelled purchases, and the decay of those events with age.
+
+A pair is a user and an item. A return is an event with a negative weight. A visit is a run of one pair's
+events that lie close together in time, and counts as one occasion.
+"""
 
 from typing import NamedTuple
 
@@ -16,12 +20,12 @@ VISIT = HOUR
 _HALF_LIVES_IF_UNDATED = 10
 # Decay stops after this many half-lives, so that a float32 weight never underflows to zero.
 _MOST_HALF_LIVES = 60
-# Running totals from -1 to 1 cannot overlap those of the next pair once that is raised by this much.
+# In `_after_returns`: totals from -1 to 1 cannot overlap the next pair's once those are raised by this much.
 _PAIR_SEPARATION = 3
 
 
 class Timeline(NamedTuple):
-    """When each user took each item. A visit is a run of a pair's events that lie close together in time."""
+    """The visits of each pair."""
 
     # Users x items, with each pair's weight after returns. One that was all returned has 0, and no visit.
     pairs: CSR
@@ -34,6 +38,7 @@ class Timeline(NamedTuple):
     @classmethod
     def of(cls, events: Events, now: float) -> "Timeline":
         """The timeline of `events`, as it is seen at the moment `now`."""
+        # These are in order of user, item and time.
         users, items, weights, times = events.coo()
         starts_pair = first_of_pair(users, items)
         n_pairs = int(starts_pair.sum())
@@ -90,9 +95,10 @@ class Timeline(NamedTuple):
     def decayed_weights(self, weighting: str, half_life: float, tail: float = 0.0) -> Array:
         """Each pair's weight under time decay: the sum over its visits of gain * decay(age, half_life, tail).
 
-        With the `weighting` "visits", every gain is 1. Otherwise f is WEIGHTINGS[weighting], and a visit's
-        gain is f(later + weight) - f(later), where `later` is the weight of the pair's later visits. So a
-        binary weight decays with the latest visit alone, and a raw one with each visit.
+        With the `weighting` "visits", every gain is 1. Otherwise it names a function f, such as the identity
+        ("raw") or the sign ("binary"), and a visit's gain is f(later + weight) - f(later), where `later` is
+        the weight of the pair's later visits. The gains add up to f of the pair's weight. So a binary weight
+        decays with the latest visit alone, and a raw one with each visit.
         """
         n_visits = self.n_visits()
         pair_of_visit = np.repeat(np.arange(len(n_visits)), n_visits)
@@ -145,5 +151,6 @@ def _after_returns(weights: Array, pair_of_event: Array) -> Array:
     lowest_totals = np.minimum.accumulate((totals + raises)[::-1])[::-1] - raises
     lowest_totals = np.maximum(lowest_totals, 0)
     shares_left = np.where(starts_pair, lowest_totals, np.diff(lowest_totals, prepend=0))
+    # A share of up to CANCELLED is only an error of rounding.
     weights[affected] = np.where(shares_left > CANCELLED, shares_left * turnovers, 0)
     return weights

@@ -1,4 +1,8 @@
-"""What the numbers in a corpus mean: weights that add up, or ratings. The two classes share an interface."""
+"""What the numbers in a corpus mean: weights that add up, or ratings.
+
+The two classes hold no numbers. They are rules with one interface, whose only instances are WEIGHTS and
+RATINGS. Repeats are the values of one pair: a document and a word or, in a log of events, a user and an item.
+"""
 
 from collections.abc import Callable
 
@@ -20,10 +24,11 @@ WEIGHTINGS: dict[str, Callable[[Array], Array]] = {
 SMALLEST_WEIGHT = 1e-35
 LARGEST_WEIGHT = 1e35
 _LARGEST_SUM = 100 * LARGEST_WEIGHT
-# A sum this small beside its terms is what rounding left of purchases that were all returned.
+# A sum under this share of its terms' absolute values is what rounding left of purchases that were returned.
 CANCELLED = 1e-6
 
-# The weight of one token is this quantile of the weights, since most words occur once in a document.
+# A token is one occurrence of a word. Its weight is taken to be this quantile of the weights, since most
+# words occur once in a document.
 _TOKEN_QUANTILE = 0.25
 # It is found on an even sample of about this many.
 _SAMPLED_WEIGHTS = 100_000
@@ -39,13 +44,16 @@ def token_size(rows: CSR) -> float:
 
 
 class Weights:
-    """Counts, quantities or other weights. A pair of weight zero counts as seen, but is not fitted."""
+    """Counts, quantities or other weights. An item of weight zero is not fitted, yet counts as seen."""
 
     # Whether every row of the input must state a value, which makes the input a log.
     are_explicit = False
 
     def combined(self, groups: Array, values: Array) -> Array:
-        """One value for each group of repeats: their sum. `groups` has each value's group, from 0."""
+        """One value for each group of repeats: their sum. `groups` has each value's group, from 0.
+
+        A negative value is a returned purchase. A sum that returns have cancelled, or made negative, is 0.
+        """
         sums = np.bincount(groups, values)
         largest = sums.max(initial=0)
         if largest > _LARGEST_SUM:

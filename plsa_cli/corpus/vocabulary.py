@@ -12,7 +12,8 @@ from plsa_cli.runtime.libraries import pl
 
 # Integers below this are numbered through a table, which then takes 32 MB at most.
 _INTEGER_TABLE_LIMIT = 1 << 23
-# Text is split in windows of about this many bytes, so that each finds the tokens of the last in the table.
+# Text is split a window of about this many bytes at a time. New tokens are cached only after each window, so
+# the smaller it is, the sooner they are found in the cache.
 _WINDOW_BYTES = 1 << 19
 
 
@@ -55,9 +56,9 @@ class Vocabulary:
         return self.categorical(np.arange(first, end)).cast(pl.String)
 
     def spellings(self) -> tuple[pl.Series, Array] | None:
-        """None, unless a subclass numbers stems.
+        """None here. A subclass whose strings are the stems of a text's words overrides this.
 
-        That returns the spelling to show for each stem, and a mask of those that are fit for topics.
+        It returns the spelling to show for each stem, and a mask of the stems that topics may use.
         """
         return None
 
@@ -79,7 +80,10 @@ class Vocabulary:
         return self.number(pl.Series(integers).cast(pl.String))
 
     def _integer_table_up_to(self, largest: int) -> Array:
-        """The table, grown if need be. What a thread still writes to an older one is looked up again."""
+        """The table, grown if need be to hold `largest`.
+
+        Another thread may still write to the old table. That is harmless: the integer is looked up again.
+        """
         with self._lock:
             if largest >= len(self._integer_table):
                 size = min(2 * largest + 1, _INTEGER_TABLE_LIMIT)
@@ -90,15 +94,15 @@ class Vocabulary:
 class TokenVocabulary(Vocabulary):
     """Splits text at spaces and numbers the tokens, without making a string of most of them.
 
-    Each thread keeps a hash table of the tokens that it met lately. `translation` maps each byte first, as in
-    `bytes.translate`.
+    A token is a run of bytes between spaces, once `translation` has mapped each byte as in `bytes.translate`.
+    Each thread keeps a `TokenTable`, which caches the numbers of the tokens that it met lately.
     """
 
     def __init__(self, translation: bytes) -> None:
         super().__init__()
         self._translation = np.frombuffer(translation, np.uint8)
         self._per_thread = threading.local()
-        # With one writer at a time, every number below one that was given out can be looked up.
+        # Threads number new tokens one at a time, so that `strings` can look up every number below `len`.
         self._writing = threading.Lock()
 
     def split(self, text: bytes | bytearray) -> tuple[Array, Array, Array]:
@@ -122,6 +126,7 @@ class TokenVocabulary(Vocabulary):
             self._per_thread.table = TokenTable()
         table: TokenTable = self._per_thread.table
         tokens = table.find_tokens(text=text, translation=self._translation)
+        # A token that is not in the cache has the number -1. `tokens.utf8` is the translated text.
         missed = np.flatnonzero(tokens.numbers < 0)
         if len(missed):
             starts = tokens.edges[missed, 0]

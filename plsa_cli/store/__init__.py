@@ -1,1 +1,1 @@
-"""What lives in the model folder, and how it gets there whole."""
+"""The files of a model folder: reading them, and writing them so that a crash leaves none half done."""

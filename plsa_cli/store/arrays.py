@@ -20,7 +20,7 @@ _CHECKSUM_DIGITS = 16
 # An array starts at a multiple of this many bytes, which is a cache line.
 _ALIGNMENT = 64
 
-# An index with over this many rows for each block will hardly miss a block, so all of them are verified.
+# An array of row numbers with over this many for each block will hardly miss a block, so all are verified.
 _ROWS_THAT_REACH_A_BLOCK = 50
 
 
@@ -40,7 +40,7 @@ class ArrayEntry(TypedDict):
     # In bytes.
     offset: int
     size: int
-    # Those of all its blocks, joined.
+    # The checksums of all its blocks, joined into one string.
     checksums: str
 
 
@@ -93,7 +93,8 @@ class _BlockChecksums:
 def mapped(path: Path, size: int) -> memoryview:
     """The bytes of a file that must have this `size`. They stay readable after the file is removed.
 
-    A small file is read instead, since a mapping holds a descriptor open, and format 1 has very many files.
+    A large file is mapped. A small one is read, since a mapping holds a descriptor open, and a model in the
+    old format 1 has a file for each array.
     """
     with open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size != size:
@@ -155,10 +156,11 @@ class CheckedArray:
         return self._blocks_between(firsts, firsts + 1)
 
     def _blocks_between(self, firsts: Array, ends: Array) -> Array:
-        """Block numbers that cover the rows from firsts[i] to ends[i], for each i."""
+        """Block numbers that cover the rows from firsts[i] up to but not including ends[i], for each i."""
         # Starting a byte early keeps an empty range at the very end within the last block.
         first_blocks = self._block_of_byte_before(firsts)
         last_blocks = self._block_of_byte_before(ends)
+        # All the numbers from each first block to its last, in one array.
         return spans(first_blocks, last_blocks - first_blocks + 1)
 
     def _block_of_byte_before(self, rows: Array) -> Array:

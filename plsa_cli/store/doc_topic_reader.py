@@ -1,4 +1,7 @@
-"""Reading a `doc_topic` snapshot, ours or the Java program's."""
+"""Reading a `doc_topic.N` file: text with a line for each document, its name and its p(z|d) at iteration N.
+
+plsa writes such files, and so does the Java program that it replaces.
+"""
 
 from __future__ import annotations
 
@@ -9,21 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plsa_cli import TYPE_CHECKING
 from plsa_cli.corpus.strings import Strings
 from plsa_cli.errors import PlsaError, counted, listed, logger, plain, quoted
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.libraries import pl
 from plsa_cli.runtime.reading import Chunk, read_chunks
 
-if TYPE_CHECKING:
-    pass
-
-# The bytes that are read at a time to copy a file.
-_READ_BYTES = 1 << 20
-# numpy reads short numbers quickly. For many of Java's 17 digits, even importing polars is quicker. So polars
-# gets a chunk whose numbers take over this many characters each, if the chunk has over this many.
+# numpy parses short numbers quickly. Java writes 17 digits, for which polars is quicker. So polars gets the
+# numbers that take over this many characters each.
 _LONG_NUMBER = 16
+# But it gets them only in a chunk of over this many characters, which repays the time to import it.
 _LONG_CHUNK = 1 << 20
 # NaN, or a number that is not negative and is far from overflowing float32.
 _PROBABILITY = re.compile(r" *(nan|\+?(\d{1,9}\.?\d*|\.\d+)(e(-\d+|\+?0*\d))?) *", re.IGNORECASE)
@@ -47,7 +45,10 @@ def latest_doc_topic(folder: Path) -> Path | None:
 
 
 def read_doc_topic(path: Path, encoding: str | None = None) -> tuple[Strings, Array]:
-    """The names, and p(z|d) as documents x topics. The Java program's rows of NaN are left out."""
+    """The names, and p(z|d) as documents x topics.
+
+    Rows with NaN, which the Java program may write, are left out. Control characters in names become spaces.
+    """
     names: list[str] = []
     matrices: list[Array] = []
     n_topics = None

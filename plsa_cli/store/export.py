@@ -1,4 +1,6 @@
-"""Exporting the main model as an `.npz` archive, which `np.load` reads.
+"""Exporting a model as an `.npz` archive, which `np.load` reads.
+
+A model may be an ensemble of several fits. Only the first, which is called the main one, is exported.
 
 `np.savez` needs each array whole. This writes them in blocks, so the model may be larger than memory.
 """
@@ -28,12 +30,14 @@ def write_npz(model: Model, file: IO[bytes]) -> None:
     with ZipFile(file, "w") as archive:
         _add_array(archive, "p_z_given_d", main.p_z_given_d)
         _add_array(archive, "p_w_given_z", main.p_w_given_z, transposed=True)
+        # Only a model of ratings has these: how each topic rates each item, and the ratings' scales.
         if main.gaussians:
             _add_array(archive, "means", main.gaussians.means, transposed=True)
             _add_array(archive, "variances", main.gaussians.variances, transposed=True)
             for name, vector in main.gaussians.scales._asdict().items():
                 _add_array(archive, name, vector)
         _add_array(archive, "p_z", main.p_z)
+        # A corpus lists first the documents and words that the topics cover, and counts only those.
         _add_strings(archive, "documents", corpus.documents, corpus.n_documents)
         _add_strings(archive, "words", corpus.words, corpus.n_words)
 
@@ -51,7 +55,10 @@ def _add_strings(archive: ZipFile, name: str, strings: Strings, n_strings: int) 
     for block in blocks(n_strings, size=_MEASURED_STRINGS):
         width = max(width, *map(len, strings.tolist(block.start, block.stop)))
     dtype = f"<U{width}"
-    parts = (np.array(strings.tolist(block.start, block.stop), dtype) for block in blocks(n_strings, width))
+    parts = (
+        np.array(strings.tolist(block.start, block.stop), dtype)
+        for block in blocks(n_strings, row_size=width)
+    )
     _add_npy(archive, name, parts, dtype=dtype, shape=(n_strings,), fortran_order=False)
 
 
@@ -64,7 +71,7 @@ def _add_npy(
     shape: tuple[int, ...],
     fortran_order: bool,
 ) -> None:
-    """Add the member `name`.npy, which is a header and then the bytes of `parts`."""
+    """Add the file `name`.npy, which is a header and then the bytes of `parts`."""
     header = {"descr": dtype, "fortran_order": fortran_order, "shape": shape}
     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
         np.lib.format.write_array_header_1_0(member, header)

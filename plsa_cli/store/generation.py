@@ -2,7 +2,8 @@
 
 It has two files. `arrays.bin` holds all the arrays. `contents.json` has the keys "tree", which is the value
 as JSON with a name in place of each array, "arrays", with an entry for each such name, and "size", the length
-of `arrays.bin`. In format 1 each array was a `.npy` file of its own, and their entries were under "files".
+of `arrays.bin`. An entry has its array's dtype, shape, place in the file and checksums. In the old format 1
+each array was a `.npy` file of its own, and their entries were under "files".
 """
 
 from __future__ import annotations
@@ -33,8 +34,8 @@ _EARLY_SYNC_BYTES = 4 * BLOCK
 def write_generation(folder: Path, stored_type: Type, value: object, root_name: str, readers: Readers) -> str:
     """Make `folder`, write `value` into it durably, and return the checksum of its `contents.json`.
 
-    `stored_type` turns `value` into JSON. The name of each array starts with `root_name`. Only `readers` may
-    read what is written.
+    `stored_type` turns `value` into JSON. An array is named by its path in that tree, from `root_name`.
+    `readers` says who may read what is written, beside its owner: everybody, one group, or nobody.
     """
     from concurrent.futures import ThreadPoolExecutor
 
@@ -67,7 +68,7 @@ class _ArraysWriter:
         self._name_by_identity: dict[int, str] = {}
 
     def put(self, name: str, array: LazyArray) -> str:
-        """Write `array` and return its name. One that several records share is written once."""
+        """Write `array` and return its name. If it was written already, return the name that it got then."""
         if id(array) in self._name_by_identity:
             return self._name_by_identity[id(array)]
         self._name_by_identity[id(array)] = name
@@ -83,7 +84,10 @@ class _ArraysWriter:
 
 
 class Generation(NamedTuple):
-    """A generation to be read, as its manifest describes it. A missing file raises FileNotFoundError."""
+    """A generation to be read. A missing file raises FileNotFoundError.
+
+    The fields come from the manifest, the small file that says which generation is the current one.
+    """
 
     folder: Path
     format_version: int
@@ -99,6 +103,7 @@ class Generation(NamedTuple):
         if self.format_version == 1:
             from plsa_cli.store.version_1 import replace_direction_marks
 
+            # This replaces, in `arrays`, strings that hold characters which are no longer allowed.
             replace_direction_marks(contents["tree"], arrays)
         return value_of_tree(stored_type, contents["tree"], arrays, self.folder / _CONTENTS_FILE)
 
@@ -107,10 +112,11 @@ class Generation(NamedTuple):
         return self._contents()["tree"]
 
     def readers(self) -> Readers:
-        """Who may read the generation."""
+        """Who may read the generation, going by the permissions of its `contents.json`."""
         return Readers.of(self.folder / _CONTENTS_FILE)
 
     def _contents(self) -> dict[str, Any]:
+        """`contents.json`, verified, and with its tree converted to the present format."""
         path = self.folder / _CONTENTS_FILE
         data = path.read_bytes()
         if xxhash.xxh3_64_hexdigest(data) != self.contents_checksum:

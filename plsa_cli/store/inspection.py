@@ -1,4 +1,8 @@
-"""What `info` finds beside a stored model: an unfinished run, and whether snapshots are whole."""
+"""What `plsa info` finds beside a stored model: an unfinished run, and whether its snapshots are whole.
+
+Snapshots are the text files `doc_topic.N` and `topic_word.N`, which a run writes for iteration N. A manifest
+is the small JSON file that describes the folder's present model, or its checkpoint.
+"""
 
 from pathlib import Path
 
@@ -34,7 +38,8 @@ def unfinished_run(folder: Path, *, verify: bool) -> dict[str, str]:
         rows["checkpoint"] = f"{error.path} is damaged, so --resume would start a new run"
         return rows
 
-    # A checkpoint is stale if another model has been committed since it was saved.
+    # A checkpoint's "base" identifies the model that the folder had when it was saved. If another has been
+    # stored since, the checkpoint is stale.
     if checkpoint is None or checkpoint["base"] != base_of(read_manifest(folder, MODEL)):
         return rows
     if verify:
@@ -49,7 +54,7 @@ def verify_snapshots(folder: Path, manifest: Manifest) -> None:
     """Raise an error for a snapshot of the model that has changed, and warn of one that has been removed."""
     staged = folder / PRIVATE / manifest["staged"]
     for name, expected in manifest["snapshots"].items():
-        # A commit that is under way, or was cut short, has some still staged.
+        # Snapshots are written in `staged`, and moved out after the model is stored. Some may still be there.
         checksum = file_checksum(staged / name) or file_checksum(folder / name)
         if checksum == expected:
             continue

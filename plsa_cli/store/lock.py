@@ -17,6 +17,7 @@ from plsa_cli.errors import LockedError, PlsaError
 from plsa_cli.runtime.writing import UNSUPPORTED, naming_write_errors
 from plsa_cli.store.manifest import PRIVATE
 
+# It lies in PRIVATE, the hidden folder within a model folder.
 _LOCK_FILE = "lock"
 # As for any new file, the umask decides who may read and write it.
 _FILE_MODE = 0o666
@@ -36,7 +37,10 @@ class _Holder(TypedDict):
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold the lock of `folder`. Missing folders are made, and are removed again if they stay empty."""
+    """Hold the lock of `folder`, or raise LockedError at once if another process has it.
+
+    Missing folders are made, and are removed again if they stay empty.
+    """
     if folder.exists() and not folder.is_dir():
         raise PlsaError(f"{folder}: this is a file, not a folder; move it, or name a folder with --model")
     path = _lock_path(folder)
@@ -61,9 +65,10 @@ def locked(folder: Path) -> Iterator[None]:
 
 
 def running_writer(folder: Path) -> str | None:
-    """Who is training in `folder`, in words. It does not try the lock, which could turn a real writer away.
+    """Who is training in `folder`, in words, or None if nobody is.
 
-    A holder on another host cannot be checked, and is taken to be running.
+    It only reads the lock file, since taking the lock even for a moment could turn a real writer away. A
+    holder on another host cannot be checked, and is taken to be running.
     """
     holder = _read_holder(folder)
     if not holder:

@@ -1,7 +1,8 @@
 """Storing and opening a model or a checkpoint by way of its manifest.
 
 The value itself lies in a generation, a folder that is never changed. A manifest is a small JSON file that
-names the current generation. To commit is to rename a new manifest into place, so a reader needs no lock.
+names the current generation. To commit is to rename a new manifest into place, so reading needs no lock.
+A checkpoint is the saved state of an unfinished run. A parameter `name` is either MODEL or CHECKPOINT.
 """
 
 import json
@@ -42,7 +43,7 @@ class NoModelError(PlsaError):
 
 
 def open_model(folder: Path, *, verify: bool = False) -> Model:
-    """The model in `folder`. Its arrays are verified as they are used or, with `verify`, all of them now."""
+    """The model in `folder`. Its checksums are verified as its arrays are used or, with `verify`, all now."""
     stored = read_stored(folder, MODEL, verify=verify)
     if stored is None:
         raise no_model(folder)
@@ -69,7 +70,8 @@ def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manif
         value = generation.read(_STORED_TYPES[name], verify=verify)
         if not isinstance(value, Model):
             return value
-        # These three depend on where the model lies now.
+        # These depend on where the model lies now: the directory in which its corpus is found, who may read
+        # its files, and the names of its topics, which are in a file beside it.
         return value._replace(
             provenance=relocated_provenance(value.recipe, folder),
             readers=readers,
@@ -80,7 +82,7 @@ def read_stored(folder: Path, name: str, *, verify: bool = False) -> tuple[Manif
 
 
 def read_recipe(folder: Path) -> Recipe | None:
-    """How the folder's model was made, which can be read even if its arrays are damaged."""
+    """The options and paths that the folder's model was made with. Damage to its arrays does not matter."""
 
     def read_without_arrays(generation: Generation) -> Recipe:
         recipe = value_of_tree(RECIPE_TYPE, generation.tree(), arrays={}, path=folder)
@@ -143,11 +145,16 @@ def write_stored(
 ) -> None:
     """Write `value` as the generation that `manifest` names, then commit `manifest` as the file `name`.
 
-    This adds the keys "format_version", "contents", "saved" and "checksum". Only `readers` get access.
+    This adds the keys "format_version", "contents", "saved" and "checksum". `readers` says who may read the
+    files beside their owner: everybody, one group, or nobody.
     """
     private = folder / PRIVATE
     contents_checksum = write_generation(
-        private / manifest["generation"], _STORED_TYPES[name], value, Path(name).stem, readers
+        private / manifest["generation"],
+        _STORED_TYPES[name],
+        value,
+        root_name=Path(name).stem,
+        readers=readers,
     )
     saved = time.strftime("%Y-%m-%dT%H:%M:%S%z")
     manifest = {"format_version": FORMAT_VERSION, "contents": contents_checksum, "saved": saved, **manifest}
@@ -155,6 +162,7 @@ def write_stored(
     with naming_write_errors(private):
         # The generation's name must be on the disk before a manifest that refers to it is.
         sync(private)
+        # The new manifest takes its permissions from `readers`, and not from the old one.
         with write_atomically(private / name, inherits=False) as file:
             readers.restrict(file.fileno())
             file.write(text.encode())

@@ -1,7 +1,8 @@
 """Finding a model's corpus again when its path is relative, and the model may have been moved or copied.
 
-A stored model records the working directory of its training twice: as an absolute path, and as the way there
-from the model folder. The second still holds when the model and the corpus have been moved together.
+A model's provenance records the paths that it was trained on, as they were typed, and the working directory
+twice: as an absolute path, and as the way there from the model folder. The second still holds when the model
+and the corpus have been moved together. A recipe is the provenance together with the options of training.
 """
 
 import os
@@ -11,7 +12,7 @@ from plsa_cli.model.provenance import Provenance, Recipe
 
 
 def with_way_from_model(provenance: Provenance, folder: Path) -> Provenance:
-    """The provenance to store in the model folder `folder`."""
+    """`provenance` with the relative path from the model folder `folder` to its working directory."""
     if not provenance.directory:
         return provenance
     return provenance._replace(directory_from_model=os.path.relpath(provenance.directory, folder.resolve()))
@@ -20,13 +21,15 @@ def with_way_from_model(provenance: Provenance, folder: Path) -> Provenance:
 def relocated_provenance(recipe: Recipe, folder: Path) -> Provenance:
     """The provenance of the model in `folder`, with the directory in which its relative paths are found now.
 
-    That is None if two directories have the file and nothing tells which is meant.
+    The candidates are the directory as recorded, and that which has moved along with the model. They are
+    tested with one file: the corpus, or else the items' titles. If neither has it, nothing changes. If both
+    do and nothing tells which is meant, the directory is None.
     """
     provenance = recipe.provenance
     relative_path = _first_relative([provenance.corpus, recipe.reading.options.item_labels])
     if relative_path is None:
         return provenance
-    # Format 1 recorded no directory. It was probably the one around the model, or else the present one.
+    # The old format 1 recorded no directory. It was probably the one around the model, or the present one.
     moved_along = folder / (provenance.directory_from_model or "..")
     as_recorded = provenance.directory or "."
     directories = [
@@ -36,7 +39,7 @@ def relocated_provenance(recipe: Recipe, folder: Path) -> Provenance:
     ]
     if not directories:
         return provenance
-    # Of two, the one that came along with a copied model is meant by someone who works in it.
+    # If both have the file, the model was copied with it. The copy is meant if it is the working directory.
     is_clear = len(set(directories)) == 1 or directories[0] == os.getcwd()
     return provenance._replace(directory=directories[0] if is_clear else None)
 

@@ -1,7 +1,7 @@
-"""Writing the Java program's snapshot files.
+"""Writing snapshots: the model at an iteration of EM, in the form of the Java program that plsa replaces.
 
-Snapshot N is two text files. `doc_topic.N` has a line for each document: its name and its p(z|d), separated
-by tabs. `topic_word.N` has a line for each topic: its likeliest words, each as `word:p` and a tab.
+That of iteration N is two text files. `doc_topic.N` has a line for each document: its name and its p(z|d),
+separated by tabs. `topic_word.N` has a line for each topic: its likeliest words, each as `word:p` and a tab.
 """
 
 from __future__ import annotations
@@ -21,7 +21,6 @@ from plsa_cli.native.calls.spelling import format_rows
 from plsa_cli.runtime.arrays import Array, LazyArray, blocks
 from plsa_cli.runtime.ranking import top_rows
 from plsa_cli.runtime.writing import naming_write_errors, sync
-from plsa_cli.store.doc_topic_reader import _READ_BYTES
 
 if TYPE_CHECKING:
     from plsa_cli.runtime.threads import Threads
@@ -33,10 +32,12 @@ _WORDS_PER_TOPIC = 100
 _MOST_COPIED_BYTES = 64 << 20
 # The probabilities that a thread formats at a time, which make about a megabyte of text.
 _FORMATTED_NUMBERS = 1 << 16
+# The bytes that are read at a time to copy a file.
+_READ_BYTES = 1 << 20
 
 
 class SnapshotWriter:
-    """Writes snapshots into `folder`, which is private until the model is committed, while EM goes on.
+    """Writes snapshots into `folder` while EM goes on. They wait there until the finished model is stored.
 
     After `wait`, `files` has the checksum of each file by its name, in the order written. Leaving a `with`
     block waits for the writer's threads, so that the folder can then be removed.
@@ -75,7 +76,7 @@ class SnapshotWriter:
             self._write_snapshot(number, corpus, *matrices)
 
     def repeat(self, number: int, as_number: int) -> None:
-        """Write snapshot `number` again under another number."""
+        """Copy snapshot `number`. A run that ends early does so for the last iteration that was asked for."""
         self._wait_for(self._pending_writes)
         for kind in ("topic_word", "doc_topic"):
             with open(self.folder / f"{kind}.{number}", "rb") as original:
@@ -135,6 +136,7 @@ def topic_word_text(words: Strings, p_w_given_z: LazyArray) -> Iterator[bytes]:
     """A line for each topic: its likeliest words, each as `word:p<TAB>`. The matrix is words x topics."""
     word_ids = top_rows(p_w_given_z, _WORDS_PER_TOPIC)
     n_topics, n_shown = word_ids.shape
+    # Topics x words shown, as `word_ids` is.
     probabilities = p_w_given_z[word_ids, np.arange(n_topics)[:, None]]
     shown_words = Strings.from_lines(words.bytes_of(word_ids.ravel()))
     # Each word is first formatted as a line of its own, `word<TAB>p`.

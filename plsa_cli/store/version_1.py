@@ -1,7 +1,13 @@
-"""The migration from format version 1: its JSON tree, for a model or a checkpoint, as that of version 2.
+"""Converting a stored model or checkpoint of format version 1 to version 2, in memory.
 
-It uses no class of ours, and repeats each fact of version 1 that it needs, so no later change can break it.
+What is converted is its tree: the JSON in which a name stands for each array. docs/formats.md lists its keys.
+This uses no class of ours, and repeats each fact of version 1 that it needs, so no later change can break it.
 Keys that version 2 lacks are left in the tree, where nothing reads them.
+
+A model is an ensemble of fits, called members, of which the first is the main one. It is of text, of a log of
+users and items, or of ratings. Its "settings" are what the user asked for. `--auto` searches for the other
+parameters: each trial scores one set of them, and a "rule" is EM's tempering and smoothing. The "supported"
+topics are the number that the corpus was judged to bear.
 
 Version 1 kept all that `--auto` had learned in one object, its "findings": each trial under a sentence that
 described it, and what was chosen under keys such as "rule" and "log". Version 2 has "trials" and "choices".
@@ -31,16 +37,17 @@ _RENAMED_KEYS = {
 _RULE_SETTINGS = ("beta", "document_smoothing", "word_smoothing")
 
 # Version 1 did not store the following, since they were fixed in its code.
-# The parameters of the two item-to-item scorers, where no search changed them. The window is 30 days.
+# The parameters of the two item-to-item recommenders, where no search changed them. Version 1 called the
+# second, EASE, "items". The window is 30 days, in seconds.
 _COVISITATION_DEFAULTS = {"user_power": 0.5, "source_power": 0.6, "target_power": 0.3, "window": 2_592_000}
 _EASE_DEFAULTS = {"penalty": 100.0, "degree_penalty": 2.5}
-# The iterations of each fit.
+# The iterations of each fit to a log, and to ratings.
 _LOG_ITERATIONS = 40
 _RATING_ITERATIONS = 80
 # The smoothing of a model of ratings with a number of topics that the search did not choose.
 _MOST_RATING_DOCUMENT_SMOOTHING = 0.3
 _RATING_MEAN_SMOOTHING = 5.0
-# The topics that a corpus is taken to support, if that was not recorded. One too small for a search has few.
+# The supported topics, if they were not recorded: for a corpus too small for a search, and for any other.
 _SUPPORTED_WITHOUT_SEARCH = 2
 _SUPPORTED_OTHERWISE = 50
 
@@ -129,21 +136,28 @@ def _migrate_model(tree: Json) -> None:
         # A reason was given for the "search" only when it was skipped.
         assumed = _SUPPORTED_WITHOUT_SEARCH if "search" in choices["reasons"] else _SUPPORTED_OTHERWISE
         supported = findings.get("supported topics", assumed)
+        # The basis is what the choices were made for. Version 1 did not record the corpus's size.
         choices["basis"] = {"nnz": 0, "supported": supported, "iterations": settings["iterations"]}
-    # A warm start recorded the number of topics that it kept as if it had been asked for.
+    # A run that started warm, from an earlier model, recorded that one's number of topics as if asked for.
     if provenance["warm"] and settings["topics"] == findings.get("supported topics"):
         settings["topics"] = None
 
 
 def _gaussians(arrays: dict[str, str]) -> Json | None:
-    """A model of ratings' own arrays, or None for any other. Version 1 had them all side by side."""
+    """The arrays that only a model of ratings has, or None for any other model.
+
+    Version 1 had them all side by side, and version 2 looks for some under "scales". Both places get all.
+    """
     if "means" not in arrays:
         return None
     return {**arrays, "scales": arrays}
 
 
 def _reranker(blend: Json | None) -> Json | None:
-    """The reranker that version 1 called a blend. It kept its weights as a list, and now they have names."""
+    """The reranker, which combines several recommenders' scores of an item. Version 1 called it a blend.
+
+    Its weights were a list, and now have names. Its "habits" were the means of two traits of the users.
+    """
     if blend is None:
         return None
     weights = None
@@ -198,7 +212,11 @@ def _parsed_params(text: str) -> Json:
 
 
 def _choices(findings: Json, settings: Json, final_reasons: Json | None) -> Json | None:
-    """What `--auto` chose, or None if its search had not ended. Only a model has `final_reasons`."""
+    """What `--auto` chose, or None if its search had not ended.
+
+    The reasons are the sentences that `plsa info` shows. A model stored them whole, as `final_reasons`. A
+    checkpoint lacks that for the ensemble, so it is made here.
+    """
     topics = settings["topics"] or findings.get("supported topics")
     if "sizes" in findings:
         choices = _text_choices(findings, topics)
@@ -217,6 +235,7 @@ def _choices(findings: Json, settings: Json, final_reasons: Json | None) -> Json
 
 
 def _text_choices(findings: Json, topics: int | None) -> Json:
+    """The other members, one for each of the "sizes", were fitted to the square roots of the counts."""
     chosen = findings["rule"]
     main = chosen["rule"] | {"topics": topics, "weights": "raw"}
     return {
@@ -253,6 +272,7 @@ def _rating_choices(findings: Json, topics: int | None, settings: Json) -> Json:
         main = _rating_params(settings, topics, document_smoothing, _RATING_MEAN_SMOOTHING)
     return {
         "main": main,
+        # "members" is the number of further fits.
         "others": [searched] * chosen["members"],
         "reasons": chosen.get("reasons", {}),
         "iterations": _RATING_ITERATIONS,

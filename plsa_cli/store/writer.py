@@ -1,8 +1,12 @@
 """Changing a model folder so that, whenever the process dies, it holds the old model or the new one.
 
-A run writes its snapshots into a private folder, where they are said to be staged. It commits by renaming the
-model's manifest into place, and then moves the snapshots into the model folder. If it dies in between, the
-next run does that.
+A model, or a checkpoint of an unfinished run, is stored as a generation: a folder that is never changed. Its
+manifest is a small JSON file that names the current one. Both lie in the hidden, private subfolder.
+Snapshots are the text files `doc_topic.N` and `topic_word.N`, which show the model at iteration N.
+
+A run writes its snapshots into a folder within the private one, where they are said to be staged. It commits
+by renaming the model's manifest into place, and then moves the snapshots into the model folder. If it dies in
+between, the next run does that.
 """
 
 import os
@@ -71,12 +75,13 @@ class Writer:
         """Replace the folder's checkpoint.
 
         `staged` names the folder of the snapshots so far, which is kept with it. `state` says in words how
-        far the run has come, for `info` to show.
+        far the run has come, for `info` to show. `readers` says which users and groups may read the files.
         """
         previous = self._manifest(CHECKPOINT)
         manifest = {
             "generation": self.new_name("checkpoint"),
             "state": state,
+            # This identifies the present model. Once another is committed, `tidy` removes the checkpoint.
             "base": base_of(self._manifest(MODEL)),
             "staged": staged,
         }
@@ -88,18 +93,21 @@ class Writer:
         """Make `model` the folder's model, and the files in the private folder `staged` its snapshots.
 
         `snapshots` has the checksum of each of those by its name. They are moved into place in that order,
-        so the final one must be last.
+        so that the files of the last iteration, which must come last, appear only when all the others have.
         """
+        # Record the way from here to the working directory, to find the corpus if both are moved together.
         model = model._replace(provenance=with_way_from_model(model.provenance, self.folder))
         manifest = {
             "generation": self.new_name("model"),
             "staged": staged,
             "snapshots": snapshots,
+            # These are removed when the new ones are moved into place.
             "retired": self._snapshots_other_than(snapshots),
         }
-        previous_model = self._model_with_names()
+        previous_model = self._model_with_topic_names()
         write_stored(self.folder, MODEL, model, manifest, model.readers)
         self._model_manifest_is_damaged = False
+        # The names that a person gave to the old model's topics go to the new topics that match them.
         carry_names(self.folder, previous_model, model)
         self.tidy()
         self._warn_of_foreign_snapshots(snapshots)
@@ -137,10 +145,11 @@ class Writer:
             name: checksum for name, checksum in manifest["snapshots"].items() if name not in new_snapshots
         }
 
-    def _model_with_names(self) -> Model | None:
+    def _model_with_topic_names(self) -> Model | None:
         """The present model, verified, if it is whole and its topics have names that must be carried over."""
         with suppress(DamagedError, NoModelError):
             model = open_model(self.folder)
+            # Names come from the folder's file of them, or from the lists of seed words that it was given.
             if model.naming.text is not None or model.settings.seed_words:
                 return open_model(self.folder, verify=True)
         return None
