@@ -36,6 +36,7 @@ class UnknownNameError(PlsaError, LookupError):
 class LockedError(PlsaError):
     """Another process is training in the model folder."""
 
+    # EX_TEMPFAIL of sysexits.h: try again later.
     status = 75
 
 
@@ -48,7 +49,10 @@ class Stopped(BaseException):
 
 
 def announce(message: str) -> None:
-    """Log something that a run which succeeds must say even under --quiet, so that cron mails it."""
+    """Tell of something in a run that goes on. It is logged as an error, so that --quiet does not hide it.
+
+    A nightly job under cron then mails it.
+    """
     logger.error(message)
 
 

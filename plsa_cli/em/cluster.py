@@ -2,6 +2,11 @@
 
 Each worker has a `FitActor`, with a run of the documents and a slice of the words: of M workers, number m
 owns word w if w % M == m, and keeps it in row w // M. In a step the workers exchange words among themselves.
+
+A weight is an entry of the documents x words matrix. The word sums are each word's expected counts in each
+topic, which a step finds and which then become p(w|z). The client keeps each of p(z|d) and p(w|z) as a list
+of iterates: the current one and, if EM is accelerated, the one before. Their rows are padded with zeros
+beyond the topics, and travel without that padding.
 """
 
 import math
@@ -31,7 +36,7 @@ _POLL_SECONDS = 2
 
 
 class DaskCluster:
-    """Keeps one corpus's documents on the workers from fit to fit. Its `runner` is a `RunnerFactory`."""
+    """Keeps one corpus's documents on the workers from fit to fit. `runner` makes what runs one fit there."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
@@ -45,7 +50,10 @@ class DaskCluster:
     def runner(
         self, counts: Counts, start: Matrices, n_topics: int, unit: float, _: Workspace
     ) -> "DaskRunner":
-        """Start a fit from `start`, first sending the corpus to the workers unless they have it."""
+        """Start a fit from `start`, first sending the corpus to the workers unless they have it.
+
+        `unit` is the weight that counts as 1 in the word sums.
+        """
         if self._placed_weights is not counts.rows.data:
             self._place(counts.rows)
             self._placed_weights = counts.rows.data
@@ -80,6 +88,7 @@ class DaskCluster:
             ]
             for number, documents in enumerate(self.documents):
                 self._send_documents(rows.view(documents.start, documents.stop), number, peers)
+        # Each worker indexes its documents, and learns which of the words that it owns each other one needs.
         self.call("connect")
 
     def _start_actors(self) -> None:
@@ -102,6 +111,7 @@ class DaskCluster:
         column_of_word = np.cumsum(is_held, dtype=np.int32) - 1
 
         indptr = rows.indptr[:] - rows.indptr[0]
+        # The worker first makes room for the rows, and then gets their non-zeros a part at a time.
         self._awaited(actor.expect(number, peers, np.flatnonzero(is_held), indptr))
         for part_rows, part in rows.parts():
             first_non_zero = int(indptr[part_rows.start])
@@ -160,6 +170,7 @@ class DaskRunner:
         self._are_matrices_current = False
         totals, likelihoods = zip(*self._cluster.call("step", step), strict=True)
         if step.sums_words:
+            # Each word's owner adds up the sums that all the workers have found for it.
             self._cluster.call("collect")
         likelihood = math.fsum(likelihoods) if step.measure else None
         return np.sum(totals, axis=0), likelihood
@@ -181,7 +192,10 @@ class DaskRunner:
         self._cluster.call_each("put_sums", [(rows[is_owned], sums[is_owned]) for is_owned in masks])
 
     def renew_words(self, factors: Array, offsets: Array) -> None:
-        """Make the sums the new p(w|z). The workers learn of it with the next command, which saves a trip."""
+        """p(w|z) becomes the sums, times each topic's factor and plus its offset.
+
+        The workers learn of it with the next `_offer_words`, which saves a round trip.
+        """
         self._pending_renewal = Renewal(factors=factors, offsets=offsets)
 
     def likelihood(self) -> float:
@@ -190,7 +204,10 @@ class DaskRunner:
         return math.fsum(self._cluster.call("likelihood"))
 
     def single_topic_totals(self, every: int, sizes: Array, token: float) -> Array:
-        """Each topic's total weight in documents 0, `every`, 2 * `every`, ... if each had only one topic."""
+        """Each topic's total weight in documents 0, `every`, 2 * `every`, ... if each had only one topic.
+
+        p(z) is taken in proportion to `sizes`, and `token` is the weight of one occurrence of a word.
+        """
         self._offer_words(None)
         # Where the first of those documents lies among each worker's.
         firsts = [-documents.start % every for documents in self._cluster.documents]
@@ -207,7 +224,10 @@ class DaskRunner:
         return self._matrices
 
     def _offer_words(self, step: Step | None) -> None:
-        """Have each owner make its words ready for the others: as `step` reads them, or as they are."""
+        """Have each owner apply any pending renewal, and make its rows of p(w|z) ready for others to fetch.
+
+        For a `step` they are extrapolated, tempered and weighted as it asks. For None they are plain p(w|z).
+        """
         renewal = self._pending_renewal
         self._pending_renewal = None
         self._cluster.call("offer", renewal, step)
@@ -223,15 +243,14 @@ class DaskRunner:
 
     def _fetch_matrices(self) -> None:
         self._offer_words(None)
-        for owner, words in enumerate(self._cluster.call("words")):
-            _overwrite(self._word_views(owner), words)
+        for owner, iterates in enumerate(self._cluster.call("words")):
+            _overwrite(self._word_views(owner), iterates)
         for round_blocks in self._rounds_of_blocks():
             arguments = (None if block is None else (block.rows,) for block in round_blocks)
-            for block, rows in zip(
-                round_blocks, self._cluster.call_each("documents", arguments), strict=True
-            ):
+            replies = self._cluster.call_each("documents", arguments)
+            for block, iterates in zip(round_blocks, replies, strict=True):
                 if block is not None:
-                    _overwrite(block.views, rows)
+                    _overwrite(block.views, iterates)
 
     def _masks_by_owner(self, words: Array) -> list[Array]:
         """For each worker, a mask of the `words` that it owns."""

@@ -30,7 +30,10 @@ _BRIEF_CHARACTERS = 200
 
 
 class Connection:
-    """A Dask `client`, the `address` that messages call its cluster by, and the `limits` of each worker."""
+    """A Dask `client`, the `address` that messages call its cluster by, and the `limits` of each worker.
+
+    The limits are a memory budget and a scratch folder. By default they are what Dask gives the worker.
+    """
 
     def __init__(self, client: Any, address: str, limits: WorkerLimits) -> None:
         self.client = client
@@ -132,7 +135,10 @@ def _is_timeout_configured() -> bool:
 
 
 def _connect(address: str, workspace: Workspace, stack: ExitStack) -> Connection:
-    """A temporary cluster, if one is started, lasts as long as `stack`."""
+    """Connect to `address`. For "local", first start a cluster in this process, which `stack` will close.
+
+    That cluster's workers share the threads and memory of `workspace`, whose own budget is lowered.
+    """
     try:
         if address == "local":
             cluster, limits = start_local_cluster(workspace)
@@ -156,7 +162,7 @@ def _close(client: Any) -> None:
 
 @contextmanager
 def _quiet_dask() -> Iterator[None]:
-    """Silence Dask's logs and warnings. It logs a traceback for each lost connection, where we say a line."""
+    """Silence Dask's logs and warnings. Its traceback for a lost connection would bury our own error."""
     with (
         _silenced("distributed"),
         _silenced("tornado"),
@@ -182,9 +188,10 @@ def _silenced(logger_name: str) -> Iterator[None]:
 
 @contextmanager
 def _kept_alive(client: Any) -> Iterator[None]:
-    """Keep sending the scheduler trivial tasks, since it counts neither parsing nor calls to actors as work.
+    """Keep sending the scheduler trivial tasks, since it sees no other work of ours.
 
-    Without them an adaptive cluster would start no worker, and an --idle-timeout would end the run.
+    The input is parsed on the client, and calls to actors go straight to the workers. Without these tasks an
+    adaptive cluster would start no worker, and a scheduler with an --idle-timeout would end the run.
     """
     is_done = threading.Event()
 

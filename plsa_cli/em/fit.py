@@ -1,4 +1,8 @@
-"""The EM loop. It owns stopping and the history, and leaves files, printing and signals to its caller."""
+"""The EM loop. It owns stopping and the history, and leaves files, printing and signals to its caller.
+
+The history is a list of pairs: an iteration's number, from 0, and the log10 likelihood after it. A snapshot
+is a copy of the model that the caller writes after each of the last few iterations.
+"""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -14,7 +18,7 @@ from plsa_cli.runtime.workspace import Workspace
 
 # A fit has converged once this many iterations in a row have gained little. One alone may be chance.
 _CALM_ITERATIONS = 5
-# It then runs this many more, as many as there are snapshots by default, so that those are all written.
+# It then runs at least this many more, which is the default number of snapshots, so that all are written.
 _ITERATIONS_AFTER_CALM = 10
 # A relative change of the likelihood that float32 rounding alone can make.
 _ROUNDING = 3e-8
@@ -37,9 +41,10 @@ class Engine(Protocol):
         """All that another engine needs to go on from here exactly."""
 
     def member(self, history: History) -> Member:
-        """The model as it now is."""
+        """The model as it now is, with its `history`, as one member of an ensemble of fits."""
 
 
+# The last argument is the earlier fit to start from, or None for a random start.
 EngineFactory = Callable[[Counts, FitConfig, Workspace, InitialState | None], Engine]
 
 
@@ -50,7 +55,7 @@ def fit(
 
     The last `snapshots` iterations are those that the caller will write. An iteration's likelihood enters the
     history one iteration late, because a step of plain EM gets the likelihood of its input as a by-product.
-    Only that of the last iteration takes a pass of its own.
+    Until then `owes_likelihood` is true. Only that of the last iteration is asked for by itself.
     """
     progress = progress or Progress(done=0, end=config.iterations, history=[])
     done = progress.done
@@ -61,6 +66,7 @@ def fit(
         previous_likelihood = engine.step(done, measure=owes_likelihood)
         if previous_likelihood is not None:
             history = [*history, (done - 1, previous_likelihood)]
+        # Once the end has been brought forward, it stays there.
         may_stop_early = config.tolerance and end == config.iterations
         if may_stop_early and _has_converged(history, config.tolerance):
             end = min(end, done + max(_ITERATIONS_AFTER_CALM, snapshots))
@@ -74,7 +80,10 @@ def fit(
 
 
 def _needs_likelihood(done: int, end: int, tolerance: float, snapshots: int) -> bool:
-    """Whether the likelihood after `done` iterations is wanted: to stop by, for a snapshot, or for a plot."""
+    """Whether the likelihood after `done` iterations is wanted: to stop by, for a snapshot, or for a plot.
+
+    The plot of a fit that has snapshots gets a point at each power of two.
+    """
     if tolerance:
         return True
     is_snapshot = done > end - snapshots
@@ -97,7 +106,7 @@ def _has_converged(history: History, tolerance: float) -> bool:
 
 
 def topic_shares(p_z_given_d: Array, lengths: Array) -> Array:
-    """p(z): the mean of the rows of p(z|d), each weighted by its document's entry in `lengths`."""
+    """p(z): the mean of the rows of p(z|d), each weighted by its document's length."""
     shares = np.zeros(p_z_given_d.shape[1])
     for rows in blocks(len(lengths), len(shares), _BLOCK_FLOATS):
         shares += np.einsum("d,dz->z", lengths[rows], p_z_given_d[rows])

@@ -1,4 +1,8 @@
-"""Folding in: finding p(z|d) of new documents under a model of counts, with its p(w|z) frozen."""
+"""Folding in: finding p(z|d) of new documents under a model of counts, with its p(w|z) frozen.
+
+A model is an ensemble of fits, its members, and each is folded into by itself. The work is done by native
+kernels, on padded matrices: float32, with zeros that fill each row up to whole SIMD vectors.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,14 +24,15 @@ from plsa_cli.runtime.workspace import Workspace
 
 # Every document gets this many steps, so that its p(z|d) does not depend on the others in its batch.
 _FOLDING_STEPS = 20
+# How far each step extrapolates: Nesterov's weights, as in training.
 _MOMENTA = [momentum_at(iteration) for iteration in range(_FOLDING_STEPS)]
 
 
 class _WeightedDocuments(NamedTuple):
-    """The new documents under one of the WEIGHTINGS."""
+    """The new documents with one of the WEIGHTINGS, such as log1p, applied to each count."""
 
     counts: RowBlocks
-    # About 1 / each document's total weight.
+    # About 1 / each document's total weight. The kernel multiplies by it, to stay within float32's range.
     scales: Array
     # The documents whose total weight is 0.
     empty: Array
@@ -53,6 +58,7 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
     documents = {weighting: _WeightedDocuments.of(rows, weighting) for weighting in weightings}
 
     def p_z_given_d_of(member: Member) -> Array:
+        # A copy. It is `hot`: read at random, and so kept in memory if at all possible.
         p_w_given_z = padded(member.p_w_given_z[used_words], workspace, hot=True)
         if member.config.rule.model_kind == "single":
             return _fold_into_mixture(member, p_w_given_z, rows, workspace)
@@ -62,7 +68,10 @@ def fold_in_counts(members: Sequence[Member], rows: CSR, workspace: Workspace) -
 
 
 def _fold_into_mixture(member: Member, p_w_given_z: Array, rows: CSR, workspace: Workspace) -> Array:
-    """A document has one topic, so Bayes' rule gives p(z|d) in one step."""
+    """In a mixture of unigrams a document has one topic, so Bayes' rule gives p(z|d) in one step.
+
+    The rule's `token` is the count that stands for one occurrence of a word.
+    """
     p_z_given_d = new_document_posteriors(
         rows,
         p_w_given_z=p_w_given_z,
@@ -77,13 +86,17 @@ def _fold_into_mixture(member: Member, p_w_given_z: Array, rows: CSR, workspace:
 def _fold_into_plsa(
     member: Member, p_w_given_z: Array, documents: _WeightedDocuments, workspace: Workspace
 ) -> Array:
-    """Run the document half of the accelerated step, from an even p(z|d). It overwrites `p_w_given_z`."""
+    """Run accelerated EM on p(z|d) alone, from an even start.
+
+    `p_w_given_z` is overwritten with what the member's E-step read in training: it is raised to the power
+    beta, and each topic is multiplied by its entry in any `topic_weights`.
+    """
     n_topics = member.n_topics
     prepare = tempering(p_w_given_z, beta=member.config.rule.beta)
     if member.topic_weights is not None:
-        weighting = Scaling(n_topics)
-        weighting.factors[:] = member.topic_weights[:]
-        prepare.append(weighting.of(p_w_given_z))
+        by_topic_weights = Scaling(n_topics)
+        by_topic_weights.factors[:] = member.topic_weights[:]
+        prepare.append(by_topic_weights.of(p_w_given_z))
 
     iterates = workspace.zeros((2, documents.counts.n_rows, p_w_given_z.shape[1]), np.float32)
     iterates[:, :, :n_topics] = 1 / n_topics
@@ -103,7 +116,8 @@ def _folding_steps(
 ) -> list[Kernel]:
     """The kernels of all the steps. The two `iterates` take turns: step i starts from iterates[i % 2].
 
-    A step extrapolates from that one into the other, and then renews the other in place.
+    A step overwrites the other with a tempered guess at the next p(z|d), extrapolated from the two, and then
+    renews that guess in place by one EM update.
     """
     rule = member.config.rule
     turns = []

@@ -2,7 +2,11 @@
 
 A standardised rating of item i by user u has the density sum(p(z|u) N(means[i, z], variances[i, z])).
 Each of an item's means is shrunk toward the item's overall mean, as if by `word_smoothing` more ratings.
-Users take the place of documents, and items that of words.
+Users take the place of documents, and items that of words. A rating is standardised by its user's scales:
+that user's mean and deviation. A beta below 1 tempers the E-step, which raises its terms to that power.
+
+The work is done in passes, each of which runs native kernels over all the users or all the items. Their
+matrices are padded: zeros fill each row up to whole SIMD vectors. A `hot` one is read at random.
 """
 
 import math
@@ -35,7 +39,7 @@ _LEAST_VARIANCE = 0.01
 _START_CONCENTRATION = 0.5
 # Every new user gets this many steps, so that p(z|u) does not depend on the others in the batch.
 _FOLDING_STEPS = 50
-# Steps on p(z|u) alone before a warm start, so that new users do not blur the Gaussians.
+# Steps on p(z|u) alone when starting from a fit to other ratings, so that new users do not blur its items.
 _SETTLING_STEPS = 3
 
 # An estimate of the memory for the ratings by user and by item, and for the temporaries that make them.
@@ -49,8 +53,9 @@ _N_USER_MATRICES = 2
 class _Fit:
     """Standardised `ratings`, users x items, with a padded model of them, and the passes over its users.
 
-    A posterior is worked out from the logarithms of p(z|u) and from the densities' terms. So those two must
-    be filled, by `logs_pass` and `densities_passes`, before a pass that renews the users or the items.
+    A rating's posterior is worked out from the logarithms of p(z|u) and from the density terms: the centre,
+    curvature and peak of each log density, which is a parabola. So those two must be filled, by `logs_pass`
+    and `densities_passes`, before a pass that renews the users or the items.
     """
 
     def __init__(self, ratings: CSR, config: FitConfig, workspace: Workspace) -> None:
@@ -140,12 +145,14 @@ class GaussianEngine:
             self._items_pass,
             self._fit.users_pass(),
         ]
+        # `initial` is an earlier fit. It has no ids if it was of these very ratings.
         if initial and initial.document_ids is None:
             self._resume(initial.state)
         else:
             self._start(initial, workspace)
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
+        """Run one iteration. With `measure`, return the likelihood from before it."""
         # An untempered step has the likelihood from before it as a by-product.
         step_measures = measure and self._config.rule.beta == 1
         separate_likelihood = self.likelihood() if measure and not step_measures else None
@@ -159,7 +166,7 @@ class GaussianEngine:
         return self._fit.likelihood() - self._log_jacobian
 
     def state(self) -> State:
-        """In it, p(w|z) is each item's share of the ratings that a topic accounts for."""
+        """All that is needed to resume. Its p(w|z) is each item's share of a topic's expected ratings."""
         topics = slice(self._config.n_topics)
         masses = self._masses[:, topics]
         return State(
@@ -173,6 +180,7 @@ class GaussianEngine:
         )
 
     def member(self, history: History) -> Member:
+        """The model as it now is, as one member of an ensemble of fits."""
         state = self.state()
         return Member(
             config=self._config,
@@ -186,6 +194,7 @@ class GaussianEngine:
     def _pass_over_items(self, by_user: CSR) -> Pass:
         """The pass that renews the masses and the Gaussians, from the standardised ratings `by_user`."""
         by_item = transposed(by_user)
+        # Each is shrunk toward 0, as if by MEAN_PRIOR more ratings.
         item_means = by_user.column_sums() / (by_item.lengths() + MEAN_PRIOR)
         pooled_variance = float(np.mean((by_user.data[:] - item_means[by_user.indices[:]]) ** 2))
         priors = ItemPriors(
@@ -214,7 +223,11 @@ class GaussianEngine:
         self._fit.variances[:, topics] = gaussians.variances[:]
 
     def _start(self, initial: InitialState | None, workspace: Workspace) -> None:
-        """Draw p(z|u), and estimate the Gaussians from it. Users and items that `initial` has keep theirs."""
+        """Draw p(z|u), and estimate the Gaussians from it.
+
+        The ids of `initial` give each user's and item's row in that earlier fit, or -1. An item that it has
+        keeps its Gaussians, and a user its p(z|u) mixed with a little of an even one.
+        """
         n_topics = self._config.n_topics
         fit = self._fit
         generator = np.random.default_rng([self._config.seed, DOCUMENT_STREAM])
@@ -242,6 +255,7 @@ def fold_in_ratings(member: Member, rows: CSR, workspace: Workspace) -> Member:
     n_topics = member.n_topics
     gaussians = gaussians_of(member)
     scales = for_users(gaussians.scales, rows)
+    # Only the items that these users have rated get a column.
     rated_items, ratings = standardised(rows, scales).compacted()
     fit = _Fit(ratings, member.config, workspace)
     fit.p_z_given_u[:, :n_topics] = 1 / n_topics

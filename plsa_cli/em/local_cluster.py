@@ -42,7 +42,7 @@ def start_local_cluster(workspace: Workspace) -> tuple[SpecCluster, WorkerLimits
     The memory is divided too, among the workers and the client, so the budget of `workspace` is lowered.
     """
     n_workers = min(workspace.threads.count, _MOST_WORKERS)
-    # The interpreter and its libraries count in each budget, and are there only once.
+    # Every budget includes OVERHEAD, for the interpreter and its libraries, but the process has those once.
     budget = (workspace.memory - OVERHEAD) // (1 + n_workers) + OVERHEAD
     workspace.memory = budget
     workspace.threads.memory = budget
@@ -51,7 +51,7 @@ def start_local_cluster(workspace: Workspace) -> tuple[SpecCluster, WorkerLimits
     worker_options = in_process | {"nthreads": workspace.threads.count // n_workers, "memory_limit": 0}
     workers = {number: {"cls": _PrivateWorker, "options": worker_options} for number in range(n_workers)}
     scheduler = {"cls": _PrivateScheduler, "options": in_process}
-    # Dask sets the environment variables that are meant for its workers in this process.
+    # Dask sets environment variables for its workers. Here that is our own process, so they are put back.
     worker_variables = dask.config.get("distributed.nanny.pre-spawn-environ")
     with variables_restored("DASK_SCHEDULER_ADDRESS", *worker_variables):
         cluster = SpecCluster(workers, scheduler)

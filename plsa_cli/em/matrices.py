@@ -1,7 +1,10 @@
 """Making the padded float32 matrices that the kernels work on, and running kernels over their rows.
 
-An operation on a matrix is a list of bound kernels from `native/calls/matrices.py`. `apply` runs it now.
-A step instead adds it to a pass that visits those rows anyway, while they are in the cache.
+A matrix has a column for each topic, and is padded: zeros fill each row up to whole SIMD vectors. A `Kernel`
+is a native function with its arguments bound, which works on a block of rows. A `Pass` cuts the rows into
+blocks, which the threads share, and runs its kernels in turn on each.
+
+`apply` runs kernels at once. `over_rows` only makes the pass, for a caller that runs several in one go.
 """
 
 from collections.abc import Sequence
@@ -20,12 +23,15 @@ _BLOCK_FLOATS = 1 << 14
 
 
 def padded_zeros(n_rows: int, n_topics: int, workspace: Workspace, *, hot: bool = False) -> Array:
-    """Zeros with room for `n_topics` in a row of whole SIMD vectors. A `hot` matrix is read at random."""
+    """Padded zeros, `n_rows` x `n_topics`, which are mapped from a scratch file if memory is short.
+
+    A `hot` matrix is one that will be read at random, so it may take more memory before it goes to disk.
+    """
     return workspace.zeros((n_rows, width_for(n_topics)), np.float32, hot=hot)
 
 
 def padded(matrix: LazyArray, workspace: Workspace, *, hot: bool = False) -> Array:
-    """A copy of `matrix`, rows x topics, in `padded_zeros`."""
+    """A padded copy of `matrix`, rows x topics. `hot` is as for `padded_zeros`."""
     n_rows, n_topics = matrix.shape
     result = padded_zeros(n_rows, n_topics, workspace, hot=hot)
     for rows in blocks(n_rows, n_topics):
@@ -47,6 +53,6 @@ def apply(matrix: Array, row_kernels: Sequence[Kernel], threads: Threads) -> Non
 
 @lru_cache(64)
 def _block_bounds(n_rows: int, width: int) -> Array:
-    """The first row of each block, and then `n_rows`. Every step asks for the same few, so they are kept."""
+    """The first row of each block, and then `n_rows`. Cached, since each EM step asks for the same few."""
     rows_per_block = max(1, _BLOCK_FLOATS // width)
     return np.append(np.arange(0, n_rows, rows_per_block, dtype=np.int64), n_rows)

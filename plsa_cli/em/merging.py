@@ -30,9 +30,10 @@ def by_overlap(p_z_given_d: Array, n_groups: int) -> Array:
 def by_evidence(counts: Array, sizes: Array, priors: Array, n_groups: int, may_join: MayJoin) -> Array:
     """The group of each topic, when the pair whose words are likeliest to come from one topic goes first.
 
-    Unlike a distance, that joins the halves of a large topic before it gives up a small one. `counts` is
-    topics x words, `sizes` has each topic's number of documents, and `priors` each word's Dirichlet prior.
-    The first two are overwritten as groups form: the row of a group's first topic holds the group's sum.
+    Unlike a distance, that joins the halves of a large topic before it merges a small, distinct one away.
+    `counts` is topics x words, `sizes` has each topic's number of documents, and `priors` each word's
+    Dirichlet prior. The first two are overwritten as groups form: the row of a group's first topic holds the
+    group's sum. A pair that `may_join` forbids is merged only if no other is left.
     """
     return _agglomerate(_EvidenceCosts(counts, sizes, priors, may_join), n_groups)
 
@@ -104,6 +105,9 @@ class _EvidenceCosts:
     Up to a constant, a group with the word counts c and n documents has the log evidence
 
         sum(log Γ(c + priors)) + log Γ(n + 1) - log Γ(sum(c) + sum(priors))
+
+    The middle term is what a uniform Dirichlet prior on p(z) gives for n documents that choose one group.
+    The other two are the Dirichlet-multinomial of its words.
     """
 
     def __init__(self, counts: Array, sizes: Array, priors: Array, may_join: MayJoin) -> None:
@@ -114,6 +118,7 @@ class _EvidenceCosts:
         self._may_join = may_join
         self._evidence = self._evidence_alone(np.arange(len(counts)))
         # A merge leaves one group empty, which has this evidence.
+        # log_gamma_of_sums(x, addends=a) is log Γ(x + a) in float32, and may overwrite x.
         word_terms = log_gamma_of_sums(np.zeros((1, len(priors))), addends=priors).sum(dtype=float)
         self._empty_evidence = word_terms - _log_gamma(np.zeros(1), plus=self._prior_total)[0]
 
@@ -141,6 +146,7 @@ class _EvidenceCosts:
 
     def _evidence_with(self, groups: Array, added_counts: Array, added_size: float) -> Array:
         """The log evidence of each of `groups`, if it had these counts and documents too."""
+        # A copy, since it is overwritten below.
         counts = self._counts[groups]
         totals = counts.sum(axis=1) + added_counts.sum()
         word_terms = log_gamma_of_sums(counts, addends=added_counts + self._priors).sum(axis=1, dtype=float)

@@ -3,7 +3,11 @@
 A few words cannot tell a mix of topics, and fitting one lets every word go its own way. This model keeps a
 short text's words together. Its E-step leaves the document's own counts out, which stops it overfitting.
 
-Unlike in PLSA, the posterior depends on how many tokens a weight stands for. `token` is the weight of one.
+A weight is an entry of the documents x words matrix, and a token is one occurrence of a word. Unlike in PLSA,
+the posterior depends on how many tokens a weight stands for, so `token` gives the weight of one.
+
+`seeds` are words that the user has given for the first topics. They add a prior, and give each topic a factor
+in the E-step, its topic weight. A padded matrix has zeros that fill each row up to whole SIMD vectors.
 """
 
 import math
@@ -44,7 +48,8 @@ class Mixture:
     """The steps of the mixture on one corpus, for a padded p(z|d) of any number of topics.
 
     Expected counts are in multiples of `unit`, which is the weight of a token unless that is extreme.
-    Word w has the Dirichlet prior smoothing * prior_shape[w], and the mean of `prior_shape` is 1.
+    So is `smoothing`: word w has the Dirichlet prior smoothing * prior_shape[w], whose mean is `smoothing`.
+    `data` has the counts, with row d scaled down by data.factors[d] so that no document outweighs the rest.
     """
 
     def __init__(self, data: Balanced, token: float, workspace: Workspace, seeds: Seeds | None) -> None:
@@ -55,7 +60,7 @@ class Mixture:
         self._postings_by_shard = [(shard.documents, postings_of(shard)) for shard in data.counts.shards()]
         self._lengths = self.rows.row_sums()
         self.unit = max(token, float(self._lengths.max()) * _LEAST_UNIT_SHARE, _SMALLEST_UNIT)
-        # A document that was scaled down to balance the corpus is still as sure of its topic.
+        # The factors are undone here, so that a document that was scaled down is still as sure of its topic.
         self._tokens_per_weight = _capped_tokens(1 / (self.unit * data.factors), self._lengths)
         # A prior in proportion to a word's count would blur small topics, and an even one starve them.
         roots = np.sqrt(self.rows.column_sums() / self.unit) + _LEAST_PRIOR_SHAPE
@@ -63,6 +68,7 @@ class Mixture:
 
     def word_sums(self, p_z_given_d: Array) -> Array:
         """The expected counts, words x topics. They are padded if `p_z_given_d` is."""
+        # They are `hot`, or read at random. Each shard, a range of documents, adds its inverted index's part.
         sums = self._workspace.zeros((self.rows.n_columns, p_z_given_d.shape[1]), np.float32, hot=True)
         passes = [
             adding_word_sums(
@@ -74,17 +80,23 @@ class Mixture:
         return sums
 
     def topics(self, p_z_given_d: Array, n_topics: int, smoothing: float) -> MixtureTopics:
-        """The M-step. `smoothing` is the mean of a word's prior, in tokens."""
+        """The M-step: the topics that `p_z_given_d` implies, as counts that are not yet normalised.
+
+        p(w|z) is (sums[w, z] + priors[w]) / (totals[z] + sum(priors)), and p(z) is in proportion to `sizes`.
+        Without seeds the sizes are the totals, and the topic weights are 1.
+        """
         sums = self.word_sums(p_z_given_d)
         totals = sums.sum(axis=0, dtype=np.float64)[:n_topics]
         sizes = totals.copy()
-        weights = np.ones(n_topics)
+        topic_weights = np.ones(n_topics)
         if self._seeds:
             seeded = slice(self._seeds.n_topics)
+            # A seeded topic is granted a least size, so that it is not starved.
             sizes[seeded] = np.maximum(sizes[seeded], self._seeds.granted_sizes(totals))
-            weights = self._seeds.guide(sums, totals, seed_rows=self._seeds.words)
+            # This also adds the seeds' prior to `sums` and `totals`, in place.
+            topic_weights = self._seeds.guide(sums, totals, seed_rows=self._seeds.words)
         priors = self.prior_shape * np.float32(max(smoothing, _LEAST_SMOOTHING))
-        return MixtureTopics(sums=sums, priors=priors, totals=totals, sizes=sizes, weights=weights)
+        return MixtureTopics(sums=sums, priors=priors, totals=totals, sizes=sizes, weights=topic_weights)
 
     def run(self, p_z_given_d: Array, n_topics: int, smoothing: float, n_steps: int) -> float:
         """Update `p_z_given_d` in place. Returns the last step's mean log-probability of a token."""
@@ -102,7 +114,7 @@ class Mixture:
                 n_threads=threads.count,
             )
             run_passes([e_step], threads)
-        # The evidence has the topics' sizes in the place of p(z).
+        # A document's evidence is the sum over z of sizes[z] p(its words | z). Normalising makes those p(z).
         log2_likelihood = (log2_evidence - math.log2(topics.sizes.sum())).sum()
         n_tokens = self._lengths @ self._tokens_per_weight
         return float(log2_likelihood * math.log(2) / n_tokens)
@@ -128,6 +140,7 @@ class MixtureEngine:
         self._p_z_given_d = _starting_p_z_given_d(data.counts, config, workspace, initial, seeds)
 
     def step(self, iteration: int, measure: bool = False) -> float | None:
+        """Run one iteration, whose number is not used. With `measure`, return the likelihood before it."""
         likelihood = self.likelihood() if measure else None
         self._mixture.run(self._p_z_given_d, self._config.n_topics, self._smoothing, n_steps=1)
         return likelihood
@@ -138,12 +151,12 @@ class MixtureEngine:
         steps = ShardSteps(
             shards, [self._p_z_given_d], self._config.n_topics, unit=1, workspace=self._workspace
         )
-        p_w_given_z, _ = self._m_step()
+        p_w_given_z, _ = self._p_w_given_z_and_topic_weights()
         return steps.likelihood(p_w_given_z)
 
     def state(self) -> State:
         n_topics = self._config.n_topics
-        p_w_given_z, topic_weights = self._m_step()
+        p_w_given_z, topic_weights = self._p_w_given_z_and_topic_weights()
         return State(
             p_z_given_d=self._p_z_given_d[:, :n_topics],
             p_w_given_z=p_w_given_z[:, :n_topics],
@@ -151,6 +164,7 @@ class MixtureEngine:
         )
 
     def member(self, history: History) -> Member:
+        """The model as it now is, as one member of an ensemble of fits."""
         state = self.state()
         return Member(
             config=self._config,
@@ -161,8 +175,8 @@ class MixtureEngine:
             topic_weights=state.topic_weights,
         )
 
-    def _m_step(self) -> tuple[Array, Array]:
-        """The padded p(w|z) that p(z|d) implies, and the topics' weights."""
+    def _p_w_given_z_and_topic_weights(self) -> tuple[Array, Array]:
+        """What the present p(z|d) implies: the M-step's counts, normalised to a padded p(w|z)."""
         n_topics = self._config.n_topics
         topics = self._mixture.topics(self._p_z_given_d, n_topics, self._smoothing)
         p_w_given_z = topics.sums
@@ -187,7 +201,7 @@ def new_document_posteriors(
     """
     ones = np.ones(len(p_z))
     p_z_given_d = workspace.zeros((len(rows), p_w_given_z.shape[1]), np.float32)
-    # Probabilities are counts whose total is 1, and the floor takes the place of a prior.
+    # The kernel takes counts. p(w|z) serves as counts that total 1, with the least probability as the prior.
     topics = MixtureTopics(
         sums=p_w_given_z,
         priors=np.full(rows.n_columns, FLOOR, np.float32),
@@ -217,10 +231,15 @@ def _capped_tokens(tokens_per_weight: Array | float, lengths: Array) -> Array:
 def _starting_p_z_given_d(
     counts: Counts, config: FitConfig, workspace: Workspace, initial: InitialState | None, seeds: Seeds | None
 ) -> Array:
-    """A random p(z|d), that of a fit that goes on, or that of another corpus carried over to `counts`."""
+    """A random p(z|d), that of a fit that goes on, or that of another corpus carried over to `counts`.
+
+    `initial` is the earlier fit, if any. Its ids give the row there of each present word and document, or -1
+    for a new one. They are None if the corpus is the same.
+    """
     if initial is None:
         p_z_given_d = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
         if seeds:
+            # In place: the documents that have a topic's seeds start in that topic.
             seeds.assign(counts.rows, p_z_given_d)
         return p_z_given_d
     earlier = initial.state

@@ -4,6 +4,10 @@ Plain EM maximises the likelihood, which is the sum of n(d, w) log p(w|d), where
 p(z|d) p(w|z). Smoothing adds a Dirichlet prior to that, and a beta below 1 tempers the E-step. Two features
 also give each topic a weight in the E-step: seed words (`seeds.py`) and the feedback of topic sizes
 (`sizes.py`). Those two are heuristics. With either, a fit maximises no stated objective.
+
+n(d, w) is also called a weight, since it need not be whole. The word sums are each word's expected counts in
+each topic. An accelerated rule extrapolates each matrix from its previous iterate, which is thus kept too.
+The matrices are padded: zeros fill each row up to whole SIMD vectors. A `hot` one is read at random.
 """
 
 import numpy as np
@@ -22,7 +26,7 @@ from plsa_cli.native.target import width_for
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.workspace import Workspace
 
-# Steps on p(z|d) alone before a warm start, so that new documents do not blur the topics.
+# Steps on p(z|d) alone when starting from a fit to another corpus, so that new documents do not blur topics.
 _SETTLING_STEPS = 3
 # More topics than documents are taken for a slip of the keyboard, but only above this number.
 _ALWAYS_ALLOWED_TOPICS = 1000
@@ -33,7 +37,11 @@ _TINY_TOTAL = 1e-37
 
 
 class MultinomialEngine:
-    """The update rule of PLSA, as an `Engine`. A `Runner` holds the matrices, and does each step's work."""
+    """The update rule of PLSA, as an `Engine`. A `Runner` holds the matrices, and does each step's work.
+
+    `initial` is an earlier fit to start from. Its ids give the row there of each present document and word,
+    or -1 for a new one. They are None if the corpus is the same, and the fit then goes on exactly.
+    """
 
     def __init__(
         self,
@@ -58,6 +66,7 @@ class MultinomialEngine:
         # What the next E-step multiplies each topic by. None is 1.
         self._topic_weights: Array | None = None
         self._size_feedback: SizeFeedback | None = None
+        # The `model_kind` "sized" asks for the feedback of topic sizes. For plain PLSA it is None.
         if seeds or config.rule.model_kind:
             self._topic_weights = _starting_weights(earlier, config.n_topics)
         if config.rule.model_kind:
@@ -68,7 +77,7 @@ class MultinomialEngine:
     def step(self, iteration: int, measure: bool = False) -> float | None:
         """Run one iteration. With `measure`, return the likelihood from before it."""
         rule = self._config.rule
-        # An unweighted step of plain EM divides by p(w|d), and so has the likelihood as a by-product.
+        # With no tempering, extrapolation or topic weights, a step finds p(w|d) and so the likelihood too.
         step_measures = measure and rule.sees_likelihood and self._topic_weights is None
         separate_likelihood = self.likelihood() if measure and not step_measures else None
         step = Step(rule, momentum=momentum_at(iteration), weights=self._topic_weights, measure=step_measures)
@@ -109,6 +118,7 @@ class MultinomialEngine:
         )
 
     def member(self, history: History) -> Member:
+        """The model as it now is, as one member of an ensemble of fits."""
         state = self.state()
         return Member(
             config=self._config,
@@ -133,7 +143,7 @@ class MultinomialEngine:
             self._topic_weights = self._size_feedback.weights(self._size_feedback.sizes)
 
     def _settle_documents(self) -> None:
-        """Fit p(z|d) to the p(w|z) that a warm start has carried over, without tempering."""
+        """Fit p(z|d) alone to the p(w|z) that was carried over from another corpus, without tempering."""
         untempered = self._config.rule._replace(beta=1)
         for _ in range(_SETTLING_STEPS):
             self._runner.step(Step(untempered, sums_words=False))
@@ -195,6 +205,7 @@ def _starting_matrices(
         words = random_words(counts.n_words, config.n_topics, config.seed, workspace)
         documents = random_documents(counts.n_documents, config.n_topics, config.seed, workspace)
         if seeds:
+            # In place: the documents that have a topic's seeds start in that topic.
             seeds.assign(counts.rows, documents)
     elif initial.document_ids is None or initial.word_ids is None:
         resumed = initial.state

@@ -1,4 +1,10 @@
-"""Where the matrices of a fit live and its steps run: in this process or, in `cluster`, on workers."""
+"""Where the matrices of a fit live and its steps run: in this process, or on Dask (`cluster.py`).
+
+A weight is an entry of the documents x words matrix. The word sums are each word's expected counts in each
+topic. An accelerated rule extrapolates each matrix from its previous iterate, which is thus kept too.
+The matrices are padded: zeros fill each row up to whole SIMD vectors. A `hot` one is read at random.
+A `Kernel` is a native function with its arguments bound, which is later run over a matrix's rows.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -31,8 +37,8 @@ class Matrices(NamedTuple):
 class Runner(Protocol):
     """Holds a fit's matrices, and does the work of its steps.
 
-    An iteration is `step`, which leaves the word sums: each word's expected counts in each topic. The engine
-    may then change some of those, and `renew_words` makes them the new p(w|z).
+    An iteration starts with `step`, which leaves the word sums. The caller may then change some of those,
+    through `sums_of` and `put_sums`, and `renew_words` makes them the new p(w|z).
     """
 
     def step(self, step: Step) -> tuple[Array, float | None]:
@@ -51,7 +57,10 @@ class Runner(Protocol):
         """The sum of weight x log10 p(w|d)."""
 
     def single_topic_totals(self, every: int, sizes: Array, token: float) -> Array:
-        """Each topic's total weight in documents 0, `every`, 2 * `every`, ... if each had only one topic."""
+        """Each topic's total weight in documents 0, `every`, 2 * `every`, ... if each had only one topic.
+
+        p(z) is taken in proportion to `sizes`, and `token` is the weight of one occurrence of a word.
+        """
 
     def matrices(self) -> Matrices:
         """The matrices as they now are. They are valid until the next step."""
@@ -80,7 +89,9 @@ class WordMatrices:
     def for_step(self, step: Step) -> tuple[Array, list[Kernel]]:
         """A matrix, and the kernels that make it what the E-step reads in the place of p(w|z).
 
-        Those overwrite the oldest iterate, so `renew` must follow a step that sums the words.
+        The kernels extrapolate, temper and weight the topics, as `step` asks. They do so over the oldest
+        iterate, which without acceleration is p(w|z) itself, so `renew` must follow. A step that updates
+        only p(z|d) gets plain p(w|z) and no kernels.
         """
         if not step.sums_words:
             return self.current()[0], []
@@ -113,7 +124,7 @@ class WordMatrices:
 
 
 class LocalRunner:
-    """A `Runner` that works on the threads of this process."""
+    """A `Runner` that works on the threads of this process, on one shard (a range of documents) at a time."""
 
     def __init__(
         self, counts: Counts, start: Matrices, n_topics: int, unit: float, workspace: Workspace
@@ -124,8 +135,8 @@ class LocalRunner:
         self._shards = ShardSteps(counts.shards(), start.documents, n_topics, unit, workspace)
 
     def step(self, step: Step) -> tuple[Array, float | None]:
-        words, prepare = self._words.for_step(step)
-        return self._shards.step(step, words, prepare, self._words.sums)
+        p_w_given_z, prepare = self._words.for_step(step)
+        return self._shards.step(step, p_w_given_z, prepare=prepare, sums=self._words.sums)
 
     def sums_of(self, words: Array) -> Array:
         return self._words.sums[words]
@@ -145,7 +156,7 @@ class LocalRunner:
             self._rows,
             first=0,
             every=every,
-            words=p_w_given_z,
+            p_w_given_z=p_w_given_z,
             sizes=sizes,
             token=token,
             workspace=self._workspace,
@@ -156,12 +167,12 @@ class LocalRunner:
 
 
 def single_topic_totals(
-    rows: CSR, first: int, every: int, words: Array, sizes: Array, token: float, workspace: Workspace
+    rows: CSR, first: int, every: int, p_w_given_z: Array, sizes: Array, token: float, workspace: Workspace
 ) -> Array:
     """Each topic's total weight in the rows first, first + every, ... if a document had only one topic.
 
-    A document's weight is shared out by its posterior under a mixture of unigrams, whose padded p(w|z) is
-    `words` and whose p(z) is in proportion to `sizes`. `token` is the weight of one occurrence of a word.
+    A document's weight is shared out by its posterior under a mixture of unigrams with the padded
+    `p_w_given_z`, and a p(z) in proportion to `sizes`. `token` is the weight of one occurrence of a word.
     """
     n_topics = len(sizes)
     totals = np.zeros(n_topics)
@@ -170,7 +181,7 @@ def single_topic_totals(
             first_in_part = (first - span.start) % every
             part = part.take(np.arange(first_in_part, len(part), every))
         p_z_given_d = new_document_posteriors(
-            part, p_w_given_z=words, p_z=sizes, topic_weights=None, token=token, workspace=workspace
+            part, p_w_given_z=p_w_given_z, p_z=sizes, topic_weights=None, token=token, workspace=workspace
         )
         totals += np.einsum("d,dz->z", part.row_sums(), p_z_given_d[:, :n_topics])
     return totals

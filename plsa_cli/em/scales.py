@@ -1,4 +1,7 @@
-"""Standardising ratings: (rating - the user's mean) / the user's standard deviation."""
+"""Standardising ratings: (rating - the user's mean) / the user's standard deviation.
+
+Those means and deviations are the scales. A fitted model keeps them with its Gaussians: see `gaussians_of`.
+"""
 
 import numpy as np
 
@@ -29,6 +32,7 @@ def fit_scales(ratings: CSR) -> RatingScales:
         item_offsets = _shrunk_means(items, above_user_mean, ratings.n_columns, MEAN_PRIOR)
     # Ratings that are all alike have no deviation to divide by.
     deviation = np.sqrt(np.mean(above_user_mean**2)) or 1
+    # The users' own scales are left empty here, and `for_users` fills them in.
     without_users = RatingScales(
         overall=np.array([mean, deviation, values.min(), values.max()]),
         item_offsets=item_offsets,
@@ -59,7 +63,7 @@ def standardised(ratings: CSR, scales: RatingScales) -> CSR:
 
 
 def gaussians_of(fitted: Member | State) -> Gaussians:
-    """The Gaussians of a model that is known to be one of ratings."""
+    """Of a fit that is known to be to ratings: each item's Gaussians, with the `scales` that they are on."""
     assert fitted.gaussians is not None, "this is a model of counts"
     return fitted.gaussians
 

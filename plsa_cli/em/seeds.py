@@ -3,12 +3,14 @@
 This is a heuristic, and a seeded fit maximises no stated objective. The seeds' prior resembles a Dirichlet
 prior, but its size is set again at each step, and the weights on the topics come from no likelihood at all.
 The aim is twofold. If the corpus has the theme, the seeded topic should find it, at its true size. If not,
-the topic should stay small, and not fill up with another theme. Three things serve that:
+the topic should stay small, and not fill up with another theme. Three methods serve that:
 
 - `assign` starts the documents that have the seeds in their topics.
-- `claiming_order` matches topics to seeds.
-- `guide` adds a prior after each step, which draws each seed to its topic.
-- `guide` also weights down a topic in which the seeds are too rare, until it has shrunk to their documents.
+- `claiming_order` reorders fitted topics, so that each seeded one is the best match for its seeds.
+- `guide` adds a prior after each EM step, which draws each seed to its topic. It also weights down a topic in
+  which the seeds are too rare, until it has shrunk to their documents.
+
+A topic's total, or size, is the sum of its words' expected counts. A token is one occurrence of a word.
 
 The constants were chosen by trial, and none is derived.
 """
@@ -50,9 +52,9 @@ _VARIANCE_PRIOR_TOKENS = 0.1
 # Evidence counts beyond this, or beyond half of the best document's if that is less.
 _EVIDENCE_THRESHOLD = 1.5
 _MOST_EVIDENCE = 10
-# The topic gets this times the square of the evidence, where all the document's topics had 1.
+# The topic's p(z|d) gains this times the square of the evidence, before the row is normalised again.
 _EVIDENCE_WEIGHT = 2
-# It keeps only this share of the probability that it had, and a little more, since EM never leaves 0.
+# A seeded topic keeps only this share of its earlier p(z|d), and a little more, since EM never leaves 0.
 _KEPT_START_SHARE = 0.01
 _LEAST_START = 1e-9
 # Documents are assigned in parts of this many non-zeros, and the best document is the best of its part.
@@ -75,13 +77,15 @@ class Seeds(NamedTuple):
 
     @classmethod
     def of(cls, words: Array, topics: Array, n_given: Array, corpus: Corpus) -> "Seeds":
-        """Work out the shares. The user gave n_given[z] seeds for topic z, of which `words` has the known.
+        """Work out the shares. The user gave n_given[z] seeds for topic z, and `words` has those in `corpus`.
 
-        Seeds that meet in documents show how common they are within their theme. In their topic they must
-        reach half way from their share of the corpus to that. Other seeds must each be a notable word of it.
+        Seeds that meet, or occur in the same documents, show what share they have of their theme. Their least
+        share is half way between that and their share of the corpus. Seeds that do not meet must instead
+        each be notable: as common in their topic as one of the commonest words is in the corpus.
         """
         n_topics = len(n_given)
         word_shares = corpus.counts.rows.column_sums() / corpus.lengths[:].sum()
+        # The words after these are kept only for search, and are in no topic.
         fitted_shares = word_shares[: corpus.n_words]
         corpus_shares = np.bincount(topics, word_shares[words], n_topics) / fitted_shares.sum()
         theme_shares = np.array(
@@ -104,11 +108,11 @@ class Seeds(NamedTuple):
         return np.minimum(_GRANTED_MULTIPLE * self.corpus_shares, _MOST_GRANTED_SHARE) * totals.sum()
 
     def guide(self, sums: Array, totals: Array, *, seed_rows: Array) -> Array:
-        """Add the prior to a step's word `sums` and their `totals`, and return a weight for each topic.
+        """Add the prior to a step's `sums` and the topics' `totals`, in place. Returns each topic's weight.
 
         `sums` has expected counts, with a column for each topic and with seed i in row seed_rows[i].
-        A topic may be as large as leaves its seeds their least share of it. Its weight for the next E-step
-        is that size over the size that it has, and 1 at most.
+        A topic is allowed the size at which its seeds would have just their least share of it, or its granted
+        size if that is more. The next E-step multiplies it by its weight: allowed / actual size, up to 1.
         """
         seeded = slice(self.n_topics)
         sizes = np.maximum(totals[seeded], _TINY_TOTAL)
@@ -153,6 +157,7 @@ class Seeds(NamedTuple):
         The other documents of `rows`, which is documents x words, keep almost nothing of those topics.
         """
         seeded = slice(self.n_topics)
+        # The count that stands for one occurrence.
         token = token_size(rows)
         is_seed = np.zeros(rows.n_columns, bool)
         is_seed[self.words] = True
@@ -206,8 +211,8 @@ def _notable_share(word_shares: Array) -> float:
 def _share_within_theme(corpus: Corpus, seed_words: Array, word_shares: Array) -> float:
     """Estimate the share that one topic's seeds have of their theme, or give 0 if they meet only by chance.
 
-    The documents that have one seed stand for the theme. The other seeds are some times more common there
-    than in the corpus, and the estimate is that factor times the seeds' share of the corpus.
+    The documents that have one seed stand for the theme. The lift is how many times more common the other
+    seeds are there than in the corpus, and the estimate is the lift times the seeds' share of the corpus.
     """
     if len(seed_words) < 2:
         return 0
@@ -221,6 +226,7 @@ def _share_within_theme(corpus: Corpus, seed_words: Array, word_shares: Array) -
     # Two seeds in one document make two such pairs, and one meeting.
     token = token_size(corpus.counts.rows)
     n_meetings = np.count_nonzero(other_seeds_weights > 0) / 2
+    # A Poisson count with the mean m is above 0 with the chance 1 - exp(-m).
     n_by_chance = -np.expm1(-remaining_lengths * other_seeds_shares / token).sum() / 2
     if n_meetings < n_by_chance + _MEETING_DEVIATIONS * np.sqrt(n_by_chance + 1):
         return 0

@@ -1,4 +1,8 @@
-"""Where a fit starts: at random, or where another left off. Every matrix that is made here is padded."""
+"""Where a fit starts: at random, or warm, from an earlier fit that is carried over to a changed corpus.
+
+Every matrix that is made here is float32 and padded: zeros fill each row up to whole SIMD vectors. p(w|z) is
+also `hot`, which means that it is read at random, and so is the last to go to disk when memory is short.
+"""
 
 from typing import NamedTuple
 
@@ -13,8 +17,8 @@ from plsa_cli.runtime.workspace import Workspace
 
 # EM is slow to lift a probability from near zero, so a warm start mixes in this share of a flat p(z|d).
 _FLAT_DOCUMENT_SHARE = 0.2
-# The same for p(w|z). Neither number is derived.
-_FLAT_WORD_SHARE = 0.1
+# Into p(w|z) it mixes this share of a background: about each word's share of the corpus. Both are heuristic.
+_BACKGROUND_WORD_SHARE = 0.1
 # One seed gives a stream of random numbers to each matrix.
 DOCUMENT_STREAM = 0
 _WORD_STREAM = 1
@@ -26,7 +30,8 @@ class InitialState(NamedTuple):
     """The state of an earlier fit. If the corpus has changed since, the ids say how to carry it over."""
 
     state: State
-    # For each document and each word of the present corpus, its id in the earlier one, or -1.
+    # For each document and each word of the present corpus, its id in the earlier one, or -1 if it is new.
+    # Both are None if the corpus is the same.
     document_ids: Array | None = None
     word_ids: Array | None = None
 
@@ -74,11 +79,11 @@ def carried_words(
     carried = padded_zeros(len(ids), n_topics, workspace, hot=True)
     _fill_at_random(carried, n_topics, [seed, _WORD_STREAM])
     for rows in blocks(len(ids), n_topics):
-        # A share is multiplied by 0.5 to 1.5. Otherwise a corpus of new words could never part its topics.
-        flat = (0.5 + carried[rows, :n_topics]) * word_shares[rows, None]
-        earlier = _rows_or_default(p_w_given_z, ids[rows], flat)
+        # Shares vary by a random 0.5 to 1.5. If all words were new, the topics would otherwise stay alike.
+        background = (0.5 + carried[rows, :n_topics]) * word_shares[rows, None]
+        earlier = _rows_or_default(p_w_given_z, ids[rows], background)
         carried[rows, :n_topics] = np.maximum(
-            (1 - _FLAT_WORD_SHARE) * earlier + _FLAT_WORD_SHARE * flat, FLOOR
+            (1 - _BACKGROUND_WORD_SHARE) * earlier + _BACKGROUND_WORD_SHARE * background, FLOOR
         )
     _normalise_columns(carried, n_topics, workspace)
     return carried
@@ -90,13 +95,14 @@ def _rows_or_default(matrix: LazyArray, ids: Array, default: Array | float) -> A
 
 
 def _fill_at_random(matrix: Array, n_topics: int, seed: list[int]) -> None:
-    """Fill the topics' columns with values above 0 and up to 1. They are one stream, whatever the shards."""
+    """Fill the topics' columns with values above 0 and up to 1, which do not depend on the padding."""
     generator = np.random.default_rng(seed)
     for rows in blocks(len(matrix), n_topics, _DRAWN_FLOATS):
         matrix[rows, :n_topics] = 1 - generator.random((rows.stop - rows.start, n_topics), np.float32)
 
 
 def _normalise_columns(matrix: Array, n_topics: int, workspace: Workspace) -> None:
+    """Divide each topic's column by its sum, in place, and raise what is then below FLOOR to that."""
     scaling = Scaling(n_topics)
     scaling.factors[:] = 1 / matrix.sum(axis=0, dtype=np.float64)[:n_topics]
     apply(matrix, [scaling.of(matrix)], workspace.threads)

@@ -1,7 +1,13 @@
 """One EM step of PLSA on the shards of a corpus: each renews its p(z|d), and adds to the word sums.
 
-The word sums are the expected counts of each word in each topic, which become p(w|z) once normalised.
+A shard is a range of documents, with their counts by document and their postings: the same counts by word.
+A count is also called a weight. The word sums are the expected counts of each word in each topic, which
+become p(w|z) once normalised. The document half of a step renews p(z|d), and the word half finds those sums.
+
 A step is put together here as a list of passes, which the threads then run without returning to Python.
+A pass runs native kernels, in turn, on each block of a matrix's rows. Dense matrices are padded: zeros fill
+each row up to whole SIMD vectors. To temper one is to raise it to the rule's power `beta`. An accelerated
+rule first extrapolates each matrix from its previous iterate.
 """
 
 import math
@@ -46,9 +52,9 @@ class Step:
     momentum: float = 0.0
     # What the E-step multiplies each topic by. None is 1.
     weights: Array | None = None
-    # If not, only p(z|d) is updated, by p(w|z) as it is.
+    # Whether to run the word half. If not, only p(z|d) is updated, by p(w|z) as it is.
     sums_words: bool = True
-    # Whether to find the likelihood from before the step, which needs `rule.sees_likelihood`.
+    # Whether to find the likelihood from before the step. A tempered or accelerated step cannot.
     measure: bool = False
 
 
@@ -126,17 +132,19 @@ class ShardSteps:
             self._shards.append(bound_shard)
 
     def step(
-        self, step: Step, words: Array, prepare: Sequence[Kernel], sums: Array
+        self, step: Step, p_w_given_z: Array, prepare: Sequence[Kernel], sums: Array
     ) -> tuple[Array, float | None]:
-        """Update p(z|d) by the padded `words`, and overwrite `sums` with each word's expected counts.
+        """Update p(z|d) by the padded `p_w_given_z`, and overwrite `sums` with each word's expected counts.
 
-        `prepare` is applied to each row of `words` before the row is used. Returns each topic's total of the
-        sums, and the likelihood from before the step if that is measured.
+        The kernels in `prepare` are run once on each row of `p_w_given_z`, in place, before it is used.
+        Returns each topic's total of the sums, and the likelihood from before the step if that is measured.
         """
         passes_of = self._accelerated_passes if step.rule.accelerated else self._plain_passes
         passes_by_shard = []
         for shard in self._shards:
-            word_side = _WordSide(p_w_given_z=words, prepare=prepare if shard.number == 0 else (), sums=sums)
+            word_side = _WordSide(
+                p_w_given_z=p_w_given_z, prepare=prepare if shard.number == 0 else (), sums=sums
+            )
             passes_by_shard.append(passes_of(shard, step, word_side))
         self._topic_totals[:] = 0
         self._run(passes_by_shard)
@@ -215,7 +223,10 @@ class ShardSteps:
         return float(self._block_likelihoods.sum()) * math.log10(2)
 
     def _run(self, passes_by_shard: list[list[Pass]]) -> None:
-        """Run all the passes in one go, unless pages on disk are to be released after each shard."""
+        """Run all the passes in one go or, if some arrays are mapped from scratch files, a shard at a time.
+
+        `releasing` can then drop a finished shard's pages from the resident memory.
+        """
         threads = self._workspace.threads
         if self._workspace.spilled:
             for passes in self._workspace.releasing(passes_by_shard):
@@ -236,7 +247,7 @@ class ShardSteps:
 
     @cached_property
     def _tempered_copy(self) -> Array:
-        """p(z|d) ** beta for one shard at a time."""
+        """p(z|d) ** beta for one shard at a time. It is `hot`: the word half reads it at random."""
         n_documents = max(shard.counts.n_rows for shard in self._shards)
         return padded_zeros(n_documents, self._n_topics, self._workspace, hot=True)
 
@@ -249,7 +260,10 @@ def _summing(shard: _BoundShard, p_z_given_d: Array, words: _WordSide) -> Kernel
 
 
 def postings_of(shard: Shard) -> RowBlocks:
-    """A shard's inverted index, checked against its own documents and not the largest shard's."""
+    """A shard's inverted index, words x its documents, validated and cut into blocks for the kernels.
+
+    As stored, every shard's index has as many columns as the largest, which is too lax a bound for the rest.
+    """
     index = shard.inverted
     return RowBlocks.of(CSR(index.indptr, index.indices, index.data, n_columns=len(shard.rows)))
 

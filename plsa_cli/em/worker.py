@@ -9,6 +9,10 @@ slices are alike. A step has three phases:
 3. `collect`: each owner fetches the sums of its words, and adds them in the order of the workers.
 
 The client starts a phase when all have ended the one before, so a worker never waits for another.
+
+A word's sums are its expected counts in each topic, which become p(w|z) once normalised. A weight is an entry
+of the documents x words matrix. An accelerated fit extrapolates each matrix from its previous iterate.
+A padded matrix has zeros that fill each row up to whole SIMD vectors, and a `hot` one is read at random.
 """
 
 import asyncio
@@ -64,7 +68,7 @@ class _Fit:
     # Held words x topics: what their owners have offered, and their sums over this worker's documents.
     held_words: Array
     held_sums: Array
-    # This worker's documents, with their p(z|d).
+    # This worker's documents, in ranges called shards, with their p(z|d). It runs the EM step on them.
     shards: ShardSteps
     # Owned words x topics: what the other workers fetch in place of p(w|z).
     offered: Array = field(init=False)
@@ -88,7 +92,7 @@ class FitActor:
             scratch=Path(scratch or self._worker.local_directory),
             threads=min(self._worker.state.nthreads, usable_cores()),
         )
-        # Dask counts mapped pages toward the limit.
+        # Dask counts the pages of mapped scratch files toward the limit, so `release` is to drop them.
         self._workspace.releases_pages = bool(self._memory_limit)
 
     # Receiving a corpus
@@ -164,7 +168,10 @@ class FitActor:
     # The phases of a step
 
     def offer(self, renewal: Renewal | None, step: Step | None) -> None:
-        """Make any `renewal` of the owned words, and offer them: as `step` reads them, or as they are."""
+        """Apply any `renewal` to the owned words, and make their p(w|z) ready for the holders to fetch.
+
+        For a `step` it is extrapolated, tempered and weighted as that asks. For None it is plain p(w|z).
+        """
         fit = self._fit
         if renewal is not None:
             fit.owned.renew(renewal.factors, renewal.offsets)
@@ -177,7 +184,9 @@ class FitActor:
     async def step(self, step: Step) -> tuple[Array, float | None]:
         """Update p(z|d), and find the held words' sums. Returns each topic's total, and any likelihood."""
         fit = self._fit
-        return await self._with_held_words(lambda words: fit.shards.step(step, words, (), fit.held_sums))
+        return await self._with_held_words(
+            lambda words: fit.shards.step(step, words, prepare=(), sums=fit.held_sums)
+        )
 
     async def collect(self) -> None:
         """Add up the sums of the owned words from all the workers that hold them."""
@@ -198,18 +207,22 @@ class FitActor:
     def put_sums(self, rows: Array, sums: Array) -> None:
         self._unpadded(self._fit.owned.sums)[rows] = sums
 
-    # Measures of this worker's documents. Each follows an `offer` of the words as they are.
+    # Measures of this worker's documents. Each follows an `offer` of plain p(w|z).
 
     async def likelihood(self) -> float:
+        """The sum of weight x log10 p(w|d)."""
         return await self._with_held_words(self._fit.shards.likelihood)
 
     async def single_topic_totals(self, first: int, every: int, sizes: Array, token: float) -> Array:
-        """Each topic's weight in the documents first, first + every, ... if each had only one topic."""
+        """Each topic's weight in the documents first, first + every, ... if each had only one topic.
+
+        p(z) is taken in proportion to `sizes`, and `token` is the weight of one occurrence of a word.
+        """
         return await self._with_held_words(
             lambda words: single_topic_totals(self._rows, first, every, words, sizes, token, self._workspace)
         )
 
-    # What the workers ask of each other. Each passes its own number.
+    # What the workers ask of each other. The argument is the number of the one that asks.
 
     async def held_rows_for(self, owner: int) -> Array:
         """The rows, in the `owner`'s matrices, of its words that this worker holds."""

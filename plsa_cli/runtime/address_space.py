@@ -7,7 +7,7 @@ import sys
 
 from plsa_cli.errors import PlsaError
 
-# The bytes that the libraries map and reserve, beyond the memory that they use.
+# The bytes that the libraries, such as numpy and polars, map and reserve beyond the memory that they use.
 LIBRARIES = 500 << 20
 # The bytes that each further thread reserves.
 THREAD = 64 << 20
@@ -30,7 +30,8 @@ def economise() -> None:
         return
     import ctypes
 
-    # Child processes read the first variable, and the jemalloc in polars reads the second.
+    # Child processes read the first variable. The jemalloc in polars reads the second, which the command's
+    # `main` has set by now.
     os.environ["MALLOC_ARENA_MAX"] = "1"
     os.environ["_RJEM_MALLOC_CONF"] += ",retain:false,narenas:1"
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):

@@ -1,4 +1,4 @@
-"""Array types, and splitting arrays into blocks and runs."""
+"""Array types, and splitting arrays into blocks of even size, or into runs such as the rows of a CSR."""
 
 import math
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 
 class LazyArray(Protocol):
-    """A numpy array, or one in the store. Indexing gives numpy data, and `array[:]` gives all of it.
+    """A numpy array, or one in a saved model's files. Indexing gives numpy data, and `array[:]` all of it.
 
     A stored array verifies the checksums of only the part that is indexed, so take no more than you need.
     """

@@ -16,7 +16,8 @@ _ENCODING_OF_MARK = {
 }
 _BYTE_ORDER_MARKS = tuple(_ENCODING_OF_MARK)
 
-# Bytes that text has no use for. Hive's separators, a terminal's codes and white space are not among them.
+# Bytes that text has no use for. Not among them are 1 to 3, which separate fields in Apache Hive's exports,
+# white space, and a terminal's codes.
 _BINARY_BYTES = bytes([0, *range(4, 8), *range(14, 26)])
 # A sample is not text if it has this share of those bytes. Random bytes have twice as many.
 _LEAST_BINARY_SHARE = 0.03
@@ -29,7 +30,7 @@ _LATER_SAMPLE_BYTES = 1 << 12
 # In Latin text as UTF-16, nearly all the high bytes are zero, and hardly any of the low ones.
 _NEARLY_ALL = 0.9
 _HARDLY_ANY = 0.1
-# A format's signature that is shorter than this, or that starts as text can, may match by chance.
+# A format's signature may match a text by chance if it is shorter than this, or starts with one of those.
 _SHORTEST_SIGNATURE = 3
 _TEXT_STARTS = (b"\0\0", *_BYTE_ORDER_MARKS)
 
@@ -72,9 +73,10 @@ class TextDecoder:
     def _sample_of(self, data: bytes) -> bytes:
         """The start of `data`, without the zeros that text can have for a good reason."""
         sample = data[: self._sample_size]
+        # These encodings are full of zeros, so the sample is recoded as UTF-8.
         if self._encoding.startswith(("utf-16", "utf-32")):
             sample = sample.decode(self._encoding, "replace").encode()
-        # Some programs pad a text with zeros.
+        # Some programs pad the end of a text with zeros. A sample that starts with one is no such end.
         return sample if sample.startswith(b"\0") else sample.rstrip(b"\0")
 
     def _require_text(self, sample: bytes, line: int) -> None:

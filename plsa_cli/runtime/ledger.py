@@ -1,4 +1,4 @@
-"""The ledger of the files that a job reads and replaces.
+"""The ledger of the files that a job, such as one command, reads and replaces.
 
 It keeps an output from replacing an input. It also notes who may read the inputs, so that a model of private
 data can be made as private, and which input is being waited for, so that a stalled one can be named.
@@ -34,7 +34,7 @@ class Readers(NamedTuple):
 
     @classmethod
     def of(cls, file: int | Path, status: os.stat_result | None = None) -> "Readers":
-        """Those of a descriptor or a path. Pass its `status` if that is at hand."""
+        """The readers of one file, by its descriptor or path. Pass its `status` if that is at hand."""
         status = status or os.stat(file)
         if is_readable_by_all(status):
             return cls(is_public=True)
@@ -52,7 +52,10 @@ class Readers(NamedTuple):
         return Readers(is_public=False)
 
     def restrict(self, file: int | Path) -> None:
-        """Take from a new file or folder every permission that these readers lack."""
+        """Close a new file or folder to all but its owner and these readers.
+
+        It is given their group if it can be. If not, or if they have none, its own group loses access too.
+        """
         if self.is_public:
             return
         if self.group is not None:
@@ -99,7 +102,10 @@ class Ledger:
             raise _would_replace(self._outputs[file_id], role)
 
     def protect(self, path: str, role: str) -> None:
-        """Refuse later outputs that would replace the file `path`, or a file in the folder `path`."""
+        """Refuse later outputs that would replace the file `path`, or a file in the folder `path`.
+
+        `role` is what the error calls it.
+        """
         with suppress(OSError):
             self._protected[_file_id(os.stat(path))] = role
 
@@ -112,7 +118,7 @@ class Ledger:
         for file_or_folder in (target, *target.parents):
             if role := self._protected.get(_file_id(file_or_folder.stat())):
                 raise _would_replace(path, role if file_or_folder == target else f"a file of {role}")
-            # Hidden files and models are no part of the corpus folder around them.
+            # A hidden file, or a model's folder (which has a .plsa), is no part of an input folder around it.
             is_hidden = file_or_folder.name.startswith(".")
             if is_hidden or (file_or_folder / ".plsa").is_dir():
                 break
@@ -143,6 +149,7 @@ def keeping_ledger() -> Iterator[Ledger]:
 
 
 def is_readable_by_all(status: os.stat_result) -> bool:
+    """Whether both the file's group and all others may read it."""
     return bool(status.st_mode & stat.S_IRGRP and status.st_mode & stat.S_IROTH)
 
 

@@ -1,4 +1,7 @@
-"""Using polars, BLAS and scikit-learn without slowing a command that needs none, or changing the process."""
+"""Using polars, BLAS and scikit-learn without slowing a command that needs none, or changing the process.
+
+Each is imported on first use. `pl` stands for the module polars until then.
+"""
 
 import ctypes
 import importlib
@@ -15,6 +18,7 @@ from plsa_cli.runtime.process_state import ForkSafeLock, SharedSetting, variable
 
 # What polars, scikit-learn and threadpoolctl set for themselves while they are imported.
 _SET_ON_IMPORT = "_RJEM_MALLOC_CONF", "KMP_DUPLICATE_LIB_OK", "KMP_INIT_AT_FORK"
+# The start of polars' warning that the CPU lacks instructions which it was built for.
 _OLD_CPU = "Missing required CPU features"
 # Polars answers a trivial query in a millisecond. One that takes this many seconds has no thread to run on.
 _POLARS_PATIENCE = 1.5
@@ -47,7 +51,10 @@ class _PolarsProbe:
         self._answered = threading.Event()
 
     def answers(self) -> bool:
-        """Only the first call in a process waits. If the machine was just busy, a later one gets True."""
+        """Whether polars has answered a trivial query in this process, or has yet to be imported.
+
+        Only the first call waits for the answer. If it merely came late, a later call returns True.
+        """
         with _importing:
             if self._pid != os.getpid():
                 self._pid = os.getpid()
@@ -76,6 +83,8 @@ def require_polars() -> None:
 
 
 class _LazyPolars:
+    """Stands for the module polars. It imports that when an attribute is first read, and keeps each one."""
+
     def __getattr__(self, name: str) -> Any:
         require_polars()
         value = getattr(imported("polars"), name)
@@ -96,13 +105,13 @@ def _blas_limit() -> AbstractContextManager[Any]:
     return _blas().limit(limits=1)
 
 
-# Holds BLAS to one thread, so that rounding is the same on any machine, and a busy one stalls no query. Large
-# products run in blocks on our own pool instead.
+# `with one_blas_thread():` holds BLAS to one thread, so that rounding does not depend on the number of cores,
+# and a busy machine stalls no query. Large products run in blocks on our own pool instead.
 one_blas_thread = SharedSetting(_blas_limit)
 
 
 def one_openmp_thread() -> AbstractContextManager[Any]:
-    """Hold this thread's OpenMP, which scikit-learn uses, to itself. In a forked child a team would hang."""
+    """Keep OpenMP, which scikit-learn uses, on the calling thread. In a forked child, more would hang."""
     return _openmp().limit(limits=1)
 
 
@@ -111,6 +120,7 @@ def invert_positive_definite(matrix: Any) -> None:
     assert matrix.dtype == "float32" and matrix.flags.c_contiguous
     size = ctypes.byref(ctypes.c_int(len(matrix)))
     status = ctypes.c_int()
+    # A Cholesky factor, and the inverse from that. Fortran's lower triangle, "L", is the upper in C's order.
     for name in "spotrf", "spotri":
         _lapack_routine(name)(b"L", size, matrix.ctypes.data, size, ctypes.byref(status))
         if status.value:
@@ -118,7 +128,10 @@ def invert_positive_definite(matrix: Any) -> None:
 
 
 def _lapack_routine(name: str) -> Any:
-    """A routine of five arguments, from scipy's table for Cython. `scipy.linalg.lapack` holds the GIL."""
+    """A LAPACK routine of five arguments, which releases the GIL, as those of `scipy.linalg.lapack` do not.
+
+    scipy exports its address for Cython, in a capsule that opens only to the capsule's own name.
+    """
     name_type = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     pointer_type = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     name_of = name_type(("PyCapsule_GetName", ctypes.pythonapi))
@@ -129,6 +142,7 @@ def _lapack_routine(name: str) -> Any:
 
 @cache
 def _blas() -> Any:
+    """A controller of the loaded BLAS libraries. One that the environment limits need not be loaded first."""
     if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
         # Only a library that is loaded can be limited, and scipy has a BLAS of its own.
         imported("scipy.linalg")

@@ -28,8 +28,10 @@ def usable_cores() -> int:
     """The cores of the affinity mask, limited by a container's CPU quota and by `ulimit -v`."""
     limits = [_allowed_cores()]
     if address_limit := address_space.limit():
+        # The libraries reserve LIBRARIES bytes of address space, and each thread THREAD more.
         spare_bytes = address_limit - address_space.LIBRARIES - OVERHEAD
         limits.append(max(spare_bytes // (_THREAD_COST_FACTOR * address_space.THREAD), 1))
+    # In either version, a quota is the CPU time allowed in each period, and then the length of that period.
     quotas = _cgroup_limits(_CGROUP_V2, "cpu.max")
     quotas += _cgroup_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")
     limits += [math.ceil(cpu_time / period) for cpu_time, period in quotas]
@@ -46,7 +48,10 @@ def usable_memory() -> int:
 
 
 def affordable_tasks(memory: float | None, task_bytes: int = 0) -> int:
-    """How many tasks may run at once within `memory`. One that needs over 32 MB states its `task_bytes`."""
+    """How many tasks of a thread pool may run at once within `memory` bytes, or within all that is usable.
+
+    Each is taken to need `task_bytes`, or _USUAL_TASK_BYTES if that is more.
+    """
     memory = memory or usable_memory()
     if address_limit := address_space.limit():
         memory = min(memory, address_limit - address_space.LIBRARIES)

@@ -1,4 +1,7 @@
-"""Changing a setting of the host's process for a while, without undoing what its other threads do."""
+"""Changing a setting of the whole process for a while, without undoing what its other threads do.
+
+The process may be that of a host: a program that uses plsa as a library.
+"""
 
 import os
 import threading
@@ -26,7 +29,10 @@ class ForkSafeLock:
 
 
 class SharedSetting:
-    """Holds the context that `setting` makes from when the first thread enters until the last one leaves."""
+    """A context manager that threads share, entered as `with shared():`.
+
+    The context that `setting` makes is entered when the first thread enters, and left when the last leaves.
+    """
 
     def __init__(self, setting: Callable[[], AbstractContextManager[Any]]) -> None:
         self._setting = setting

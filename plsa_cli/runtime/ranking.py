@@ -8,7 +8,8 @@ from plsa_cli.runtime.arrays import Array, LazyArray, blocks, offsets_of
 
 # All the bits of a 32-bit number but its sign.
 _LOW_BITS = (1 << 31) - 1
-# Smaller inputs take the plain way, since the quicker one has a higher fixed cost. Results are the same.
+# Smaller inputs go to `np.partition` and to `np.lexsort`. The ways that are quicker for large ones have a
+# higher fixed cost, and give the same results.
 _FEWEST_SCORES_TO_GROUP = 1 << 13
 _MOST_CANDIDATES_TO_LEXSORT = 1000
 # `top_rows` reads this many rows at a time.
@@ -26,6 +27,7 @@ class Ranking(NamedTuple):
 def top_k(scores: Array, k: int) -> Ranking:
     """The `k` best columns of each row of `scores`, with ties in order of column. -inf is never ranked."""
     n_columns = scores.shape[1]
+    # This size makes the number of groups about equal to the number of scores in k of them.
     group_size = int(np.sqrt(n_columns / k))
     if group_size < 2 or scores.size < _FEWEST_SCORES_TO_GROUP:
         rows, columns = np.nonzero(scores >= _kth_largest(scores, k))
@@ -59,10 +61,11 @@ def top_rows(matrix: LazyArray, n: int, factors: Array | None = None) -> Array:
         if thresholds is None:
             first_best = top_k(np.ascontiguousarray(scores.T), n)
             candidates.append(first_best)
-            # A later row must beat the first block's n-th best. Frequent words come first, so few do.
+            # A later row must beat the first block's n-th best. In p(w|z) few do: frequent words come first.
             thresholds = first_best.scores.reshape(n_columns, -1)[:, -1]
         else:
             rows, columns = np.divmod(np.flatnonzero(scores > thresholds), n_columns)
+            # Each column of the matrix is a row of the ranking.
             candidates.append(Ranking(rows=columns, ids=rows + block.start, scores=scores[rows, columns]))
     return best_of(concatenated(candidates), n).ids.reshape(n_columns, -1)
 
@@ -83,7 +86,7 @@ def concatenated(rankings: list[Ranking]) -> Ranking:
 
 
 def _kth_largest(scores: Array, k: int) -> Array:
-    """Each row's k-th largest score, as rows x 1. It is never -inf, so that -inf does not reach it."""
+    """Each row's k-th largest score, as rows x 1. It is kept finite, so that a score of -inf is below it."""
     lowest_finite = np.finfo(scores.dtype).min
     if k >= scores.shape[1]:
         return np.full((len(scores), 1), lowest_finite)
@@ -127,7 +130,7 @@ def _ranking_order(candidates: Ranking) -> Array:
         row_bits = int(rows.max()).bit_length()
         id_bits = int(ids.max()).bit_length()
         if row_bits + 32 + id_bits < 64:
-            # All three fit in one int64, and one key sorts several times faster than three.
+            # The row, the score's 32 bits and the id fit one int64. One key sorts several times faster.
             return np.argsort((rows.astype(np.int64) << 32 | _falling_keys(scores)) << id_bits | ids)
     return np.lexsort((ids, -scores, rows))
 

@@ -1,4 +1,9 @@
-"""Reading users' files, a chunk at a time: as bytes, unpacked if they are compressed, and as text."""
+"""Reading users' files, a chunk at a time: as bytes, unpacked if they are compressed, and as text.
+
+Each file is entered in the ledger: the running job's record of its inputs, which keeps an output from
+replacing one. `ledger().waiting_for(name, call, argument)` returns `call(argument)`, and meanwhile notes the
+name, so that an input that stalls can be reported.
+"""
 
 import io
 import os
@@ -18,7 +23,7 @@ from plsa_cli.runtime.decoding import TextDecoder
 from plsa_cli.runtime.ledger import ledger
 from plsa_cli.runtime.unpacking import PACKED_SIGNATURES, is_damage, unpacking_reader
 
-# How much of a file is read and parsed at a time.
+# How much is read and parsed at a time. Here it counts bytes. Readers of decoded text count characters by it.
 CHUNK_CHARACTERS = 1 << 20
 # A line is held whole in memory, so a file with no line ends must be refused at some point.
 MAX_LINE_CHARACTERS = 256 << 20
@@ -52,7 +57,7 @@ class Stream:
         try:
             return ledger().waiting_for(self.path, self._unpacked.read, CHUNK_CHARACTERS)
         except Exception:
-            # Entered only after a failure, so that a folder of many small files does not pay for it.
+            # This context is entered only after a failure, so that many small files do not each pay for it.
             with naming_damage(f"{self.path}:{line}"):
                 raise
 
@@ -148,7 +153,10 @@ def read_lines(path: str | Path, encoding: str | None = None) -> Iterator[tuple[
 
 
 def decoded_chunks(stream: Stream, encoding: str | None) -> Iterator[Chunk]:
-    """The text of `stream` in chunks of whole lines. A byte-order mark overrides `encoding`."""
+    """The text of `stream` in chunks of whole lines, with a line feed for every kind of line end.
+
+    A byte-order mark overrides `encoding`, which is UTF-8 by default. Bytes that are not text are refused.
+    """
     decoder = TextDecoder(stream.path, stream.head, encoding)
     buffer = _LineBuffer()
     data = stream.head

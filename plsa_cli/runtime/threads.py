@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 class Threads:
     """Runs work that releases the GIL on at most `count` threads. Several threads may use it at once.
 
-    `map` runs fewer tasks at once where `memory` cannot hold one for each thread.
+    `map` runs fewer tasks at once where `memory`, a budget in bytes, cannot hold one for each thread.
     """
 
     def __init__(self, count: int, memory: int | None = None) -> None:
@@ -59,8 +59,8 @@ class Threads:
     def run_together(self, call: Callable[[], object], most: int) -> None:
         """Run `call` on this thread, and offer it to others, so that up to `most` threads run it at once.
 
-        The others are not waited for. So `call` itself must return only when all the work is done, and must
-        do nothing if it starts after that.
+        The others are not waited for. So the calls must share the work out among themselves, and each must
+        return only when all of it is done, and do nothing if it starts after that.
         """
         n_helpers = max(min(self.count, most) - 1, 0)
         # In a forked child, the parent's helpers are dead.

@@ -1,4 +1,8 @@
-"""Large arrays within a memory budget: in memory while they fit, and otherwise in mapped scratch files."""
+"""Large arrays within a memory budget: in memory while they fit, and otherwise in mapped scratch files.
+
+A budget is in bytes, and includes OVERHEAD, which the interpreter and the libraries take. A `Workspace` also
+carries a job's threads and its progress bar, so that one argument gives a function all that it works with.
+"""
 
 import ctypes
 import errno
@@ -77,6 +81,7 @@ class Workspace:
         address_limit = address_space.limit()
         if address_limit and address_limit < address_space.LIBRARIES + OVERHEAD:
             raise address_space.exhausted()
+        # This refuses a budget below OVERHEAD.
         self.require(0, "the program and its libraries", "close other programs")
 
     # Arrays
@@ -90,6 +95,7 @@ class Workspace:
         n_bytes = n_elements * np.dtype(dtype).itemsize
         if n_bytes > _SMALL:
             self._trim_heap_for(n_bytes)
+            # `ulimit -v` counts an array even if it is on disk.
             address_space.require(n_bytes)
             if not self.has_room(n_bytes, hot=hot):
                 return self._zeros_on_disk(n_bytes, dtype).reshape(shape)
@@ -141,16 +147,19 @@ class Workspace:
         return self._held_bytes + n_bytes <= (self.memory - OVERHEAD) * share
 
     def require(self, n_bytes: int, what: str, remedy: str) -> None:
-        """Refuse a job whose `n_bytes` must be in memory and cannot be. `what` names them, in the plural."""
+        """Refuse a job whose `n_bytes` must be in memory and cannot be, even if nothing else were held.
+
+        In the error, `what` names them, in the plural, and `remedy` says how to need fewer.
+        """
         needed = budget_for(n_bytes)
         if needed > self.memory:
             problem = f"{what} need {size_text(needed)} of memory, and {size_text(self.memory)} may be used"
             raise PlsaError(f"{problem}; {remedy}, or allow more with --memory")
 
     def allows(self, n_bytes: int, otherwise: str) -> bool:
-        """Whether `n_bytes` would fit if nothing else were held.
+        """Whether `n_bytes`, for an optional part of a model, would fit if nothing else were held.
 
-        `otherwise` says what the model loses if they do not. It is then kept for `warn_of_shortfalls`.
+        `otherwise` says what the model loses if they do not. It is then noted in `shortfalls`.
         """
         needed = budget_for(n_bytes)
         if needed <= self.memory:

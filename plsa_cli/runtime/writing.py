@@ -1,4 +1,7 @@
-"""Writing files that appear whole or not at all, and that survive a power failure."""
+"""Writing files that appear whole or not at all, and that survive a power failure.
+
+The bytes go to a partial file beside the target, which is renamed over the target once it is whole.
+"""
 
 import bz2
 import errno
@@ -25,7 +28,7 @@ _GZIP_LEVEL = 4
 _XZ_PRESET = 2
 # Linux follows no more symbolic links in a row than this.
 _MOST_LINKS = 40
-# A partial file is called .NAME.PID.partial. NAME is cut to this, since a file's name has at most 255 bytes.
+# A partial file is called .NAME.PID.partial. NAME is cut to this length, since a name's limit is 255 bytes.
 _NAME_CHARACTERS = 60
 _PID_AND_SUFFIX = r"(?P<pid>[0-9]{1,9})\.partial"
 _OWN_DESCRIPTORS = "/proc/self/fd"
@@ -119,6 +122,7 @@ def _open_path(path: Path) -> Iterator[IO[bytes]]:
         with naming_write_errors(path), open(os.dup(descriptor), "wb") as file:
             yield file
     elif path.is_file() or not path.exists():
+        # This refuses a path that is one of the running job's inputs.
         ledger().add_output(path)
         with write_atomically(path) as replacement:
             yield replacement
@@ -167,6 +171,7 @@ def _rename_over(file: IO[bytes], partial: Path, target: Path) -> None:
     descriptor = file.fileno()
     os.utime(descriptor)
     _fsync(descriptor)
+    # A file that was opened from a descriptor has that number as its `name`.
     is_nameless = isinstance(file.name, int)
     if is_nameless:
         _give_name(descriptor, partial)
@@ -174,6 +179,7 @@ def _rename_over(file: IO[bytes], partial: Path, target: Path) -> None:
 
 
 def _give_name(descriptor: int, path: Path) -> None:
+    """Link the open file, which has no name yet, at `path`."""
     # Only when it is given a folder does Python call `linkat`, which can follow the link in /proc.
     folder = os.open(_OWN_DESCRIPTORS, os.O_RDONLY)
     try:

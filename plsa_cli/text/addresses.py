@@ -1,6 +1,7 @@
 """Keeping whole the tokens that hold punctuation: links, e-mail addresses, handles, and names such as c++.
 
 Their punctuation is hidden as private-use characters, at which the tokenizer does not split a text.
+A run is a stretch of printable ASCII with no space in it.
 """
 
 import re
@@ -8,10 +9,10 @@ import string
 from functools import lru_cache
 
 _TOP_DOMAINS = r"com|org|net|edu|gov|mil|int|io|info|uucp|bitnet|(?:co|ac|org|gov|edu|com|oz)\.[a-z]{2}"
-# A pattern for Rust's regex, which every text with such a token matches.
+# A quick test, in the syntax of Rust's regex, which polars runs. Every text with such a token matches it.
 ADDRESS_SIGNS = rf"@|\+\+|[cfjCFJ]#|://|(?i-u:www\.|\.(?:{_TOP_DOMAINS}))"
 
-# These are words and not addresses, so topics may use them.
+# These count as ordinary words. An address can only be searched for, and is left out of the topics.
 _NAMES_WITH_PUNCTUATION = r"(?:c|g|notepad)\+\+|[cfj]\#|(?:asp|vb|ado)?\.net"
 _NAME_ALONE = re.compile(_NAMES_WITH_PUNCTUATION)
 # One of the parts of a host's name, between its dots.
@@ -49,7 +50,7 @@ _REVEALING = str.maketrans({hidden: chr(code) for code, hidden in _HIDING.items(
 
 @lru_cache(maxsize=1 << 14)
 def with_addresses_whole(run: str) -> str:
-    """Hide the punctuation in each address or name in a `run` of printable ASCII, and set it apart."""
+    """Hide the punctuation in each address or name in `run`, and part it from the rest with spaces."""
     if run.isalnum() or len(run) > _LONGEST_ADDRESS:
         return run
     return _TOKEN_WITH_PUNCTUATION.sub(_hidden_tokens, run)

@@ -30,7 +30,8 @@ _DELETING_PROSE = str.maketrans("", "", string.ascii_uppercase + " ,.")
 # A shorter run of characters with no space is never taken for encoded data.
 SHORTEST_ENCODED_RUN = 40
 _STRETCH_OF_ONE_CLASS = r"[a-z]+|[A-Z]+|[0-9]+|[^A-Za-z0-9]+"
-# Words, paths and addresses have long stretches of small letters. Those of encoded data average under this.
+# A stretch is all small letters, all capitals, all digits or all symbols. Words, paths and addresses have
+# long ones, and those of encoded data average under this length.
 _ENCODED_STRETCH_LENGTH = 2.5
 
 _LETTER = r"[^\W\d_]"
@@ -71,10 +72,11 @@ def without_uuencoded(text: str) -> str:
 
 
 def blanked_if_encoded(run: str) -> str:
-    """A space if a `run` of printable ASCII is encoded data, such as base64, and otherwise the run itself."""
-    # One long token, such as a hash, can stay: it is too long for the topics, and can be searched for.
+    """A space if `run`, printable ASCII with no space, is encoded data such as base64. Otherwise the run."""
+    # Letters and digits alone, such as a hash, stay one token, which can be searched for.
     if len(run) < SHORTEST_ENCODED_RUN or run.isalnum():
         return run
+    # Uuencoded data has @ too, but no small letters.
     may_be_address = "://" in run or ("@" in run and not run.isupper())
     if may_be_address:
         return run
@@ -95,7 +97,11 @@ def dehyphenated(text: str) -> str:
 
 
 def _has_literal_backslashes(text: str) -> bool:
-    """Whether some backslash is not an escape, or the text looks like a Windows path or like TeX."""
+    """Whether some backslash is not an escape, or the text looks like a Windows path or like TeX.
+
+    A doubled backslash counts as an escape here, although `unescaped` does not undo it: there its second half
+    may still start another escape.
+    """
     without_escapes = _ESCAPE.sub("", text.replace("\\\\", ""))
     return "\\" in without_escapes or re.search(_SIGN_OF_PATH_OR_TEX, text) is not None
 

@@ -1,6 +1,7 @@
 """The steps that clear a text of what is not its words, each with a quick test of whether a text needs it.
 
 Most texts need none. A corpus is tested in polars, and only the texts that match go through Python.
+A run is a stretch of printable ASCII with no space in it.
 """
 
 import re
@@ -17,10 +18,10 @@ _RUN = re.compile(f"{_PRINTABLE}+")
 class CleaningStep(NamedTuple):
     """A change to a text."""
 
-    # A pattern for Rust's regex. `change` alters no text that does not match it.
+    # The quick test: a pattern for Rust's regex, as polars runs it. `change` alters only texts that match.
     signs: str
     change: Callable[[str], str]
-    # If so, `change` takes one run of printable ASCII at a time, and `signs` matches the whole of such a run.
+    # If true, `change` takes one run at a time and not the text, and `signs` matches the whole of such a run.
     is_by_run: bool = False
 
     def applied(self, text: str) -> str:
@@ -42,9 +43,12 @@ ARTEFACTS = [
         change=artefacts.blanked_if_encoded,
         is_by_run=True,
     ),
+    # A hyphen at the end of a line, after what may be a letter: "@" is the last character before "A".
     CleaningStep(signs=r"[^\x00-@][-\u00ad\u2010][ \t]*\r?\n", change=artefacts.dehyphenated),
 ]
 
+# This one removes nothing. It masks the punctuation in links, e-mail addresses and names such as c++, so that
+# each stays one token.
 ADDRESSES = CleaningStep(
     signs=f"{_PRINTABLE}*(?:{addresses.ADDRESS_SIGNS}){_PRINTABLE}*",
     change=addresses.with_addresses_whole,

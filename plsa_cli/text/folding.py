@@ -11,7 +11,7 @@ HAN = "\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U000323af"
 # One range that includes them all. It is several times quicker to search for.
 _HAN_OR_BETWEEN = "[\u3007-\U000323af]"
 
-# Any character but ASCII and the common Chinese ones, which folding would leave as they are.
+# Any character that folding may change: all but ASCII and the common Chinese ones.
 _FOLDABLE = "[^\0-\x7f\u4e00-\u9fff]"
 # Up to 200 of those. The first stands alone, since `re` skips ahead quickly only to a plain class.
 _FOLDABLE_RUN = _FOLDABLE + _FOLDABLE + "{0,199}"
@@ -37,7 +37,10 @@ def only_letters(text: str) -> str:
 
 
 def windows(text: str, size: int) -> Iterator[str]:
-    """Cut `text` into parts of `size` to twice that, if possible after a space or Chinese punctuation."""
+    """Cut `text` into parts of `size` to 2 * `size` characters, but for a shorter last one.
+
+    A cut falls after a space, or a Chinese comma or stop, if there is one within reach.
+    """
     start = 0
     while start < len(text):
         latest_end = start + 2 * size
@@ -70,7 +73,8 @@ def _normalised(form: Literal["NFC", "NFKC"], text: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def _letters_of_run(run: str) -> str:
     text = folded(run.translate(_BEFORE_FOLDING))
-    # A gap of two characters ends a clause. Chinese has no space after its comma and stop, so add one.
+    # The tokenizer ends a clause at a gap of two spaces, which a punctuation mark and the space after it
+    # become. Chinese has no space after its comma (by now an ASCII one) and its stop, so add one.
     text = text.replace(",", ", ").replace("。", ". ")
     return "".join(map(_letter_or_space, text))
 

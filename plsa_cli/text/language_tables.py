@@ -1,6 +1,6 @@
 """The languages that we know: their ISO codes, and their words of negation."""
 
-# A language has a stemmer if Snowball has one of the same name.
+# Each language's ISO 639-1 code. The names are spelled as Snowball's, so that they also find the stemmers.
 CODE_OF_LANGUAGE = {
     "afrikaans": "af",
     "arabic": "ar",
@@ -56,7 +56,7 @@ CODE_OF_LANGUAGE = {
 }
 
 LANGUAGE_OF_CODE = {code: language for language, code in CODE_OF_LANGUAGE.items()}
-# The detector also gives these: older codes, and close relatives that are read by the same rules.
+# The language detector, CLD2, also gives these: older codes, and variants that are read by the same rules.
 LANGUAGE_OF_CODE |= {
     "zh-hant": "chinese",
     "iw": "hebrew",
@@ -65,7 +65,7 @@ LANGUAGE_OF_CODE |= {
     "ji": "yiddish",
 }
 
-# The words that deny the word beside them, with spaces between them.
+# Each language's words that negate a nearby word, as one string with spaces between them.
 NEGATIONS = {
     "english": "not no never cannot without can't cant don't dont doesn't doesnt didn't didnt isn't isnt "
     "wasn't wasnt aren't weren't won't wouldn't couldn't shouldn't hasn't haven't hadn't ain't",

@@ -1,6 +1,6 @@
 """Which languages a corpus is in, and each one's stop words, negations and stemmer.
 
-A language is known by its English name in lower case, such as "german".
+A language is known by its English name in lower case, such as "german". The detector is CLD2.
 """
 
 import re
@@ -12,7 +12,7 @@ from pathlib import Path
 from plsa_cli.errors import UsageError, quoted
 from plsa_cli.text.language_tables import CODE_OF_LANGUAGE, LANGUAGE_OF_CODE, NEGATIONS
 
-# These are written with no spaces, and need the `languages` extra.
+# These are written with no spaces, and need the package's optional `languages` extra. Chinese needs none.
 UNSPACED = "japanese", "thai"
 
 # A language is the corpus's if this share of the documents are in it.
@@ -29,7 +29,7 @@ _SERBIAN_CYRILLIC = str.maketrans("abvgdđežzijklmnoprstćufhcčš", "абвг�
 
 
 def named_languages(names: str) -> list[str]:
-    """The distinct languages in the value of --language: names or ISO codes, with commas between them."""
+    """The distinct languages in the value of --language: names or ISO codes, parted by , or + or spaces."""
     # A value with no name in it is refused as the unknown language "".
     names_or_codes = re.findall(r"[^\s,+]+", names.lower()) or [""]
     languages = [LANGUAGE_OF_CODE.get(name, name) for name in names_or_codes]
@@ -40,7 +40,11 @@ def named_languages(names: str) -> list[str]:
 
 
 def count_languages(texts: Sequence[str]) -> Counter[str]:
-    """How many of `texts` are in each language. If half or more are too short to tell, those are joined."""
+    """How many of `texts` are in each language.
+
+    Those whose language cannot be told are left out. But if they are half or more, as short texts may be,
+    they are judged together as one text, and all count for its language.
+    """
     texts_in: dict[str | None, list[str]] = defaultdict(list)
     for text in texts:
         texts_in[_detected_language(text)].append(text)
@@ -80,6 +84,7 @@ def stop_lists(languages: Sequence[str]) -> tuple[list[str], dict[str, list[str]
     """
     latin_languages = [language for language in _with_stray_english(languages) if _is_latin(language)]
     everywhere = set(_UNIVERSAL_STOP_WORDS)
+    # Chinese is segmented wherever it turns up, so its stop words are always dropped.
     for language in (*languages, "chinese"):
         if language not in latin_languages:
             everywhere |= stop_words(language)
@@ -119,7 +124,10 @@ def _iso_stop_words(code: str, content_words: set[str]) -> set[str]:
 
 
 def _content_words(code: str) -> set[str]:
-    """The words in a language's list in stopwords-iso that carry meaning, and so are not dropped."""
+    """The words in a language's list in stopwords-iso that carry meaning, and so are not dropped.
+
+    Each line of the file has a language's code, and then some of its words.
+    """
     words: set[str] = set()
     prefix = f"{code} "
     for line in (_LISTS_FOLDER / "content.txt").read_text("utf-8").splitlines():
@@ -168,7 +176,11 @@ def _detected_language(text: str) -> str | None:
 
 
 def _is_credible(language: str, texts: list[str]) -> bool:
-    """Whether the detector may be believed that `texts` are in `language`. It errs on Latin letters."""
+    """Whether the detector may be believed that `texts` are in `language`.
+
+    It errs on text that is mostly in Latin letters. Unless it says English, such text must therefore have
+    enough of the language's stop words that are not English ones too.
+    """
     words = re.findall(r"\w+", " ".join(texts[:_TEXTS_CHECKED]).lower())
     if language == "english" or _count_latin(words) < len(words) / 2:
         return True

@@ -1,4 +1,4 @@
-"""Removing HTML from a text that may as well be plain, with code, `a < b` and <name@host> in it."""
+"""Removing HTML from a text that may instead be plain, with code, `a < b` and <name@host> in it."""
 
 import html
 import re

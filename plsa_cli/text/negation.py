@@ -1,4 +1,7 @@
-"""Finding the term that each negation denies: "work" in "does not work", and in German's "works not"."""
+"""Finding the term that each negation denies: "work" in "does not work", "geht" in German's "es geht nicht".
+
+A term is a word or phrase that a model counts. A position is a token's index in the text.
+"""
 
 from typing import NamedTuple
 
@@ -22,11 +25,13 @@ class _Search(NamedTuple):
 def negated_positions(is_negation: Array, terms: Array, starts_clause: Array) -> Array:
     """The sorted positions of the terms that a negation applies to.
 
-    It applies to the first term within its reach after it or, if its clause ends first, before it. The three
-    arrays have an entry for each token. `terms` is negative where there is no term, as at a stop word.
+    A negation applies to the first term within _REACH tokens after it. If its clause ends first, it applies
+    to the nearest such term before it in the clause. The three arrays have an entry for each token. `terms`
+    has the number of the term that starts there, and is negative where none does, as at a stop word.
     """
 
     def search(negations: Array, direction: int) -> _Search:
+        """Walk from all the positions `negations` at once, each until a term or the edge of its clause."""
         negated = []
         cut_short = []
         positions = negations

@@ -1,4 +1,9 @@
-"""Finding known phrases in texts, with a trie that numpy walks from all the starting positions at once."""
+"""Finding known phrases in texts, with a trie that numpy walks from all the starting positions at once.
+
+A phrase is a sequence of stems, and is reported by its term: the number that a model counts it under.
+A position is a token's index in the texts, and a clause is a stretch of tokens with no punctuation between.
+`packed` joins two numbers into one int64 that sorts as the pair does.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -46,7 +51,7 @@ class PhraseTrie:
     def find(self, tokens: Tokens, stem_ids: Array) -> Matches:
         """The phrases that lie within a clause. Of two that overlap the leftmost wins, and then the longest.
 
-        `stem_ids` has the stem of each distinct token.
+        `tokens.numbers` says which distinct token is at each position, and `stem_ids` has the stem of each.
         """
         return _without_overlaps(self._longest_matches(tokens, stem_ids))
 

@@ -1,6 +1,9 @@
 """Choosing the phrases of a corpus: from the user's list, or by how often two words stand together.
 
 Phrases are kept as a dict from their stems to their spelling, such as {"credit card": "credit_cards"}.
+
+A token's number is its place in a list of the distinct tokens, and a clause is a stretch of tokens with no
+punctuation between. A pair of numbers is `packed` into one int64, which `firsts_of` and `seconds_of` undo.
 """
 
 from collections.abc import Iterable
@@ -26,7 +29,7 @@ SAMPLED_TOKENS = 1 << 25
 
 
 class Bigrams(NamedTuple):
-    """What some texts show of their phrases. Only the tokens that are fit for a phrase are included."""
+    """What some texts show of their phrases. Only tokens that may be part of a phrase are included."""
 
     # Each occurrence of two neighbours in a clause, as a packed pair of their numbers.
     pairs: Array
@@ -40,6 +43,7 @@ def listed_phrases(tokenizer: Tokenizer, lines: Iterable[str]) -> dict[str, str]
     for line in lines:
         distinct_tokens, tokens = tokens_of(tokenizer, line.replace("_", " "))
         spellings = tokenizer.spellings([distinct_tokens[number] for number in tokens.numbers])
+        # A token that is only punctuation has an empty spelling.
         words = [spelling for spelling in spellings if spelling]
         if len(words) > 1:
             stems = tokenizer.stems(tokenizer.plain_words(words))
@@ -47,18 +51,21 @@ def listed_phrases(tokenizer: Tokenizer, lines: Iterable[str]) -> dict[str, str]
     return phrases
 
 
-def bigrams_in(tokens: Tokens, is_fit: Array) -> Bigrams:
-    """Collect the bigrams of some texts. `is_fit` says which distinct tokens may be part of a phrase."""
-    is_fit_at = is_fit.take(tokens.numbers)
-    positions = np.flatnonzero(is_fit_at[:-1] & is_fit_at[1:] & ~tokens.starts_clause[1:])
+def bigrams_in(tokens: Tokens, is_eligible: Array) -> Bigrams:
+    """Collect the bigrams of some texts. `is_eligible` says which distinct tokens may be part of a phrase."""
+    is_eligible_at = is_eligible.take(tokens.numbers)
+    positions = np.flatnonzero(is_eligible_at[:-1] & is_eligible_at[1:] & ~tokens.starts_clause[1:])
     return Bigrams(
         pairs=packed(tokens.numbers.take(positions), tokens.numbers.take(positions + 1)),
-        token_counts=np.bincount(tokens.numbers[is_fit_at], minlength=len(is_fit)),
+        token_counts=np.bincount(tokens.numbers[is_eligible_at], minlength=len(is_eligible)),
     )
 
 
 def learned_phrases(table: TermTable, batches: Iterable[Bigrams]) -> dict[str, str]:
-    """The phrases of two words that `batches` show, sorted, each in its commonest spelling."""
+    """The phrases of two words that `batches` show, sorted, each in its commonest spelling.
+
+    `table` has each distinct token's spelling and the id of its stem, which indexes `table.keys`.
+    """
     stem_ids = table.stem_ids
     token_pairs, token_counts = _merged(batches, n_tokens=len(stem_ids))
     stem_pairs = packed(stem_ids.take(firsts_of(token_pairs)), stem_ids.take(seconds_of(token_pairs)))
@@ -93,6 +100,7 @@ def _collocations(stem_pairs: Array, stem_counts: Array) -> Array:
     pmi = np.log(pair_counts * total / (stem_counts[firsts] * stem_counts[seconds]))
     npmi = pmi / np.log(total / pair_counts)
     is_phrase = (npmi >= LEAST_NPMI) & (firsts != seconds)
+    # `top_of` gives the positions of the largest values, and never that of a -inf.
     commonest = top_of(np.where(is_phrase, pair_counts, -np.inf), MOST_PHRASES)
     return np.sort(pairs[commonest])
 
@@ -122,7 +130,7 @@ def _occurrences(collocations: Array, stem_pairs: Array, n_stems: int) -> Array:
 
 
 def _commonest_spellings(token_pairs: Array, table: TermTable) -> dict[str, str]:
-    """The phrases of which `token_pairs` has each occurrence. Of spellings that tie, the greatest wins."""
+    """The dict of phrases, from all their occurrences. Of spellings that tie, the one sorted last wins."""
     distinct_pairs, counts = np.unique(token_pairs, return_counts=True)
     firsts = firsts_of(distinct_pairs).tolist()
     seconds = seconds_of(distinct_pairs).tolist()

@@ -1,6 +1,7 @@
 """Splitting the scripts that have no spaces into words: Chinese by jieba, and Japanese and Thai by ICU.
 
-In the patterns here, HAN stands for the ranges of Chinese characters.
+In the patterns here, HAN stands for the ranges of Chinese characters, which `pattern` fills in as it compiles
+them. A folded text is one in NFKC and in lower case.
 """
 
 import re
@@ -17,7 +18,7 @@ from plsa_cli.text.folding import pattern
 # The ranges of Thai and of the Japanese syllabaries, to stand within the brackets of a pattern.
 KANA_OR_THAI = "\u0e00-\u0e7f\u3041-\u30ff"
 _ICU_RUN = f"[HAN{KANA_OR_THAI}々]+"
-# Folding takes the Thai vowel "am" apart, and ICU's dictionary has it whole.
+# NFKC takes the Thai vowel "am" apart, and ICU's dictionary has it whole.
 _THAI_AM = "\u0e33"
 _FOLDED_THAI_AM = "\u0e4d\u0e32"
 
@@ -65,6 +66,7 @@ class ChineseSegmenter:
         words = self._loaded_jieba().cut(dictionary_text)
         if dictionary_text == text:
             return words
+        # Simplifying keeps each character's position, so `text` is cut at the same places.
         bounds = accumulate(map(len, words), initial=0)
         return [text[start:end] for start, end in pairwise(bounds)]
 
@@ -110,6 +112,7 @@ def spaced_by_icu(text: str) -> str:
     from icu4py.breakers import WordBreaker
 
     def spaced_run(run: re.Match[str]) -> str:
+        # ICU chooses its dictionary by the script, so this locale serves for Thai too.
         words = " ".join(WordBreaker(run[0], "ja"))
         return f" {words} "
 

@@ -2,6 +2,9 @@
 
 A term is what a model counts: a stem, a phrase, or one of those negated. Its key is the string that names it,
 such as "card", "credit_card" or "not card". The same code serves a corpus and a query of three tokens.
+
+A token's spelling is how it is shown. `Tokens` holds some texts as one array: at each position, the number
+of the token there, which is its place in a list of the distinct tokens.
 """
 
 from collections.abc import Iterable, Mapping
@@ -22,15 +25,17 @@ _FEWEST_TELLING_STOP_WORDS = 2
 
 
 class TermTable:
-    """What each of some distinct `tokens` is as a term.
+    """What each of some `distinct_tokens` is as a term.
 
     Terms are numbered by their place in `keys`, which has the stems and after them the phrases. Term t
-    negated is the term len(keys) + t. `spellings`, `stem_ids` and `is_word` have an entry for each token.
+    negated is the term len(keys) + t. `spellings`, `stem_ids` and `is_word` have an entry for each distinct
+    token. `is_word` is false for bare punctuation, and for a stop word that is dropped from every text.
     """
 
-    def __init__(self, tokenizer: Tokenizer, tokens: list[str]) -> None:
+    def __init__(self, tokenizer: Tokenizer, distinct_tokens: list[str]) -> None:
         rules = tokenizer.rules
-        self.spellings = tokenizer.spellings(tokens)
+        self.spellings = tokenizer.spellings(distinct_tokens)
+        # The spellings in the form that stop lists have, such as lower case.
         words = tokenizer.plain_words(self.spellings)
         stems = tokenizer.stems(words)
         self._term_of_key = {stem: term for term, stem in enumerate(dict.fromkeys(stems))}
@@ -79,6 +84,7 @@ class TermTable:
         """The terms of some texts, in order: the position of each one's first token, and its number.
 
         A term that is negated comes twice at its position: first negated, and then as it is.
+        `is_query` matters only if languages are mixed: see `_stopped_by_language`.
         """
         term_at = self._term_at_each_position(tokens, is_query)
         positions = np.flatnonzero(term_at != _NO_TERM)
@@ -98,6 +104,7 @@ class TermTable:
             term_at[self._stopped_by_language(tokens, is_query)] = _NO_TERM
         if self._trie is not None:
             matches = self._trie.find(tokens, self.stem_ids)
+            # A phrase clears all its positions, and then takes the first.
             term_at[spans(matches.firsts, matches.lengths)] = _NO_TERM
             term_at[matches.firsts] = matches.terms
         return term_at
@@ -105,7 +112,7 @@ class TermTable:
     def _stopped_by_language(self, tokens: Tokens, is_query: bool) -> Array:
         """The positions of the stop words of each text's own language: that of which it has the most.
 
-        A text that has too few to show its language loses them all, unless it is a query.
+        A text that has too few to show its language loses those of every language, or none if it is a query.
         """
         # The positions of the stop words of any language, and the text that each is in.
         positions = np.flatnonzero(self._is_stop_word_in.any(axis=0).take(tokens.numbers))

@@ -1,4 +1,9 @@
-"""Split text into tokens, and give each token its spelling and its stem."""
+"""Split text into tokens, and give each token its spelling, which is shown, and its stem, which is counted.
+
+To fold a text is to put it in NFKC and lower case, and to segment it is to put spaces between the words of a
+script that writes none. A `CleaningStep` is a pattern and a change, which only texts that match it need.
+Under `rules.is_tokenized` the user has already cut the text into words, which are not cut again or stemmed.
+"""
 
 import re
 import threading
@@ -23,7 +28,8 @@ from plsa_cli.text.segmenters import (
     unwrapped,
 )
 
-# Takes words and the stems that today's stemmer gives them, and returns the stems that a model knows them by.
+# Takes words and the stems that the installed stemmer gives them, and returns the stems that a stored model
+# knows them by. Those may differ if it was trained with another version of the stemmer.
 Pinning = Callable[[list[str], list[str]], list[str]]
 
 # A longer token is a hash or a run of code, and no word that a topic could have.
@@ -33,7 +39,8 @@ _WINDOW = 1 << 16
 
 _SPACE = ord(" ")
 _LAST_ASCII = 127
-# Tables for `bytes.translate`. The first leaves words in lower case, and the second all but control codes.
+# Tables for `bytes.translate`, which leave bytes beyond ASCII alone. The first lowers letters, and blanks all
+# but those, digits and apostrophes. The second, for tokenized text, blanks only control codes.
 _ASCII_WORDS = bytes(
     code if code > _LAST_ASCII or chr(code).isalnum() or chr(code) == "'" else _SPACE for code in range(256)
 ).lower()
@@ -66,13 +73,14 @@ class Tokenizer:
         self.rules = rules
         # For `bytes.translate`: it turns what separates tokens into spaces.
         self.translation = _ASCII_TOKENS if rules.is_tokenized else _ASCII_WORDS
+        # The rules of old models, which clean nothing but markup and know no traditional Chinese.
         self._is_version_1 = rules.version == 1
         self._clitics = _clitics_of(rules)
         self._chinese = ChineseSegmenter(rules.user_words or (), simplifies=not self._is_version_1)
         self._icu_letters = _letters_for_icu(rules)
 
         is_stemmed = not rules.is_tokenized and rules.stemmer not in (None, "none")
-        # Each word is stemmed once, so the size of its cache is 0.
+        # Each word is stemmed only once, so the stemmer gets a cache of size 0.
         self._stemmer = Stemmer.Stemmer(rules.stemmer, 0) if is_stemmed else None
         self._stemmer_lock = threading.Lock()
         self._pinning = pinning
@@ -92,14 +100,16 @@ class Tokenizer:
         if self._is_version_1:
             steps = [CleaningStep(_NOT_ASCII, partial(_by_windows, only_letters))]
         else:
+            # ADDRESSES masks the punctuation within links and the like, which `_spelling` reveals again.
             steps = [CleaningStep(_NOT_ASCII, partial(_by_windows, _letters)), cleaning.ADDRESSES]
         if self.rules.has_turkish_case:
+            # In Turkish, the small letter of I has no dot.
             steps.append(CleaningStep("I", lambda text: text.replace("I", "ı")))
         steps.append(CleaningStep(f"[{HAN}{KANA_OR_THAI}]", partial(_by_windows, self._segmented)))
         return steps
 
     def spaced(self, text: str) -> str:
-        """One text after all the steps."""
+        """One text after the steps of `cleaning` and `normalising`, but before `translation`."""
         for step in self.cleaning + self.normalising:
             text = step.applied(text)
         return text
@@ -155,6 +165,7 @@ class Tokenizer:
         return self._chinese.spaced(translated)
 
     def _spelling(self, token: str) -> str:
+        """A token that has punctuation, without its clitics and with any masked punctuation restored."""
         if not any(map(str.isalnum, token)):
             return ""
         if self.rules.is_tokenized:
@@ -193,5 +204,5 @@ def _by_windows(change: Callable[[str], str], text: str) -> str:
 
 
 def _letters(text: str) -> str:
-    """As `only_letters`, with i for İ, which Python would lower to two characters."""
+    """Fold what is not ASCII, and blank its punctuation. İ becomes i, since Python lowers it to two codes."""
     return only_letters(text.replace("I\u0307", "i").replace("İ", "i"))

@@ -1,4 +1,4 @@
-"""Texts as arrays of token numbers, with the bounds of their clauses."""
+"""Texts as arrays of token numbers, with the bounds of their clauses: the stretches between punctuation."""
 
 import re
 from typing import NamedTuple
@@ -23,7 +23,8 @@ class Tokens(NamedTuple):
     def of(cls, numbers: Array, firsts: Array, ends: Array, offsets: Array) -> "Tokens":
         """Find the clauses from the bytes at which each token starts and ends.
 
-        A space leaves a gap of one byte between two tokens. A punctuation mark and its space leave more.
+        `firsts` and `ends` count the bytes of a text whose punctuation has become spaces. A space leaves a
+        gap of one byte between two tokens, and a punctuation mark with its space leaves more.
         """
         # The last offset lies one beyond the tokens.
         starts_clause = np.ones(len(numbers) + 1, bool)
@@ -34,6 +35,7 @@ class Tokens(NamedTuple):
 
 def tokens_of(tokenizer: Tokenizer, *texts: str) -> tuple[list[str], Tokens]:
     """Tokenize a few texts, such as a query. Returns the distinct tokens, and the texts as their numbers."""
+    # `spaced` cleans a text and parts its words. `translation` then makes a space of all that parts tokens.
     spaced_texts = [tokenizer.spaced(_without_surrogates(text)).encode() for text in texts]
     joined = b" ".join(spaced_texts).translate(tokenizer.translation)
 
