@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from plsa_cli.runtime.arrays import Array, blocks
 from plsa_cli.runtime.ranking import Ranking, top_k
 
+# The sizes are heuristic. Unless the caller says otherwise, a block aims at so many float64 scores.
+_USUAL_SCORES = 1 << 22
 # A block has so many rows at least, if the memory allows, and so many at most.
 _FEWEST_ROWS = 8
 _MOST_ROWS = 512
@@ -16,11 +18,11 @@ _BLOCK_SHARE = 1 / 8
 Map = Callable[..., Iterator[Ranking]]
 
 
-def block_rows(width: int, n_scores: int = 1 << 22, score_bytes: int = 8, memory: int = 0) -> int:
+def block_rows(width: int, n_scores: int = _USUAL_SCORES, score_bytes: int = 8, memory: int = 0) -> int:
     """How many rows of `width` scores to rank at a time: about `n_scores` scores, each of `score_bytes`.
 
     The rounding of a matrix product depends on its shape. So that results repeat, the number of threads
-    has no say here, and the budget of `memory` has one only for large blocks.
+    has no say here. The budget of `memory` bytes has one only if the block would exceed _BLOCK_BYTES.
     """
     width = max(width, 1)
     n_wanted = min(max(n_scores // width, _FEWEST_ROWS), _MOST_ROWS)
@@ -32,10 +34,11 @@ def block_rows(width: int, n_scores: int = 1 << 22, score_bytes: int = 8, memory
 def ranked_in_blocks(
     ids: Array, scores_of: Callable[[Array], Array], *, k: int, rows_per_block: int, map_blocks: Map
 ) -> Iterator[Ranking]:
-    """The `k` best columns for each of `ids`, as a ranking for each block. Its rows are positions in `ids`.
+    """The `k` best columns for each of `ids`, as a ranking for each block of them.
 
     `scores_of` takes a block of the ids and returns a row of scores for each, with -inf for a column that
-    must not be ranked.
+    must not be ranked. A ranking is parallel arrays, in order of row and then of falling score. Its `rows`
+    are positions in the whole of `ids`, and its `ids` are the columns.
     """
 
     def rank(block: slice) -> Ranking:

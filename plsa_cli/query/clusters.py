@@ -1,6 +1,8 @@
 """Describe clusters of documents, and make the rows of `cluster`.
 
-Throughout, `clusters` has the number of each document's cluster.
+Throughout, `clusters` has the number of each document's cluster, and a cluster's members are its documents.
+Only the documents and words that have topics, which come first in the corpus, take part. The main model is
+the one of the ensemble whose topics are shown. In a log, documents are users and words are items.
 """
 
 from collections.abc import Iterator
@@ -70,6 +72,7 @@ def _topic_totals(model: Model, clusters: Array, n_clusters: int) -> Array:
 
 def _central_documents(model: Model, clusters: Array, n_clusters: int, n: int) -> Ranking:
     """For each cluster, the `n` members whose topic vectors have the highest cosine with its centre."""
+    # Unit vectors of the square roots of p(z|d), over the topics of the whole ensemble.
     vectors = TopicVectors.of_documents(model, rooted=True)
     all_rows = list(blocks(vectors.n_rows, vectors.width))
     centres = np.zeros((n_clusters, vectors.width))
@@ -85,24 +88,24 @@ def _distinctive_words(corpus: Corpus, clusters: Array, sizes: Array, n: int) ->
     """For each cluster that has members, the `n` words that set those apart from the whole corpus.
 
     The measure is that of a topic's distinctive words: the word's total in the cluster, times its total in
-    the corpus to the power DISTINCTIVE - 1.
+    the corpus to the power DISTINCTIVE - 1, which is negative.
     """
     members = np.split(np.argsort(clusters, kind="stable"), np.cumsum(sizes)[:-1])
-    token = token_size(corpus.counts.rows)
-    corpus_totals = _word_totals(corpus, np.arange(len(clusters)), token)
+    occurrence = token_size(corpus.counts.rows)
+    corpus_totals = _word_totals(corpus, np.arange(len(clusters)), occurrence)
     rarity = (corpus_totals + _TINY_TOTAL) ** (DISTINCTIVE - 1)
     words_of_cluster = {}
     for cluster in np.flatnonzero(sizes).tolist():
-        totals = _word_totals(corpus, members[cluster], token)
+        totals = _word_totals(corpus, members[cluster], occurrence)
         words_of_cluster[cluster] = top_of(np.where(totals > 0, totals * rarity, -np.inf), n)
     return words_of_cluster
 
 
-def _word_totals(corpus: Corpus, documents: Array, token: float) -> Array:
-    """How much `documents` use each word that has topics. One occurrence of a word has the weight `token`.
+def _word_totals(corpus: Corpus, documents: Array, occurrence: float) -> Array:
+    """How much `documents` use each word that has topics. `occurrence` is the weight of a word used once.
 
     Repeats within a document count by their logarithm, so that no single document decides. Of ratings, only
-    those above the user's mean count.
+    those that reach the user's mean count, as 1 each.
     """
     totals = np.zeros(corpus.counts.n_words)
     mean_length = corpus.counts.rows.nnz // len(corpus.documents)
@@ -111,13 +114,16 @@ def _word_totals(corpus: Corpus, documents: Array, token: float) -> Array:
         if isinstance(corpus, Ratings):
             uses = corpus.values.is_positive(counts)
         else:
-            uses = np.log1p(counts.data[:].astype(float) / token)
+            uses = np.log1p(counts.data[:].astype(float) / occurrence)
         totals += np.bincount(counts.indices[:], uses, len(totals))
     return totals[: corpus.n_words]
 
 
 def summary_rows(corpus: Corpus, groups: list[Summary], labels: bool, explainer: Explainer | None) -> Columns:
-    """A row for each cluster. Its reason is what the cluster shares with its most central member."""
+    """A row for each of the summaries `groups`. With `labels`, its documents' titles are shown too.
+
+    With an `explainer`, a row has a reason: what the cluster shares with its most central member.
+    """
     columns: Columns = {
         "cluster": [group.cluster for group in groups],
         "size": [group.size for group in groups],
@@ -135,6 +141,7 @@ def recency_columns(corpus: Corpus, clusters: Array, groups: list[Summary]) -> C
     """For a log with times: each cluster's median of the days from a user's last event to the log's end."""
     if corpus.times is None:
         return {}
+    # `times` has the seconds of each non-zero, or NaN if they are unknown.
     last_events = np.fmax.reduceat(corpus.times[:], corpus.counts.rows.indptr[:-1])[: len(clusters)]
     idle_days = np.maximum(corpus.period().end - last_events, 0) / DAY
     has_time = np.isfinite(idle_days)
@@ -148,7 +155,10 @@ def recency_columns(corpus: Corpus, clusters: Array, groups: list[Summary]) -> C
 def member_rows(
     corpus: Corpus, clusters: Array, groups: list[Summary], labels: bool, explainer: Explainer | None
 ) -> Iterator[Columns]:
-    """A row for each document, in blocks. The summaries `groups` are needed only with an `explainer`."""
+    """A row for each document, in blocks. With `labels`, it has the document's title.
+
+    With an `explainer`, it says what the document shares with its cluster. Only then are `groups` needed.
+    """
     summary_of = {group.cluster: group for group in groups}
     for block in blocks(len(clusters), size=_ROWS_PER_BLOCK):
         documents = np.arange(block.start, block.stop)
@@ -161,4 +171,5 @@ def member_rows(
 
 
 def _reason(explainer: Explainer, group: Summary, document: int) -> str:
+    """The topics and words that `document` shares with the cluster, as a phrase."""
     return explainer.with_document(group.p_z, group.words, document)

@@ -1,8 +1,9 @@
 """Near-duplicates: all pairs of documents whose cosine by words is high, without comparing all pairs.
 
-Order each unit vector's words from the rarest. Its prefix for a cosine of t is the words from which on it
-still has a length of t. Two vectors can reach a cosine of t only if their prefixes share a word, and since
-those words are rare, few pairs do (Bayardo, Ma and Srikant 2007).
+Order each unit vector's words from the rarest. A word's remaining norm is the length of the part of the
+vector from that word to the end. The vector's prefix for a cosine of t is its first words: those whose
+remaining norm is t or more. Two vectors can reach a cosine of t only if their prefixes share a word, and
+since those words are rare, few pairs do (Bayardo, Ma and Srikant 2007).
 """
 
 from collections.abc import Iterator
@@ -31,7 +32,7 @@ _FEWEST_ROWS_PER_TASK = 256
 
 
 class _Prefixes(NamedTuple):
-    """The non-zeros of some prefixes: each one's word, its row, and the vector's length from it on."""
+    """The non-zeros of some prefixes: each one's word, its row, and its remaining norm."""
 
     words: Array
     rows: Array
@@ -41,12 +42,16 @@ class _Prefixes(NamedTuple):
 def close_pairs(
     vectors: TermVectors, ids: Array, least: float, k: int, workspace: Workspace
 ) -> Iterator[Ranking]:
-    """For each of the documents `ids`, up to `k` others of them with a cosine of `least` or more."""
+    """For each of the documents `ids`, the `k` closest others of them with a cosine of `least` or more.
+
+    The rankings come in blocks. Both their `rows` and their `ids` are ids of the corpus's documents.
+    """
     k = min(k, len(ids))
     matrix, prefixes = _vectors_and_prefixes(vectors, ids, least, workspace)
 
     def rank(rows: slice) -> Ranking:
         best = close_rows(rows=rows, vectors=matrix, prefixes=prefixes, least_cosine=least, k=k)
+        # Those rows count from the start of the block, and those ids are positions in `ids`.
         return Ranking(rows=ids[best.rows + rows.start], ids=ids[best.ids], scores=best.scores)
 
     rows_per_task = min(len(ids) // _N_TASKS, _MOST_RESULTS_PER_TASK // k)
@@ -75,6 +80,7 @@ def _vectors_and_prefixes(
             prefixes_by_block.append(prefixes)
             yield block
 
+    # This uses up the blocks, and so fills `prefixes_by_block`. The matrix goes to disk if memory is short.
     matrix = stacked(vector_blocks(), n_words, workspace)
     return matrix, _indexed_by_word(prefixes_by_block, n_words)
 
@@ -102,7 +108,7 @@ def _prefixes_of(vectors: CSR, least: float, first_row: int) -> _Prefixes:
 
 
 def _indexed_by_word(prefixes_by_block: list[_Prefixes], n_words: int) -> PrefixIndex:
-    """Each word's entries, from the longest remaining length. Those that tie stay in order of row."""
+    """For each word, the rows whose prefixes hold it, by falling remaining norm and then in order of row."""
     words = np.concatenate([prefixes.words for prefixes in prefixes_by_block])
     rows = np.concatenate([prefixes.rows for prefixes in prefixes_by_block])
     remaining_norms = np.concatenate([prefixes.remaining_norms for prefixes in prefixes_by_block])

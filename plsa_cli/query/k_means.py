@@ -1,7 +1,8 @@
 """Group documents by k-means on their topic vectors.
 
-The members of an ensemble say much the same, so a few principal axes hold all that k-means can use. The
-centres are fitted to a sample of the documents on those axes, and then every document goes to the nearest.
+A model may be an ensemble of several fits, and a document's vector joins the square roots of its p(z|d)
+under each. The fits say much the same, so a few principal axes hold all that k-means can use. The centres
+are fitted to a sample of the documents on those axes, and then every document goes to the nearest.
 """
 
 from functools import partial
@@ -29,6 +30,7 @@ _SUBSPACE_STEPS = 3
 _FLOATS_PER_TASK = 1 << 19
 # k-means runs from so many starts, and the tightest fit is kept.
 _N_STARTS = 10
+# The starts' seeds are below this, which scikit-learn accepts.
 _SEED_LIMIT = 2**31
 
 
@@ -105,7 +107,8 @@ def _best_centres(points: Array, n_clusters: int, seeds: Array, threads: Threads
             fitted = k_means_type(n_clusters, n_init=1, random_state=seed).fit(points)
         return _Fit(centres=fitted.cluster_centers_, inertia=fitted.inertia_)
 
-    # Fewer distinct points than clusters just leaves some clusters unused.
+    # Fewer distinct points than clusters just leaves some clusters unused. The starts run side by side, so
+    # each keeps to one thread of BLAS and of OpenMP.
     with warning_filter("ignore", category=too_few_points), one_blas_thread():
         return min(threads.map(fit_from, seeds), key=lambda fit: fit.inertia).centres
 
@@ -117,8 +120,8 @@ def _nearest_centres(vectors: TopicVectors, centres: Array, threads: Threads) ->
     def nearest(rows: slice) -> Array:
         return (2 * vectors.take(rows) @ centres.T - squared_lengths).argmax(axis=1)
 
-    row_size = max(vectors.width, len(centres))
-    return np.concatenate(list(threads.map(nearest, blocks(vectors.n_rows, row_size))))
+    floats_per_row = max(vectors.width, len(centres))
+    return np.concatenate(list(threads.map(nearest, blocks(vectors.n_rows, floats_per_row))))
 
 
 def _numbered_by_size(clusters: Array, n_clusters: int) -> Array:

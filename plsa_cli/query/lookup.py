@@ -1,4 +1,8 @@
-"""From the names, words and texts that a user types to their ids in a corpus."""
+"""From the names, words and texts that a user types to their ids in a corpus.
+
+Only a corpus's first `n_documents` documents and `n_words` words have topics. The rest were left out of
+training, but are still indexed for search. In a log, documents are users and words are items.
+"""
 
 from collections.abc import Sequence
 
@@ -68,24 +72,25 @@ class Lookup:
         return word_id
 
     def queries(self, texts: Sequence[str]) -> tuple[CSR, list[list[str]]]:
-        """The counts of `texts` x indexed words, and for each text the words that the corpus lacks."""
+        """The counts of `texts` x all the words, and for each text the words that the corpus lacks."""
         return self._parser.parse(texts)
 
     def _was_skipped(self, name: str) -> bool:
-        """Whether training skipped a document of this name, and kept no other."""
+        """Whether a document of this name was dropped for having no words, and no namesake was kept."""
         corpus = self._corpus
         if not corpus.skipped or _find(corpus.skipped, name) == _MISSING:
             return False
         return _find(corpus.documents, name) == _MISSING
 
     def _word_by_stem(self, word: str) -> int:
+        """In raw text, the word with the same stem. `word` must be tokenized as one word or one phrase."""
         if not isinstance(self._corpus, Texts):
             return _MISSING
-        keys = [key for key, _ in self._parser.terms(word)]
-        return _find(self._corpus.stems, keys[0]) if len(keys) == 1 else _MISSING
+        stems = [stem for stem, _ in self._parser.terms(word)]
+        return _find(self._corpus.stems, stems[0]) if len(stems) == 1 else _MISSING
 
     def _item_by_title(self, title: str) -> int:
-        """A title that is only misspelled raises an error, which suggests the right ones."""
+        """The item with this `title`, or _MISSING. A near miss raises an error that suggests titles."""
         titles = self._corpus.labels
         if titles is None or not title:
             return _MISSING

@@ -2,7 +2,8 @@
 
 A round orders the vectors by splitting them in two again and again, as a random projection tree does, and
 compares each with a window of those that end up near it. Its cost is n log n, and each round finds more of
-the true neighbours. The kernels take a cell at a time: a few dozen vectors that are next to each other.
+the true neighbours. Each vector has a list of its best so far, which every comparison updates in place. The
+compiled kernels take a cell at a time: a few dozen vectors that are next to each other in the order.
 
 The exact search starts with a few rounds, so that each vector has a score that a newcomer must beat. Then
 it takes every pair once, for both its vectors, and skips those that the triangle inequality rules out.
@@ -29,7 +30,7 @@ _WINDOW_PER_NEIGHBOUR = 16
 # only if it can afford those few.
 _VECTORS_PER_ROUND = 16_000
 _FIRST_ROUNDS = 4
-# A round takes about as long as this many windows of the exact search.
+# A comparison in a round takes about as long as this many in the exact search.
 _ROUND_COST = 3
 # The recall is measured on so many vectors, whose exact neighbours are found first.
 _SAMPLE_SIZE = 1000
@@ -66,7 +67,10 @@ class NeighbourSearch:
         self._lists = self._empty_lists()
 
     def rankings(self, recall: float | None) -> Iterator[Ranking]:
-        """The neighbours, in blocks of vectors: all of them, or at least about the share `recall`."""
+        """The neighbours, in blocks of vectors: all of them, or at least about the share `recall`.
+
+        Both the `rows` and the `ids` of a ranking are numbers of the vectors.
+        """
         if recall is None:
             self._search_exactly(advice="--recall 0.95 finds nearly all the neighbours far sooner")
         elif not self._search_to_recall(recall):
@@ -82,8 +86,8 @@ class NeighbourSearch:
     def _search_to_recall(self, wanted_recall: float) -> bool:
         """Run rounds until a sample has `wanted_recall`, and say whether it does.
 
-        It gives up when the rounds have cost as much as an exact search, in which a vector meets half of
-        the others.
+        It gives up when the rounds have cost as much as an exact search. That makes n / 2 comparisons for
+        each vector, where a round makes a window of them.
         """
         most_rounds = self._n_vectors // (2 * _ROUND_COST * self._window)
         if wanted_recall >= 1 or most_rounds < _FIRST_ROUNDS:
@@ -93,6 +97,7 @@ class NeighbourSearch:
         true_cosines = self._exact_cosines(sample)
         for n_rounds in self._workspace.progress(self._run_rounds(most_rounds), "rounds"):
             recall = _measured_recall(self._lists.cosines(sample), true_cosines)
+            # A margin of one standard error is enough to stop. The log shows two, a 95% interval.
             if recall.share - recall.error >= wanted_recall:
                 estimate = f"recall {recall.share:.3f} +- {2 * recall.error:.3f}"
                 check = f"checked against the exact neighbours of {_SAMPLE_SIZE:,}"
@@ -112,7 +117,7 @@ class NeighbourSearch:
         return lists.cosines(sample)
 
     def _run_rounds(self, n_rounds: int) -> Iterator[int]:
-        """Run a round for each value that is taken, which is the number of rounds so far."""
+        """Run up to `n_rounds` rounds, each when it is asked for. After each, yield how many are done."""
         threads = self._workspace.threads
         affordable_vectors = int(_TASK_PRODUCTS / _ROUND_TASKS_PER_TASK / self._window / self._width)
         vectors_per_task = max(affordable_vectors // cell_size(), 1) * cell_size()
@@ -136,6 +141,7 @@ class NeighbourSearch:
 
         def compare(task: int) -> None:
             group_start, others = tasks.locate(task)
+            # Pairs that cannot beat the lists as they stand are out of reach, and are skipped.
             self._lists.compare_within_reach(order=order, group_start=group_start, others=others)
 
         # In a random order, the time of the first tasks tells that of the rest.
@@ -147,6 +153,7 @@ class NeighbourSearch:
             pass
 
     def _order(self, seed: int) -> Array:
+        """The vectors' numbers, in the order of the leaves of the random projection tree of `seed`."""
         return order_by_cell(vectors=self._vectors, seed=seed)
 
 
@@ -173,6 +180,7 @@ class _ExactTasks:
         """Where in the order the group of `task` starts, and the stretch of the order that it meets."""
         group = self._last_task_of_group.searchsorted(task)
         group_start = int(self._group_starts[group])
+        # A group's tasks take its stretches backwards: its last task has the first stretch.
         n_stretches_before = int(self._last_task_of_group[group] - task)
         first = group_start + n_stretches_before * self._stretch
         return group_start, slice(first, min(first + self._stretch, self._n_vectors))
@@ -188,5 +196,6 @@ def _measured_recall(cosines: Array, true_cosines: Array) -> _Recall:
     n_hits = np.count_nonzero(is_hit, axis=1)
     total_true = max(n_true.sum(), 1)
     share = n_hits.sum() / total_true
+    # The standard error of a ratio of two sums over the sample.
     error = np.linalg.norm(n_hits - share * n_true) / total_true
     return _Recall(share=float(share), error=float(error))

@@ -1,6 +1,8 @@
 """From the texts of queries to counts of a corpus's words.
 
-The tokenizer is imported only when a query needs it, which one to a corpus of counts seldom does.
+A corpus came either as raw text (`Texts`), which plsa tokenized and stemmed, or as counts of ready-made
+words. One of text may also have phrases: runs of words that often occur together, each of which is one more
+word of the vocabulary. The tokenizer is imported only where it is needed, which for counts is seldom.
 """
 
 from __future__ import annotations
@@ -19,12 +21,12 @@ from plsa_cli.text.rules import TextRules
 if TYPE_CHECKING:
     from plsa_cli.text.tokenizer import Tokenizer
 
-# What each word of a phrase counts in a query, beside the phrase itself, which counts 1.
+# What each word of a phrase counts in a query, beside the phrase itself, which counts 1. It is heuristic.
 _PHRASE_WORD_WEIGHT = 0.3
 _PUNCTUATION = ".,;:!?\"'()"
 
-# A token's key in the vocabulary, and the token as it was typed. In a corpus of text the key is a stem; that
-# of a phrase joins its stems with "_", and that of a negated word holds a space.
+# A word or phrase of a query: its key in the vocabulary, and its spelling. In a corpus of text the key is a
+# stem; that of a phrase joins its stems with "_", and that of a negated word is "not " and the stem.
 Term = tuple[str, str]
 
 
@@ -35,7 +37,7 @@ class QueryParser:
         self._corpus = corpus
 
     def parse(self, texts: Sequence[str]) -> tuple[CSR, list[list[str]]]:
-        """The counts of `texts` x indexed words, and for each text the words that the corpus lacks."""
+        """The counts of `texts` x all the words, and for each text the words that the corpus lacks."""
         terms_by_text = [self.terms(text) for text in texts]
         keys = sorted({key for terms in terms_by_text for key, _ in terms})
         word_of_key = self._known_words(keys)
@@ -70,6 +72,7 @@ class QueryParser:
         A phrase also finds the documents that have its words apart, and a word also finds those that have
         it only in a phrase.
         """
+        # Each phrase's spelling, by its stems with spaces between them.
         phrases = self._corpus.reading.phrases
         if not phrases:
             return {}
@@ -86,23 +89,27 @@ class QueryParser:
         return [(word, _PHRASE_WORD_WEIGHT) for word in words if word >= 0]
 
     def _phrases_with_word(self, key: str) -> list[tuple[int, float]]:
-        """A phrase weighs its frequency, divided by the highest of the word's and all its phrases'."""
+        """The id and the weight of each phrase that holds the word `key`.
+
+        The weight is the phrase's document frequency, divided by the highest among the word and its phrases.
+        """
         frequencies = self._corpus.frequencies
         phrase_keys = [phrase.replace(" ", "_") for phrase in self._phrases_by_stem.get(key, ())]
+        # The id is -1 for a key that the corpus lacks.
         word, *phrases = self._corpus.word_keys.find([key, *phrase_keys]).tolist()
         highest = max((frequencies[term] for term in (word, *phrases) if term >= 0), default=1)
         return [(phrase, frequencies[phrase] / highest) for phrase in phrases if phrase >= 0]
 
     def _candidate_phrases(self, text: str) -> dict[str, str]:
-        """The entries of the corpus's list of phrases that share a word with `text`."""
+        """The corpus's phrases that share a stem with `text`: each one's spelling, by its spaced stems."""
         phrases = self._corpus.reading.phrases
         if not phrases:
             return {}
         from plsa_cli.text.terms import TermTable
         from plsa_cli.text.tokens import tokens_of
 
-        tokens = tokens_of(self._tokenizer, text)[0]
-        stems = TermTable(self._tokenizer, tokens).keys
+        distinct_tokens, _ = tokens_of(self._tokenizer, text)
+        stems = TermTable(self._tokenizer, distinct_tokens).keys
         return {phrase: phrases[phrase] for stem in stems for phrase in self._phrases_by_stem.get(stem, ())}
 
     @cached_property
@@ -130,8 +137,10 @@ class QueryParser:
         from plsa_cli.corpus.lexicon import pinning_of
         from plsa_cli.text.tokenizer import Tokenizer
 
-        # Counts have no rules. The first version of them leaves Chinese characters as they were typed.
+        # A corpus of counts has no rules for text. It gets version 1, which does not simplify Chinese
+        # characters, so that they stay as they were typed.
         rules = self._corpus.reading.text_rules or TextRules(title_weight=1, version=1)
+        # The pinning keeps to the corpus's stems, if the stemmer has changed since it was read.
         return Tokenizer(rules, pinning_of(self._corpus))
 
 

@@ -1,8 +1,9 @@
 """Products of sparse matrices, and what a ranking needs of their scores.
 
-Scores are rows x columns. A few rows are a dense array, which needs only numpy. Many rows of a wide matrix
-are a CSR from the kernels, so that their cost does not grow with the columns. The results are the same.
-The kernels are imported only where they are called, since a single answer never needs them.
+Scores are rows x columns, such as users x items. A few rows are a dense array, which needs only numpy. Many
+rows of a wide matrix are a CSR from the compiled kernels, so that their cost does not grow with the columns.
+A missing entry scores 0, and the results are the same. The kernels are imported only where they are called,
+since a single answer seldom needs them.
 """
 
 from collections.abc import Sequence
@@ -47,6 +48,7 @@ def dense_product(
         return compiled.dense_product(left=left, right=right, combine=combine, out=out)
 
     row_starts = left_rows.astype(np.int64) * right.n_columns
+    # A block is a run of the non-zeros of `left`. `right_entries` has the other factor's place for each term.
     for first, end in pairwise(even_bounds(offsets_of(n_terms), _TERMS_PER_BLOCK)):
         block = slice(first, end)
         right_entries = spans(right_starts[block], n_terms[block])
@@ -64,7 +66,8 @@ def sparse_product(left: CSR, right: CSR, combine: np.ufunc | None = np.add) -> 
     """
     from plsa_cli.native.calls import products as compiled
 
-    product = compiled.sparse_product(left=left.part(0, len(left)), right=right, combine=combine)
+    # `left` may be a view of a larger matrix. Trimmed, its arrays hold only its own rows.
+    product = compiled.sparse_product(left=left.trimmed(), right=right, combine=combine)
     return CSR(product.indptr, product.indices, product.data, right.n_columns)
 
 
@@ -82,10 +85,10 @@ def best_in(scores: Scores, k: int, left_out: Places, is_barred: Array | None = 
 
         left_out_matrix = _marks_at(left_out, shaped_like=scores)
         return compiled.best_in_rows(scores=scores, k=k, left_out=left_out_matrix, is_barred=is_barred)
-    hidden_scores = scores[left_out]
+    saved_scores = scores[left_out]
     scores[left_out] = -np.inf
     best = top_k(scores if is_barred is None else np.where(is_barred, -np.inf, scores), k)
-    scores[left_out] = hidden_scores
+    scores[left_out] = saved_scores
     return best
 
 
@@ -104,19 +107,19 @@ def dots_at(left: CSR, right: CSR | None, places: Places) -> Array:
     return compiled.dots_at(left=left, right=right, places=wanted)
 
 
-def weighted_sum(terms: Sequence[Scores], factors: Sequence[Array]) -> Scores:
-    """The sum of `terms`, which are all dense or all sparse. Row i of terms[t] counts factors[t][i] times."""
-    sparse_terms = [scores for scores in terms if isinstance(scores, CSR)]
-    if sparse_terms:
-        return _combined_rows(sparse_terms, factors, np.add)
-    total = as_dense(terms[0]) * factors[0][:, None]
-    for scores, row_factors in zip(terms[1:], factors[1:], strict=True):
+def weighted_sum(matrices: Sequence[Scores], factors: Sequence[Array]) -> Scores:
+    """The sum of `matrices`, all dense or all sparse. Row i of matrices[t] counts factors[t][i] times."""
+    sparse_matrices = [scores for scores in matrices if isinstance(scores, CSR)]
+    if sparse_matrices:
+        return _combined_rows(sparse_matrices, factors, np.add)
+    total = as_dense(matrices[0]) * factors[0][:, None]
+    for scores, row_factors in zip(matrices[1:], factors[1:], strict=True):
         total += as_dense(scores) * row_factors[:, None]
     return total
 
 
 def overlaid(scores: Scores, factors: Array, places: Places, values: Array) -> Scores:
-    """New scores: each row of `scores` times its one of `factors`, and then `values` put in `places`.
+    """New scores: row i of `scores` times factors[i], and then `values` put in `places`.
 
     If a place is listed twice, its last value stands.
     """
@@ -129,7 +132,7 @@ def overlaid(scores: Scores, factors: Array, places: Places, values: Array) -> S
 
 
 def scaled_columns(scores: Scores, factors: Array) -> Scores:
-    """New scores: each column of `scores` times its one of `factors`."""
+    """New scores: column j of `scores` times factors[j]."""
     if isinstance(scores, CSR):
         return scores.with_data(scores.data[:] * factors[scores.indices[:]])
     return scores * factors

@@ -1,4 +1,8 @@
-"""The reasons that `--explain` gives: why two things match, and why a document has a topic."""
+"""The reasons that `--explain` gives: why two things match, and why a document has a topic.
+
+They name the topics of the main model, the one of the ensemble that is shown. Only a corpus's first
+`n_documents` documents and `n_words` words have topics. `senses` gives p(z|w). The limits are heuristic.
+"""
 
 from functools import cached_property
 
@@ -36,9 +40,11 @@ class Explainer:
         return self.with_document(p_z, query_words, document)
 
     def for_documents(self, document: int, other: int, /) -> str:
+        """The topics and the words that two documents share."""
         return self.with_document(self._main.p_z_given_d[document], self._words_of(document), other)
 
     def for_words(self, word: int, other: int, /) -> str:
+        """The topics that two words share."""
         p_z, other_p_z = senses(self._main, np.array([word, other]))
         return _joined(self._shared_topics(p_z, other_p_z))
 
@@ -86,6 +92,7 @@ def words_from_topic(model: Model, document: int, topic: int) -> str:
     words, weights = corpus.counts.rows.row(document)
     has_topics = words < corpus.n_words
     words = words[has_topics]
+    # A rating may be negative.
     weights = np.abs(weights[has_topics])
 
     joint = model.main.p_w_given_z[words] * model.main.p_z_given_d[document]

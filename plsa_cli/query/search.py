@@ -1,4 +1,10 @@
-"""Rank documents for a query, by its topics, by its words, or by both with feedback."""
+"""Rank documents for a query, by its topics, by its words, or by both with feedback.
+
+A model is an ensemble of one or more fits, its members. Only the corpus's first `n_documents` documents and
+`n_words` words have topics, but all are indexed, and so can be found by words. A lift is a word's probability
+in a topic or a document, divided by its p(w). Feedback scores the documents by their likeness to the leaders:
+the best of a first ranking. The sizes are heuristic.
+"""
 
 from collections.abc import Callable, Iterator
 
@@ -22,7 +28,7 @@ Scorer = Callable[[CSR], Array]
 # So many queries at most are scored together. A score takes these bytes, with the signals that go into it.
 _MOST_QUERIES_PER_BLOCK = 32
 _BYTES_PER_SCORE = 32
-# The lifts of words x documents are computed so many at a time, as if there were at least so many words.
+# The lifts of words x documents are computed so many at a time. A block is sized for so many words at least.
 _LIFTS_PER_BLOCK = 1 << 17
 _FEWEST_LIFTS_PER_DOCUMENT = 128
 # Up to this many words, a matrix-vector product for each beats one matrix product.
@@ -53,7 +59,7 @@ class Searcher:
         self._topic_vectors = TopicVectors.of_documents(model, rooted=True)
 
     def keep(self, workspace: "Workspace") -> "Searcher":
-        """Compute the documents' vectors now, for many queries."""
+        """Compute the documents' vectors now and keep them, for many queries."""
         self._topic_vectors.keep(workspace)
         self._bm25.keep(workspace)
         return self
@@ -63,7 +69,8 @@ class Searcher:
     ) -> Iterator[Ranking]:
         """The `top` documents of the mask `chosen` for each query, as a ranking for each block of queries.
 
-        `by` is "words", "topics", "both" or a function.
+        `by` is "words", "topics", "both" or a Scorer. `map_blocks` is `map`, or that of a pool of threads.
+        A ranking's `rows` are the queries' numbers, and its `ids` the documents.
         """
         scorers = {"words": self._by_words, "topics": self._by_topics, "both": self._by_both}
         scorer = scorers[by] if isinstance(by, str) else by
@@ -88,6 +95,7 @@ class Searcher:
         It is -inf for a document without topics, and for a query none of whose words has topics.
         """
         corpus = self._corpus
+        # The words with topics that any query has, and the counts as queries x those words.
         words, counts = queries.first_columns(corpus.n_words).compacted()
         word_weights = counts.toarray() * idf(corpus, words).astype(np.float32)
         totals = word_weights.sum(axis=1, keepdims=True)
@@ -98,6 +106,7 @@ class Searcher:
         scores = self._no_matches(len(queries))
         lifts_per_document = max(len(words), _FEWEST_LIFTS_PER_DOCUMENT)
         for documents in blocks(corpus.n_documents, lifts_per_document, _LIFTS_PER_BLOCK):
+            # p(w|d) and p(w) are both sums over the members, so their ratio is that of the means.
             lifts = sum(
                 _document_lifts(member_lifts, member.p_z_given_d[documents])
                 for member_lifts, member in zip(topic_lifts, self._members, strict=True)
@@ -144,8 +153,9 @@ class Searcher:
     def _word_feedback(self, leaders: Ranking, n_queries: int) -> Array:
         """Each document's BM25 score for the strongest words of the query's `leaders`.
 
-        A word's strength is its sum over the leaders' unit vectors, weighted by their ranks.
+        A word's strength is its sum over the leaders' BM25 vectors, each of length 1 and weighted by rank.
         """
+        # The words that any leader has, and the vectors as leaders x those words.
         words, leader_vectors = self._bm25.vectors(leaders.ids).compacted()
         if not len(words):
             return np.zeros((n_queries, len(self._corpus.documents)), np.float32)
@@ -183,7 +193,7 @@ def _rank_weights(leaders: Ranking) -> Array:
 
 
 def _standardised(scores: Array) -> Array:
-    """Shift and scale each row so that its mean is 0, and that of its best scores 1. -inf becomes 0."""
+    """Shift and scale each row so that its finite scores' mean is 0, and its best ones' 1. -inf becomes 0."""
     is_known = np.isfinite(scores)
     scores = np.where(is_known, scores, 0)
     n_known = np.maximum(is_known.sum(axis=1, keepdims=True), 1)

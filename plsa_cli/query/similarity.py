@@ -1,4 +1,9 @@
-"""Which documents, users or words are most alike."""
+"""Which documents, users or words are most alike, which items are worth listing, and the rows of `similar`.
+
+The things that are compared are called rows. They are the documents or the words that have topics. A corpus
+keeps its others after those, so masks and scores over the whole corpus are cut short here. A ranking is
+parallel arrays: a row, the id of one of its neighbours, and their score. The sizes are heuristic.
+"""
 
 from __future__ import annotations
 
@@ -24,15 +29,17 @@ if TYPE_CHECKING:
 
 # The topics' share of a score by topics and words. Words tell the closest apart, and topics find the rest.
 TOPIC_SHARE = 0.4
-# How many neighbours are listed by default: of a single row, as the Java program does, and of every row.
+# How many neighbours are listed by default: of a single row, as in the Java program that plsa replaces, and
+# of every row.
 _TOP_OF_ONE = 100
 _TOP_OF_EACH = 10
 # A score that misses the least one asked for by this much has missed it only by rounding.
 _ROUNDING = 1e-6
-# When only cosines by words from this one up are wanted, most pairs need not be compared.
+# When only cosines by words from 0.5 up are wanted, most pairs need not be compared. This is a little less,
+# since a floor has had _ROUNDING taken off.
 _NEAR_DUPLICATE = 0.49
-# The kernels search for neighbours among more rows than this, and more than so many for each neighbour that
-# is wanted. Otherwise numpy ranks all the scores.
+# By topics, compiled kernels search for the neighbours if there are more rows than this, and more than so
+# many for each neighbour that is wanted. Otherwise numpy ranks all the scores.
 _FEW_ROWS = 3000
 _ROWS_PER_NEIGHBOUR = 100
 # Narrow vectors gain from blocks of scores that stay in the cache, and wide ones from fewer passes over them.
@@ -47,12 +54,16 @@ _MEDIAN_TO_BAR = 4
 _LOWEST_BAR = 2
 _HIGHEST_BAR = 5
 
-# Opens the workspace. A query for a single answer never calls it, and so avoids its imports.
+# Opens the workspace, which has the threads and the memory budget. A query for a single row never calls it,
+# and so avoids its imports.
 Opener = Callable[[], "Workspace"]
 
 
 class SimilarityIndex:
-    """Cosines between `n_rows` documents or words: by `topics`, by `terms`, or by a blend if it has both."""
+    """Cosines between `n_rows` documents or words: by `topics`, by `terms`, or a weighted mean of both.
+
+    `terms` are the documents' tf-idf vectors, so "by terms" is what the user calls "by words".
+    """
 
     def __init__(self, n_rows: int, topics: TopicVectors | None, terms: TermVectors | None = None) -> None:
         self._n_rows = n_rows
@@ -67,7 +78,7 @@ class SimilarityIndex:
         return cls(model.corpus.n_documents, topics, terms)
 
     def keep(self, workspace: Workspace) -> SimilarityIndex:
-        """Compute all the vectors now, for many queries."""
+        """Compute all the vectors now and keep them, for many queries. Otherwise each query computes them."""
         if self._topics is not None:
             self._topics.keep(workspace)
         if self._terms is not None:
@@ -110,7 +121,8 @@ class SimilarityIndex:
     ) -> Iterator[Ranking]:
         """The `k` neighbours of each row of the mask `chosen`, among those rows, in blocks of rows.
 
-        The search may leave out neighbours that score under `floor`, but need not.
+        The search may leave out neighbours that score under `floor`, but need not. No cosine is under -1, so
+        any floor from there down leaves out nothing. `recall` is as for `rankings`.
         """
         self.keep(workspace)
         ids = self._ids_in(chosen)
@@ -118,6 +130,7 @@ class SimilarityIndex:
         if self._topics and not self._terms and is_large:
             from plsa_cli.query.neighbours import NeighbourSearch
 
+            # The vectors of just `ids`, as an array. The search's results are positions in that.
             vectors = self._topics.keep(workspace) if chosen is None else self._topics.of_rows(ids, workspace)
             rankings = NeighbourSearch(vectors, k, floor, workspace).rankings(recall)
             return (Ranking(rows=ids[best.rows], ids=ids[best.ids], scores=best.scores) for best in rankings)
@@ -209,8 +222,12 @@ def well_known_items(corpus: Corpus) -> Array | None:
 
 
 def neighbour_rows(ranking: Ranking, names: Strings, with_owners: bool) -> Columns:
-    """The rows of `similar`: a neighbour and its score, after whose neighbour it is if `with_owners`."""
+    """The rows of `similar`: each has a neighbour's name and its score.
+
+    If `with_owners`, a first column names the document or word that it is a neighbour of.
+    """
     neighbours = names.take(ranking.ids)
+    # Rounding may have taken a cosine above 1.
     scores = np.minimum(ranking.scores, 1).tolist()
     if with_owners:
         return {"name": names.take(ranking.rows), "neighbour": neighbours, "score": scores}

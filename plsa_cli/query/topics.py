@@ -1,4 +1,8 @@
-"""What the topics are made of, and how alike they are."""
+"""What the topics are made of, and how alike they are.
+
+A member is one fit of a model's ensemble, and `model.main` is the one that is shown. Its `p_w_given_z` is
+words x topics, and its `p_z_given_d` documents x topics.
+"""
 
 import numpy as np
 
@@ -9,7 +13,7 @@ from plsa_cli.runtime.ranking import top_k, top_rows
 
 # The relevance at which words are distinctive of a topic. Sievert and Shirley found 0.6 to read best.
 DISTINCTIVE = 0.6
-# Two topics whose affinity is above this count as the same topic.
+# Two topics whose affinity is above this count as the same topic. It is heuristic, as is the next.
 DUPLICATE = 0.97
 # A document that has this share of the median number of words counts half, as an example of a topic.
 _SHORT_DOCUMENT = 1 / 4
@@ -28,7 +32,8 @@ def top_words(member: Member, n: int, relevance: float = 1.0) -> Array:
         return top_rows(member.p_w_given_z, n)
     p_w = member.p_w_given_z[:] @ member.p_z[:].astype(np.float32)
     rarity = p_w ** np.float32(relevance - 1)
-    return top_rows(member.p_w_given_z, n, rarity)
+    # The measure is the logarithm of p(w|z) * rarity, which therefore has the same order.
+    return top_rows(member.p_w_given_z, n, factors=rarity)
 
 
 def strongest_documents(model: Model, n: int) -> Array:
@@ -37,9 +42,10 @@ def strongest_documents(model: Model, n: int) -> Array:
     Very short documents are discounted, since a word or two easily fall in a single topic.
     """
     corpus = model.corpus
+    # The number of distinct words in each document that has topics.
     n_words = corpus.counts.rows.view(0, corpus.n_documents).lengths()
     discounts = n_words / (n_words + np.median(n_words) * _SHORT_DOCUMENT)
-    return top_rows(model.main.p_z_given_d, n, discounts.astype(np.float32))
+    return top_rows(model.main.p_z_given_d, n, factors=discounts.astype(np.float32))
 
 
 def strongest_only(p_z_given_d: Array, n: int) -> Array:
@@ -70,7 +76,10 @@ def affinities(p_w_given_z: LazyArray) -> Array:
 
 
 def count_affinities(member: Member) -> tuple[Array, Array]:
-    """For a model of counts: the topics' `affinities` to each other, and each topic's affinity to p(w)."""
+    """The topics' `affinities` to each other, and each topic's affinity to p(w), which is the whole corpus.
+
+    They compare only p(w|z), which is all that a model of counts has. One of ratings has mean ratings too.
+    """
     to_corpus = np.zeros(member.n_topics)
     for words in blocks(len(member.p_w_given_z), member.n_topics):
         p_w_given_z = member.p_w_given_z[words]
@@ -80,7 +89,7 @@ def count_affinities(member: Member) -> tuple[Array, Array]:
 
 
 def originals(affinity: Array) -> Array:
-    """For each topic, the first topic that it duplicates, which is itself if there is no earlier one."""
+    """For each topic, the first topic that it duplicates, or itself. `affinity` is topics x topics."""
     return (affinity > DUPLICATE).argmax(axis=1)
 
 

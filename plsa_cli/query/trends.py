@@ -1,4 +1,10 @@
-"""Each theme's share of groups of documents, or of a log's periods, with a 95% interval."""
+"""Each theme's share of groups of documents, or of a log's periods, with a 95% interval.
+
+A theme is a topic, or several that a person has given one name, whose shares then add up. It has the number
+of its first topic, and hidden topics are in none. The topics are those of `model.main`, the fit that is
+shown. Only the corpus's first `n_documents` documents and `n_words` words have topics. In a log, documents
+are users and words are items, and a pair of the two has the time when the user last took the item.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -13,13 +19,15 @@ from plsa_cli.model.trained import Model
 from plsa_cli.query.names import Themes
 from plsa_cli.runtime.arrays import Array, blocks
 
+# The advice for a model that has no columns to group by.
 NO_METADATA = "store columns with `plsa train --metadata COLUMN,...`"
 # The name under which a log's own times stand among the columns, and the other names that find them.
 TIME = "time"
 _TIME_NAMES = {TIME, "date", "timestamp"}
 # A 95% interval reaches so many standard errors to either side.
 Z_95 = 1.96
-# A group's dispersion is estimated as if the group had so many more documents, with that of all groups.
+# A group's dispersion (see `_effective_sizes`) is estimated as if the group had so many more documents, whose
+# dispersion is that of all groups together. The number is heuristic.
 _BORROWED_DOCUMENTS = 20
 # The dispersion of all groups starts from one document with this variance, the most that a share can have.
 _PRIOR_VARIANCE = 0.25
@@ -104,15 +112,19 @@ def shares_among(model: Model, chosen: Array) -> Array:
 
 
 def trend_of(model: Model, themes: Themes, by: str, every: str | None, chosen: Array | None = None) -> Trend:
-    """Group the documents of the mask `chosen` by the column `by`, in bins of `every` if that is given."""
+    """Group the documents of the mask `chosen` by the column `by`, in bins of `every` if that is given.
+
+    `every` is a unit of time or a width. Without it each value is a group, but dates go by day, and a log's
+    own times by month. Those that lack a value are a last group, whose value is "".
+    """
     corpus = model.corpus
     if _names_the_times(corpus, by):
         by = TIME
-    name, column = column_of(columns_of(model), by, NO_METADATA)
+    name, column = column_of(columns_of(model), by, remedy=NO_METADATA)
     chosen = np.ones(corpus.n_documents, bool) if chosen is None else chosen[: corpus.n_documents]
     if column is None:
         assert corpus.times is not None
-        period_of_pair, values = binned(corpus.times[:], "date", every or "month", name)
+        period_of_pair, values = binned(corpus.times[:], kind="date", every=every or "month", name=name)
         document_blocks = _users_by_period(model, period_of_pair, chosen)
     else:
         group_of_document, values = column.groups(every, name)
@@ -148,12 +160,14 @@ def _users_by_period(model: Model, period_of_pair: Array, chosen: Array) -> Iter
     for rows, part in counts.parts(pairs_per_block):
         users, items, weights = part.coo()
         periods = period_of_pair[counts.indptr[rows.start] : counts.indptr[rows.stop]]
+        # Any rating is observed, but a weight only if it is above 0.
         is_kept = (items < corpus.n_words) & corpus.values.is_observed(weights) & chosen[rows][users]
         users = users[is_kept]
 
         joint = main.p_z_given_d[rows][users] * p_w_given_z[items[is_kept]]
         posteriors = joint / joint.sum(axis=1, keepdims=True)
         n_users = len(part)
+        # A key stands for one user in one period.
         keys, sums = _sums_by_key(periods[is_kept] * n_users + users, posteriors)
         yield _Block(groups=keys // n_users, p_z_given_d=sums / sums.sum(axis=1, keepdims=True))
 

@@ -1,4 +1,9 @@
-"""The two ways to see a document as a vector: over the ensemble's topics, and over the words."""
+"""The two ways to see a document as a vector: over the ensemble's topics, and over the words.
+
+A model is an ensemble of one or more fits, its members. Only the corpus's first `n_documents` documents and
+`n_words` words have topics, but the vectors over words cover them all. A word's postings are the documents
+that have it, with its value in each.
+"""
 
 from __future__ import annotations
 
@@ -56,16 +61,21 @@ class TopicVectors:
 
     @classmethod
     def of_matrix(cls, p_z_given_d: LazyArray) -> TopicVectors:
+        """The rows of one matrix, each scaled to a length of 1."""
         return cls(len(p_z_given_d), [p_z_given_d.__getitem__], rooted=False)
 
     @classmethod
     def of_documents(cls, model: Model, rooted: bool = False) -> TopicVectors:
-        """An `auto` model's are always rooted. Without roots, a dot product is the Java program's cosine."""
+        """The documents' vectors. They are rooted if that is asked for, or the model was trained with --auto.
+
+        Otherwise a dot product is the plain cosine of p(z|d), as in the Java program that plsa replaces.
+        """
         members = [member.p_z_given_d.__getitem__ for member in model.members]
         return cls(model.corpus.n_documents, members, rooted=rooted or model.settings.auto)
 
     @classmethod
     def of_words(cls, model: Model) -> TopicVectors:
+        """The words' vectors, from their `senses`, which are p(z|w)."""
         members = [partial(senses, member) for member in model.members]
         return cls(model.corpus.n_words, members, rooted=True)
 
@@ -77,6 +87,7 @@ class TopicVectors:
 
     def of_rows(self, rows: Array, workspace: Workspace) -> Array:
         """The vectors of the sorted `rows`, in an array that counts against the memory budget."""
+        # A hot array is one that is read at random, and so is among the last to be moved to disk.
         vectors = workspace.zeros((len(rows), self.width), np.float32, hot=True)
         wants_all_rows = len(rows) == self.n_rows
         for block in blocks(len(rows), self.width, _FLOATS_PER_STORED_BLOCK):
@@ -124,7 +135,7 @@ class TopicVectors:
 
 
 class TermVectors:
-    """Documents as sparse vectors over all the indexed words. `weigh` gives each non-zero its value."""
+    """Documents as sparse vectors over all the words. `weigh` gives each non-zero its value."""
 
     def __init__(self, corpus: Corpus, weigh: Weigher) -> None:
         self.corpus = corpus
@@ -182,6 +193,7 @@ class TermVectors:
 
         if self._all_postings is not None:
             return
+        # Cut the words into blocks of about equal work: a word's postings, and one more for the word itself.
         word_offsets = offsets_of(self.corpus.frequencies[:] + 1)
         bounds = even_bounds(word_offsets, _NON_ZEROS_PER_POSTINGS_BLOCK)
         parts = (self._postings(np.arange(first, end)) for first, end in pairwise(bounds))
@@ -190,7 +202,9 @@ class TermVectors:
     def scores(self, queries: CSR) -> Array:
         """The dot products of `queries` x words with every document's vector, as queries x documents."""
         if self._all_postings is not None:
+            # A batch of queries is taken to be one of many, for which compiled kernels are worth loading.
             return dense_product(queries, self._all_postings, is_one_of_many=len(queries) > 1)
+        # The words that any query has, and the queries over only those.
         used_words, compact_queries = queries.compacted()
         return dense_product(compact_queries, self._postings(used_words))
 

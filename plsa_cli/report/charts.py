@@ -23,7 +23,7 @@ _SIZE_TO_FLAT_MARGIN = 20
 # Outside these sizes, a label has an exponent.
 _SMALLEST_PLAIN = 1e-4
 _LARGEST_PLAIN = 1e12
-# A label counts in the largest of these units that it reaches, if a step is at least a hundredth of that.
+# The labels count in the largest of these units that some tick reaches, and that is at most so many steps.
 _UNITS = {"B": 1e9, "M": 1e6, "k": 1e3}
 _MOST_STEPS_PER_UNIT = 100
 # Keeps the logarithm of a step such as 0.1 from being rounded to just under a whole number.
@@ -54,7 +54,7 @@ class Chart(NamedTuple):
 
 
 class _Axis(NamedTuple):
-    """Draws the values from `low` to `high` at the positions from `start` to `end`."""
+    """Maps the values from `low` to `high` to the positions from `start` to `end`."""
 
     low: float
     high: float
@@ -62,7 +62,7 @@ class _Axis(NamedTuple):
     end: float
 
     def position(self, value: float) -> float:
-        """An axis that has a single value draws it in the middle."""
+        """Where `value` is drawn. An axis that has a single value draws it in the middle."""
         fraction = (value - self.low) / (self.high - self.low) if self.high > self.low else 0.5
         return round(self.start + (self.end - self.start) * fraction, 1)
 
@@ -103,6 +103,7 @@ def _round_numbers_around(values: list[float]) -> list[float]:
     low = min(values)
     high = max(values)
     if high - low <= _FLAT * abs(high):
+        # Values that are all 0 have no size, and get a margin of 1.
         margin = abs(high) / _SIZE_TO_FLAT_MARGIN or 1
         low -= margin
         high += margin

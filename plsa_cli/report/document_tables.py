@@ -1,7 +1,10 @@
 """The documents that a model's page holds, and what its script shows of them.
 
 The page has room for only some of the documents and words. `page_documents` and `page_words` are the sorted
-ids of those, and in the tables a document or a word is known by its position there.
+ids of those, and in the tables a document or a word is known by its position there. A table is an object of
+the page's JSON. In one, a ranking is `encoded` as a flat list, best first: a position or a topic, its score
+in thousandths, the next, and so on. The highlights are the words and documents that the topics show, which
+the page must hold. In a log, documents are users and words are items.
 """
 
 import math
@@ -20,7 +23,7 @@ from plsa_cli.runtime.ranking import Ranking, best_of, concatenated
 from plsa_cli.runtime.workspace import Workspace
 
 _MOST_DOCUMENTS = 20_000
-# Finding the neighbours takes documents x documents x the ensemble's topics multiplications.
+# Finding the neighbours takes documents^2 x the topics of all the model's fits multiplications: this at most.
 _MOST_PRODUCTS = 3e10
 # A document shows so many neighbours, and so many of its heaviest words.
 _NEIGHBOURS = 6
@@ -58,14 +61,14 @@ def _chosen_documents(model: Model, needed: Array, page_words: Array, n_bytes: i
 
 
 def _document_table(model: Model, documents: Array, page_words: Array) -> Table:
-    """Lists with an entry for each of `documents`. "mixes" has the ranking of a document's topics."""
+    """Lists with an entry for each of `documents`. "mixes" has the ranking of its topics by p(z|d)."""
     corpus = model.corpus
     table: Table = {
         "names": corpus.documents.take(documents),
         "mixes": encoded_topics(model.main.p_z_given_d.__getitem__, documents, model.main.n_topics),
     }
     if not isinstance(corpus, Texts):
-        # Text that has no excerpts was meant to stay private, so its words never stand in for them.
+        # Raw text never shows its words, even if it has no excerpts: it was then meant to stay private.
         table["heaviest"] = _heaviest_words(corpus, documents, page_words)
         return table
     if corpus.titles is not None:
@@ -93,13 +96,14 @@ def _neighbours(model: Model, page_documents: Array, workspace: Workspace) -> li
     n_documents = len(page_documents)
     vectors = TopicVectors.of_documents(model)
     if n_documents < vectors.n_rows:
+        # The same vectors, of only the page's documents, so that the neighbours' ids are positions there.
         vectors = TopicVectors.of_matrix(vectors.take(page_documents))
     rankings = SimilarityIndex(n_documents, vectors).all_neighbours(_NEIGHBOURS, workspace)
     return encoded(concatenated(list(rankings)), n_documents)
 
 
 def _strongest_of_topics(model: Model, highlights: Highlights, page_documents: Array) -> list[list[int]]:
-    """For each topic, the ranking of its highlighted documents by their p(z|d), down to FAINTEST."""
+    """For each topic, the ranking of its highlighted documents whose p(z|d) is FAINTEST or more."""
     n_topics, documents_per_topic = highlights.documents.shape
     topics = np.repeat(np.arange(n_topics), documents_per_topic)
     documents = highlights.documents.ravel()

@@ -1,6 +1,7 @@
 """The compact forms in which a model's page holds its numbers.
 
-A ranking is a flat list: an id, its score in thousandths, the next id, its score, and so on.
+A `Ranking` is parallel arrays of rows, ids and scores, in order of row and then of falling score. On the
+page, each row's ranking is a flat list: an id, its score in thousandths, the next id, its score, and so on.
 """
 
 from collections.abc import Callable

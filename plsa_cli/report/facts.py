@@ -1,4 +1,8 @@
-"""What a model is and how it was trained, as `info` and the page show it."""
+"""What a model is and how it was trained, as the command `info` and the report's page show it.
+
+A model is an ensemble of one or more fits, its members, of which `main` is the one that is shown. `plain`
+puts spaces for the control characters in a text.
+"""
 
 import math
 from typing import Any
@@ -16,6 +20,7 @@ def describe(model: Model) -> Facts:
 
 
 def _corpus_facts(model: Model) -> Facts:
+    """The corpus's path and size. "words" counts those with topics, and "indexed_words" also the pruned."""
     corpus = model.corpus
     facts: Facts = {"corpus": plain(model.provenance.corpus or "data from Python")}
     if model.provenance.more_paths:
@@ -31,6 +36,7 @@ def _corpus_facts(model: Model) -> Facts:
 
 
 def _fit_facts(model: Model) -> Facts:
+    """How the main member was fitted, and the ensemble's size. A warm start began from an earlier model."""
     settings = model.settings
     rule = model.main.config.rule
     last_iteration, likelihood = model.main.history[-1]
@@ -44,6 +50,7 @@ def _fit_facts(model: Model) -> Facts:
         "word_smoothing": rule.word_smoothing,
     }
     if rule.model_kind:
+        # A variant of PLSA, which finds the mixes p(z|d) in another way.
         facts["mixes"] = rule.model_kind
     if settings.seed_words:
         facts["seeded_topics"] = len(settings.seed_words)
@@ -58,9 +65,12 @@ def _fit_facts(model: Model) -> Facts:
 
 
 def _auto_facts(model: Model) -> Facts:
+    """What --auto chose and why, and what it had to do without. A model trained without it has none."""
     if model.choices is None:
         return {}
     facts: Facts = {f"auto_{name}": reason for name, reason in model.choices.reasons.items()}
+    # The blend, or reranker, is the learned combination of several ways to score a user's items. Without it,
+    # only the members' weighted scores recommend.
     if model.scoring.member_weights and not model.scoring.reranker:
         facts["auto_blend"] = "none: there is no room for item-to-item tables of so many items"
     basis = model.choices.basis
@@ -71,6 +81,7 @@ def _auto_facts(model: Model) -> Facts:
 
 
 def _reading_facts(model: Model) -> Facts:
+    """How the corpus was read: its languages, and each option or finding that the model has stored."""
     reading = model.corpus.reading
     facts: Facts = {}
     if reading.text_rules and reading.text_rules.languages:

@@ -1,4 +1,8 @@
-"""The words and documents that the topics show on a model's page, which the page must therefore hold."""
+"""The words and documents that the topics show on a model's page, which the page must therefore hold.
+
+The topics are those of `model.main`, the fit of the ensemble that is shown. In a model of ratings, documents
+are users and words are items.
+"""
 
 from functools import partial
 from typing import NamedTuple
@@ -12,9 +16,9 @@ from plsa_cli.recommend.rating_profiles import RatingProfiles
 from plsa_cli.runtime.arrays import Array
 from plsa_cli.runtime.threads import Threads
 
-# The stops of the slider that ranks a topic's words: from probable ones at 1 to distinctive ones at 0.
+# The stops of the slider that ranks a topic's words: by p(w|z) at a relevance of 1, and p(w|z) / p(w) at 0.
 RELEVANCES = [tenths / 10 for tenths in range(10, -1, -1)]
-# The topics share so many words between them, within limits for each topic.
+# At each stop the topics show about so many words in all, but each topic a number within these limits.
 _WORDS_OF_ALL_TOPICS = 5000
 _FEWEST_WORDS = 10
 _MOST_WORDS = 15
@@ -27,9 +31,9 @@ _MOST_DOCUMENTS = 8
 class Highlights(NamedTuple):
     # The ids of the best words, as topics x RELEVANCES x rank.
     words: Array
-    # The ids of the strongest documents, as topics x rank.
+    # The ids of the documents with the most of each topic, as topics x rank.
     documents: Array
-    # For a model of ratings, the items that each topic rates above and below the other topics.
+    # For a model of ratings, the items that each topic rates furthest `above` and `below` the topics' mean.
     profiles: RatingProfiles | None
 
     @classmethod
@@ -51,6 +55,7 @@ class Highlights(NamedTuple):
         """
         if self.profiles and len(self.profiles.above[topic]):
             return self.profiles.above[topic]
+        # The first of RELEVANCES is 1.
         most_probable = self.words[topic, 0]
         return most_probable[:TOP_WORDS]
 

@@ -1,4 +1,8 @@
-"""How topics' words are set on a model's page: in lists, and as labels that fit the circles of the map."""
+"""How topics' words are set on a model's page: in lists, and as labels that fit the circles of the map.
+
+The map has a circle for each topic. Radii and font sizes are in the units of its SVG. The numbers here are
+heuristic.
+"""
 
 import re
 import unicodedata
@@ -39,7 +43,7 @@ _MOST_LETTERS = 100
 class Typography(NamedTuple):
     """How a topic's words are listed, which depends on their script and on whether they are titles."""
 
-    # Empty where it is unknown. Without it a browser may draw Chinese with Japanese glyphs.
+    # HTML's `lang`, or empty if it is unknown. Without it a browser may draw Chinese with Japanese glyphs.
     language: str
     separator: str
     # How many words name a topic.
@@ -50,6 +54,7 @@ class Typography(NamedTuple):
         n_chinese = sum(1 for word in words if _HAN.search(word))
         is_chinese = n_chinese > len(words) / _WORDS_PER_CHINESE_WORD
         language = "zh-Hans" if is_chinese else ""
+        # Titles and phrases are long, and a comma would not set them apart.
         has_phrases = any(" " in word or "," in word for word in words)
         if has_phrases:
             return cls(language, separator="\u00a0· ", n_naming=1)
@@ -77,7 +82,7 @@ def map_labels(
 
 
 def _map_label(words: Sequence[str], radius: float, least_size: float, taken_texts: set[str]) -> MapLabel:
-    """The first of `words` that, cut to fit the circle, is not among `taken_texts`."""
+    """The first of `words` that, cut to fit the circle, is not among `taken_texts`. Or else no text."""
     if radius < _RADIUS_FOR_NUMBER * least_size:
         return MapLabel(font_size=0, text="")
     if radius >= _RADIUS_FOR_LABEL * least_size:

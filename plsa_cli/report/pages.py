@@ -1,4 +1,9 @@
-"""The two pages, that of a model and that of a sweep: the values with which their templates are filled."""
+"""The two pages, that of a model and that of a sweep: the values with which their templates are filled.
+
+A sweep fits one corpus with several numbers of topics, to compare them. A model may be an ensemble of fits,
+and its page shows the topics of the main one. A theme is a topic, or several that a person has given one
+name; a topic with the name HIDDEN is in none. The templates, styles and scripts are in `assets/`.
+"""
 
 from pathlib import PurePath
 from typing import NamedTuple
@@ -40,12 +45,15 @@ _LEAST_FONT_SIZES = {"wide": 10, "phone": 15}
 class _TopicRow(NamedTuple):
     """A topic in the list and on the map."""
 
+    # p(z), and the NPMI of its top words.
     share: float
     coherence: float
+    # How well the ensemble's other fits reproduce it, from 0 to 1. None if there are no others.
     stability: float | None
     words: list[str]
-    # These two are empty if the topic has no name, and no flaw such as being a duplicate or being hidden.
+    # Empty if it has none, or is hidden.
     name: str
+    # "hidden", or its worst fault, such as "duplicate". Empty if it has none.
     flaw: str
     circle: Circle
 
@@ -71,15 +79,20 @@ _SWEEP_METRICS = [
 def model_page(model: Model, workspace: Workspace) -> bytes:
     """The page of `report`: an overview, a map and a list of the topics, and the data for its script."""
     corpus = model.corpus
+    # The family is that of counts or of ratings. Only the latter has profiles: how each topic rates items.
     family = family_of(model.settings)
-    diagnosis = diagnose(model, *family.affinities(model.main))
+    between_topics, to_corpus = family.affinities(model.main)
+    diagnosis = diagnose(model, between_topics, to_corpus)
+    # The words and documents that each topic shows.
     highlights = Highlights.of(model, family.profiles(model), workspace.threads)
+    # Topics x topics, from 0 to 1: how alike their ratings are, or else their words.
     affinities = highlights.profiles.agreements if highlights.profiles else diagnosis.affinities
     names = Names.of(model)
     themes = names.themes()
 
     topics = _topic_rows(model, names, diagnosis, highlights, affinities)
     lettering = Typography.of([word for topic in topics for word in topic.words])
+    # The themes' shares over time, and by each column of metadata.
     by_column = breakdowns(model, themes)
     trends = [breakdown.embedded() for breakdown in by_column]
     topics_bytes = sum(_TOPIC_BYTES + 2 * embedded_size(topic.words) for topic in topics)
@@ -113,6 +126,7 @@ def model_page(model: Model, workspace: Workspace) -> bytes:
 def _overview(model: Model, diagnosis: Diagnosis) -> dict[str, object]:
     """The values for the top of a model's page: its settings, its quality, and its likelihood's curve."""
     facts = describe(model)
+    # The history counts iterations from 0.
     iterations = [iteration + 1 for iteration, _ in model.main.history]
     likelihoods = [likelihood for _, likelihood in model.main.history]
     return {
@@ -161,14 +175,14 @@ def _words_and_documents(model: Model, highlights: Highlights, n_bytes: int, wor
 
 
 def _nearest_topics(affinities: Array) -> list[list[int]]:
-    """For each topic, the ranking of the others that are most like it."""
+    """For each topic, the others most like it, as a flat list: a topic, its affinity in thousandths, ..."""
     is_itself = np.eye(len(affinities), dtype=bool)
     nearest = top_k(np.where(is_itself, -np.inf, affinities), _NEAREST_TOPICS)
     return encoded(nearest, len(affinities))
 
 
 def _embedded_topics(topics: list[_TopicRow], themes: Themes) -> list[Table]:
-    """The topics as the script reads them. "theme" is a position in the trends, or None if it is hidden."""
+    """The topics as the script reads them. "theme" is a place in the trends' lists, or None if hidden."""
     return [
         {
             "share": topic.share,
@@ -186,7 +200,8 @@ def _embedded_topics(topics: list[_TopicRow], themes: Themes) -> list[Table]:
 def sweep_page(corpus: str, columns: Columns, tolerance: float, word_noun: str) -> bytes:
     """The page for the rows `columns` of a sweep over the corpus whose path is `corpus`.
 
-    The row that is recommended has the fewest topics whose perplexity is within `tolerance` of the best.
+    The caller has marked one row as recommended: that with the fewest topics whose perplexity is within
+    `tolerance` of the best. The page only quotes the tolerance.
     """
     sizes = columns["topics"]
     charts = {

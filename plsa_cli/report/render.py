@@ -23,9 +23,10 @@ _LARGEST_WHOLE = 1e15
 def render(
     template: str, values: Mapping[str, object], *, styles: Sequence[str], scripts: Sequence[str] = ()
 ) -> bytes:
-    """Fill `template` with `values`. It, the `styles` and the `scripts` name files in `assets/`.
+    """Fill `template`, a file in `assets/` such as "model.html", with `values`.
 
-    The scripts are joined into one module, which is the only script that the page allows to run.
+    `styles` and `scripts` name files there too, but without their ".css" and ".js". The scripts are joined
+    into one module, which is the only script that the page allows to run.
     """
     style = _joined_assets([*_STYLES_OF_EVERY_PAGE, *styles], "css")
     script = _joined_assets(scripts, "js")
@@ -65,6 +66,7 @@ def _joined_assets(names: Sequence[str], suffix: str) -> Markup:
 
 
 def _policy_allowing(script: str) -> str:
+    """The Content-Security-Policy that lets just this inline `script` run, known by its hash."""
     digest = hashlib.sha256(script.encode()).digest()
     return f"{_POLICY}; script-src 'sha256-{base64.b64encode(digest).decode()}'"
 

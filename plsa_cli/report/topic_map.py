@@ -2,6 +2,9 @@
 
 t-SNE places the topics so that like ones are neighbours. The places are then stretched over the frame, and
 the circles pushed apart. Lengths are in the units of the map's SVG, and the sizes are matters of taste.
+
+Two topics' affinity is how alike they are, from 0 to 1. For counts it is the Bhattacharyya coefficient of
+their p(w|z), so sqrt(1 - affinity) is their Hellinger distance.
 """
 
 from typing import NamedTuple
@@ -27,6 +30,7 @@ _FIRST_HUE = 255
 
 # t-SNE computes its gradient exactly for so many topics at most, and by Barnes and Hut's method for more.
 _MOST_EXACT = 300
+# Its other settings are heuristic. The learning rate is the number of topics divided by the last of these.
 _TSNE_STEPS = 400
 _EXAGGERATION = 2
 _TOPICS_PER_LEARNING_RATE = 8
@@ -80,8 +84,9 @@ def _radii(shares: Array) -> Array:
 def _tsne_places(affinities: Array) -> Array:
     """Topics x 2, by t-SNE on the ranks of the affinities.
 
-    With a distance of sqrt(log rank), and the perplexity to match, t-SNE counts each neighbour by 1 / rank^2.
-    Every topic is then held as firmly as any other, and none is flung out.
+    t-SNE weighs a neighbour by exp(-b distance^2), and chooses b to meet the perplexity. With a distance of
+    sqrt(log rank) that is 1 / rank^b, and the perplexity here makes b 2. Every topic is then held as firmly
+    as any other, and none is flung out.
     """
     n_topics = len(affinities)
     tsne = imported("sklearn.manifold").TSNE(
@@ -123,6 +128,7 @@ def _principal_coordinates(affinities: Array) -> Array:
 def _stretched_over_frame(places: Array, radii: Array) -> Array:
     """Turn `places` so that their longer axis is upright, and stretch them until they fill the frame."""
     places = places - places.mean(axis=0)
+    # `eigh` puts the longer axis last, which is y.
     places = places @ np.linalg.eigh(places.T @ places).eigenvectors
     low = places.min(axis=0)
     high = places.max(axis=0)
@@ -171,5 +177,5 @@ def _hues(places: Array) -> Array:
     """Evenly spaced hues, dealt out in the order in which the places lie around the middle of the frame."""
     across, down = (places / _FRAME - 0.5).T
     by_angle = np.argsort(np.arctan2(across, down), kind="stable")
-    turns = np.argsort(by_angle)
-    return (_FIRST_HUE + 360 * turns // len(places)) % 360
+    ranks = np.argsort(by_angle)
+    return (_FIRST_HUE + 360 * ranks // len(places)) % 360

@@ -1,4 +1,9 @@
-"""Each theme over time and across groups, for a model's page, and which themes rose and fell."""
+"""Each theme over time and across groups, for a model's page, and which themes rose and fell.
+
+A theme is a topic, or several that a person has given one name, and has the number of its first topic. A
+column of metadata, or a log's times, divides the documents into groups. A `Trend` has each group's value and
+number of documents, and as groups x themes the mean shares, with the ends of their 95% intervals.
+"""
 
 from typing import NamedTuple
 
@@ -30,7 +35,7 @@ _SHARE_UNITS = 1e4
 
 
 class Mover(NamedTuple):
-    """A theme's share of the first third of the bins, and of the last."""
+    """A theme that rose or fell, with its share of the first third of the bins, and of the last."""
 
     topic: int
     before: float
@@ -50,7 +55,7 @@ class Breakdown(NamedTuple):
     column: str
     is_ordered: bool
     trend: Trend
-    # The groups that `trend` lacks: that of missing values if it is ordered, and otherwise the smallest.
+    # How many groups `trend` lacks: that of missing values if it is ordered, and otherwise the smallest.
     n_left_out: int
 
     def movers(self, themes: Themes) -> dict[str, list[Mover]]:
@@ -128,10 +133,11 @@ def _breakdown(model: Model, themes: Themes, name: str, column: MetadataColumn |
     if column is None or column.kind != "text":
         is_ordered = True
         trend = trend_of(model, themes, name, every=_bin_width(model, column))
-        # The group of missing values has an empty name.
+        # All the groups but that of missing values, whose value is the empty string.
         shown_groups = np.flatnonzero(trend.values)
     else:
         is_ordered = False
+        # A column's `values` are its distinct ones.
         is_mostly_unique = len(column.values) > model.corpus.n_documents / 2
         if is_mostly_unique:
             return None
@@ -146,7 +152,11 @@ def _breakdown(model: Model, themes: Themes, name: str, column: MetadataColumn |
 
 
 def _bin_width(model: Model, column: MetadataColumn | None) -> str | None:
-    """The narrowest bins of which there are few enough, as `--every` names them. None is a bin a value."""
+    """The narrowest bins of which there are few enough, as `--every` names them: a unit of time, or a width.
+
+    It is None for numbers with so few distinct values that each can have its own bin.
+    """
+    # A column stores each distinct value once. Times and dates are in seconds, and NaN is missing.
     stored_numbers = model.corpus.times if column is None else column.numbers
     assert stored_numbers is not None
     numbers = stored_numbers[:]

@@ -1,7 +1,9 @@
 """The words that a model's page holds, and what its script shows of them and needs to search for them.
 
 The page has room for only some of the words. `page_words` is the sorted ids of those, and in the tables a
-word is known by its position there.
+word is known by its position there. A table is an object of the page's JSON. The highlights are the words
+that the topics show, which the page must hold: a list for each topic and each stop of a slider, which goes
+from the most probable words to the most distinctive. In a log, the words are items.
 """
 
 import math
@@ -20,7 +22,7 @@ from plsa_cli.report.render import embedded_size
 from plsa_cli.runtime.arrays import Array
 
 _MOST_WORDS = 100_000
-# The words get the most bytes, less some for each document of the corpus, but never fewer than the fewest.
+# The words may take _MOST_BYTES of the page, less some for each document, but at least _FEWEST_BYTES.
 _MOST_BYTES = 4_000_000
 _BYTES_PER_DOCUMENT = 400
 _FEWEST_BYTES = 1_800_000
@@ -61,7 +63,10 @@ def _chosen_words(model: Model, needed: Array, spellings: Spellings) -> Array:
 
 
 def _word_table(model: Model, words: Array, spellings: Spellings) -> Table:
-    """Lists with an entry for each of `words`. A label or a stem is empty where it equals the name."""
+    """Lists with an entry for each of `words`. A label or a stem is empty where it equals the name.
+
+    A label is an item's title. "senses" is p(z|w) as a flat list: a topic, its thousandths, and so on.
+    """
     corpus = model.corpus
     names = corpus.words.take(words)
     table: Table = {
@@ -86,7 +91,8 @@ def _blank_where_equal(texts: list[str], names: list[str]) -> list[str]:
 def _bars(model: Model, highlights: Highlights, topic: int, page_words: Array) -> Table:
     """The bar chart of a topic's words: the p(w|z) and p(w) of each word that any stop of the slider shows.
 
-    "orders" has the words of each stop, best first, as positions in "words".
+    "orders" has the words of each stop, best first, as positions in "words". "leading" has the few that stand
+    for the topic elsewhere. For ratings, "above" and "below" have the items that it rates most unusually.
     """
     main = model.main
     words_by_relevance = highlights.words[topic]
@@ -117,6 +123,7 @@ def _rating_differences(
 
 
 def _other_spellings(corpus: Corpus) -> Spellings:
+    """Empty unless the corpus is raw text, and has stored its spellings."""
     spellings: Spellings = {}
     if isinstance(corpus, Texts) and corpus.spellings and corpus.spelling_stems:
         for spelling, stem in zip(corpus.spellings.tolist(), corpus.spelling_stems.tolist(), strict=True):
