@@ -156,8 +156,8 @@ def _refuse_calls_to_a_runtime(module: llvm.ModuleRef) -> None:
     """End the process if a kernel calls Python or numba, which it does in order to raise or to allocate."""
     declared = {function.name for function in module.functions if function.is_declaration}
     external = {name for name in declared if not name.startswith("llvm.")}
-    if external - _C_LIBRARY:
-        raise SystemExit(f"a kernel may not raise or allocate, and one calls {sorted(external)}")
+    if forbidden := external - _C_LIBRARY:
+        raise SystemExit(f"a kernel may not raise or allocate, and one calls {sorted(forbidden)}")
 
 
 if __name__ == "__main__":

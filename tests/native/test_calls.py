@@ -54,6 +54,8 @@ def test_values_are_sorted_stably_by_key(dtype):
         grouping.count_keys(keys=keys, n_keys=6)
     with pytest.raises(ValueError, match="within the output"):
         grouping.place_by_key(keys=keys, indptr=indptr, values=values, out=values[1:].copy())
+    with pytest.raises(ValueError, match="4 or 8 bytes"):
+        grouping.place_by_key(keys=keys, indptr=indptr, values=values.astype(np.int16))
 
 
 def test_numbers_follow_the_order_of_first_appearance():

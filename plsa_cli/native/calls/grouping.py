@@ -48,7 +48,8 @@ def place_by_key(*, keys: Array, indptr: Array, values: Array, out: Array | None
         out = np.empty_like(values)
     require(len(keys) == len(values) == indptr[-1] - indptr[0], "one key and one place for each value")
     require(indptr[0] >= 0 and indptr[-1] <= len(out), "places that lie within the output")
-    require(values.itemsize == out.itemsize <= 2 * _INT32_BYTES, "values and an output of 4 or 8 bytes each")
+    require(values.itemsize in (_INT32_BYTES, 2 * _INT32_BYTES), "values of 4 or 8 bytes each")
+    require(out.itemsize == values.itemsize, "an output with the size of the values")
     kernel("place_by_key")(
         keys=keys,
         n=len(keys),
