@@ -12,6 +12,7 @@ from plsa_cli.em.fit import Engine
 from plsa_cli.em.runner import RunnerFactory
 from plsa_cli.em.session import MAIN, Session
 from plsa_cli.errors import Stopped, counted, logger
+from plsa_cli.io.remembered_columns import options_by_names
 from plsa_cli.model.checkpoint import Checkpoint, SavedFit
 from plsa_cli.model.fit import DEFAULT_TOPICS, FitConfig, Progress
 from plsa_cli.options.training import Settings
@@ -202,7 +203,7 @@ class FolderSession(Session):
 
     def _mismatch_of(self, checkpoint: Checkpoint) -> str | None:
         is_same_run = checkpoint.settings == self.settings and checkpoint.is_warm == self._is_warm
-        if not is_same_run or _must_match(checkpoint.reading) != _must_match(self._corpus.reading):
+        if not is_same_run or not _is_read_alike(checkpoint.reading, self._corpus.reading):
             return "has other settings"
         has_changed = checkpoint.fingerprint != self._fingerprint
         if has_changed and checkpoint.sketch and not is_later_version(self._corpus, checkpoint.sketch):
@@ -240,11 +241,17 @@ def matrix_bytes(corpus: Corpus, settings: Settings) -> int:
     return _FLOAT32_BYTES * n_topics * (corpus.n_documents + corpus.n_words)
 
 
-def _must_match(reading: Reading) -> tuple[object, ...]:
-    """What of `reading` a run must repeat to resume: its options, its file's layout and its word lists.
+def _is_read_alike(saved: Reading, reading: Reading) -> bool:
+    """Whether a run has the options and the word lists of the `saved` one, as far as they bear on the fit.
 
-    The rest may follow from the corpus, as `auto`'s passages do, and a change shows in the fingerprint.
+    Passages may follow from the corpus, under `auto`. A change in them shows in the fingerprint.
     """
+    ignored = ["passages", "metadata"]
+    has_same_options = options_by_names(saved, reading).without(ignored) == reading.options.without(ignored)
+    return has_same_options and _word_lists(saved) == _word_lists(reading)
+
+
+def _word_lists(reading: Reading) -> tuple[list[str] | None, list[str] | None]:
+    """The contents of --stopwords and of --user-dict."""
     rules = reading.text_rules
-    word_lists = (rules.user_stop_list, rules.user_words) if rules else None
-    return reading.options.without(["passages"]), reading.layout, word_lists
+    return (rules.user_stop_list, rules.user_words) if rules else (None, None)

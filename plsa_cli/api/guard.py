@@ -55,7 +55,7 @@ def check_replaces(corpus: Corpus, name: str, stored: Corpus, *, force: bool) ->
     _warn_of_respelled_ids(name, corpus.document_noun, corpus.documents, stored.documents)
     if isinstance(corpus, Log):
         _warn_of_respelled_ids(name, corpus.word_noun, corpus.words, stored.words)
-    _warn_of_lost_times(name, corpus, stored)
+        _warn_of_lost_times(name, corpus, stored)
     if force:
         return
     if fault := _shrinking(corpus, stored) or _other_words(corpus, stored) or _early_end(corpus, stored):

@@ -200,11 +200,12 @@ class TopicModel:
         blocks = [p_z_given_d for _, p_z_given_d in inferred_blocks(self._opened.within(options), options)]
         return np.concatenate([no_rows, *blocks])
 
-    def report(self) -> str:
+    @method_with(WorkspaceOptions)
+    def report(self, options: WorkspaceOptions) -> str:
         """The page that `plsa report` writes, as HTML."""
         from plsa_cli.report.pages import model_page
 
-        return model_page(self._model, self._opened.workspace).decode()
+        return model_page(self._model, self._opened.within(options).workspace).decode()
 
 
 def _read_only(array: Array) -> Array:

@@ -8,6 +8,7 @@ from plsa_cli.api.guard import size_in_words
 from plsa_cli.corpus.corpus import Corpus
 from plsa_cli.corpus.reading import FoundLayout, Reading
 from plsa_cli.errors import announce, counted, logger
+from plsa_cli.io.remembered_columns import options_by_names
 from plsa_cli.model.choices import Basis
 from plsa_cli.model.fit import supported_topics
 from plsa_cli.model.provenance import Recipe
@@ -100,7 +101,7 @@ def has_outgrown(corpus: Corpus, stored: Model) -> bool:
 def why_choose_again(stored: Model, settings: Settings, corpus: Corpus, memory: int) -> str | None:
     """Why the stored choices do not hold for a run with these options, or None if they do."""
     basis = stored_basis(stored)
-    if _essential_options(settings, corpus) != _essential_options(stored.settings, stored.corpus):
+    if _have_options_changed(stored, settings, corpus):
         return "the options have changed"
     if _built_in_rules(corpus) != _built_in_rules(stored.corpus):
         return "the rules for text have changed"
@@ -127,9 +128,12 @@ def _chosen_stemmer(reading: Reading) -> str | None:
     return None if rules.stemmer == usual else rules.stemmer
 
 
-def _essential_options(settings: Settings, corpus: Corpus) -> tuple[Settings, ReadOptions]:
-    """The options that change the counts, or what a trial fits."""
-    return settings.without_incidental(), corpus.reading.options.without_incidental()
+def _have_options_changed(stored: Model, settings: Settings, corpus: Corpus) -> bool:
+    """Whether any has that changes the counts, or what a trial fits."""
+    if settings.without_incidental() != stored.settings.without_incidental():
+        return True
+    stored_options = options_by_names(stored.corpus.reading, corpus.reading)
+    return corpus.reading.options.without_incidental() != stored_options.without_incidental()
 
 
 def _built_in_rules(corpus: Corpus) -> TextRules | None:

@@ -114,7 +114,8 @@ def _click_option(field: Option[Any]) -> click.Option:
 def _default_in_words(default: Any) -> str:
     if default is None:
         return ""
-    shown = ",".join(map(str, default)) if isinstance(default, tuple) else default
+    values = default if isinstance(default, tuple) else [default]
+    shown = ",".join(f"{value:g}" if isinstance(value, float) else str(value) for value in values)
     return f"  [default: {shown}]"
 
 

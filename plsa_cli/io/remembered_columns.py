@@ -34,6 +34,16 @@ def with_column_names(reading: Reading, layout: Layout) -> Reading:
     return reading._replace(options=options, layout=reading.layout._replace(header=header))
 
 
+def options_by_names(stored: Reading, today: Reading) -> ReadOptions:
+    """The `stored` options, with the names in `today`'s header for columns that they know only by number."""
+    header = today.layout.header or []
+    named = {
+        option: [name_for_number(column, header) for column in columns]
+        for option, columns in _chosen_columns(stored.options).items()
+    }
+    return _with_columns(stored.options, named)
+
+
 def name_for_number(given: str, header: list[str]) -> str:
     """The name of the column whose number is `given`, if it has one of its own, and otherwise `given`."""
     simple_names = list(map(simplified, header))

@@ -5,7 +5,7 @@ import math
 import operator
 import os
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from plsa_cli.errors import UsageError, quoted
@@ -108,6 +108,17 @@ def _path_or_list(value: Any) -> str | list[str]:
     return os.fspath(value) if isinstance(value, str | os.PathLike) else _texts(value)
 
 
+def _path_or_vocabulary(value: Any) -> str | list[str]:
+    """A mapping may be from words to their numbers, as scikit-learn's is, or the other way, as gensim's."""
+    if isinstance(value, Set):
+        raise TypeError("a set has no order")
+    if not isinstance(value, Mapping):
+        return _path_or_list(value)
+    is_by_word = all(isinstance(key, str) for key in value)
+    word_of = {number: word for word, number in value.items()} if is_by_word else value
+    return [_text(word_of[number]) for number in range(len(value))]
+
+
 def _encoding(name: str) -> str:
     # This refuses the codecs that do not turn text into bytes, such as base64.
     "".encode(name)
@@ -151,6 +162,7 @@ SWITCH = Check(_switch, "True or False")
 TEXT = Check(_text, "a string")
 PATH: Check[str] = Check(os.fspath, "a path")
 PATH_OR_LIST = Check(_path_or_list, "a path or a list")
+PATH_OR_VOCABULARY = Check(_path_or_vocabulary, "a path, a list, or a dict of words and their numbers from 0")
 PATH_OR_THEMES = Check(_path_or_themes, "a path, or a dict of each theme's words")
 # A path, a list, a frame or a matrix. Only its reader can tell whether it will do.
 DATA: Check[Any] = Check(lambda data: data, "data")

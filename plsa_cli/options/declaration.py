@@ -141,10 +141,11 @@ class Options:
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         """None is an option that is not given. So is a switch that is off, unless it has an opposite."""
         for name, value in self._by_name(arguments, keywords).items():
-            declaration = self._field(name).declaration
+            field = self._field(name)
+            declaration = field.declaration
             is_off = value is False and not declaration.opposite
             if declaration.refuses_none or (value is not None and not is_off):
-                vars(self)[name] = declaration.check.apply(flag(name), value)
+                vars(self)[name] = declaration.check.apply(field.label, value)
         self._refuse_conflicts()
 
     @classmethod

@@ -86,7 +86,7 @@ class TopicsOptions(WhereOption, ReasonOptions, WorkspaceOptions):
 
 class NameOptions(Options):
     topic: Option[int | None] = option(
-        checks.number(int, lambda n: n >= 0, "a topic's number"), default=None, kw_only=False
+        checks.number(int, lambda n: n >= 0, "a topic's number"), default=None, kw_only=False, metavar="TOPIC"
     )
     name: Option[str | None] = option(checks.TEXT, default=None, kw_only=False)
     hide: Option[bool] = switch("Mark TOPIC as junk, so that no row is tagged with it.", default=False)

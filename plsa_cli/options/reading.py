@@ -135,7 +135,7 @@ class DateOptions(Options, section=_LOG):
 
 class NumberedWordOptions(Options, section="Other tools' corpora"):
     vocab: Option[str | list[str] | None] = option(
-        checks.PATH_OR_LIST,
+        checks.PATH_OR_VOCABULARY,
         default=None,
         metavar="FILE",
         help="The words of a corpus that numbers them.  [default: found beside it]",

@@ -103,7 +103,7 @@ class FitOptions(RuleOptions):
     )
     tolerance: Option[float] = option(
         checks.NOT_NEGATIVE,
-        default=0,
+        default=0.0,
         metavar="T",
         help="Stop early once the relative gain is below T; 0 is never.",
         section=_FIT,

@@ -136,6 +136,9 @@ def _reading_from(by_keys: dict[str, Any]) -> Reading:
         return {keys[key].attribute or key: by_keys[key] for key in present}
 
     options = ReadOptions.unchecked(**attributes(_READ_OPTIONS))
+    # The rules always store a title's weight, and the usual one need not have been asked for.
+    if options.title_weight == ReadOptions.title_weight.default:
+        options = options.without(["title_weight"])
     layout = FoundLayout(**attributes(_FOUND_LAYOUT))
     # Every corpus of text has a stop list, if only an empty one.
     is_text = by_keys["stop_list"] is not None

@@ -4,6 +4,7 @@ import inspect
 import pickle
 
 import click
+import numpy as np
 import pytest
 
 import plsa_cli
@@ -91,3 +92,15 @@ def test_trusting_dates_has_no_effect_on_documents_even_with_metadata(caplog):
     plsa_cli.train(SAMPLES / "english.jsonl", 2, 1, metadata="id", trust_dates=True, date_order="dmy")
     [warning] = [message for message in caplog.messages if message.startswith("no effect")]
     assert warning.endswith(": --trust-dates")
+
+
+@pytest.mark.parametrize("vocab", [["x", "y", "z"], {"z": 2, "x": 0, "y": 1}, {2: "z", 0: "x", 1: "y"}])
+def test_a_vocabulary_names_the_columns_by_their_numbers(vocab):
+    counts = np.array([[0, 0, 1], [0, 1, 1], [1, 1, 1]])
+    assert plsa_cli.train(counts, 1, 1, vocab=vocab).words.tolist() == ["z", "y", "x"]
+
+
+@pytest.mark.parametrize("vocab", [{"x", "y", "z"}, {"x": 1, "y": 2, "z": 3}])
+def test_a_vocabulary_that_does_not_number_every_column_is_refused(vocab):
+    with pytest.raises(UsageError, match="numbers from 0"):
+        plsa_cli.train(np.ones((3, 3)), 1, 1, vocab=vocab)
