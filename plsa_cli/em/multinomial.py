@@ -5,6 +5,10 @@ p(z|d) p(w|z). Smoothing adds a Dirichlet prior to that, and a beta below 1 temp
 also give each topic a weight in the E-step: seed words (`seeds.py`) and the feedback of topic sizes
 (`sizes.py`). Those two are heuristics. With either, a fit maximises no stated objective.
 
+A topic's size is its share of the corpus if each document had only one topic, which is measured after a few
+of the iterations. The feedback weights a topic up by its size and by its total, which is its expected count
+in the last step, so that tempering does not even the topics out.
+
 n(d, w) is also called a weight, since it need not be whole. The word sums are each word's expected counts in
 each topic. An accelerated rule extrapolates each matrix from its previous iterate, which is thus kept too.
 The matrices are padded: zeros fill each row up to whole SIMD vectors. A `hot` one is read at random.

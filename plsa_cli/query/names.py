@@ -67,6 +67,7 @@ class Names(NamedTuple):
     @classmethod
     def seeded(cls, model: Model) -> "Names":
         """The names before anybody gives one. Topics begun from seed words come first, and have names."""
+        # `seed_words` has the words of each such topic by its name.
         names = list(model.settings.seed_words or ())
         names += [""] * (model.main.n_topics - len(names))
         return cls(names, [[] for _ in names], [])

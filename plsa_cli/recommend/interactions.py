@@ -115,12 +115,13 @@ def positive_interactions(
 
 
 def sampled_users(corpus: Corpus, workspace: Workspace, most_nnz: int | None = None) -> Array:
-    """All users, or a random share if the log has more events than `most_nnz` or than fit in memory."""
+    """The users who have topics, or a random share if their events exceed `most_nnz` or the memory."""
     events = corpus.all_events().rows
     n_events = events.view(0, corpus.n_documents).nnz
     n_wanted = min(most_nnz or n_events, n_events)
     n_bytes = n_wanted * (_BYTES_PER_EVENT if corpus.times is None else _BYTES_PER_TIMED_EVENT)
     if n_wanted > _FEW_EVENTS and not workspace.allows(n_bytes, "it learns from a sample of the users"):
+        # Both are budgets for --memory, less the fixed part that the program itself takes.
         available = workspace.memory - OVERHEAD
         needed = budget_for(n_bytes) - OVERHEAD
         n_wanted = max(n_wanted * available // needed, _FEW_EVENTS)

@@ -4,6 +4,10 @@ The scorer "blend" combines several of the others. "covisitation", "together" an
 items in an item-to-item table, which for "items" is that of the regression EASE. In "overlap", "minhash" and
 "neighbours", similar users vote. "overlap" is only a part of the blend, and `--by` does not take it.
 
+A model's `scoring` has what `auto` stored for them. Its `interest` holds the time decay and each item's
+recent popularity, and is None unless the log has times or given weights. Its `topic_items` has each topic's
+likeliest items, from which the blend takes candidates in a large catalogue.
+
 The modules that compute item tables are slow to import, so each is imported only if the model lacks a table.
 """
 
@@ -105,6 +109,7 @@ class Scorers:
         """The blend that the model learned or, if it learned none, an even one of all the scorers."""
         scoring = self._model.scoring
         params = scoring.reranker or RerankerParams(scorers=list(INPUTS))
+        # The blend also takes a second step through the co-visitation table, from its best candidates.
         sources = BlendInputs.of(
             params.scorers, self.named, lambda: self._covisitation_table, scoring.topic_items
         )

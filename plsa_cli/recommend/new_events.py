@@ -3,6 +3,9 @@
 A history is a log that is newer than the model. A member is one topic model of the ensemble, and folding in
 finds a user's p(z|d) under it with the topics held fixed. A pair's decay factor is the share of its weight
 that time decay has left.
+
+There are two weightings. The corpus's, from --weights, is applied when events are merged into pairs. A
+member's, which `auto` may have chosen, is applied on top of that when it folds users in.
 """
 
 from collections.abc import Callable
@@ -137,7 +140,7 @@ def _joined_events(
 
 
 def _as_pairs(events: CSR, values: Weights, weighting: str) -> CSR:
-    """Merge the events of each user and item into one entry, and transform its weight, as training does."""
+    """Merge the events of each user and item into one entry, and apply the corpus's `weighting` to it."""
     users, items, weights = events.coo()
     is_first = first_of_pair(users, items)
     pair_of_event = np.cumsum(is_first) - 1
@@ -163,8 +166,7 @@ def _folded_in(
 
     members = model.members
     if decay_factors is not None:
-        # Decay applies to the transformed weights, such as their logarithms. So they are transformed here,
-        # and the members are told not to do it again.
+        # Decay comes after the members' weighting. So that is applied here, and they are told to skip it.
         transform = WEIGHTINGS[model.main.config.weighting]
         rows = rows.with_data(transform(rows.data[:]) * decay_factors)
         members = [member._replace(config=member.config._replace(weighting="raw")) for member in members]

@@ -62,6 +62,7 @@ def choose_time_decay(corpus: Corpus, session: Session) -> TimeDecayChoice:
         return TimeDecayChoice(TimeDecay(popular_half_life=popularity_life), reason)
 
     interest_life = _interest_half_life(fold, session, popularity_decays=bool(popularity_life))
+    # `held_out` has only the pairs that are new to their user, so the two are disjoint.
     repeat_share = fold.repeats.nnz / (fold.repeats.nnz + fold.held_out.nnz)
     if not interest_life and not popularity_life and repeat_share < _LEAST_REPEAT_SHARE:
         reason = "not used: the times do not help to predict the log's last period"
