@@ -1,6 +1,9 @@
 """The two families of model, of counts and of ratings, behind one interface.
 
-Each method imports what it needs when it is called, so that a single query loads no kernels and no scipy.
+Each method imports what it needs when it is called, so that a single query loads no compiled code or scipy.
+
+A model is an ensemble of fits, its members. Its `Scoring` is what else it needs to recommend, such as
+item-to-item tables. `auto` chooses the parameters on held-out data.
 """
 
 from __future__ import annotations
@@ -39,6 +42,7 @@ _IN_MEMORY = "--ratings trains in memory and on this machine: it uses neither th
 class Family:
     """Multinomial PLSA, on the counts of words or the weights of items."""
 
+    # What the numbers of the corpus mean: weights that add up, or ratings.
     values: Weights = WEIGHTS
     # What a model of this family cannot do, and what to say when it is asked to.
     refusals: Mapping[Feature, str] = {"predict": _NO_RATINGS}
@@ -50,7 +54,7 @@ class Family:
                 raise UsageError(self.refusals[feature])
 
     def train(self, corpus: Corpus, counts: Counts, session: Session) -> tuple[list[Member], Scoring]:
-        """Fit the members to the modelled `counts` of `corpus`. The main one is first."""
+        """Fit the members to `counts`, the part of `corpus` that topics cover. The main one is first."""
         if session.settings.auto and isinstance(corpus, EventLog):
             from plsa_cli.tuning.log import train_log
 
@@ -59,7 +63,7 @@ class Family:
         return fit_counts(counts, session, passages.offsets if passages else None), Scoring()
 
     def fold_in(self, members: list[Member], rows: CSR, workspace: Workspace) -> list[Member]:
-        """`members` with new documents, `rows` x their words, in place of their own."""
+        """Copies of `members` whose p(z|d) is that of `rows`, which are new documents x their words."""
         from plsa_cli.em.folding import fold_in_counts
 
         return fold_in_counts(members, rows, workspace)
@@ -151,9 +155,9 @@ def family_of(settings: Settings) -> Family:
 
 
 def fit_counts(counts: Counts, session: Session, passage_offsets: Array | None = None) -> list[Member]:
-    """Fit a matrix of counts, with the update rule that was asked for or, under `auto`, as text is.
+    """Fit a matrix of counts, by the update rule that was asked for or, under `auto`, tuned as for text.
 
-    If its rows are passages, `passage_offsets` has the first of each document's.
+    If its rows are passages of longer documents, `passage_offsets` has each document's first row.
     """
     if session.settings.auto:
         from plsa_cli.tuning.text import train_text

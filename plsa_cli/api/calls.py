@@ -5,6 +5,9 @@
 
 is called as `model.search("apples", top=5)`. Its arguments are checked and become `options`, and the blocks
 of columns that it yields are returned as one list of rows. `model.stream("search", ...)` gives the blocks.
+
+A block of columns is a dict with a list for each field. An options class, or `group`, declares the options of
+one call as its `fields`, and its constructor checks them.
 """
 
 import inspect
@@ -93,6 +96,7 @@ def as_rows(blocks: Iterable[Columns]) -> list[Row]:
 
 
 def _checked(options: Group) -> Group:
+    """`options`, after a warning of any that has no effect without another."""
     options.warn_of_unmet_needs()
     return options
 

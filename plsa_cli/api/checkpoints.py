@@ -1,4 +1,10 @@
-"""A training session that writes snapshots and checkpoints into a model folder, and can go on from one."""
+"""A training session that writes snapshots and checkpoints into a model folder, and can go on from one.
+
+A model is an ensemble of fits, its members. Under `auto`, trials come first, and lead to the choices that the
+members are fitted by. A snapshot is the main member's matrices after one of its last iterations, as text for
+the user. Snapshots are staged: they wait in a private folder until the model is committed. A checkpoint is
+the state of the whole run. A worker is a process of a Dask cluster.
+"""
 
 import time
 from typing import NamedTuple, Protocol
@@ -26,7 +32,7 @@ from plsa_cli.store.writer import Writer, file_checksum
 # Checkpoints are this far apart at least, and far enough apart to cost this share of the time at most.
 CHECKPOINT_SECONDS = 10.0
 CHECKPOINT_SHARE = 0.025
-# A guess, until the first checkpoint has been timed.
+# A guess at how fast a checkpoint is written, until the first has been timed.
 _DISK_BYTES_PER_SECOND = 300e6
 _FLOAT32_BYTES = 4
 
@@ -62,7 +68,10 @@ class _Resumable(NamedTuple):
 
 
 class FolderSession(Session):
-    """`Session` calls `on_step` after each iteration of a member, and `pause` wherever the run could stop."""
+    """`Session` calls `on_step` after each iteration of a member, and `pause` wherever the run could stop.
+
+    It keeps what a checkpoint saves: `trials`, `choices`, and each member's latest state in `fits`.
+    """
 
     def __init__(
         self,
@@ -80,6 +89,7 @@ class FolderSession(Session):
         axes = axes_of(corpus)
         super().__init__(job.settings, workspace, axes, runner)
         self._corpus = corpus
+        # A hash of the corpus and of plsa's version.
         self._fingerprint = axes.fingerprint
         self._is_warm = job.warm_from is not None
         self._writer = writer
@@ -88,6 +98,7 @@ class FolderSession(Session):
         self._has_advanced = False
         self._has_checkpoint = False
 
+        # For a warm start this fills `fits`, and perhaps `trials` and `choices`, from the stored model.
         job.warm_up(corpus, self)
         resumable = self._find_checkpoint() if resume else None
         if resumable:
@@ -160,7 +171,7 @@ class FolderSession(Session):
         self._plan_checkpoint(time.monotonic() - began)
 
     def _report(self, engine: Engine, progress: Progress) -> None:
-        """Tell the watcher of the iteration, and write its snapshot if it is one of the last."""
+        """Tell the watcher of the iteration, and write its snapshot if it is among the last --snapshots."""
         iteration = progress.done - 1
         first_snapshot = progress.end - self.settings.snapshots
         likelihoods = dict(progress.history[-2:])
@@ -202,10 +213,12 @@ class FolderSession(Session):
         return _Resumable(checkpoint, manifest["staged"])
 
     def _mismatch_of(self, checkpoint: Checkpoint) -> str | None:
+        """Why this run cannot go on from `checkpoint`, or None. A later version of its corpus will do."""
         is_same_run = checkpoint.settings == self.settings and checkpoint.is_warm == self._is_warm
         if not is_same_run or not _is_read_alike(checkpoint.reading, self._corpus.reading):
             return "has other settings"
         has_changed = checkpoint.fingerprint != self._fingerprint
+        # The sketch is the size of the checkpoint's corpus, and a sample of its documents.
         if has_changed and checkpoint.sketch and not is_later_version(self._corpus, checkpoint.sketch):
             return "is of another corpus"
         return None
@@ -244,7 +257,8 @@ def matrix_bytes(corpus: Corpus, settings: Settings) -> int:
 def _is_read_alike(saved: Reading, reading: Reading) -> bool:
     """Whether a run has the options and the word lists of the `saved` one, as far as they bear on the fit.
 
-    Passages may follow from the corpus, under `auto`. A change in them shows in the fingerprint.
+    The length of the passages that long documents are cut into may follow from the corpus, under `auto`. A
+    change in it shows in the fingerprint.
     """
     ignored = ["passages", "metadata"]
     has_same_options = options_by_names(saved, reading).without(ignored) == reading.options.without(ignored)

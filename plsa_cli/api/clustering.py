@@ -32,7 +32,7 @@ def cluster_rows(opened: OpenModel, options: ClusterOptions) -> Iterator[Columns
 
 
 def _topic_names(opened: OpenModel, options: ClusterOptions, columns: Columns) -> Columns:
-    """With --labels, a column of names, if the clusters are the topics and any of those has one."""
+    """With --labels, a column of names, if the clusters are the topics and the user has named any."""
     if options.clusters or not options.labels or not any(opened.names.names):
         return {}
     return {"topic_name": [opened.names.names[topic] for topic in columns["cluster"]]}

@@ -1,4 +1,8 @@
-"""`convert`: writing the counts that `train` would fit, in the Java format."""
+"""`convert`: writing the counts that `train` would fit, in the Java format.
+
+That is the format of the Java program that plsa replaces: a line for each document, with its name and its
+words' counts.
+"""
 
 from pathlib import Path
 
@@ -14,5 +18,7 @@ def convert_corpus(options: ConvertOptions, path: Path, workspace: Workspace) ->
     if options.passages:
         warn_unused(["passages"], "on `convert`, which writes whole documents")
     with open_output(path, compress=True) as file:
-        corpus, counts = TrainingJob(options.without(["passages"]).restricted_to(JobOptions)).read(workspace)
+        job = TrainingJob(options.without(["passages"]).restricted_to(JobOptions))
+        # The counts cover only the first `n_words` words, since the rest were pruned.
+        corpus, counts = job.read(workspace)
         write_java(file, corpus.documents, corpus.words.part(0, corpus.n_words), counts.rows)

@@ -78,9 +78,10 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         workspace = self._workspace()
         rows = self._counts(X, reset=True)
         # `_words` has the column of `X` for each of the member's words.
-        counts, self._words = _in_builders_order(rows, workspace)
+        counts, self._words = _in_training_order(rows, workspace)
         check_topic_count(settings.topics or 0, counts.n_documents)
         with one_blas_thread() if settings.auto else nullcontext():
+            # `auto` may fit an ensemble. Only its first member, the main one, is kept.
             member, *_ = fit_counts(counts, Session(settings, workspace))
         # The training documents are not needed again, and would only swell a pickle.
         self._member = member._replace(p_z_given_d=np.zeros((0, member.n_topics)))
@@ -105,11 +106,13 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """
         rows = self._known(X)
         workspace = self._workspace()
+        # A token is one occurrence of a word, and `token_size` estimates the weight that one has.
         rest, held_out = split_tokens(
             rows, _SCORED_SHARE, seed=0, workspace=workspace, token=token_size(rows)
         )
         if not rest.nnz:
             return math.nan
+        # The compiled code wants each row padded with zeros, to a whole number of SIMD registers.
         p_z_given_d = padded(self._folded(rest), workspace)
         p_w_given_z = padded(self._member.p_w_given_z, workspace)
         return -math.log(perplexity(held_out if held_out.nnz else rest, p_z_given_d, p_w_given_z))
@@ -166,17 +169,21 @@ class PLSA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return _renumbered(self._counts(X, reset=False), self._words)
 
     def _folded(self, rows: CSR) -> Array:
+        """p(z|d) for `rows`, with p(w|z) held fixed."""
         [folded] = fold_in_counts([self._member], rows, self._workspace())
         return folded.p_z_given_d[:]
 
 
-def _in_builders_order(rows: CSR, workspace: Workspace) -> tuple[Counts, Array]:
-    """The counts that the corpus builder would make of `rows`, but sooner, and each word's column."""
+def _in_training_order(rows: CSR, workspace: Workspace) -> tuple[Counts, Array]:
+    """`rows` as `plsa train` would arrange them, and the column that each of the result's words came from.
+
+    Empty rows and columns are dropped. The same order of words makes the same seed give the same topics.
+    """
     frequencies = count_keys(keys=rows.indices[:], n_keys=rows.n_columns)
     words = np.flatnonzero(frequencies)
     if not len(words):
         raise UsageError("the matrix has no weight above 0; check the data")
-    # The builder orders words by falling frequency and then by name, and names a column by its number.
+    # `train` orders words by falling document frequency and then by name, and names a column by its number.
     words = words[np.lexsort((words.astype(str), -frequencies[words]))]
     rows = _renumbered(rows, words)
     without_empty_rows = replace(rows, indptr=rows.indptr[np.append(True, rows.lengths() > 0)])

@@ -1,6 +1,7 @@
 """`evaluate`: the measures of a model on held-out data or, with none, of its topics alone.
 
-Each kind of measure is imported when it is asked for, since most load the kernels or scipy.
+Each kind of measure is imported when it is asked for, since most load compiled code or scipy.
+A model's `family` is that of counts or of ratings, and its `require` refuses what that family cannot do.
 """
 
 from collections.abc import Iterator

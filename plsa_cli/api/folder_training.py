@@ -1,4 +1,9 @@
-"""Training in a model folder, with snapshots and checkpoints, so that a run can be stopped and resumed."""
+"""Training in a model folder, with snapshots and checkpoints, so that a run can be stopped and resumed.
+
+A snapshot is the model's matrices after one of the last iterations, as text for the user. A checkpoint is the
+state of the whole run. Both are written under `writer.private`, and only `commit` replaces the folder's model
+and moves the snapshots into view.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +22,7 @@ from plsa_cli.options.workspace import WorkspaceOptions
 from plsa_cli.runtime.workspace import Workspace, require_disk
 from plsa_cli.store.writer import Writer
 
-# What the Java program reads when it is given no corpus.
+# What the Java program, which plsa replaces, reads when it is given no corpus.
 DEFAULT_CORPUS = "docs/user2vec"
 # A stored non-zero is an int32 and a float32, once by rows and once in the inverted index.
 _BYTES_PER_NON_ZERO = 16
@@ -32,6 +37,7 @@ def train_in_folder(
 ) -> None:
     """Train, and commit the model to `folder`, whose lock the caller holds.
 
+    `watcher` is told of the progress, and `stops` says when a signal or the time limit ends the run.
     `open_workspace` is given the options, and the usual folder for scratch files.
     """
     writer = Writer(folder)
@@ -53,12 +59,14 @@ def train_in_folder(
             session = FolderSession(
                 job, corpus, workspace, runner, writer, watcher, stops, resume=options.resume
             )
+            # From here on, a signal waits until a checkpoint can be saved.
             stops.defer()
             with session.snapshots:
                 model = job.fit(corpus, counts, session)
                 session.finish()
             writer.commit(model, session.snapshots.folder.name, session.snapshots.files)
         except (PlsaError, Stopped, OSError):
+            # Remove what this run wrote, unless a checkpoint needs it.
             writer.tidy()
             raise
         watcher.on_end()

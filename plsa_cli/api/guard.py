@@ -1,4 +1,10 @@
-"""The guard that keeps a failed export from replacing a good model."""
+"""The guard that keeps a failed export from replacing a good model.
+
+The corpus of a nightly run is usually exported from another system, which can fail half way. So it is
+compared with the corpus of the stored model. A log is a corpus of users' events, with users for documents and
+items for words. Its rows are misdated if their times lie far from all the others, and such rows do not count
+as its end.
+"""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +26,8 @@ from plsa_cli.runtime.libraries import pl
 from plsa_cli.store.arrays import DamagedError
 from plsa_cli.store.manifest import NoModelError, open_model
 
-# A corpus is another one if the words that it shares with the stored one make up less of that than this.
+# A corpus is another one if it has less than this share of the stored one's words, each weighted by its
+# document frequency.
 _LEAST_SHARED_WORDS = 0.1
 # Ids have been respelled if so many of the new ones, and this share of them, look like old ones.
 _FEWEST_RESPELLED = 3
@@ -51,7 +58,10 @@ def corpus_of_same_path(source: Provenance, folder: Path) -> Corpus | None:
 
 
 def check_replaces(corpus: Corpus, name: str, stored: Corpus, *, force: bool) -> None:
-    """Refuse a `corpus` that looks like a failed export of the `stored` one, unless told to `force` it."""
+    """Refuse a `corpus` that looks like a failed export of the `stored` one, unless told to `force` it.
+
+    Lesser signs of one are only warned of. `name` is what the messages call the corpus.
+    """
     _warn_of_respelled_ids(name, corpus.document_noun, corpus.documents, stored.documents)
     if isinstance(corpus, Log):
         _warn_of_respelled_ids(name, corpus.word_noun, corpus.words, stored.words)
@@ -96,20 +106,22 @@ def _both_sizes(corpus: Corpus, stored: Corpus) -> str:
 
 
 def _early_end(corpus: Corpus, stored: Corpus) -> str | None:
+    """The fault of a log that ends over a week before the stored one did, or None."""
     if corpus.times is None or stored.times is None:
         return None
     end = _last_purchase(corpus)
     stored_end = _last_purchase(stored)
     if np.isnan([end, stored_end]).any() or end >= stored_end - WEEK:
         return None
-    # A log that has only slowed down still has its rows between the two ends, but they now look misdated.
+    # A log that has only slowed down still has its rows between the two ends, but so few that they look
+    # misdated. It passes if it has half as many there as the stored log.
     if 2 * _n_purchases_between(corpus, end, stored_end) >= _n_purchases_between(stored, end, stored_end):
         return None
     return f"the log ends on {date_text(end)}, and the stored model's went on to {date_text(stored_end)}"
 
 
 def _purchase_times(log: Corpus) -> Iterator[Array]:
-    """The times of the rows that have a weight, some users at a time. A return is no such row."""
+    """The times of the rows that have a weight, some users at a time. A returned purchase has none."""
     for part in log.all_events().parts():
         _, _, weights, times = part.coo()
         yield times[log.values.is_observed(weights)]
@@ -124,7 +136,7 @@ def _n_purchases_between(log: Corpus, after: float, until: float) -> int:
 
 
 def _warn_of_lost_times(name: str, corpus: Corpus, stored: Corpus) -> None:
-    """Say so if many more rows lack a time than in the stored log, as when an export leaves a day's empty."""
+    """Say so if many more rows lack a time than in the stored log, as when an export drops a day's times."""
     if stored.times is None or (corpus.reading.options.time_column or "").lower() == "none":
         return
     n_untimed, n_rows = _untimed_rows(corpus)

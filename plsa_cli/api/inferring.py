@@ -18,9 +18,10 @@ _BLOCK_CELLS = 1 << 21
 
 
 def inferred_blocks(opened: OpenModel, options: InferOptions) -> Iterator[tuple[Strings, Array]]:
-    """The names of some documents and their p(z|d), as documents x topics, until all are done."""
+    """For each block of the new documents, their names and their p(z|d), as documents x topics."""
     trained = opened.corpus
     new = opened.read(options.data, options)
+    # The new documents x the words that the topics have. Other words are dropped.
     rows = in_vocabulary_of(new, trained, trained.n_words, opened.workspace)
     is_empty = rows.where(trained.values.is_observed(rows.data[:])).lengths() == 0
     if is_empty.any():
@@ -36,7 +37,7 @@ def inferred_blocks(opened: OpenModel, options: InferOptions) -> Iterator[tuple[
 
 
 def folded_blocks(opened: OpenModel, rows: CSR) -> Iterator[tuple[slice, Array]]:
-    """Each block of `rows`, which are documents x the model's words, with its p(z|d) by the main member."""
+    """Each block of `rows`, which are documents x the model's words, with its folded-in p(z|d)."""
     main = opened.model.main
     workspace = opened.workspace
     for block in workspace.progress(blocks(len(rows), main.n_topics, _BLOCK_CELLS), "blocks"):

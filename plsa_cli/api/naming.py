@@ -1,4 +1,9 @@
-"""`name`: changing and listing the names of a model's topics."""
+"""`name`: changing and listing the names of a model's topics.
+
+The names are kept as a text file beside the model. `Names` is their parsed form, and `model.naming.text` the
+file's text. A hidden topic has the special name HIDDEN. A name that fits no topic after a retrain is set
+aside: it stays in the file, with None for its topic.
+"""
 
 from pathlib import Path
 
@@ -38,6 +43,7 @@ def with_names_of(previous: Model, model: Model) -> Model:
     """`model`, which was trained in memory from `previous`, with the names that still fit its topics."""
     if previous.naming.text is None:
         return model._replace(naming=previous.naming)
+    # Read the names, with no error for a bad topic number, and move each to the new topic of its subject.
     names = Names.read(previous, previous.naming.text, strict=False).carried(previous, model)
     names.announce_set_aside(previous.naming.text)
     return model._replace(naming=previous.naming._replace(text=names.text(model)))

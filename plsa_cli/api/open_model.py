@@ -43,11 +43,12 @@ class OpenModel:
         is_serving: bool,
         make_workspace: Callable[[WorkspaceOptions], Workspace] = workspace_for,
     ) -> None:
-        """A model that `is_serving` spends memory to answer many queries sooner."""
+        """A model that `is_serving` many queries hashes its names and precomputes its vectors."""
         if is_serving:
             model = model._replace(corpus=model.corpus.with_hashed_names())
         self.model = model
         self.corpus = model.corpus
+        # What differs between a model of counts and one of ratings.
         self.family = family_of(model.settings)
         self.lookup = Lookup(model.corpus)
         self.workspace_options = options.restricted_to(WorkspaceOptions)
@@ -58,7 +59,7 @@ class OpenModel:
     def within(self, options: WorkspaceOptions) -> OpenModel:
         """This model or, if `options` set the threads or the memory, a copy that keeps to them.
 
-        The copy shares what has been built already, and that still works within the earlier limits.
+        The copy shares the parts that are built already. Those go on using the earlier limits.
         """
         limits = options.restricted_to(WorkspaceOptions)
         if not limits.given():
@@ -71,22 +72,26 @@ class OpenModel:
 
     @cached_property
     def workspace(self) -> Workspace:
+        """The threads, the memory budget and the scratch files that a query may use."""
         return self._make_workspace(self.workspace_options)
 
     @cached_property
     def names(self) -> Names:
+        """The names that the user has given to the topics."""
         from plsa_cli.query.names import Names
 
         return Names.of(self.model)
 
     @cached_property
     def explainer(self) -> Explainer:
+        """What writes the reasons of --explain."""
         from plsa_cli.query.reasons import Explainer
 
         return Explainer(self.model)
 
     @cached_property
     def scorers(self) -> Scorers:
+        """The ways to score items for users, by the names that `recommend --by` takes."""
         return self.family.scorers(self.model, self.workspace)
 
     @cached_property

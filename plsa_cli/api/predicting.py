@@ -18,6 +18,7 @@ def prediction_rows(opened: OpenModel, options: PredictOptions) -> Iterator[Colu
     n_unknown_pairs = n_unknown_users = n_unknown_items = 0
     pairs = read_pairs(options.data, options.restricted_to(ReadOptions), corpus.reading)
     for user_names, item_names in workspace.progress(pairs, "pairs"):
+        # Users stand where documents do, and items where words do. An unknown name gets the id -1.
         users = corpus.documents.find(user_names)
         items = corpus.words.find(item_names)
         ratings, (is_unknown_user, is_unknown_item) = predict_pairs(

@@ -1,4 +1,14 @@
-"""The lists of `recommend`: items for users or a basket, what goes with each item, and an item's audience."""
+"""The lists of `recommend`: items for users or a basket, what goes with each item, and an item's audience.
+
+Users stand where a corpus has documents, and items where it has words. A basket is the items of an anonymous
+visitor, a history is a log of newer events, and an audience is the users who are likeliest to take an item. A
+catalogue is a table of items. It may have new items, which the log lacks and whose ids follow the `n_words`
+known ones.
+
+A `SelectedUsers`, or selection, is the rows `users` of a `batch`, which holds users' items and topic vectors.
+Users who are not the model's own are folded in to make a batch. A barred pair is a user and an item that must
+not be recommended to that user.
+"""
 
 from __future__ import annotations
 
@@ -83,6 +93,7 @@ class _Lists:
         ]
         scores = np.concatenate(scores_by_selection)
         best = top_of(scores, target.top)
+        # Each of the best becomes a selection of one user.
         selection_of_score = np.repeat(np.arange(len(selections)), list(map(len, scores_by_selection)))
         users = np.concatenate([selected.users for selected in selections])
         audience = [selections[selection_of_score[i]].of_users(users[i : i + 1]) for i in best]
@@ -96,6 +107,7 @@ class _Lists:
         yield columns
 
     def _selected_users(self) -> list[SelectedUsers]:
+        """The users that the options ask for, from the model or from the history."""
         options = self._options
         history_users = None
         if self._history:
@@ -113,7 +125,7 @@ class _Lists:
         return self._with_barred_pairs(selections)
 
     def _single_items(self) -> Iterator[SelectedUsers]:
-        """For each item, a user who has only that. An item-to-item table needs no topics for them."""
+        """For each item, a user who has only that. An item-to-item scorer needs no folding in."""
         fold_in = None
         if not isinstance(self._scorers.named(self._scorer_name), ItemScorer):
             self._family.require("basket")
@@ -124,6 +136,7 @@ class _Lists:
             yield from_items(self._model, items, fold_in, self._workspace)
 
     def _with_barred_pairs(self, selections: list[SelectedUsers]) -> list[SelectedUsers]:
+        """`selections`, with each batch told which items are barred for its users."""
         barred_pairs = self._barred_pairs()
         # Many selections may be of one batch, whose names are looked up only once.
         barred_by_batch: dict[int, list[CSR]] = {}
@@ -182,7 +195,7 @@ class _Lists:
                 yield columns
 
     def _target(self, item_name: str) -> TargetItem:
-        """A known item stands for itself, and a new one has the known items that are most like it."""
+        """The item, with the known items whose scores stand in for its own: itself, or those most like it."""
         from plsa_cli.recommend.audience import TargetItem
 
         corpus = self._catalogue.corpus
@@ -196,6 +209,7 @@ class _Lists:
         if item >= corpus.n_words or not len(stand_ins):
             cause = "nobody has kept it, and so the model knows too little of it"
             raise UnknownNameError(f"--audience {corpus.words[item]}: {cause}; name a similar item")
+        # The horizon is the length of the period that the model learned to predict, or 0 without times.
         interest = self._model.scoring.interest
         return TargetItem(
             item=item,
@@ -207,7 +221,7 @@ class _Lists:
         )
 
     def _reason_for_target(self, one_user: SelectedUsers, target: TargetItem, scorer: Scorer) -> str:
-        """Why `one_user` would take the target's first stand-in."""
+        """Why `one_user` would take the target's first stand-in, asked as of a ranking of that alone."""
         entry = Ranking(rows=np.zeros(1, int), ids=target.stand_ins[:1], scores=target.stand_in_weights[:1])
         recommender = Recommender(scorer=scorer, fallback=scorer)
         [reason] = recommender.reasons(self._catalogue.corpus, one_user.batch, one_user.users, entry)
@@ -219,6 +233,7 @@ def _read_history(opened: OpenModel, options: RecommendOptions) -> Corpus:
     from plsa_cli.io.load import load_like
 
     trusts_dates = options.given().get("trust_dates", opened.corpus.reading.options.trust_dates)
+    # Unless dates are trusted, rows that are dated far beyond the rest are moved back.
     redate = None if trusts_dates else partial(redate_history, opened.scorers.now)
     return load_like(options.history, options, opened.corpus, opened.workspace, redate=redate)
 
@@ -246,7 +261,7 @@ def _read_catalogue(opened: OpenModel, options: RecommendOptions) -> Catalogue:
 
 
 def _usual_scorer(opened: OpenModel, options: RecommendOptions) -> str:
-    """What goes with items is best told by what was taken together. For users, the model has its own."""
+    """The scorer without --by: what was taken together, for items or a basket, or else the model's own."""
     knows_baskets = opened.model.scoring.together is not None
     if options.all_items or (options.basket is not None and knows_baskets):
         return "together"

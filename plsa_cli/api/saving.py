@@ -15,12 +15,17 @@ from plsa_cli.store.writer import Writer
 
 
 def save_model(model: Model, folder: Path, workspace: Workspace, *, force: bool) -> Naming:
-    """Commit `model` to `folder`. Returns the names that it has there, which include the folder's own."""
+    """Commit `model` to `folder`. Returns its topics' names there, with any that the folder had.
+
+    Unless `force` is given, it refuses to replace a model of the same files whose corpus was far larger or
+    quite different.
+    """
     with locked(folder):
         if replaced := guard.corpus_of_same_path(model.provenance, folder):
             guard.check_replaces(model.corpus, name_of(Files(model.provenance.paths)), replaced, force=force)
         writer = Writer(folder)
         try:
+            # The final snapshot, the matrices as text, waits in a private folder until `commit` moves it.
             with SnapshotWriter(writer.private / writer.new_name("staged"), {}, workspace) as snapshots:
                 if model.settings.snapshots:
                     last_iteration = model.settings.iterations - 1
@@ -30,6 +35,7 @@ def save_model(model: Model, folder: Path, workspace: Workspace, *, force: bool)
                 snapshots.wait()
             writer.commit(model, snapshots.folder.name, snapshots.files)
         except PlsaError:
+            # Remove what was written in vain.
             writer.tidy()
             raise
         return read_naming(folder)

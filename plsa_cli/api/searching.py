@@ -15,6 +15,7 @@ def search_rows(opened: OpenModel, options: SearchOptions) -> Iterator[Columns]:
     opened.family.require("search")
     texts_by_id = _read_queries(options) if is_batch else {"": options.text or ""}
     query_ids = list(texts_by_id)
+    # `counts` is queries x words.
     counts, unknown_words = opened.lookup.queries(list(texts_by_id.values()))
     for query_id, words, n_known in zip(query_ids, unknown_words, counts.lengths(), strict=True):
         _warn_of_missing_words(query_id, words, n_known)
@@ -29,6 +30,7 @@ def search_rows(opened: OpenModel, options: SearchOptions) -> Iterator[Columns]:
     else:
         rankings = opened.searcher.rankings(counts, options.by, options.top, map, is_candidate)
 
+    # A ranking has parallel arrays: `rows` are the queries' numbers, and `ids` the documents.
     for ranking in rankings:
         columns: Columns = {"id": [query_ids[row] for row in ranking.rows]} if is_batch else {}
         columns["name"] = opened.corpus.documents.take(ranking.ids)
@@ -36,6 +38,7 @@ def search_rows(opened: OpenModel, options: SearchOptions) -> Iterator[Columns]:
         if options.labels:
             columns["title"] = opened.corpus.document_titles(ranking.ids)
         if options.explain:
+            # A row of `counts` is its word ids and their weights, and a reason needs only the ids.
             columns["reason"] = [
                 opened.explainer.for_query(counts.row(query)[0], document)
                 for query, document in zip(ranking.rows, ranking.ids, strict=True)

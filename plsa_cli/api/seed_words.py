@@ -1,4 +1,7 @@
-"""The themes of --seed-words: reading them, and finding their words in a corpus."""
+"""The themes of --seed-words: reading them, and finding their words in a corpus.
+
+A theme is a name and some words, its seeds, which the user gives to guide one topic.
+"""
 
 import re
 
@@ -20,7 +23,7 @@ _WORD = r'[^\s,;，、"]+'
 
 
 def read_themes(source: str | Themes, encoding: str | None) -> Themes:
-    """The themes in the file `source`, unless they are in memory already. Lines with one name are one."""
+    """The themes in the file `source`, unless they are in memory already. Lines may share a name."""
     if not isinstance(source, str):
         return source
     themes: Themes = {}
@@ -42,7 +45,7 @@ def split_seeds(text: str) -> list[str]:
 
 
 def seeds_in(corpus: Corpus, themes: Themes) -> Seeds:
-    """The seeds, cut as the corpus was. Theme i guides topic i."""
+    """The seeds as word ids, tokenized and stemmed as the corpus was. Theme i guides topic i."""
     lookup = Lookup(corpus)
     words_by_topic = [_word_ids(lookup, corpus.n_words, name, typed) for name, typed in themes.items()]
     words = np.concatenate(words_by_topic).astype(np.int64)
@@ -53,7 +56,8 @@ def seeds_in(corpus: Corpus, themes: Themes) -> Seeds:
 
 def _word_ids(lookup: Lookup, n_words: int, name: str, typed: list[str]) -> np.ndarray:
     """Those of a theme's `typed` words that are among the topics' `n_words`. The rest are named on stderr."""
-    # The last query has them all together, for the phrases among them.
+    # Each word is parsed as a search query, which gives a row of `counts`. The last query has them all
+    # together, to find the phrases among them.
     counts, _ = lookup.queries([*typed, " ".join(typed)])
     counts = counts.first_columns(n_words)
     unknown = [word for word, n_found in zip(typed, counts.lengths(), strict=False) if not n_found]

@@ -1,4 +1,8 @@
-"""`similar`: the documents, users or words that are nearest to one of them, or to each."""
+"""`similar`: the documents, users or words that are nearest to one of them, or to each.
+
+A `Ranking` has parallel arrays: `rows` says whose neighbour each is, `ids` which it is, and `scores` how
+near. Document 0 is the target when none is named.
+"""
 
 from __future__ import annotations
 
@@ -53,7 +57,7 @@ def similar_rows(opened: OpenModel, options: SimilarOptions) -> Iterator[Columns
 def snapshot_rows(
     path: Path, encoding: str | None, options: SimilarOptions, open_workspace: Callable[[], Workspace]
 ) -> Iterator[Columns]:
-    """As `similar_rows`, from a `doc_topic` file in place of a model."""
+    """As `similar_rows`, from a snapshot in place of a model: a text file of each document's p(z|d)."""
     from plsa_cli.store.doc_topic_reader import read_doc_topic
 
     if options.any_of(["word", "labels", "explain", "where"]) or options.by != "topics":

@@ -1,4 +1,9 @@
-"""`split`: writing a corpus's training part and its held-out part, a log as a log and others as counts."""
+"""`split`: writing a corpus's training part and its held-out part, a log as a log and others as counts.
+
+A log is a table of users' events, and is split by time or by pairs of a user and an item. Any other corpus is
+split by token, and written in the Java format: a line of word counts for each document. The two parts are
+called halves, whatever their sizes.
+"""
 
 from pathlib import Path
 from typing import IO
@@ -31,6 +36,7 @@ _OTHER_TABLES = ".tsv", ".parquet", ".xlsx", ".jsonl"
 def split_corpus(options: SplitOptions, train_path: Path, test_path: Path, workspace: Workspace) -> None:
     moment = None if options.at is None else moment_of_date(options.at, options.date_order)
     with open_output(train_path, compress=True) as train, open_output(test_path, compress=True) as test:
+        # If the corpus is a log, reading it also records its rows here, as they were written.
         rows = RecordedRows(workspace)
         corpus = load_corpus(options.data, options.restricted_to(ReadOptions), workspace, events=rows)
         if corpus.times is None and options.any_of(["by_time", "at"]):
@@ -44,13 +50,15 @@ def split_corpus(options: SplitOptions, train_path: Path, test_path: Path, works
             _write_log(test, test_path, test_rows)
         else:
             _write_halves_of_counts(corpus, train, test, options, workspace)
-        # Neither file is replaced unless both could be written.
+        # Each file is put in place as its block ends, `test` first. So a failure to write `train` must show
+        # now, before either has been replaced.
         train.flush()
 
 
 def _halves_of_log(
     log: Log, rows: RecordedRows, moment: float | None, options: SplitOptions, workspace: Workspace
 ) -> list[Frames]:
+    """The rows to train on and those to hold out: from `moment` on, or else some of each user's items."""
     warn_unused(
         [name for name in _FOR_COUNTS if name in options.given()],
         "on a log, whose rows are written as they are",
@@ -73,6 +81,7 @@ def _write_halves_of_counts(
 ) -> None:
     if options.passages:
         warn_unused(["passages"], "on `split`, which writes whole documents")
+    # Without the pruned words, as `train` would fit them.
     counts = modelled(corpus, workspace).rows
     halves = split_tokens(counts, options.fraction or _TOKEN_FRACTION, options.seed, workspace)
     words = corpus.words.part(0, corpus.n_words)

@@ -1,4 +1,8 @@
-"""The tags of new documents: each one's two strongest themes, where the model knows enough to name them."""
+"""The tags of new documents: each one's two strongest themes, where the model knows enough to name them.
+
+A theme is all the topics that the user has given one name, or a topic that has none. Its share is the sum of
+their p(z|d). A hidden topic is one that the user has marked as junk, and is in no theme.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +54,7 @@ class Tags(NamedTuple):
         return frame.with_columns(topic_name=names).select(TAG_COLUMNS)
 
     def as_lists(self, documents: Array) -> Columns:
-        """A row for each of `documents`. That of -1 is empty."""
+        """A row for each of the ids `documents`. The id -1 gets a row of None."""
         lists = {}
         for name, (values, is_shown) in self.numbers.items():
             lists[name] = [values[d].item() if d >= 0 and is_shown[d] else None for d in documents.tolist()]
@@ -100,7 +104,7 @@ def _strongest_themes(opened: OpenModel, rows: CSR) -> _Strongest:
     hidden_share = np.zeros(len(rows), np.float32)
     for block, p_z_given_d in folded_blocks(opened, rows):
         hidden_share[block] = p_z_given_d[:, is_hidden].max(axis=1, initial=0)
-        # A last theme with no share is there to be second, or first, where the model has too few.
+        # An added theme of share 0 fills the ranks where the model has fewer than two themes.
         shares = np.pad(themes.shares(p_z_given_d), ((0, 0), (0, 1)))
         documents = np.arange(len(shares))
         for rank in 0, 1:

@@ -21,6 +21,7 @@ class Sweep(NamedTuple):
         """An HTML page that plots the rows."""
         from plsa_cli.report.pages import sweep_page
 
+        # WORTHWHILE is the share by which more topics must lower the perplexity to be recommended.
         return sweep_page(corpus_name, self.columns, WORTHWHILE, self.word_noun)
 
 

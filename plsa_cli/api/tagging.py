@@ -1,4 +1,8 @@
-"""`tag`: a user's own table, with each row's topic beside it."""
+"""`tag`: a user's own table, with each row's topic beside it.
+
+The tags are the columns TAG_COLUMNS. A log is a table of events, each a user and an item. There the user is
+the document, and a column OWNER, which is not written, has each row's user.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +30,7 @@ def tagged_columns(opened: OpenModel, options: TagOptions) -> Iterator[Columns]:
     data = as_list(options.data)
     if are_events(data, opened.corpus):
         context = context_like(data, options, opened.corpus)
+        # The events are read as the model's own were. `user_names` has each event's user.
         log, user_names = events_like(data, context, redate=None, workspace=opened.workspace)
         tags = tags_of(opened, log, options.min_share).as_lists(log.documents.find(user_names))
         columns = columns_of_records(data)
@@ -41,6 +46,7 @@ def tagged_columns(opened: OpenModel, options: TagOptions) -> Iterator[Columns]:
 
 def tagged_frames(opened: OpenModel, options: TagOptions) -> Frames:
     """The rows of the input with the added columns. An input that is no table gets a `name` column."""
+    # Reading the input also leaves its rows in `table`, just as they were written.
     table = KeptColumns(opened.workspace)
     new = load_like(options.data, options, opened.corpus, opened.workspace, table)
     prefix = _prefix_beside(table.schema)

@@ -1,4 +1,4 @@
-"""`TopicModel`: the face that a trained model shows to Python. Each subject has a module of its own.
+"""`TopicModel`: the face that a trained model shows to Python. Each query's work is in its own module.
 
 The decorators let a method that is written with one object of `options` be called with that class's options
 as its arguments, and `@query` turns the blocks of columns that it yields into a list of rows.
@@ -96,8 +96,8 @@ class TopicModel:
     def save(self, model: str | os.PathLike[str] = "model", *, force: bool = False) -> None:
         """Replace the model in that folder, whole or not at all, and write the final snapshot beside it.
 
-        As `plsa train` does, it keeps a model of the same path that is far larger, unless `force` is given
-        here or was given to `train`.
+        As `plsa train` does, it refuses to replace a model that was trained on the same path when that
+        held far more, unless `force` is given here or was given to `train`.
         """
         from plsa_cli.api.saving import save_model
 
@@ -122,7 +122,8 @@ class TopicModel:
     def topics(self, options: queries.TopicsOptions) -> Iterator[Columns]:
         """Each topic, or the strongest of a `word`, `document` or `user`. Rows: topic, share, words, name.
 
-        `by` a column, each theme's shares. Rows: value, topic, share, low, high, documents, name.
+        With `by`, a column of metadata: each theme's share for each of its values, where a theme is all the
+        topics of one name. Rows: value, topic, share, low, high, documents, name.
         """
         return topic_rows(self._opened.within(options), options)
 
@@ -152,7 +153,7 @@ class TopicModel:
     def search(self, options: queries.SearchOptions) -> Iterator[Columns]:
         """The documents that best match `text`. Rows: name, score.
 
-        `queries` is instead a file, a frame or a dict of texts by id. Rows: id, name, score.
+        In place of `text`, `queries` is a file, a frame or a dict of texts by id. Rows: id, name, score.
         """
         return search_rows(self._opened.within(options), options)
 

@@ -1,4 +1,8 @@
-"""`topics`: each topic's share and top words, in the whole corpus or in a part of it."""
+"""`topics`: each topic's share and top words, in the whole corpus or in a part of it.
+
+The topics are those of `model.main`, the ensemble's main fit. With --by, the rows are instead of themes: a
+theme is all the topics that the user has given one name.
+"""
 
 from collections.abc import Iterator
 
@@ -31,6 +35,7 @@ def topic_rows(opened: OpenModel, options: TopicsOptions) -> Iterator[Columns]:
     name = options.user if options.document is None else options.document
     document = None if name is None else opened.lookup.document(name)
     if options.word is not None:
+        # p(z|w).
         [shares] = senses(model.main, np.array([opened.lookup.word(options.word)]))
         topics = _strongest(shares)
     elif document is not None:
@@ -40,6 +45,7 @@ def topic_rows(opened: OpenModel, options: TopicsOptions) -> Iterator[Columns]:
         shares = model.main.p_z[:] if is_chosen is None else shares_among(model, is_chosen)
         topics = np.arange(model.main.n_topics)
 
+    # At a relevance of 1 words rank by p(w|z). A lower one favours those that are rare elsewhere.
     words = top_words(model.main, options.top, DISTINCTIVE if options.distinctive else 1)[topics]
     columns: Columns = {
         "topic": topics.tolist(),

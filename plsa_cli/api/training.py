@@ -33,6 +33,7 @@ def train(options: TrainOptions) -> TopicModel:
         job.warm_up(corpus, session)
         trained = job.fit(corpus, counts, session)
     if isinstance(stored, Model):
+        # Carry over the names that the user gave to the topics.
         trained = with_names_of(stored, trained)
     return TopicModel(trained, options, is_forced=options.force)
 
@@ -46,6 +47,7 @@ def sweep(options: SweepOptions) -> list[Row]:
 
 
 def _model_to_start_from(options: TrainOptions) -> Model | Recipe | None:
+    """None for a cold start. Of a damaged model there may be only the `Recipe`: its options and paths."""
     if options.model is not None and options.warm_start is not True:
         raise UsageError("`model` names the folder for `warm_start=True`; to write a model, call its `save`")
     if isinstance(options.warm_start, TopicModel):

@@ -1,4 +1,10 @@
-"""The steps of training, in memory or in a folder: settle the options, read the corpus, and fit a model."""
+"""The steps of training, in memory or in a folder: settle the options, read the corpus, and fit a model.
+
+A model is an ensemble of fits, its members, and the first is the main one. A warm start begins from the
+members of a stored model, and a cold one at random. `auto` runs trials on held-out data to make its choices
+of parameters, and their basis records what corpus and limits they were made for. A recipe is a model's
+options and the paths of its corpus. A theme is a named list of --seed-words.
+"""
 
 import os
 from collections.abc import Iterator
@@ -48,6 +54,7 @@ class TrainingJob:
         """A warm start has a `stored` model or, if that is damaged, perhaps still its recipe."""
         recipe = stored.recipe if isinstance(stored, Model) else stored
         self._force = options.force
+        # Who may read the input files, and so the model. The ledger of a job's files works that out.
         self._readers = Readers()
 
         given_settings = _given_settings(options)
@@ -99,6 +106,7 @@ class TrainingJob:
             guard.check_replaces(corpus, name_of(self.data), replaced, force=self._force)
         if self.warm_from and self._asked.auto and warm_start.has_outgrown(corpus, self.warm_from):
             self.warm_from = None
+        # Long documents may be fitted as shorter passages. Either way the pruned words are left out.
         passages = passages_of(corpus)
         counts = with_index(passages.rows, workspace) if passages else modelled(corpus, workspace)
         check_topic_count(self._asked.topics or 0, counts.n_documents)
@@ -129,12 +137,16 @@ class TrainingJob:
         with one_blas_thread() if self._asked.auto else nullcontext():
             (main, *others), scoring = self._family.train(corpus, counts, session)
             main = main._replace(stability=stabilities(main, others))
+        # The budget that the full model needs, if a lack of memory has made this one smaller.
         wanted_memory = session.workspace.warn_of_shortfalls()
+        # A fit to passages is pooled into one p(z|d) for each document.
         members = [
             member._replace(p_z_given_d=corpus.by_document(member.p_z_given_d)) for member in (main, *others)
         ]
+        # Models share a lineage if their topics have the same numbers, as after a warm start.
         lineage = self.warm_from.provenance.lineage if self.warm_from else _new_lineage(main)
         provenance = self._provenance()._replace(lineage=lineage)
+        # The paths of --item-labels and --vocab are stored relative to `provenance.directory`.
         corpus = replace(corpus, reading=warm_start.with_paths(corpus.reading, provenance.recorded))
         if isinstance(corpus, Texts):
             corpus = replace(corpus, passages=None)
@@ -170,6 +182,7 @@ class TrainingJob:
             self._family.require("seed_words")
 
     def _replaced_corpus(self, folder: Path | None) -> Corpus | None:
+        """The corpus of the model that this run would replace, if the new one is meant to succeed it."""
         if self._previous_model:
             return self._previous_model.corpus
         return guard.corpus_of_same_path(self._provenance(), folder) if folder else None

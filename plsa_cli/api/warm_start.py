@@ -1,4 +1,10 @@
-"""What a warm start takes from the stored model, and whether the choices that `auto` made still hold."""
+"""What a warm start takes from the stored model, and whether the choices that `auto` made still hold.
+
+A warm start trains again from the stored model's topics, and a cold one from random ones. `auto` makes its
+choices of parameters by trials on held-out data. Their `Basis` is what they were made for: the corpus's
+non-zeros, the number of topics that so much data supports, the cap on iterations and any lack of memory. A
+`Recipe` is a model's options and the paths of its corpus. Format 1 is the earlier format of stored models.
+"""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -46,7 +52,7 @@ def inherited_reading(recipe: Recipe, asked: ReadOptions) -> Reading:
     """How a warm start reads: by the options now `asked` over the stored ones, and by today's rules for text.
 
     Of the stored rules, the reader takes only the word lists and the phrases. The language is found
-    afresh, since the corpus of an earlier night may have been too small to show it.
+    afresh, since the corpus of an earlier run may have been too small to show it.
     """
     stored = with_paths(recipe.reading, recipe.provenance.located)
     inherited = stored.options
@@ -129,7 +135,7 @@ def _chosen_stemmer(reading: Reading) -> str | None:
 
 
 def _have_options_changed(stored: Model, settings: Settings, corpus: Corpus) -> bool:
-    """Whether any has that changes the counts, or what a trial fits."""
+    """Whether the run differs from `stored` in an option that changes the counts, or what a trial fits."""
     if settings.without_incidental() != stored.settings.without_incidental():
         return True
     stored_options = options_by_names(stored.corpus.reading, corpus.reading)
@@ -137,12 +143,12 @@ def _have_options_changed(stored: Model, settings: Settings, corpus: Corpus) -> 
 
 
 def _built_in_rules(corpus: Corpus) -> TextRules | None:
-    """They change with the language, the stemmer and the release."""
+    """The rules for text without the user's lists. They change with language, stemmer and release."""
     rules = corpus.reading.text_rules
     return None if rules is None else rules.built_in()
 
 
 def _was_misled_by_dates(stored: Model) -> bool:
-    """Whether the model took a misdated row for its log's last moment, as release 2.0.0 could."""
+    """Whether the model took a row dated far ahead for its log's last moment, as release 2.0.0 could."""
     interest = stored.scoring.interest
     return interest is not None and interest.now is not None and interest.now > stored.corpus.period().end

@@ -35,7 +35,7 @@ class SectionOption(click.Option):
 def command(
     group: type[Options] = Options, *, omitting: type[Options] = Options
 ) -> Callable[[Callable[..., None]], click.Command]:
-    """Make a command with the options of `group` but for those of `omitting`, and with --model and --quiet.
+    """Make a command with the options of `group`, less those of `omitting`, and with --model and --quiet.
 
     The function is called with `options`, an instance of `group` that also holds any argument that is named
     as one of its fields; with `folder`, the model's; and with its further click parameters.
@@ -49,6 +49,7 @@ class _Command(click.Command):
     ) -> None:
         self._group = group
         fields = [field for name, field in group.fields.items() if name not in omitting.fields]
+        # A field without help is an argument, which the command declares itself, or is only for Python.
         derived = [_click_option(field) for field in fields if field.declaration.help]
         model = click.Option(
             ["-m", "--model", "folder"],
@@ -78,6 +79,7 @@ class _Command(click.Command):
         options = self._group(**{name: value for name, value in values.items() if value != ()})
         options.warn_of_unmet_needs()
         outputs = [ctx.params[parameter.name or ""] for parameter in self.params if parameter.type is OUTPUT]
+        # Refuse an output that would replace a file of a model, or one that it was made from.
         check_outputs(self.name or "", filter(None, outputs), ctx.params["folder"])
         has_threads_option = "threads" in values
         if has_threads_option:
@@ -138,5 +140,6 @@ def _limit_polars(options: WorkspaceOptions) -> None:
     """Polars sizes its pool of threads by this variable, when it is first imported."""
     from plsa_cli.runtime.machine import affordable_tasks, usable_cores
 
+    # No more than the memory budget has room for.
     n_threads = min(options.threads or usable_cores(), affordable_tasks(options.memory))
     os.environ["POLARS_MAX_THREADS"] = str(n_threads)

@@ -1,4 +1,4 @@
-"""What `plsa train` shows of a run, in the Java program's lines."""
+"""What `plsa train` shows of a run, in the lines of the Java program that plsa replaces."""
 
 import sys
 from typing import Any
@@ -9,12 +9,16 @@ from plsa_cli.model.fit import Progress
 
 
 class JavaLines:
-    """The command's `Watcher`. It prints on stdout. On a terminal, a bar on stderr replaces `iteration N`."""
+    """Training calls the `on_` methods as it goes, and they print on stdout.
+
+    On a terminal, a bar on stderr replaces `iteration N`. A snapshot is one of the last iterations, whose
+    matrices are written to files.
+    """
 
     def __init__(self) -> None:
         self._wants_bar = sys.stdout.isatty() and sys.stderr.isatty() and not is_quiet()
         self._bar: Any = None
-        # After a lost worker some iterations run twice, and are shown once.
+        # After a cluster has lost a worker some iterations run twice, and are shown once.
         self._last_iteration = -1
         self._last_snapshot = -1
 

@@ -76,7 +76,9 @@ def plsa(context: click.Context) -> None:
       plsa train sample_data/corpus.txt 4
       plsa topics
     """
+    # The ledger notes each file that the command reads or writes, so that no output replaces an input.
     context.with_resource(keeping_ledger())
+    # It turns signals into `Stopped`, and `train` finds it in the context.
     context.obj = Stopper()
     context.obj.listen()
 
@@ -91,6 +93,7 @@ def main() -> NoReturn:
         status = _report(failure)
         # What stdout could not take must not fail again when Python exits.
         discard(sys.stdout.fileno())
+    # The Stopper's timer must not fire while Python exits.
     stop_ticking()
     # Spares a last search for garbage, which takes longer than some commands.
     gc.freeze()
@@ -98,7 +101,7 @@ def main() -> NoReturn:
 
 
 def _use_utf8() -> None:
-    """Whatever the locale is, and even if a stream was closed before the program started."""
+    """Use UTF-8 whatever the locale is, and /dev/null for a stream that was closed at the start."""
     if sys.getfilesystemencoding() == "ascii" and not sys.flags.ignore_environment:
         # Names of files and documents could not be spelled. Python can only change that as it starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | {"PYTHONUTF8": "1"})
@@ -117,11 +120,13 @@ def _configure_libraries() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:50,muzzy_decay_ms:0")
     # A table may name a time zone that polars does not know, and its times are still good.
     os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+    # Under `ulimit -v`, keep the allocators from reserving address space for each thread.
     address_space.economise()
     gc.set_threshold(_ALLOCATIONS_BEFORE_COLLECTING)
 
 
 def _run() -> int:
+    # The shell asks for completions. Click prints them and exits.
     if "_PLSA_COMPLETE" in os.environ:
         plsa.main(prog_name="plsa")
     try:

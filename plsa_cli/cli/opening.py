@@ -1,4 +1,7 @@
-"""Opening a workspace or a model for a command: with scratch files beside the model, and progress bars."""
+"""Opening a workspace or a model for a command: with scratch files beside the model, and progress bars.
+
+A workspace is the threads, the memory budget and the scratch folder that a job may use.
+"""
 
 from __future__ import annotations
 

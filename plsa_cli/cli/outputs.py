@@ -1,4 +1,8 @@
-"""The files that a command's output must not replace, beyond its own inputs, which the ledger guards."""
+"""The files that a command's output must not replace, beyond its own inputs.
+
+Those are guarded by the ledger, which notes the files that a command reads and writes. Its `add_output`
+refuses a path that is an input, or that it was told to `protect`.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -41,7 +45,10 @@ def check_is_export(_context: click.Context, _parameter: click.Parameter, path: 
 
 
 def _of_kind(path: Path | None, noun: str, *, suffixes: tuple[str, ...], mark: bytes) -> Path | None:
-    """Refuse to write over a file that has neither suffix nor `mark`, such as a corpus named by mistake."""
+    """Refuse to write over a file that has none of the `suffixes`, and no `mark` in its first bytes.
+
+    It may be a corpus that was named by mistake.
+    """
     if path is None or not path.is_file() or path.suffix.lower() in suffixes or path.is_relative_to("/dev"):
         return path
     with open(path, "rb") as file:
@@ -52,7 +59,7 @@ def _of_kind(path: Path | None, noun: str, *, suffixes: tuple[str, ...], mark: b
 
 
 def _is_beside_store(path: Path) -> bool:
-    """Whether `path` is a snapshot of a model, or the file of its topics' names."""
+    """Whether `path` is a model's snapshot, such as doc_topic.99, or the file of its topics' names."""
     from plsa_cli.query.names_file import NAMES_FILE
     from plsa_cli.store.writer import SNAPSHOT_NAME
 
@@ -61,6 +68,7 @@ def _is_beside_store(path: Path) -> bool:
 
 
 def _protect_sources(folder: Path) -> None:
+    """Have the ledger protect the files that the model in `folder` was made from."""
     from plsa_cli.store.manifest import read_recipe
 
     # The command itself reports a model that cannot be read, if it needs one.

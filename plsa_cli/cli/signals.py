@@ -1,4 +1,8 @@
-"""Signals and the time limit: held back until the run can be saved, but never behind a blocked pipe."""
+"""Signals and the time limit: held back until the run can be saved, but never behind a blocked pipe.
+
+Once a stop is due, a timer ticks. Each tick looks for a pipe that keeps the run from reaching a point where
+it can stop: an output that nobody reads, or an input that nobody writes.
+"""
 
 import _thread
 import os
@@ -12,7 +16,7 @@ from plsa_cli.runtime.ledger import ledger
 
 TIME_LIMIT_STATUS = 124
 _STOPPING = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
-# `timeout` signals both its child and its group. Signals this close together, in seconds, are one.
+# The `timeout` command signals both its child and its group. So signals within so many seconds are one.
 _ECHO_SECONDS = 0.1
 # Once a stop is due, the pipes are looked at this often.
 _TICK_SECONDS = 0.4
@@ -42,6 +46,7 @@ class Stopper:
         self._blocked: set[int] = set()
 
     def listen(self) -> None:
+        # Python writes the number of each signal to this pipe the moment it arrives.
         reader, writer = os.pipe()
         os.set_blocking(writer, False)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -61,7 +66,11 @@ class Stopper:
         self._deferred = True
 
     def reason(self, *, has_advanced: bool) -> Stopped | None:
-        """Why to stop now, if at all. The time limit waits for progress, so that a nightly job can end."""
+        """Why to stop now, if at all.
+
+        The time limit waits until the run `has_advanced` beyond what was saved before. So a job that is
+        resumed every night ends some day, however short the limit.
+        """
         is_past_deadline = self._deadline is not None and time.monotonic() > self._deadline
         if self._signalled is None and has_advanced and is_past_deadline:
             return Stopped("stopped at the time limit", TIME_LIMIT_STATUS)
@@ -81,6 +90,7 @@ class Stopper:
         for descriptor in blocked & self._blocked:
             discard(descriptor)
         self._blocked = blocked
+        # The read of an input that is under way, if any, with its name and when it began.
         waiting = ledger().waiting
         if waiting and time.monotonic() - waiting.since > _STALLED_SECONDS:
             name = "standard input" if waiting.name == "-" else waiting.name

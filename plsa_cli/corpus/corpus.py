@@ -32,17 +32,19 @@ class Corpus:
     """Everything that was read. It never changes; `dataclasses.replace` makes a changed copy.
 
     The topics cover the first `n_documents` documents, which are in the order read, and the first
-    `n_words` words, which are in order of falling frequency. The rest are kept for search and as seen
-    items: pruned words, items whose purchases were all returned, and documents that hold only those.
+    `n_words` words, which are in order of falling document frequency. The rest are pruned words, items
+    whose purchases were all returned, and documents that hold only those. They are kept so that a search
+    finds them, and so that a user is not recommended an item that they have had.
     """
 
     # What `info` calls a corpus of this type, and what messages call its rows and its columns.
     type_name: ClassVar[str] = "counts"
     document_noun: ClassVar[str] = "document"
     word_noun: ClassVar[str] = "word"
-    # What the numbers in `counts` mean.
+    # What the numbers in `counts` mean: weights that add up, or ratings.
     values: ClassVar[Weights] = WEIGHTS
 
+    # Documents x words: the sparse matrix is `counts.rows`, and has an inverted index beside it.
     counts: Counts
     documents: Strings
     words: Strings
@@ -97,7 +99,7 @@ class Corpus:
         return [""] * len(ids)
 
     def all_events(self) -> Events:
-        """The corpus as events. Here that is one for each non-zero."""
+        """The corpus as events, each a user, an item, a weight and a time. Here each non-zero is one."""
         rows = self.counts.rows
         return Events(rows, np.broadcast_to(np.nan, rows.nnz) if self.times is None else self.times)
 
@@ -120,7 +122,8 @@ class Corpus:
     def period(self) -> Period:
         """From the first row's time to the last's.
 
-        Old models have misdated rows, which are ignored unless --trust-dates was given.
+        A row that lies far from all the others is misdated, and is ignored unless --trust-dates was given.
+        Only old models hold such rows, since reading now mends them.
         """
         parts = [] if self.times is None else self.all_events().parts()
         return self.period_of(part.event_times() for part in parts)
@@ -144,15 +147,15 @@ class Corpus:
 class Texts(Corpus):
     type_name = "text"
 
-    # The stem of each of `words`, which has the commonest spelling of that stem.
+    # The stem of each word. `words` has the commonest spelling of each stem.
     stems: Strings
     # Both are None if the user asked that none be stored.
     titles: Strings | None = None
     excerpts: Strings | None = None
-    # The spellings in the text that `words` lacks, and the stem of each, for when the stemmer has changed.
+    # The text's other spellings, and the stem that each got. They serve if the stemmer has since changed.
     spellings: Strings | None = None
     spelling_stems: Strings | None = None
-    # Only while long documents are being fitted.
+    # Long documents cut into shorter rows, which are fitted in their place. A trained model keeps none.
     passages: Passages | None = None
 
     @property
@@ -186,8 +189,8 @@ class Log(Corpus):
 class EventLog(Log):
     type_name = "log"
 
-    # The log's rows, where `counts` and `times` do not show them all: it has times, and repeated
-    # purchases or returned ones, whose weight is negative.
+    # The log's own rows. They are kept only if `counts` and `times` do not show them all, which is when
+    # it has times, and repeated purchases or returned ones, whose weight is negative.
     events: Events | None = None
 
     def all_events(self) -> Events:
@@ -203,7 +206,7 @@ class Ratings(Log):
     values = RATINGS
 
     def given_mean_weight(self) -> float | None:
-        """Ratings are no weights."""
+        """None, since a rating does not say how much its pair counts."""
         return None
 
 

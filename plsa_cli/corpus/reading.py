@@ -17,10 +17,11 @@ class FoundLayout(NamedTuple):
 
 
 class Reading(NamedTuple):
-    # Without --stemmer and the options that name word lists, whose outcome is in `text_rules`.
+    # What the user asked for, less --stemmer and the options that name word lists, whose outcome is in
+    # `text_rules`.
     options: ReadOptions = ReadOptions()
     layout: FoundLayout = FoundLayout()
-    # Only raw text has them.
+    # How raw text was cut into words: its stemmer, stop words and phrases. None for any other corpus.
     text_rules: TextRules | None = None
 
     @property
@@ -30,7 +31,7 @@ class Reading(NamedTuple):
 
     @property
     def phrases(self) -> dict[str, str]:
-        """Each phrase's spelling, by its stems with spaces between them."""
+        """The terms of several words: a key is their stems joined by spaces, and its value the spelling."""
         return {} if self.text_rules is None else self.text_rules.phrases or {}
 
 

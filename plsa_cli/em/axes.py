@@ -1,4 +1,9 @@
-"""The documents and words of a fit, and carrying a fit from one corpus over to another by them."""
+"""The documents and words of a fit, and carrying a fit from one corpus over to another by them.
+
+A fit's `Axes` name its rows and columns. Their `contents` are a hash of each document's words, by which it is
+found again under another name, and their fingerprint tells whether two corpora are the very same. A long
+document may be fitted as several rows, its passages.
+"""
 
 import numpy as np
 import xxhash
@@ -33,7 +38,7 @@ def axes_of(corpus: Corpus, fingerprint: str | None = None) -> Axes:
 
 
 def carried_over(state: State, old: Axes, new: Axes) -> InitialState:
-    """A `state` on the `old` axes, with the row there of each document and word of the `new`."""
+    """`state`, which is on the `old` axes, with the old id of each `new` document and word, or -1."""
     word_ids = match_names(new.words, old.words)
     if new.stems and old.stems:
         # The stem decides, but a word whose stem has changed with the stemmer still has its spelling.

@@ -1,4 +1,10 @@
-"""A training run in memory: its settings, what it has found and fitted so far, and how it fits one member."""
+"""A training run in memory: its settings, what it has found and fitted so far, and how it fits one member.
+
+A model is an ensemble of fits, its members, and a member's place is its index there. `auto` runs trials on
+held-out data to make its choices of parameters. An engine does the EM steps of one fit, and a runner spreads
+them over threads or over a cluster's workers. The snapshots are the main member's last iterations, whose
+matrices are written to files.
+"""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -45,7 +51,8 @@ class Session:
     ) -> None:
         self.settings = settings
         self.workspace = workspace
-        # Of the corpus that is being fitted. A bare matrix has none, and no fit is carried over to it.
+        # The names of the documents and words that are being fitted, and a fingerprint of their corpus. A
+        # bare matrix has none, and no fit is carried over to it.
         self.axes = axes
         self.runner = runner
         self.trials: list[Trial] = []
@@ -82,7 +89,7 @@ class Session:
         if saved and saved.member and self._is_current(saved):
             return saved.member
         n_snapshots = max(self.settings.snapshots, 1) if place == MAIN else 0
-        # The most iterations that were ever done, and how many workers were lost at each such number.
+        # `reached` is the furthest that the fit has got. `losses` counts the workers lost at each such point.
         reached = saved.progress.done if saved else 0
         losses = Counter[int]()
         while True:
@@ -156,7 +163,10 @@ class Session:
         return carried_over(saved.state, saved.axes, self.axes), Progress(max(done, 0), end, history=[])
 
     def _warm_iterations(self, old: FitConfig, new: FitConfig) -> int:
-        """Under `auto`, as many as the change calls for. More would move documents and gain nothing."""
+        """The iterations of a warm start: all, unless `auto` has kept the `old` way of fitting.
+
+        Then they are in proportion to the corpus's change. More would shift p(z|d) and gain nothing.
+        """
         is_alike = (
             old.rule == new.rule and old.weighting == new.weighting and old.iterations >= new.iterations
         )

@@ -1,4 +1,9 @@
-"""An unfinished run, with all that is needed to go on with it."""
+"""An unfinished run, with all that is needed to go on with it.
+
+A run fits an ensemble, each fit of which is a member. Under `auto` it first runs trials, and makes choices
+from them. A snapshot is a text file of a matrix after one of the last iterations, and is staged in a private
+folder until the model is done.
+"""
 
 from typing import NamedTuple
 
@@ -40,7 +45,7 @@ class SavedFit(NamedTuple):
 
 
 class Checkpoint(NamedTuple):
-    # Only a run with these three can resume it.
+    # A run can resume it only if it agrees in these three.
     settings: Settings
     reading: Reading
     is_warm: bool
@@ -52,5 +57,5 @@ class Checkpoint(NamedTuple):
     fits: dict[int, SavedFit]
     # The checksum of each snapshot that is staged, by its name.
     snapshots: dict[str, str]
-    # By which a later version of its corpus is told from another corpus.
+    # Its corpus's size and a sample of its documents, to tell a later version of it from another corpus.
     sketch: Sketch | None = None

@@ -1,4 +1,8 @@
-"""What `auto` tried, and what it chose. A warm start uses both again."""
+"""What `auto` tried, and what it chose. A warm start uses both again.
+
+`auto` chooses the parameters of an ensemble of fits, its members, by trials on held-out data. A warm start is
+a later training that begins from the stored model.
+"""
 
 from typing import NamedTuple
 
@@ -9,9 +13,9 @@ class TopicParams(NamedTuple):
     """What `auto` chooses for one member of an ensemble."""
 
     topics: int
-    # A key of WEIGHTINGS.
+    # The function that is applied to the counts first: a key of WEIGHTINGS, such as "raw", "log" or "root".
     weights: str = "raw"
-    # As in an `UpdateRule`.
+    # The power that tempers the E-step, and the weight added to each cell of p(z|d) and of p(w|z).
     beta: float = 1.0
     document_smoothing: float = 0.0
     word_smoothing: float = 0.0
@@ -38,7 +42,7 @@ class Basis(NamedTuple):
 
     # The corpus's non-zeros, or 0 if they were not recorded.
     nnz: int
-    # The number of topics that it supported.
+    # The number of topics that a corpus of its size has enough data for.
     supported: int
     # The cap on each trial's iterations.
     iterations: int
@@ -50,22 +54,23 @@ class Choices(NamedTuple):
     # For the main member, and for each of the others.
     main: TopicParams
     others: list[TopicParams]
-    # At most; `Settings.iterations` may lower it.
+    # The most iterations that a member runs. --iterations may lower it.
     iterations: int
     # What was chosen and why, in words for `info`.
     reasons: dict[str, str]
     basis: Basis | None = None
 
-    # For text: the main member's `UpdateRule.model_kind`.
+    # For text, the main member's model: None is PLSA, "sized" leaves p(z) untempered, and "single" gives a
+    # document one topic.
     model_kind: str | None = None
 
-    # For a log of events.
+    # For a log of events: the parameters of two item-to-item tables, and of the blend of all scorers.
     covisitation: CovisitationParams | None = None
     ease: EaseParams | None = None
     reranker: RerankerParams | None = None
     # A member's weight in the ensemble is its number of topics, up to this many.
     usual_topics: int | None = None
-    # If it has times.
+    # If the log has times: how fast its events lose weight.
     time_decay: TimeDecay | None = None
 
     # For ratings: the weight of each term of a prediction, by its name.

@@ -9,8 +9,8 @@ DEFAULT_TOPICS = 50
 # Pairs of an iteration's number, from 0, and the log-likelihood after it.
 History = list[tuple[int, float]]
 
-# A corpus supports a topic for each so many documents or words, and sqrt(non-zeros) / 3 in all. Both rules
-# are heuristic.
+# A topic needs at least 2 documents and 2 words, and a corpus supports sqrt(non-zeros) / 3 topics at most.
+# Both rules are heuristic.
 _LEAST_PER_TOPIC = 2
 _ROOT_NNZ_PER_TOPIC = 3
 # The size of a --seed.
@@ -26,7 +26,7 @@ def supported_topics(nnz: int, n_documents: int, n_words: int) -> int:
 
 
 def derived_seed(seed: int, number: int) -> int:
-    """The seed of one of several members or splits. Number 0 has `seed`, and no --seed equals the others."""
+    """The seed of one of several fits or splits. Number 0 has `seed`, and the rest lie above any --seed."""
     return seed + (number << _SEED_BITS)
 
 
@@ -38,7 +38,8 @@ class UpdateRule(NamedTuple):
     # Weight added to each topic of each document, and to each word of each topic.
     document_smoothing: float = 0.0
     word_smoothing: float = 0.0
-    # Extrapolate both matrices, and estimate p(w|z) from the p(z|d) of the same step.
+    # Extrapolate both matrices from their previous iterates, and estimate p(w|z) from the p(z|d) of the same
+    # step.
     accelerated: bool = False
     # None is PLSA. "sized" leaves p(z) untempered, which pulls p(z|d) toward p(z) and not toward even shares.
     # "single" is the mixture of unigrams, in which a document has one topic.
@@ -106,7 +107,7 @@ class State(NamedTuple):
     previous_p_w_given_z: LazyArray | None = None
     # What the next E-step multiplies each topic by, if not 1.
     topic_weights: LazyArray | None = None
-    # Under a "sized" rule, the measured sizes that go into those weights.
+    # Under a "sized" rule, the topics' measured shares, which go into those weights.
     topic_sizes: LazyArray | None = None
 
 

@@ -16,11 +16,12 @@ class Provenance(NamedTuple):
     version: str
     # The working directory that relative paths start from, or None if it is not known.
     directory: str | None = None
-    # The way there from the model folder, which finds it again when the two have been moved together.
+    # The relative path of `directory` from the model folder, which finds it if both are moved together.
     directory_from_model: str | None = None
     # The further paths of a corpus that was given as several.
     more_paths: list[str] | None = None
-    # The same for two models only if their topics are: one is a warm start from the other.
+    # An id of the topics, which a cold start makes and a warm start keeps. Models that share it number their
+    # topics alike.
     lineage: str | None = None
 
     @property
@@ -37,7 +38,7 @@ class Provenance(NamedTuple):
         return os.path.relpath(os.path.join(self.directory, path))
 
     def recorded(self, path: str) -> str:
-        """The inverse of `located`."""
+        """The inverse of `located`: a `path` from the present working directory, as the model stores it."""
         if self.directory is None or not self._needs_respelling(path):
             return path
         return os.path.relpath(path, self.directory)
@@ -61,7 +62,7 @@ class Recipe(NamedTuple):
         return self.provenance.located(path) if path else None
 
     def sources(self) -> list[tuple[str, str]]:
-        """The files that training it again would read, each after what it is."""
+        """The files that training it again would read, as pairs of a role and a path."""
         sources = [("corpus", path) for path in self.provenance.paths]
         if self.catalogue:
             sources.append(("catalogue", self.catalogue))

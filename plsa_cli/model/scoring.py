@@ -1,4 +1,9 @@
-"""What `recommend` and `predict` use beside the topics: item-to-item tables, time decay and a blend."""
+"""What `recommend` and `predict` use beside the topics: item-to-item tables, time decay and a blend.
+
+A log is a table of users' events on items. A scorer gives each item a score for a user, from the topics or
+from one table, and the blend is a weighted sum of several scorers and of other features. A member is one fit
+of the model's ensemble.
+"""
 
 from typing import NamedTuple
 
@@ -21,9 +26,10 @@ class CovisitationParams(NamedTuple):
 
 
 class EaseParams(NamedTuple):
-    """An item's ridge penalty in EASE is `penalty` + `degree_penalty` x its number of users.
+    """EASE (Steck, 2019) is a ridge regression of each item on the others.
 
-    The defaults are heuristic, and `auto` searches around them.
+    An item's penalty is `penalty` + `degree_penalty` x its number of users. The defaults are heuristic, and
+    `auto` searches around them.
     """
 
     penalty: float = 100.0
@@ -37,7 +43,8 @@ class RerankerParams(NamedTuple):
     scorers: list[str]
     # Each feature's weight by its name, if they were learned.
     weights: dict[str, float] | None = None
-    # The means that the two features of a user are centred on.
+    # The means that a user's two features are centred on. Activity grows with the number of the user's items,
+    # and mainstream with their mean popularity.
     mean_activity: float = 0.0
     mean_mainstream: float = 0.0
     # The weights for the items that a user already has, where the log's times show what is taken again.
@@ -65,7 +72,7 @@ class Interest(NamedTuple):
     popularity: LazyArray
     # For each non-zero of the counts, the share of its weight that time has left.
     decay_factors: LazyArray | None = None
-    # Items x the features of `recommend.interest.TRENDS`.
+    # Items x features of how their use changes over time, in the order of `TRENDS`.
     trends: LazyArray | None = None
 
 
@@ -80,9 +87,9 @@ class Scoring(NamedTuple):
     interest: Interest | None = None
     covisitation: CSR | None = None
     ease: CSR | None = None
-    # Co-visitation within one visit.
+    # Co-visitation within one visit, which is a user's events with no break of an hour between them.
     together: CSR | None = None
-    # For a large catalogue: all members' topics x the items, with each topic's likeliest.
+    # For a large catalogue: all members' topics x the items, with only each topic's likeliest items.
     topic_items: CSR | None = None
 
     # For ratings: the weight of each term of a prediction, by its name.

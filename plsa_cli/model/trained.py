@@ -16,6 +16,7 @@ from plsa_cli.runtime.ledger import Readers
 class Naming(NamedTuple):
     """The names of a model's topics, as the text of their file, which lies beside the stored model."""
 
+    # The present names, with any changes that were made in memory. None if there is no file of names.
     text: str | None = None
     # The folder that the names were last read from or saved to, and the text that it had then.
     folder: Path | None = None
@@ -24,10 +25,11 @@ class Naming(NamedTuple):
 
 class Model(NamedTuple):
     corpus: Corpus
-    # The main one is first. Plain EM gives an ensemble of one.
+    # Each is one fit, and the main one is first. Plain EM gives an ensemble of one.
     members: list[Member]
     settings: Settings
     provenance: Provenance
+    # What `recommend` and `predict` use beside the topics.
     scoring: Scoring = Scoring()
     # What `auto` chose, and what it tried.
     choices: Choices | None = None
@@ -42,5 +44,5 @@ class Model(NamedTuple):
 
     @property
     def main(self) -> Member:
-        """The member that snapshots, `topics`, `infer`, `export` and `report` show."""
+        """The member that users see: in doc_topic.N, `topics`, `infer`, `export` and `report`."""
         return self.members[0]

@@ -140,6 +140,7 @@ def _event_weights(value: Any) -> dict[str, float]:
 
 
 def _path_or_themes(value: Any) -> str | dict[str, list[str]]:
+    """A path, or a dict of seed words by the name of the topic, or theme, that they are to guide."""
     if not isinstance(value, Mapping):
         return os.fspath(value)
     themes = {

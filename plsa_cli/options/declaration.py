@@ -39,7 +39,7 @@ class Trait(Enum):
 
 
 class Declaration(NamedTuple):
-    """All that is said about an option, but for its name and its default."""
+    """All that is said about an option, except its name and its default."""
 
     check: Check[Any]
     # The line in `--help`. An option that has none is an argument of its command, or is only for Python.
@@ -49,12 +49,12 @@ class Declaration(NamedTuple):
     metavar: str = ""
     # Further spellings on the command line, such as "-k".
     aliases: tuple[str, ...] = ()
-    # The flag that turns off a switch which a warm start would inherit.
+    # The flag that turns off a switch, such as --no-auto, where a retrain would inherit the stored one.
     opposite: str = ""
     is_repeatable: bool = False
     # The heading that it has in `--help`, if not that of its class.
     section: str = ""
-    # False if Python may give it by position. The name is the one that type checkers know.
+    # False if Python may give it by position. It is called `kw_only` since type checkers know that word.
     kw_only: bool = True
     # Whether None is a bad value for it. Usually None means that an option is not given.
     refuses_none: bool = False
@@ -63,7 +63,8 @@ class Declaration(NamedTuple):
     # It has no effect unless one of these options is given, and the input has the trait.
     needs: tuple[str, ...] = ()
     trait: Trait | None = None
-    # Whether it changes neither the counts nor what a trial fits, so that the choices of `auto` outlast it.
+    # Whether it changes neither the counts nor the trial fits by which `auto` chooses its parameters. A
+    # retrain that changes only such options keeps the stored choices.
     is_incidental: bool = False
 
 
@@ -222,7 +223,10 @@ class Options:
             warn_unused(idle, "without " + " or ".join(self.fields[name].label for name in needs))
 
     def warn_of_missing_traits(self, traits: Collection[Trait], where: str) -> None:
-        """Name the options that have no effect on an input with these `traits`, which is read `where`."""
+        """Name the options that have no effect on an input with these `traits`.
+
+        `where` completes the message "no effect ...", and says how the input was read.
+        """
         idle = [name for name in self.in_use() if self.fields[name].declaration.trait not in (None, *traits)]
         warn_unused(idle, where)
 

@@ -1,4 +1,10 @@
-"""The options of the questions that a trained model answers. Each also takes the threads and the memory."""
+"""The options of the questions that a trained model answers. Most also take the threads and the memory.
+
+An option without `help` is an argument of its command, or is only for Python, and `kw_only=False` lets Python
+give it by position. `excludes` names the options that it is refused with. `needs` names those of which one
+must be given for it to have any effect, and `further_needs` says that of inherited options. `like` declares
+another option again, with some details changed.
+"""
 
 from __future__ import annotations
 

@@ -8,6 +8,10 @@ Each class has the options of those below it:
         CountOptions        pruning and weights
         FileOptions         how any file is laid out
           InputOptions, DocumentColumns, TitleOptions, LogOptions, DateOptions, NumberedWordOptions
+
+A log is a table of users' events on items. An option with a `trait` has an effect only on input of that kind,
+and is warned of otherwise. One that `is_incidental` can change without making a retrain choose the parameters
+of `auto` again. An `opposite` turns off a switch that a retrain would inherit.
 """
 
 from __future__ import annotations
@@ -193,7 +197,7 @@ class TextOptions(Options, section="From text to words"):
         metavar="LANGUAGE",
         help="A Snowball language, or none.  [default: by --language]",
         trait=Trait.STEMS,
-        # The stemmer that was used counts, asked for or not, and is among a corpus's text rules.
+        # Incidental, since a retrain compares the stemmer that was in fact used, and not this option.
         is_incidental=True,
     )
     user_dict: Option[str | list[str] | None] = option(

@@ -7,6 +7,10 @@ Each class has the options of those below it:
         FitOptions                     the fit; with its seed words read, they are a model's `Settings`
           RuleOptions                  the update rule
         NightlyOptions, ReadOptions, WorkspaceOptions, DataOption
+
+An option that `is_incidental` can change without making a warm start choose the parameters of `auto` again.
+One with `kw_only=False` may be given by position in Python. `like` declares another option again, with some
+details changed. A theme is a name with its seed words, and guides one topic.
 """
 
 from __future__ import annotations

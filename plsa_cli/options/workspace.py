@@ -27,4 +27,4 @@ class MemoryOptions(Options, section=_SECTION):
 
 
 class WorkspaceOptions(ThreadOptions, MemoryOptions):
-    """The arguments of a `Workspace`."""
+    """The arguments of a `Workspace`, which hands out a job's threads, memory and scratch files."""

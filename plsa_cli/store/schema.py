@@ -1,8 +1,12 @@
 """The stored form of a model and of a checkpoint, in format version 2.
 
-Each record lists its stored keys and their types. `.into(...)` names the attribute that a key fills, where
-the two names differ. So a class or an attribute can be renamed by changing this file alone, and a key never
-is. `docs/formats.md` says what the keys mean, and `version_1` turns an older tree into this one.
+Either is stored as a tree of JSON, which refers to its arrays by name. Each type here can write a value as
+part of that tree and read it back. `record(Class, key=type, ...)` is a JSON object that is read as a `Class`,
+and a `dict_record` is read as a dict. `converted` changes a value's shape on the way out and in.
+
+`.into(...)` names the attribute that a key fills, where the two names differ. So a class or an attribute can
+be renamed without changing a stored key, which must never change. `docs/formats.md` says what the keys mean,
+and the module `version_1` turns an older tree into this one.
 """
 
 from typing import Any
@@ -117,7 +121,7 @@ _FOUND_LAYOUT = {
 
 
 def reading_by_keys(reading: Reading) -> dict[str, Any]:
-    """A reading as it is stored: its three parts in one object, without what is None or turned off."""
+    """A reading as stored: its options, layout and text rules in one dict, less what is None or False."""
     parts = [(reading.options.given(), _READ_OPTIONS), (reading.layout._asdict(), _FOUND_LAYOUT)]
     if reading.text_rules:
         parts.append((reading.text_rules._asdict(), _TEXT_RULES))
@@ -131,6 +135,8 @@ def reading_by_keys(reading: Reading) -> dict[str, Any]:
 
 
 def _reading_from(by_keys: dict[str, Any]) -> Reading:
+    """The inverse of `reading_by_keys`. `by_keys` has every key, with None for one that was not stored."""
+
     def attributes(keys: dict[str, Any]) -> dict[str, Any]:
         present = [key for key in keys if by_keys[key] is not None]
         return {keys[key].attribute or key: by_keys[key] for key in present}
@@ -160,6 +166,7 @@ _READING = converted(
 
 # The corpus
 
+# By the stored keys `kind` and `values`.
 _CORPUS_TYPES: dict[tuple[str, str], type[Corpus]] = {
     ("counts", "weights"): Corpus,
     ("text", "weights"): Texts,

@@ -14,7 +14,8 @@ import numpy as np
 
 from plsa_cli.runtime.arrays import LazyArray
 
-# Stores an array, given its path in the tree, and returns the name that the tree is to hold for it.
+# Stores an array, given its path in the tree (the keys that lead to it, joined by dots), and
+# returns the name that the tree is to hold for it.
 PutArray = Callable[[str, LazyArray], str]
 Arrays = Mapping[str, LazyArray]
 
@@ -37,6 +38,8 @@ class Type(NamedTuple):
 
 
 def scalar(*python_types: type) -> Type:
+    """A value that JSON holds as it is. It must have one of these types exactly, so True is no int."""
+
     def checked(value: Any, *_: Any) -> Any:
         if isinstance(value, np.generic):
             value = value.item()
@@ -102,7 +105,10 @@ def converted(inner: Type, to_stored: Callable[[Any], Any], from_stored: Callabl
 
 
 def dict_record(**keys: Type) -> Type:
-    """A JSON object with these keys, as a plain dict by attribute. An absent optional one reads as None."""
+    """A JSON object with these keys, read as a plain dict.
+
+    The dict has each value under its type's `attribute`, or else its key. An absent optional one is None.
+    """
 
     def write(values: Mapping[str, Any], path: str, put_array: PutArray) -> dict[str, Any]:
         stored = {}

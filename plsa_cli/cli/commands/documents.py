@@ -1,4 +1,8 @@
-"""The commands that compare documents: with each other, with a query, and in clusters."""
+"""The commands that compare documents: with each other, with a query, and in clusters.
+
+The Java program is the one that plsa replaces. Its snapshots `doc_topic.N` are text files of each document's
+p(z|d) after iteration N.
+"""
 
 from __future__ import annotations
 

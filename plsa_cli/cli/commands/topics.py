@@ -61,7 +61,10 @@ def topics(options: TopicsOptions, folder: Path, output: Output) -> None:
 
 
 def _as_printed(columns: Columns, *, has_labels: bool, has_bars: bool) -> Columns:
-    """Names go last, with --labels and only if some topic has one, so that scripts find the same fields."""
+    """The columns of tab-separated rows, in which scripts must always find the same fields.
+
+    So stability is left out, and names go last, only with --labels and if some topic has one.
+    """
     names = columns.get("name", [])
     printed = {field: values for field, values in columns.items() if field not in ("name", "stability")}
     if has_labels and any(names):

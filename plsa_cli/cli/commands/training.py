@@ -25,7 +25,7 @@ from plsa_cli.options.training import ConvertOptions, FolderTrainOptions, SplitO
 if TYPE_CHECKING:
     from plsa_cli.io.rows import Columns
 
-# The options that the Java program took by position, after the corpus.
+# The options that the Java program, which plsa replaces, took by position after the corpus.
 _POSITIONAL_NUMBERS = "topics", "iterations"
 
 
@@ -43,6 +43,7 @@ def train(options: FolderTrainOptions, arguments: tuple[str, ...], folder: Path)
       plsa train sample_data/corpus.txt 4 100
       plsa train sample_data/english.jsonl --auto -m english-model
     """
+    # The `plsa` group has made it, to turn signals and the time limit into an orderly stop.
     stopper: Stopper = click.get_current_context().obj
     if options.time_limit:
         stopper.limit(options.time_limit)
