@@ -197,6 +197,9 @@ class TrainingJob:
         if self.warm_from and self.warm_from.choices:
             # The number of topics is still the one that an earlier corpus supported.
             basis = basis._replace(supported=warm_start.stored_basis(self.warm_from).supported)
+        if self.warm_from and not self._asked.topics:
+            kept = f"{choices.main.topics}: kept from the stored model"
+            choices = choices._replace(reasons=choices.reasons | {"topics": kept})
         return choices._replace(basis=basis)
 
     def _provenance(self) -> Provenance:

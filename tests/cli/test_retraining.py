@@ -205,3 +205,9 @@ def test_a_copy_of_a_project_trains_on_its_own_corpus():
     assert "give its path" in error("train", "--warm-start", "-m", "b/model", status=2)
     assert "train data in c.txt" in plsa("train", "--warm-start", cwd="b").stdout
     assert values("info", "-m", "b/model")["documents"] == "24"
+
+
+def test_choosing_again_does_not_say_that_the_kept_number_of_topics_was_asked_for():
+    first = plsa_cli.train(SAMPLES / "corpus.txt", iterations=10, auto=True)
+    again = plsa_cli.train(min_df=3, warm_start=first)
+    assert dict(again.info())["auto_topics"] == f"{len(first.p_z)}: kept from the stored model"

@@ -150,7 +150,9 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
     elif folder == "ensemble":
         assert saved.fits[1].member
         # These checkpoints are older than the kind of model, which the resumed run adds.
-        assert without_basis(model.choices) == without_basis(saved.choices._replace(model_kind="sized"))
+        expected = saved.choices._replace(model_kind="sized", reasons=model.choices.reasons)
+        assert without_basis(model.choices) == without_basis(expected)
+        assert model.choices.reasons.items() >= saved.choices.reasons.items()
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 
