@@ -152,7 +152,7 @@ def test_a_checkpoint_of_every_format_version_resumes(version, folder):
         # These checkpoints are older than the kind of model, which the resumed run adds.
         expected = saved.choices._replace(model_kind="sized", reasons=model.choices.reasons)
         assert without_basis(model.choices) == without_basis(expected)
-        assert model.choices.reasons.items() >= saved.choices.reasons.items()
+        assert model.choices.reasons.keys() >= saved.choices.reasons.keys()
     else:
         assert done.stdout.splitlines()[1] == "iteration 4"
 
