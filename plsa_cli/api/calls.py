@@ -38,7 +38,7 @@ def function_with(
     def decorate(function: Callable[[Group], Result]) -> Callable[Keywords, Result]:
         @wraps(function)
         def call(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-            return function(_checked(group(*arguments, **keywords)))
+            return function(_after_warnings(group(*arguments, **keywords)))
 
         _show_options(call, group)
         return call
@@ -54,7 +54,7 @@ def method_with(
     def decorate(method: Callable[[Owner, Group], Result]) -> Callable[Concatenate[Owner, Keywords], Result]:
         @wraps(method)
         def call(self: Owner, /, *arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-            return method(self, _checked(group(*arguments, **keywords)))
+            return method(self, _after_warnings(group(*arguments, **keywords)))
 
         _show_options(call, group, is_method=True)
         return call
@@ -95,7 +95,7 @@ def as_rows(blocks: Iterable[Columns]) -> list[Row]:
     return list(chain.from_iterable(rows_by_block))
 
 
-def _checked(options: Group) -> Group:
+def _after_warnings(options: Group) -> Group:
     """`options`, after a warning of any that has no effect without another."""
     options.warn_of_unmet_needs()
     return options

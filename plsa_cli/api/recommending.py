@@ -182,7 +182,7 @@ class _Lists:
         for part in self._workspace.progress(parts, "blocks"):
             for ranking in recommender.rank(part.batch, part.users, options.top, self._workspace):
                 if options.all_items:
-                    ranking = _above_zero(ranking)
+                    ranking = ranking.where(ranking.scores > 0)
                 columns: Columns = {}
                 if owner_column:
                     columns[owner_column] = part.names.take(part.users[ranking.rows])
@@ -266,11 +266,6 @@ def _usual_scorer(opened: OpenModel, options: RecommendOptions) -> str:
     if options.all_items or (options.basket is not None and knows_baskets):
         return "together"
     return opened.scorers.default
-
-
-def _above_zero(ranking: Ranking) -> Ranking:
-    is_kept = ranking.scores > 0
-    return Ranking(rows=ranking.rows[is_kept], ids=ranking.ids[is_kept], scores=ranking.scores[is_kept])
 
 
 def _unless_ruled_out(lists: Iterator[Columns], options: RecommendOptions) -> Iterator[Columns]:

@@ -35,7 +35,7 @@ from plsa_cli.io.load import load_corpus
 from plsa_cli.io.source import name_of, paths_of
 from plsa_cli.model.choices import Choices
 from plsa_cli.model.fit import Member
-from plsa_cli.model.provenance import Provenance, Recipe
+from plsa_cli.model.provenance import Provenance, Recipe, is_relative
 from plsa_cli.model.trained import Model
 from plsa_cli.options.reading import Files, ReadOptions
 from plsa_cli.options.training import SPARE_TOPICS, JobOptions, Settings
@@ -156,7 +156,7 @@ class TrainingJob:
             settings=self._asked,
             provenance=provenance,
             scoring=scoring,
-            choices=self._with_basis(session.choices, corpus, wanted_memory),
+            choices=self._completed_choices(session.choices, corpus, wanted_memory),
             trials=session.trials,
             readers=self._readers,
         )
@@ -187,10 +187,10 @@ class TrainingJob:
             return self._previous_model.corpus
         return guard.corpus_of_same_path(self._provenance(), folder) if folder else None
 
-    def _with_basis(
+    def _completed_choices(
         self, choices: Choices | None, corpus: Corpus, wanted_memory: int | None
     ) -> Choices | None:
-        """New `choices`, with what they were made for. Those of a stored model have that already."""
+        """New `choices`, with their basis and the reason for a kept number of topics. Stored ones stay."""
         if choices is None or choices.basis is not None:
             return choices
         basis = warm_start.basis_of(corpus, self._asked, wanted_memory)
@@ -246,6 +246,6 @@ def _corpus_of(recipe: Recipe | None) -> Files:
     if recipe is None or recipe.provenance.corpus is None:
         raise UsageError("there is no corpus to train on, and no stored model that names one; give one")
     path = recipe.provenance.corpus
-    if path != "-" and not os.path.isabs(path) and recipe.provenance.directory is None:
+    if is_relative(path) and recipe.provenance.directory is None:
         raise UsageError(f"it is not clear which {path} the stored model was trained on; give its path")
     return Files(recipe.provenance.paths)

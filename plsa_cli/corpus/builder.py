@@ -157,6 +157,11 @@ def _corpus_of(
     )
     if words.stems is not None:
         return Texts(**vars(corpus), stems=words.stems, titles=documents.titles, excerpts=documents.excerpts)
+    return as_log_if_read_so(corpus, options, events)
+
+
+def as_log_if_read_so(corpus: Corpus, options: BuildOptions, events: Events | None) -> Corpus:
+    """A plain `corpus` as a log with these `events`, or as ratings, if `options` say that it is either."""
     if options.has_events:
         return EventLog(**vars(corpus), events=events)
     return Ratings(**vars(corpus)) if options.values is RATINGS else corpus

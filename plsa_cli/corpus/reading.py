@@ -27,7 +27,7 @@ class Reading(NamedTuple):
     @property
     def weighting(self) -> str:
         """What --weights made of each summed weight: "raw", "log" or "binary"."""
-        return self.options.weights or "raw"
+        return self.options.weighting
 
     @property
     def phrases(self) -> dict[str, str]:

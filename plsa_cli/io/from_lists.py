@@ -14,7 +14,8 @@ import numpy as np
 
 from plsa_cli.corpus.arrange import Entries, RawRows, as_events, group_by_document, merge_repeats, renumbered
 from plsa_cli.corpus.batch import MAX_WORD_BYTES, BuildOptions
-from plsa_cli.corpus.corpus import Corpus, EventLog, Ratings, Texts
+from plsa_cli.corpus.builder import as_log_if_read_so
+from plsa_cli.corpus.corpus import Corpus, Texts
 from plsa_cli.corpus.inverted import with_index
 from plsa_cli.corpus.lexicon import pinning_of
 from plsa_cli.corpus.reading import Reading
@@ -29,7 +30,7 @@ from plsa_cli.io.misdated import OutermostRows
 from plsa_cli.io.records import record_table
 from plsa_cli.io.source import MISSING, MISSING_ITEM, ReadContext
 from plsa_cli.io.table import Table
-from plsa_cli.io.text_options import rules_for, settled, starting_with
+from plsa_cli.io.text_options import SAMPLED_CHARACTERS, SAMPLED_TEXTS, rules_for, settled, starting_with
 from plsa_cli.io.times import COMPACT_DATE, epoch_seconds
 from plsa_cli.options.reading import LOG_COLUMNS, ReadOptions
 from plsa_cli.runtime.arrays import Array
@@ -39,10 +40,6 @@ from plsa_cli.text.rules import TextRules
 from plsa_cli.text.terms import NEGATED, TermTable
 from plsa_cli.text.tokenizer import Tokenizer
 from plsa_cli.text.tokens import tokens_of
-
-# For a model that has no language of its own, that of the texts is found on this many, and so much of each.
-_SAMPLED_TEXTS = 200
-_SAMPLED_CHARACTERS = 600
 
 
 class _Event(NamedTuple):
@@ -66,8 +63,7 @@ def texts_like(texts: Sequence[str], context: ReadContext, trained: Corpus, work
     )
     table.add_phrases(rules.phrases or {})
     places, terms = table.terms(tokens)
-    part_weights = np.tile(np.array([rules.title_weight, 1], np.float32), len(texts))
-    weights = np.repeat(part_weights, np.diff(places.searchsorted(tokens.offsets)))
+    weights = tokens.term_weights(places, rules.title_weight)
     raw = RawRows(places.searchsorted(tokens.offsets[::2]), Entries(terms.astype(np.int32), weights))
 
     keys = table.keys
@@ -128,8 +124,8 @@ def _chooser(table: Table, context: ReadContext) -> ColumnChooser:
 
 def _rules_for_own_language(texts: Sequence[str], options: ReadOptions) -> TextRules:
     """The rules of the language that `texts` are in, for a model that has none of its own."""
-    sample = texts[:: 1 + len(texts) // _SAMPLED_TEXTS]
-    starts = [plain(text[:_SAMPLED_CHARACTERS].encode(errors="replace").decode()) for text in sample if text]
+    sample = texts[:: 1 + len(texts) // SAMPLED_TEXTS]
+    starts = [plain(text[:SAMPLED_CHARACTERS].encode(errors="replace").decode()) for text in sample if text]
     languages = main_languages(count_languages(starts))
     return settled(starting_with(rules_for(options), languages), languages)
 
@@ -206,13 +202,13 @@ def _corpus_of(
     """Add up the repeats of `raw`, which has a row for each of `names`, and sort each row."""
     documents = np.arange(len(names))
     word_ids = np.arange(len(words), dtype=np.int32)
+    options = BuildOptions(kind, context.values, context.options.weighting, keep_empty=True)
     events = None
-    if kind == "log" and not context.values.are_explicit:
+    if options.has_events:
         items, weights, times = raw.entries
         times = np.full(len(items), np.nan) if times is None else times
         unmerged = RawRows(raw.indptr, Entries(items, weights, times))
         events = as_events(renumbered(unmerged, documents, word_ids, workspace), len(words), workspace)
-    options = BuildOptions(kind, context.values, context.options.weights or "raw", keep_empty=True)
     totals = merge_repeats(raw, len(words), options, workspace)
     raw = renumbered(raw, documents, word_ids, workspace)
     rows = raw.as_csr(len(words))
@@ -227,6 +223,4 @@ def _corpus_of(
         reading=Reading(context.options),
         times=raw.entries.times,
     )
-    if events is not None:
-        return EventLog(**vars(corpus), events=events)
-    return Ratings(**vars(corpus)) if context.values.are_explicit else corpus
+    return as_log_if_read_so(corpus, options, events)

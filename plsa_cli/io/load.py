@@ -180,7 +180,7 @@ def _read(
         layout = FoundLayout()
         rules = None
         if isinstance(found, CountInput):
-            layout = found.found
+            layout = found.layout
             vocabulary = Vocabulary() if found.vocabulary is None else found.vocabulary
             jobs = events.recording(found.jobs) if events and found.kind == "log" else found.jobs
         elif values.are_explicit:
@@ -192,11 +192,17 @@ def _read(
             vocabulary = TextCorpus(found.jobs, asked, rules, workspace, pinning, is_training=trained is None)
             jobs = vocabulary.jobs()
             rules = vocabulary.rules
-        pruning = asked.min_df, asked.max_df, asked.max_words
         options = BuildOptions(
-            found.kind, values, asked.weights or "raw", keeps_all or trained is not None, *pruning
+            kind=found.kind,
+            values=values,
+            weighting=asked.weighting,
+            keep_empty=keeps_all or trained is not None,
+            min_df=asked.min_df,
+            max_df=asked.max_df,
+            max_words=asked.max_words,
+            n_rows=found.n_rows if isinstance(found, CountInput) else None,
+            distrusts_outsized=auto,
         )
-        options = options._replace(n_rows=getattr(found, "n_rows", None), distrusts_outsized=auto)
         outermost = OutermostRows()
         if redate and found.kind == "log":
             jobs = outermost.watching(jobs)

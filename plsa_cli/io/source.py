@@ -165,7 +165,7 @@ class CountInput(NamedTuple):
     how: str
     jobs: Iterable[Job]
     kind: str = "counts"
-    found: FoundLayout = FoundLayout()
+    layout: FoundLayout = FoundLayout()
     # The reader's own vocabulary, if it numbers some words itself.
     vocabulary: Vocabulary | None = None
     # For a matrix, whose documents are named by their numbers from 1: how many it declares.

@@ -9,6 +9,10 @@ from plsa_cli.text import languages
 from plsa_cli.text.folding import folded
 from plsa_cli.text.rules import TextRules
 
+# Languages are detected on about so many texts at first, and on so much of the start of each.
+SAMPLED_TEXTS = 200
+SAMPLED_CHARACTERS = 600
+
 
 def rules_for(options: ReadOptions, inherited: TextRules | None = None) -> TextRules:
     """The rules as far as `options` decide them. Word lists that they do not name are `inherited`."""

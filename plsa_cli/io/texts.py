@@ -28,7 +28,7 @@ from plsa_cli.corpus.vocabulary import TokenVocabulary, Vocabulary
 from plsa_cli.errors import PlsaError, counted, logger
 from plsa_cli.io.source import TextBatch
 from plsa_cli.io.spool import Spool
-from plsa_cli.io.text_options import settled, starting_with, word_lines
+from plsa_cli.io.text_options import SAMPLED_CHARACTERS, SAMPLED_TEXTS, settled, starting_with, word_lines
 from plsa_cli.native.calls.grouping import count_keys
 from plsa_cli.options.reading import ReadOptions
 from plsa_cli.runtime.arrays import Array, offsets_of
@@ -43,8 +43,8 @@ from plsa_cli.text.tokenizer import Pinning, Tokenizer
 from plsa_cli.text.tokens import Tokens
 
 EXCERPT_CHARACTERS, TITLE_CHARACTERS = 200, 300
-# The documents whose language is detected, in the first batch and in each later one, and how much of each.
-_FIRST_SAMPLE, _LATER_SAMPLE, _SAMPLED_CHARACTERS = 200, 12, 600
+# The documents whose language is detected in each batch after the first.
+_LATER_SAMPLE = 12
 # The start of a line that is quoted, says who is quoted, or is a header of a message.
 _BORROWED_LINE = (
     r"(?m)^(?:[ \t]*(?:[A-Z]{0,3}[>|]|: |In (?:article |<)"
@@ -84,7 +84,7 @@ class TextCorpus(Vocabulary):
         jobs = iter(jobs)
         first = [job() for job in islice(jobs, 1)]
         if self._detects:
-            found = _languages_in(first[0].bodies, _FIRST_SAMPLE) if first else Counter[str]()
+            found = _languages_in(first[0].bodies, SAMPLED_TEXTS) if first else Counter[str]()
             self.rules = starting_with(self.rules, main_languages(found))
         self._tokenizer = Tokenizer(self.rules)
         self._tokens = TokenVocabulary(self._tokenizer.translation)
@@ -181,7 +181,7 @@ class TextCorpus(Vocabulary):
             titles = texts.gather_every(2) if titles is not None else pl.repeat("", len(names), eager=True)
             shown["title"] = _shortened(titles, TITLE_CHARACTERS) if n_parts == 2 else titles
         self._shown.put(place, pl.DataFrame(shown))
-        n_sampled = _LATER_SAMPLE if place else _FIRST_SAMPLE
+        n_sampled = _LATER_SAMPLE if place else SAMPLED_TEXTS
         found = _languages_in(bodies, n_sampled) if self._detects else Counter[str]()
         counts = count_keys(keys=numbers, n_keys=int(numbers.max(initial=-1)) + 1)
         return _Split(Tokens.of(numbers, firsts, ends, offsets), counts, found)
@@ -235,8 +235,7 @@ class TextCorpus(Vocabulary):
     def _entries(self, tokens: Tokens) -> tuple[Array, Array, Array]:
         """Each term's position, the term, and its weight."""
         places, terms = self._table.terms(tokens)
-        weights = np.tile(np.array([self.rules.title_weight, 1], np.float32), len(tokens.offsets) // 2)
-        weights = np.repeat(weights, np.diff(places.searchsorted(tokens.offsets)))
+        weights = tokens.term_weights(places, self.rules.title_weight)
         return places, terms.astype(np.int32, copy=False), weights
 
     def _batch(self, place: int) -> Batch:
@@ -267,7 +266,7 @@ class TextCorpus(Vocabulary):
             firsts = np.flatnonzero(np.diff(offsets_of(n_passages)[documents] + within, prepend=-1))
             entries = Entries(word_ids.take(terms[kept]), weights[kept])
             rows = merged(RawRows(np.append(firsts, len(kept)), entries), corpus.n_words)
-            rows = with_weighting(rows, corpus.values, self._options.weights or "raw")
+            rows = with_weighting(rows, corpus.values, self._options.weighting)
             in_word_order = transposed(transposed(rows.as_csr(corpus.n_words)))
             return in_word_order, np.unique(documents[firsts], return_counts=True)[1]
 
@@ -306,7 +305,7 @@ def _with_runs_changed(change: Callable[[str], str], marked: str) -> str:
 def _languages_in(texts: pl.Series, n_sampled: int) -> Counter[str]:
     """About how many of `texts` are in each language."""
     sample = texts.cast(pl.String).gather_every(-(-len(texts) // n_sampled) or 1)
-    sample = sample.str.head(_SAMPLED_CHARACTERS).str.replace_all(r"\p{C}|\S*(?:@|://)\S*|<[^<>]*>", " ")
+    sample = sample.str.head(SAMPLED_CHARACTERS).str.replace_all(r"\p{C}|\S*(?:@|://)\S*|<[^<>]*>", " ")
     found = count_languages(sampled := sample.filter(sample != "").to_list())
     return Counter({name: n * len(texts) // len(sampled) for name, n in found.items()})
 

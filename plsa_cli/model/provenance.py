@@ -7,6 +7,11 @@ from plsa_cli.corpus.reading import Reading
 from plsa_cli.options.training import Settings
 
 
+def is_relative(path: str) -> bool:
+    """Whether `path` depends on the working directory. "-" is standard input, and does not."""
+    return path != "-" and not os.path.isabs(path)
+
+
 class Provenance(NamedTuple):
     # The corpus's path as it was typed, or None for data in memory.
     corpus: str | None
@@ -44,8 +49,7 @@ class Provenance(NamedTuple):
         return os.path.relpath(path, self.directory)
 
     def _needs_respelling(self, path: str) -> bool:
-        is_relative = path != "-" and not os.path.isabs(path)
-        return is_relative and self.directory != os.getcwd()
+        return is_relative(path) and self.directory != os.getcwd()
 
 
 class Recipe(NamedTuple):

@@ -257,6 +257,11 @@ class CountOptions(Options, section="What counts, and what is stored"):
         is_incidental=True,
     )
 
+    @property
+    def weighting(self) -> str:
+        """What each summed weight becomes: "raw", "log" or "binary"."""
+        return self.weights or "raw"
+
 
 class CorpusOptions(FileOptions, TextOptions, CountOptions):
     """How a corpus to train on is laid out, cut into words, pruned and weighted."""

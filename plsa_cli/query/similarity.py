@@ -109,7 +109,7 @@ class SimilarityIndex:
             rankings = self._near_duplicates(top or _TOP_OF_EACH, open_workspace(), chosen, floor)
         else:
             rankings = self.all_neighbours(top or _TOP_OF_EACH, open_workspace(), chosen, floor, recall)
-        return (_at_least(ranking, floor) for ranking in rankings)
+        return (ranking.where(ranking.scores >= floor) for ranking in rankings)
 
     def all_neighbours(
         self,
@@ -202,11 +202,6 @@ class SimilarityIndex:
             cosines *= 1 - TOPIC_SHARE
             cosines += topics.dots(topics.take(ids) * TOPIC_SHARE)
         return cosines
-
-
-def _at_least(ranking: Ranking, floor: float) -> Ranking:
-    is_kept = ranking.scores >= floor
-    return Ranking(rows=ranking.rows[is_kept], ids=ranking.ids[is_kept], scores=ranking.scores[is_kept])
 
 
 def well_known_items(corpus: Corpus) -> Array | None:

@@ -23,6 +23,10 @@ class Ranking(NamedTuple):
     ids: Array
     scores: Array
 
+    def where(self, is_kept: Array) -> "Ranking":
+        """The entries that the mask `is_kept` marks."""
+        return Ranking(rows=self.rows[is_kept], ids=self.ids[is_kept], scores=self.scores[is_kept])
+
 
 def top_k(scores: Array, k: int) -> Ranking:
     """The `k` best columns of each row of `scores`, with ties in order of column. -inf is never ranked."""

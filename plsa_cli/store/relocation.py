@@ -8,7 +8,7 @@ and the corpus have been moved together. A recipe is the provenance together wit
 import os
 from pathlib import Path
 
-from plsa_cli.model.provenance import Provenance, Recipe
+from plsa_cli.model.provenance import Provenance, Recipe, is_relative
 
 
 def with_way_from_model(provenance: Provenance, folder: Path) -> Provenance:
@@ -47,6 +47,6 @@ def relocated_provenance(recipe: Recipe, folder: Path) -> Provenance:
 def _first_relative(paths: list[str | None]) -> str | None:
     """The first that is a relative path. "-" is standard input."""
     for path in paths:
-        if path and path != "-" and not os.path.isabs(path):
+        if path and is_relative(path):
             return path
     return None

@@ -19,6 +19,12 @@ class Tokens(NamedTuple):
     # Text i has the positions from offsets[i] up to offsets[i + 1].
     offsets: Array
 
+    def term_weights(self, places: Array, title_weight: float) -> Array:
+        """The weight of the term at each of the sorted `places`, where titles and bodies take turns."""
+        n_documents = len(self.offsets) // 2
+        weight_of_text = np.tile(np.array([title_weight, 1], np.float32), n_documents)
+        return np.repeat(weight_of_text, np.diff(places.searchsorted(self.offsets)))
+
     @classmethod
     def of(cls, numbers: Array, firsts: Array, ends: Array, offsets: Array) -> "Tokens":
         """Find the clauses from the bytes at which each token starts and ends.

@@ -49,7 +49,7 @@ class WordIds:
     def input_of(self, how: str, jobs: Iterable[Job], index_base: int | None = None) -> CountInput:
         place = self.path if self.path in (None, _LISTED) else os.path.abspath(self.path)
         how += f" with the vocabulary {self.path}" if self.path else ""
-        return CountInput(how, jobs, found=FoundLayout(vocabulary=place, index_base=index_base))
+        return CountInput(how, jobs, layout=FoundLayout(vocabulary=place, index_base=index_base))
 
     def within(self, ids: Array, base: int) -> Array:
         """A mask of the `ids`, counted from `base`, that have a word."""
